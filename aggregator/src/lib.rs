@@ -1,0 +1,1 @@
+//! Turns events into generations of signals.

@@ -1,0 +1,1 @@
+//! Sends events to a hub and pulls its snapshots.

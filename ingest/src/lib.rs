@@ -1,0 +1,1 @@
+//! Turns logs and HTTP requests into events.

@@ -1,0 +1,1 @@
+//! Seeded, simulated traffic for the demo, the tests and the benchmarks.

@@ -1,0 +1,1 @@
+//! Serves generations of signals over HTTP.

@@ -1,0 +1,1 @@
+//! Whorl's value types: fingerprints, events and signals.

@@ -1,0 +1,1 @@
+//! What Whorl's services share: clock, metrics, health routes, Kafka settings.

@@ -1,0 +1,1 @@
+//! Reads Whorl's snapshots of JA4 signals, wait-free.
