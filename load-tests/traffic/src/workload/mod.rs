@@ -1,0 +1,55 @@
+//! The benchmark workload.
+
+mod popularity;
+mod population;
+#[cfg(test)]
+mod tests;
+
+use self::popularity::Popularity;
+use self::population::Population;
+use crate::Request;
+use crate::random::{derive, stream};
+
+/// Traffic of an exact size, shaped like a large site's.
+///
+/// [`CHROME_JA4`](crate::CHROME_JA4) carries a third of the requests. Half of the fingerprints are seen once, at even
+/// intervals, and the others follow Zipf's law. If `fingerprints` leaves too few events for that, the first gives way;
+/// with only one or two fingerprints, it takes all that is left.
+///
+/// Events have the fields that signals are computed from, and average about 300 bytes as JSON.
+#[derive(Clone, Copy, Debug)]
+pub struct Workload {
+    /// The same seed gives the same requests.
+    pub seed: u64,
+    /// How many requests there are.
+    pub events: u64,
+    /// How many distinct fingerprints they have.
+    pub fingerprints: u64,
+    /// The time of the first request, in Unix seconds.
+    pub start: i64,
+    /// How long the requests are spread over.
+    pub seconds: u32,
+}
+
+impl Workload {
+    /// The requests, in time order. The iterator holds a few megabytes, whatever the workload's size.
+    ///
+    /// # Panics
+    ///
+    /// If there are more fingerprints than events, or events but no fingerprints.
+    pub fn requests(&self) -> impl Iterator<Item = Request> + Send + use<> {
+        let Self { seed, events, fingerprints, start, seconds } = *self;
+        assert!(
+            (events.min(1)..=events).contains(&fingerprints),
+            "{events} events cannot have exactly {fingerprints} fingerprints"
+        );
+        let mut popularity = Popularity::new(events, fingerprints);
+        let population = Population::new(derive(seed, 0));
+        let mut rng = stream(seed, 1);
+        (0..events).map(move |index| {
+            let elapsed = u128::from(index) * u128::from(seconds) / u128::from(events);
+            let key = popularity.next(&mut rng);
+            population.request(start + elapsed as i64, key, &mut rng)
+        })
+    }
+}
