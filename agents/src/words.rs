@@ -1,0 +1,87 @@
+//! The words by which programs name themselves. They match in any letter case, the longest first.
+
+/// What a word says about the agent that holds it. When there are several, the last kind listed here wins.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Meaning {
+    Nothing,
+    /// Suggests a crawler, but libraries use it too: `node-fetch/1.0 (+https://…)`.
+    Service,
+    Tool,
+    Crawler,
+}
+
+/// What must surround a word for it to count.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Place {
+    Anywhere,
+    /// No letter on either side.
+    Alone,
+    /// No lower-case letter after it, and not in a phone's model name.
+    NameEnd,
+    /// At the end of a host name.
+    HostEnd,
+    /// Before a host name.
+    BeforeHost,
+}
+
+#[derive(Debug)]
+pub(crate) struct Group {
+    pub(crate) meaning: Meaning,
+    pub(crate) place: Place,
+    /// False for words that browsers and their host apps also use; those only sort the agents that are not browsers.
+    pub(crate) rules_out_browser: bool,
+    pub(crate) words: &'static [&'static str],
+}
+
+const fn proof(meaning: Meaning, place: Place, words: &'static [&'static str]) -> Group {
+    Group { meaning, place, rules_out_browser: true, words }
+}
+
+const fn hint(meaning: Meaning, place: Place, words: &'static [&'static str]) -> Group {
+    Group { meaning, place, rules_out_browser: false, words }
+}
+
+#[rustfmt::skip]
+pub(crate) const GROUPS: &[Group] = &[
+    proof(Meaning::Crawler, Place::NameEnd, &["bot", "bots"]),
+    // A maker of phones, whose name in-app browsers repeat outside the model's field.
+    hint(Meaning::Nothing, Place::Anywhere, &["cubot"]),
+
+    // What the program does.
+    proof(Meaning::Crawler, Place::Anywhere, &[
+        "crawl", "spider", "scrap", "slurp", "indexer", "archiver", "fetcher", "harvest", "scanner", "monitor",
+        "uptime", "synthetic", "checker", "validator", "inspect", "preview", "screenshot", "thumbnail",
+    ]),
+    // Services that drive a real browser, often as a phone, where an unknown name would pass for an app's.
+    proof(Meaning::Crawler, Place::Anywhere, &[
+        "google-", "-google", "googleother", "externalhit", "lighthouse", "ptst/", "gtmetrix", "pingdom",
+        "appinsights", "catchpoint", "site24x7", "prerender", "-agent",
+    ]),
+    hint(Meaning::Service, Place::Anywhere, &[
+        "(compatible", "; compatible", "search", "index", "archiv", "fetch", "scan", "check", "probe", "audit",
+        "survey", "verif", "feed", "rss", "subscriber", "hook", "favicon", "proxy", "seo", "-user", "whatsapp",
+        "wordpress", "nutch",
+    ]),
+
+    // A way to reach the operator, which no browser offers.
+    proof(Meaning::Service, Place::Anywhere, &["http:", "https:", "www.", "mailto:", "[at]", "(at)"]),
+    proof(Meaning::Service, Place::BeforeHost, &["@"]),
+    proof(Meaning::Service, Place::HostEnd, &[".com", ".org", ".net", ".edu", ".gov", ".info", ".io", ".ai"]),
+
+    // Automated browsers, and tools that borrow a browser's agent.
+    proof(Meaning::Tool, Place::Anywhere, &[
+        "headless", "phantomjs", "slimerjs", "casperjs", "puppeteer", "playwright", "selenium", "webdriver",
+        "cypress/", "htmlunit", "jsdom", "wkhtmlto", "powershell", "httrack", "winhttp", "indy library",
+    ]),
+    // Libraries and command-line clients.
+    hint(Meaning::Tool, Place::Anywhere, &[
+        "curl", "wget", "aria2", "httpie", "postman", "insomnia", "apachebench", "jmeter", "libwww", "python",
+        "urllib", "aiohttp", "httpx", "httplib", "httpclient", "http-client", "http_client", "http client", "okhttp",
+        "fasthttp", "node-fetch", "undici", "axios", "superagent", "guzzle", "faraday", "typhoeus", "rest-client",
+        "restsharp", "reqwest", "hackney", "mechanize", "reactornetty", "libfetch",
+    ]),
+    hint(Meaning::Tool, Place::Alone, &[
+        "java", "jetty", "perl", "lwp", "php", "ruby", "dart", "node", "deno", "bun", "got", "ureq", "resty", "grpc",
+        "git", "k6", "wrk", "hey", "siege", "splash",
+    ]),
+];
