@@ -1,0 +1,150 @@
+# Whorl with Kafka and ClickHouse on one machine. The hub is http://127.0.0.1:8080.
+#
+#   docker compose up                   waits for your events
+#   docker compose --profile demo up    also sends simulated traffic
+#
+# Kafka asks for no credentials and ClickHouse's password has a default, so ports are published on
+# loopback only. Set WHORL_CLICKHOUSE_PASSWORD to choose the password.
+name: whorl
+
+x-whorl: &whorl
+  build:
+    context: .
+    dockerfile: deploy/Dockerfile
+  restart: unless-stopped
+  # Whorl stops within 10 s of SIGTERM.
+  stop_grace_period: 15s
+  cap_drop: [ALL]
+  security_opt: ["no-new-privileges:true"]
+  depends_on:
+    migrate:
+      condition: service_completed_successfully
+
+x-kafka: &kafka
+  WHORL_KAFKA: kafka:19092
+
+x-clickhouse: &clickhouse
+  WHORL_CLICKHOUSE: http://clickhouse:8123
+  WHORL_CLICKHOUSE_USER: &clickhouse-user whorl
+  WHORL_CLICKHOUSE_PASSWORD: &clickhouse-password ${WHORL_CLICKHOUSE_PASSWORD:-whorl}
+
+x-health: &health
+  interval: 5s
+  timeout: 3s
+  retries: 5
+  start_period: 2m
+
+services:
+  kafka:
+    image: apache/kafka:4.4.0
+    restart: unless-stopped
+    stop_grace_period: 1m
+    environment:
+      CLUSTER_ID: d2hvcmwtY29tcG9zZS0wMQ
+      KAFKA_NODE_ID: 1
+      KAFKA_PROCESS_ROLES: broker,controller
+      KAFKA_CONTROLLER_QUORUM_VOTERS: 1@localhost:19093
+      KAFKA_CONTROLLER_LISTENER_NAMES: CONTROLLER
+      KAFKA_INTER_BROKER_LISTENER_NAME: INTERNAL
+      # Containers use kafka:19092, programs on the host 127.0.0.1:9092.
+      KAFKA_LISTENERS: INTERNAL://:19092,HOST://:9092,CONTROLLER://localhost:19093
+      KAFKA_ADVERTISED_LISTENERS: INTERNAL://kafka:19092,HOST://127.0.0.1:9092
+      KAFKA_LISTENER_SECURITY_PROTOCOL_MAP: INTERNAL:PLAINTEXT,HOST:PLAINTEXT,CONTROLLER:PLAINTEXT
+      KAFKA_LOG_DIRS: /var/lib/kafka/data
+      KAFKA_AUTO_CREATE_TOPICS_ENABLE: "false"
+      KAFKA_OFFSETS_TOPIC_REPLICATION_FACTOR: 1
+      KAFKA_TRANSACTION_STATE_LOG_REPLICATION_FACTOR: 1
+      KAFKA_TRANSACTION_STATE_LOG_MIN_ISR: 1
+      # With these and WHORL_SESSION_TIMEOUT, a killed combiner holds up signals for seconds instead of a minute.
+      KAFKA_GROUP_INITIAL_REBALANCE_DELAY_MS: 0
+      KAFKA_GROUP_MIN_SESSION_TIMEOUT_MS: 2000
+      KAFKA_TRANSACTION_ABORT_TIMED_OUT_TRANSACTION_CLEANUP_INTERVAL_MS: 500
+    ports: ["127.0.0.1:9092:9092"]
+    volumes: ["kafka:/var/lib/kafka/data"]
+    healthcheck:
+      <<: *health
+      test: [CMD, /opt/kafka/bin/kafka-topics.sh, --bootstrap-server, "kafka:19092", --list]
+      # Each check starts a JVM.
+      interval: 15s
+      timeout: 15s
+
+  clickhouse:
+    image: clickhouse/clickhouse-server:26.9
+    restart: unless-stopped
+    stop_grace_period: 1m
+    environment:
+      CLICKHOUSE_USER: *clickhouse-user
+      CLICKHOUSE_PASSWORD: *clickhouse-password
+    ulimits:
+      nofile: { soft: 262144, hard: 262144 }
+    ports: ["127.0.0.1:8123:8123"]
+    volumes: ["clickhouse:/var/lib/clickhouse"]
+    healthcheck:
+      <<: *health
+      test: [CMD, wget, --quiet, --output-document=-, "http://127.0.0.1:8123/ping"]
+
+  # Creates the topics and tables, then exits.
+  migrate:
+    <<: *whorl
+    command: [migrate]
+    restart: "no"
+    environment:
+      <<: [*kafka, *clickhouse]
+    depends_on:
+      kafka:
+        condition: service_healthy
+      clickhouse:
+        condition: service_healthy
+
+  ingest:
+    <<: *whorl
+    command: [ingest]
+    environment:
+      <<: *kafka
+      WHORL_LISTEN: 0.0.0.0:8081
+    ports: ["127.0.0.1:8081:8081"]
+    healthcheck:
+      <<: *health
+      test: [CMD, curl, --fail, --silent, --show-error, "http://127.0.0.1:8081/readyz"]
+
+  # Each combiner needs a WHORL_INSTANCE of its own: add one by copying this service, not with --scale.
+  combine:
+    <<: *whorl
+    command: [combine]
+    environment:
+      <<: *kafka
+      WHORL_LISTEN: 0.0.0.0:8082
+      WHORL_INSTANCE: combine-1
+      WHORL_SESSION_TIMEOUT: 3s
+    healthcheck:
+      <<: *health
+      test: [CMD, curl, --fail, --silent, --show-error, "http://127.0.0.1:8082/readyz"]
+
+  # The hub: takes events, and serves signals and snapshots.
+  publish:
+    <<: *whorl
+    command: [publish]
+    environment:
+      <<: [*kafka, *clickhouse]
+      WHORL_LISTEN: 0.0.0.0:8080
+      WHORL_DATA: /data
+    ports: ["127.0.0.1:8080:8080"]
+    volumes: ["publish:/data"]
+    healthcheck:
+      <<: *health
+      test: [CMD, curl, --fail, --silent, --show-error, "http://127.0.0.1:8080/readyz"]
+
+  demo:
+    <<: *whorl
+    profiles: [demo]
+    command: [demo, --to, "http://publish:8080"]
+    depends_on:
+      migrate:
+        condition: service_completed_successfully
+      publish:
+        condition: service_healthy
+
+volumes:
+  kafka:
+  clickhouse:
+  publish:
