@@ -1,1 +1,20 @@
-//! Starts real servers on loopback for tests and benchmarks.
+//! Starts real servers on loopback for tests and benchmarks. Internal; depends on no other Whorl crate.
+//!
+//! The servers come from `scripts/install-tools`. Each has its own ports and folder, so tests run in
+//! parallel, and ends when it is dropped or when this process dies. Every failure is a panic.
+
+mod clickhouse;
+mod compose;
+mod kafka;
+mod port;
+mod process;
+mod tools;
+mod wait;
+mod watchdog;
+
+pub use clickhouse::ClickHouse;
+pub use compose::compose_config;
+pub use kafka::Kafka;
+pub use port::free_port;
+pub use process::Process;
+pub use wait::wait_for;
