@@ -1,1 +1,103 @@
-fn main() {}
+//! The `whorl` command: flags and wiring. The logic is in the other crates.
+
+#![forbid(unsafe_code)]
+
+mod analyze;
+mod demo;
+mod flags;
+mod hub;
+mod input;
+mod output;
+mod pull;
+mod serve;
+mod services;
+mod ship;
+mod snapshot;
+mod up;
+
+use std::io::{self, IsTerminal};
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand, ValueEnum};
+use tracing_subscriber::EnvFilter;
+
+/// Works out how every TLS fingerprint (JA4) behaved in the last hour, and puts the answer in each edge's memory.
+#[derive(Parser)]
+#[command(name = "whorl", version, max_term_width = 110)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// How logs are written to standard error. WHORL_LOG sets their level
+    #[arg(long, global = true, env = "WHORL_LOG_FORMAT", default_value = "text", display_order = 100)]
+    log_format: LogFormat,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run a whole hub in one process, with no other server
+    Up(up::Args),
+    /// Print the signals of log files
+    Analyze(analyze::Args),
+    /// Send log files to a hub
+    Ship(ship::Args),
+    /// Keep a folder supplied with a hub's newest snapshot
+    Pull(pull::Args),
+    /// Look into a snapshot, or make one from ClickHouse
+    #[command(subcommand)]
+    Snapshot(snapshot::Command),
+    /// Send simulated traffic to a hub
+    Demo(demo::Args),
+    /// Create or update ClickHouse's tables and Kafka's topics
+    Migrate(services::MigrateArgs),
+    /// Service: take events over HTTP into Kafka
+    Ingest(services::IngestArgs),
+    /// Service: add Kafka's events up to slices
+    Combine(services::CombineArgs),
+    /// Service: rank Kafka's slices and serve the signals; this is the hub
+    Publish(services::PublishArgs),
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum LogFormat {
+    Text,
+    Json,
+}
+
+fn main() -> ExitCode {
+    let cli = Cli::parse();
+    start_logging(cli.log_format);
+    let outcome = match cli.command {
+        Command::Up(args) => up::run(args),
+        Command::Analyze(args) => analyze::run(&args),
+        Command::Ship(args) => ship::run(&args),
+        Command::Pull(args) => pull::run(args),
+        Command::Snapshot(command) => snapshot::run(command),
+        Command::Demo(args) => demo::run(&args),
+        Command::Migrate(args) => services::migrate(&args),
+        Command::Ingest(args) => services::ingest(&args),
+        Command::Combine(args) => services::combine(args),
+        Command::Publish(args) => services::publish(args),
+    };
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        // Whoever reads the results has seen enough, as `head` does.
+        Err(error)
+            if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) =>
+        {
+            ExitCode::SUCCESS
+        }
+        Err(error) => {
+            output::print_error(&error);
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn start_logging(format: LogFormat) {
+    let filter = EnvFilter::try_from_env("WHORL_LOG").unwrap_or_else(|_| EnvFilter::new("info"));
+    let logs = tracing_subscriber::fmt().with_env_filter(filter).with_writer(io::stderr).with_target(false);
+    match format {
+        LogFormat::Text => logs.with_ansi(io::stderr().is_terminal()).init(),
+        LogFormat::Json => logs.json().init(),
+    }
+}

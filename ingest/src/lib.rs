@@ -1,1 +1,25 @@
-//! Turns logs and HTTP requests into events.
+//! Turns logs and HTTP requests into events, and hands them on. Internal: not a stable API.
+//! Depends on `whorl-schemas`, `whorl-service` and `whorl-client`.
+//!
+//! Bytes are [`unpack`]ed, cut into [`Block`]s of whole records, which any thread can decode, and decoded to events.
+//! Over [`http`], the events are then cut into chunks for a [`Sink`].
+
+#![forbid(unsafe_code)]
+
+mod blocks;
+mod chunker;
+mod fields;
+pub mod http;
+mod json;
+pub mod kafka;
+mod report;
+mod ship;
+mod sink;
+mod unpack;
+
+pub use blocks::{Block, Blocks, MAX_RECORD_BYTES, Pace};
+pub use chunker::Chunker;
+pub use report::{Report, Skip, admit, admit_skew};
+pub use ship::Shipper;
+pub use sink::{Sealed, Sink, Stored, Unavailable};
+pub use unpack::unpack;

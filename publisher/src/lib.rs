@@ -1,1 +1,70 @@
-//! Serves generations of signals over HTTP.
+//! Serves generations of signals over HTTP and keeps them as files. Internal: not a stable API.
+//! May depend on the aggregator and on every crate above it.
+
+#![forbid(unsafe_code)]
+
+mod refusal;
+mod signals;
+mod snapshots;
+mod status;
+
+use std::sync::Arc;
+
+use axum::Router;
+use axum::routing::get;
+use tokio_util::sync::CancellationToken;
+use whorl_aggregator::ranker::{Generation, Generations};
+use whorl_service::metrics;
+use whorl_snapshot::internal::Folder;
+
+pub use crate::refusal::{Parameters, Refusal};
+use crate::snapshots::Compressed;
+
+pub struct Publisher {
+    generations: Generations,
+    compressed: Compressed,
+    stop: CancellationToken,
+}
+
+impl Publisher {
+    /// `stop` ends the requests that wait for a newer snapshot.
+    pub fn new(generations: Generations, stop: CancellationToken) -> Self {
+        Self { generations, compressed: Compressed::default(), stop }
+    }
+
+    pub fn routes(self) -> Router {
+        let generations = self.generations.clone();
+        metrics::computed_gauge("whorl_generation_age_seconds", "Age of the generation being served.", move || {
+            generations.borrow().as_ref().map_or(f64::INFINITY, |newest| newest.snapshot.age().as_secs_f64())
+        });
+        Router::new()
+            .route("/", get(status::index))
+            .route("/v1/status", get(status::status))
+            .route("/v1/signals", get(signals::page))
+            .route("/v1/signals/{ja4}", get(signals::one))
+            .route("/v1/snapshots/latest", get(snapshots::latest))
+            .with_state(Arc::new(self))
+    }
+
+    fn newest(&self) -> Result<Arc<Generation>, Refusal> {
+        self.generations.borrow().clone().ok_or(Refusal::CatchingUp)
+    }
+}
+
+/// Keeps the newest generations in a folder that a reader on this machine can follow, until the ranker ends. They are
+/// served from memory, so a slow or full disk does not keep them from the edges.
+pub async fn keep_files(mut generations: Generations, folder: Folder) {
+    let failures = metrics::counter("whorl_snapshot_write_failures_total", "Snapshots that could not be put on disk.");
+    while generations.changed().await.is_ok() {
+        let Some(generation) = generations.borrow_and_update().clone() else { continue };
+        let target = folder.clone();
+        let save = move || {
+            target.save(&generation.snapshot)?;
+            target.prune(generation.snapshot.generation(), Folder::KEEP)
+        };
+        if let Ok(Err(error)) = tokio::task::spawn_blocking(save).await {
+            failures.inc();
+            tracing::warn!("{}: {error}", folder.path().display());
+        }
+    }
+}

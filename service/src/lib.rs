@@ -1,1 +1,8 @@
-//! What Whorl's services share: clock, metrics, health routes, Kafka settings.
+//! What Whorl's services have in common: metrics, health routes and the way to Kafka. Internal: not a stable API.
+//! Depends on `whorl-schemas` alone.
+
+#![forbid(unsafe_code)]
+
+pub mod health;
+pub mod kafka;
+pub mod metrics;

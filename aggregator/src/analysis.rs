@@ -1,0 +1,179 @@
+//! Signals straight from logs, on all cores and with no server.
+
+use std::collections::BTreeMap;
+use std::hash::BuildHasher;
+use std::io;
+use std::num::NonZeroUsize;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::thread;
+
+use whorl_ingest::{Block, Report, admit_skew};
+use whorl_schemas::span::{Minute, Span};
+use whorl_schemas::{Ja4, Timestamp};
+use whorl_snapshot::Snapshot;
+use whorl_snapshot::internal::Stamp;
+
+use crate::core::{Activity, ByJa4, Digester, Dimension, HashKey, Observation, Table};
+use crate::deployment::random;
+
+/// An event with no time counts, wherever the window turns out to be.
+const UNTIMED: Minute = Minute(u32::MAX);
+
+pub struct Analysis {
+    key: HashKey,
+    /// The end of the window, if it is not to be the newest event.
+    at: Option<Timestamp>,
+    threads: usize,
+    /// Each key belongs to one shard, so no state is held twice and none has to be merged at the end.
+    shards: Vec<Mutex<Shard>>,
+    sharder: foldhash::quality::RandomState,
+    times: Mutex<Times>,
+}
+
+#[derive(Default)]
+struct Shard {
+    table: Table<ByJa4>,
+    oldest: Minute,
+}
+
+#[derive(Default)]
+struct Times {
+    newest: Option<Timestamp>,
+    events: BTreeMap<Minute, u64>,
+    simulated: bool,
+}
+
+/// What the logs came to.
+pub struct Outcome {
+    pub snapshot: Snapshot,
+    /// `None` if no event had a time and none was given.
+    pub span: Option<Span>,
+    /// The minutes of the first and the last event that had a time.
+    pub extent: Option<Span>,
+    pub inside: u64,
+    pub outside: u64,
+    /// Of those inside, the ones that had no time.
+    pub untimed: u64,
+}
+
+impl Analysis {
+    pub fn new(key: HashKey, at: Option<Timestamp>) -> Self {
+        let threads = thread::available_parallelism().map_or(1, NonZeroUsize::get);
+        let shards = (0..8 * threads).map(|_| Mutex::default()).collect();
+        Self { key, at, threads, shards, sharder: Default::default(), times: Mutex::default() }
+    }
+
+    /// Adds one input. The records before a read error count.
+    pub fn add(&self, blocks: impl Iterator<Item = io::Result<Block>> + Send) -> (Report, io::Result<()>) {
+        let blocks = Mutex::new(blocks);
+        let outcome = Mutex::new((Report::default(), Ok(())));
+        thread::scope(|scope| {
+            for _ in 0..self.threads {
+                scope.spawn(|| {
+                    let mut worker = Worker::new(self);
+                    let next = || lock(&blocks).next();
+                    while let Some(block) = next() {
+                        match block.map(|block| worker.add(&block)) {
+                            Ok(report) => lock(&outcome).0.merge(report),
+                            Err(error) => lock(&outcome).1 = Err(error),
+                        }
+                    }
+                });
+            }
+        });
+        outcome.into_inner().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn finish(self, now: Timestamp) -> Result<Outcome, whorl_snapshot::Error> {
+        let mut times = std::mem::take(&mut *lock(&self.times));
+        let span = self.span(times.newest);
+        let mut rows = Vec::new();
+        for shard in self.shards {
+            let mut table = shard.into_inner().unwrap_or_else(PoisonError::into_inner).table;
+            table.expire(span.oldest);
+            rows.extend(table.into_rows());
+        }
+        let untimed = times.events.remove(&UNTIMED).unwrap_or(0);
+        let timed_inside: u64 = times.events.range(span.oldest..=span.newest).map(|(_, events)| events).sum();
+        let extent = times.events.keys().next().zip(times.events.keys().next_back());
+        let window_end = self.at.or(times.newest);
+        let stamp =
+            Stamp { generation: now.as_millis(), window_end: window_end.unwrap_or(now), simulated: times.simulated };
+        Ok(Outcome {
+            snapshot: Snapshot::build(stamp, &rows, random())?,
+            span: window_end.map(|_| span),
+            extent: extent.map(|(oldest, newest)| Span { oldest: *oldest, newest: *newest }),
+            inside: timed_inside + untimed,
+            outside: times.events.values().sum::<u64>() - timed_inside,
+            untimed,
+        })
+    }
+
+    fn span(&self, newest: Option<Timestamp>) -> Span {
+        Span::at(self.at.or(newest).unwrap_or_default())
+    }
+}
+
+struct Worker<'a> {
+    analysis: &'a Analysis,
+    digester: Digester,
+    /// One block's observations, by shard.
+    sorted: Vec<Vec<(Ja4, Minute, Observation)>>,
+}
+
+impl<'a> Worker<'a> {
+    fn new(analysis: &'a Analysis) -> Self {
+        Self {
+            analysis,
+            digester: Digester::new(analysis.key.clone()),
+            sorted: vec![Vec::new(); analysis.shards.len()],
+        }
+    }
+
+    fn add(&mut self, block: &Block) -> Report {
+        let (analysis, now) = (self.analysis, Timestamp::now());
+        let (mut report, mut times) = (Report::default(), Times::default());
+        block.decode(&mut report, |event| {
+            event.ts.map_or(Ok(()), |time| admit_skew(time, now))?;
+            let minute = event.ts.map_or(UNTIMED, Minute::of);
+            times.newest = times.newest.max(event.ts);
+            times.simulated |= event.edge.as_ref().is_some_and(|edge| edge.starts_with(Activity::SIMULATED));
+            *times.events.entry(minute).or_default() += 1;
+            if let Some((key, observation)) = ByJa4::observe(&event, &self.digester.digest(&event)) {
+                let shard = ((analysis.sharder.hash_one(key) >> 32) * self.sorted.len() as u64) >> 32;
+                self.sorted[shard as usize].push((key, minute, observation));
+            }
+            Ok(())
+        });
+        let span = analysis.span(lock(&analysis.times).merge(times));
+        for (shard, observations) in analysis.shards.iter().zip(&mut self.sorted) {
+            let mut shard = lock(shard);
+            // Expiry visits every key, so it waits until there is a good part of a window to free.
+            if span.oldest.0 > shard.oldest.0 + Span::MINUTES / 4 {
+                shard.table.expire(span.oldest);
+                shard.oldest = span.oldest;
+            }
+            for (key, minute, observation) in observations.drain(..) {
+                if span.contains(minute) || minute == UNTIMED {
+                    shard.table.add(key, minute, &observation);
+                }
+            }
+        }
+        report
+    }
+}
+
+impl Times {
+    /// Returns the newest time of both.
+    fn merge(&mut self, other: Self) -> Option<Timestamp> {
+        other.events.into_iter().for_each(|(minute, events)| *self.events.entry(minute).or_default() += events);
+        self.simulated |= other.simulated;
+        self.newest = self.newest.max(other.newest);
+        self.newest
+    }
+}
+
+/// A thread that panics ends the whole run, so a poisoned lock needs no handling of its own.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,29 @@
+//! Slices, the window and the signals. No I/O and no clock: the same events and key give the same result, whatever
+//! their order and batching.
+//!
+//! A [`Combiner`] adds events up to messages of slices, and a [`Window`] merges those messages.
+
+mod activity;
+mod combiner;
+mod dimension;
+mod distinct;
+mod hash;
+mod message;
+mod observation;
+mod sample;
+mod seen;
+mod slice;
+mod table;
+mod tally;
+mod window;
+
+pub use activity::{Activity, Edge};
+pub use combiner::Combiner;
+pub use dimension::{ByJa4, Digest, Digester, Dimension};
+pub use hash::{HashKey, KeyId, ValueHash};
+pub use message::MessageError;
+pub use observation::{Counters, Observation};
+pub use sample::{SAMPLES_PER_MINUTE, Weighted};
+pub use seen::Seen;
+pub use table::Table;
+pub use window::{MinuteRecord, Window};

@@ -1,0 +1,149 @@
+//! Whole events, kept under one budget a minute by priority sampling.
+//!
+//! Each event gets an importance, and a priority: its importance divided by a random number in (0, 1]. A minute keeps
+//! the events of highest priority, so samples merge by keeping the highest again. The first priority left out is the
+//! threshold, and weighting each kept event by threshold ÷ importance makes every sum over them an unbiased estimate.
+
+use std::cmp::{Ordering, Reverse};
+use std::collections::{BTreeMap, BinaryHeap};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+use std::sync::Arc;
+
+use whorl_schemas::Event;
+use whorl_schemas::span::{Minute, Span};
+
+use super::ValueHash;
+
+pub const SAMPLES_PER_MINUTE: usize = 2000;
+
+/// An event that may belong in its minute's sample.
+#[derive(Debug)]
+pub(super) struct Candidate {
+    pub(super) priority: f32,
+    pub(super) importance: f32,
+    pub(super) event: Arc<Event<'static>>,
+}
+
+/// A sampled event and the number of requests that it stands for, its own weight included.
+pub type Weighted = (Arc<Event<'static>>, f64);
+
+/// Passes on the events that could make their minute's sample, as far as one combiner can tell.
+pub(super) struct Sampler {
+    random: fastrand::Rng,
+    anonymize: bool,
+    minutes: BTreeMap<Minute, Sieve>,
+}
+
+struct Sieve {
+    /// Events so far, by a hash of their fingerprint. A collision only makes a rare one look less rare.
+    seen: Vec<u32>,
+    /// The bits of the highest priorities so far, which are ordered as the positive floats are.
+    highest: BinaryHeap<Reverse<u32>>,
+    waiting: Vec<Candidate>,
+}
+
+impl Sampler {
+    const COUNTERS: usize = 1 << 15;
+    /// The window, and the minutes that a fast clock can reach.
+    const MINUTES: usize = Span::MINUTES as usize + 8;
+
+    pub(super) fn new(seed: u64, anonymize: bool) -> Self {
+        Self { random: fastrand::Rng::with_seed(seed), anonymize, minutes: BTreeMap::new() }
+    }
+
+    #[inline]
+    pub(super) fn offer(&mut self, minute: Minute, fingerprint: ValueHash, event: &Event<'_>) {
+        let sieve = self.minutes.entry(minute).or_insert_with(|| Sieve {
+            seen: vec![0; Self::COUNTERS],
+            highest: BinaryHeap::new(),
+            waiting: Vec::new(),
+        });
+        let seen = &mut sieve.seen[fingerprint.bits() as usize % Self::COUNTERS];
+        *seen = seen.saturating_add(1);
+        // A fingerprint's share of the budget then grows with the square root of its traffic, which favours the rare.
+        let importance = event.weight.get() as f32 / (*seen as f32).sqrt();
+        let priority = importance / (1.0 - self.random.f64()) as f32;
+        if priority.to_bits() < sieve.threshold() {
+            return;
+        }
+        sieve.highest.push(Reverse(priority.to_bits()));
+        if sieve.highest.len() > SAMPLES_PER_MINUTE + 1 {
+            sieve.highest.pop();
+        }
+        let mut event = event.clone().into_owned();
+        event.ip = event.ip.map(|ip| if self.anonymize { network_of(ip) } else { ip });
+        sieve.waiting.push(Candidate { priority, importance, event: Arc::new(event) });
+    }
+
+    pub(super) fn drain(&mut self, mut each: impl FnMut(&Candidate)) {
+        for sieve in self.minutes.values_mut() {
+            let threshold = sieve.threshold();
+            let waiting = std::mem::take(&mut sieve.waiting);
+            waiting.iter().filter(|candidate| candidate.priority.to_bits() >= threshold).for_each(&mut each);
+        }
+        while self.minutes.len() > Self::MINUTES {
+            self.minutes.pop_first();
+        }
+    }
+}
+
+impl Sieve {
+    #[inline]
+    fn threshold(&self) -> u32 {
+        self.highest.peek().filter(|_| self.highest.len() > SAMPLES_PER_MINUTE).map_or(0, |lowest| lowest.0)
+    }
+}
+
+/// The /24 or /48 that an address is in.
+fn network_of(ip: IpAddr) -> IpAddr {
+    match ip {
+        IpAddr::V4(ip) => Ipv4Addr::from_bits(ip.to_bits() & !0 << 8).into(),
+        IpAddr::V6(ip) => Ipv6Addr::from_bits(ip.to_bits() & !0 << 80).into(),
+    }
+}
+
+/// One minute's sample, from all combiners, and the candidate that sets its threshold.
+#[derive(Default)]
+pub(super) struct Sample(BinaryHeap<Reverse<Candidate>>);
+
+impl Sample {
+    pub(super) fn offer(&mut self, candidate: Candidate) {
+        self.0.push(Reverse(candidate));
+        if self.0.len() > SAMPLES_PER_MINUTE + 1 {
+            self.0.pop();
+        }
+    }
+
+    pub(super) fn candidates(&self) -> impl Iterator<Item = &Candidate> {
+        self.0.iter().map(|candidate| &candidate.0)
+    }
+
+    pub(super) fn weighted(&self) -> impl Iterator<Item = Weighted> {
+        let left_out = self.0.peek().filter(|_| self.0.len() > SAMPLES_PER_MINUTE).map(|lowest| &lowest.0);
+        let threshold = left_out.map_or(0.0, |candidate| candidate.priority);
+        self.candidates().filter(move |kept| left_out.is_none_or(|out| !std::ptr::eq(*kept, out))).map(move |kept| {
+            let stands_for = f64::from(threshold / kept.importance).max(1.0);
+            (Arc::clone(&kept.event), f64::from(kept.event.weight.get()) * stands_for)
+        })
+    }
+}
+
+impl Ord for Candidate {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.priority.total_cmp(&other.priority)
+    }
+}
+
+impl PartialOrd for Candidate {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for Candidate {
+    fn eq(&self, other: &Self) -> bool {
+        self.cmp(other).is_eq()
+    }
+}
+
+impl Eq for Candidate {}

@@ -1,0 +1,173 @@
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+
+use whorl_schemas::Ja4;
+use whorl_schemas::span::{Minute, Span};
+use whorl_snapshot::internal::Row;
+
+use super::message::{Contents, Writer};
+use super::sample::Sample;
+use super::{Activity, ByJa4, Counters, KeyId, MessageError, Table, Weighted};
+
+/// Everything that is known about the last hour.
+pub struct Window {
+    span: Span,
+    by_ja4: Table<ByJa4>,
+    /// Slices from fast clocks wait here for their minute.
+    ahead: BTreeMap<Minute, Table<ByJa4>>,
+    samples: BTreeMap<Minute, Sample>,
+    activity: Activity,
+    revision: u64,
+    /// `None` unless history is kept.
+    unsaved: Option<Unsaved>,
+}
+
+/// One minute, as history keeps it.
+pub struct MinuteRecord {
+    pub minute: Minute,
+    pub traffic: Vec<(Ja4, Counters)>,
+    pub samples: Vec<Weighted>,
+}
+
+#[derive(Default)]
+struct Unsaved {
+    /// Still in the window, so an outage of up to an hour costs no memory.
+    minutes: BTreeSet<Minute>,
+    expired: VecDeque<MinuteRecord>,
+    lost_minutes: u64,
+}
+
+impl Window {
+    /// About 300 MB.
+    const MAX_UNSAVED_ROWS: usize = 1_000_000;
+
+    pub fn new(span: Span, keeps_history: bool) -> Self {
+        Self {
+            span,
+            by_ja4: Table::default(),
+            ahead: BTreeMap::new(),
+            samples: BTreeMap::new(),
+            activity: Activity::default(),
+            revision: 0,
+            unsaved: keeps_history.then(Unsaved::default),
+        }
+    }
+
+    /// Merges one message, whole or not at all. Returns the requests in it that are before the window.
+    pub fn merge(&mut self, message: &[u8], key: KeyId) -> Result<u64, MessageError> {
+        let contents = Contents::read(message, key)?;
+        let mut too_old = 0u64;
+        for (key, minute, slice) in &contents.by_ja4 {
+            if *minute < self.span.oldest {
+                too_old = too_old.saturating_add(slice.reqs());
+            } else if *minute > self.span.newest {
+                self.ahead.entry(*minute).or_default().merge(*key, *minute, slice);
+            } else {
+                self.by_ja4.merge(*key, *minute, slice);
+                self.touch(*minute);
+            }
+        }
+        for candidate in contents.candidates {
+            let minute = Minute::of(candidate.event.ts.unwrap_or_default());
+            if minute >= self.span.oldest {
+                self.samples.entry(minute).or_default().offer(candidate);
+                self.touch(minute);
+            }
+        }
+        self.activity.merge(&contents.activity);
+        Ok(too_old)
+    }
+
+    fn touch(&mut self, minute: Minute) {
+        self.revision += 1;
+        if let Some(unsaved) = &mut self.unsaved {
+            unsaved.minutes.insert(minute);
+        }
+    }
+
+    /// Moves on to `span`. It never moves back, since what has expired is gone.
+    pub fn advance(&mut self, span: Span) {
+        self.activity.expire(span.oldest);
+        if span.newest <= self.span.newest {
+            return;
+        }
+        while let Some(due) = self.ahead.first_entry().filter(|entry| *entry.key() <= span.newest) {
+            let (minute, table) = due.remove_entry();
+            table.slices(|key, minute, slice| self.by_ja4.merge(key, minute, slice));
+            self.touch(minute);
+        }
+        self.set_unsaved_aside(span.oldest);
+        self.by_ja4.expire(span.oldest);
+        self.samples.retain(|minute, _| *minute >= span.oldest);
+        self.span = span;
+        self.revision += 1;
+    }
+
+    fn set_unsaved_aside(&mut self, oldest: Minute) {
+        let Some(mut unsaved) = self.unsaved.take() else { return };
+        let staying = unsaved.minutes.split_off(&oldest);
+        let leaving = std::mem::replace(&mut unsaved.minutes, staying);
+        unsaved.expired.extend(leaving.into_iter().map(|minute| self.record(minute)));
+        while unsaved.expired.iter().map(MinuteRecord::rows).sum::<usize>() > Self::MAX_UNSAVED_ROWS {
+            unsaved.expired.pop_front();
+            unsaved.lost_minutes += 1;
+        }
+        self.unsaved = Some(unsaved);
+    }
+
+    /// The oldest minute that changed since it was last taken, if it is not before `from`, or has left the window.
+    pub fn take_unsaved(&mut self, from: Minute) -> Option<MinuteRecord> {
+        let unsaved = self.unsaved.as_mut()?;
+        if let Some(record) = unsaved.expired.pop_front() {
+            return Some(record);
+        }
+        let minute = *unsaved.minutes.range(from..).next().filter(|minute| **minute <= self.span.newest)?;
+        unsaved.minutes.remove(&minute);
+        Some(self.record(minute))
+    }
+
+    /// How many minutes were dropped before history could take them.
+    pub fn lost_minutes(&self) -> u64 {
+        self.unsaved.as_ref().map_or(0, |unsaved| unsaved.lost_minutes)
+    }
+
+    fn record(&self, minute: Minute) -> MinuteRecord {
+        MinuteRecord { minute, traffic: self.by_ja4.minute(minute).collect(), samples: self.samples(minute).collect() }
+    }
+
+    pub fn samples(&self, minute: Minute) -> impl Iterator<Item = Weighted> {
+        self.samples.get(&minute).into_iter().flat_map(Sample::weighted)
+    }
+
+    pub fn rows(&mut self) -> &[Row] {
+        self.by_ja4.rows()
+    }
+
+    pub fn span(&self) -> Span {
+        self.span
+    }
+
+    pub fn activity(&self) -> &Activity {
+        &self.activity
+    }
+
+    /// Changes whenever the rows may have.
+    pub fn revision(&self) -> u64 {
+        self.revision
+    }
+
+    /// Hands over messages that merge back into an equal window.
+    pub fn dump(&self, key: KeyId, emit: impl FnMut(Vec<u8>)) {
+        let mut writer = Writer::new(key, emit);
+        for table in self.ahead.values().chain([&self.by_ja4]) {
+            table.slices(|key, minute, slice| writer.slice::<ByJa4>(key, minute, slice));
+        }
+        self.samples.values().flat_map(Sample::candidates).for_each(|candidate| writer.sample(candidate));
+        writer.finish(&self.activity);
+    }
+}
+
+impl MinuteRecord {
+    pub fn rows(&self) -> usize {
+        self.traffic.len() + self.samples.len()
+    }
+}

@@ -1,0 +1,186 @@
+//! Keeps ClickHouse up to date, and fills it in after an outage. Writing the same data again changes nothing, so
+//! after any failure it is simply written again.
+
+use std::sync::{Arc, LazyLock};
+use std::time::{Duration, Instant};
+use std::{fs, io};
+
+use clickhouse::{RowOwned, RowWrite};
+use prometheus::{IntCounter, IntGauge};
+use whorl_schemas::Timestamp;
+use whorl_schemas::span::Minute;
+use whorl_service::metrics::{self, Latency};
+use whorl_snapshot::Snapshot;
+use whorl_snapshot::internal::Folder;
+
+use super::rows::{GenerationRow, SampleRow, SignalsRow, TrafficRow};
+use super::{ClickHouse, Error};
+use crate::core::MinuteRecord;
+use crate::ranker::{Generation, Generations, SharedWindow};
+
+/// Rounds are spaced so that they take about a tenth of the time, within these bounds.
+const MIN_INTERVAL: Duration = Duration::from_secs(3);
+const MAX_INTERVAL: Duration = Duration::from_secs(30);
+const MARK_MILLIS: u64 = 5 * 60_000;
+/// Six hours of marks wait on disk while ClickHouse is away.
+const MAX_WAITING_MARKS: usize = 72;
+const ROWS_PER_INSERT: usize = 100_000;
+
+static FAILURES: LazyLock<IntCounter> = LazyLock::new(|| {
+    metrics::counter("whorl_clickhouse_failures_total", "Rounds of writing to ClickHouse that failed.")
+});
+static LOST: LazyLock<IntGauge> = LazyLock::new(|| {
+    metrics::gauge("whorl_history_lost_minutes", "Minutes of history dropped because ClickHouse was away too long.")
+});
+static ROUND: LazyLock<Latency> =
+    LazyLock::new(|| Latency::new("whorl_clickhouse_seconds", "Time to bring ClickHouse up to date."));
+
+pub struct HistoryWriter {
+    clickhouse: ClickHouse,
+    generations: Generations,
+    window: SharedWindow,
+    /// The generations that are due in `signals_history`.
+    marks: Folder,
+    migrated: bool,
+    /// The revision in `signals`, and when it was written.
+    current: Option<(u64, Instant)>,
+    /// Taken from the window and not yet stored. A failed insert discards its rows, so they are kept here.
+    minutes: Vec<MinuteRecord>,
+}
+
+impl HistoryWriter {
+    pub fn new(clickhouse: ClickHouse, generations: Generations, window: SharedWindow, marks: Folder) -> Self {
+        Self { clickhouse, generations, window, marks, migrated: false, current: None, minutes: Vec::new() }
+    }
+
+    /// Runs until the ranker ends. It does blocking work, so it needs a thread of its own.
+    pub async fn run(mut self) {
+        let keep_marks = keep_marks(self.generations.clone(), self.marks.clone());
+        let keep_writing = async {
+            LazyLock::force(&FAILURES);
+            while self.generations.changed().await.is_ok() {
+                let Some(generation) = self.generations.borrow_and_update().clone() else { continue };
+                let started = Instant::now();
+                let pause = match self.round(generation).await {
+                    Ok(()) => {
+                        ROUND.record(started.elapsed());
+                        (10 * started.elapsed()).clamp(MIN_INTERVAL, MAX_INTERVAL)
+                    }
+                    Err(error) => {
+                        FAILURES.inc();
+                        tracing::warn!("history will be filled in later: {error}");
+                        // It may come back empty.
+                        self.migrated = false;
+                        MIN_INTERVAL
+                    }
+                };
+                LOST.set(self.window.lock().lost_minutes() as i64);
+                tokio::time::sleep(pause).await;
+            }
+        };
+        tokio::select! {
+            () = keep_marks => {}
+            () = keep_writing => {}
+        }
+    }
+
+    async fn round(&mut self, generation: Arc<Generation>) -> Result<(), Error> {
+        if !self.migrated {
+            self.clickhouse.migrate().await?;
+            self.migrated = true;
+        }
+        if self.current.is_none_or(|(revision, at)| revision != generation.revision || at.elapsed() >= MAX_INTERVAL / 2)
+        {
+            self.clickhouse.write_generation(&generation.snapshot, false).await?;
+            self.current = Some((generation.revision, Instant::now()));
+        }
+        drop(generation);
+        self.write_minutes().await?;
+        self.write_marks().await
+    }
+
+    async fn write_minutes(&mut self) -> Result<(), Error> {
+        // Each minute is taken once a round, or a busy one would never let the round end.
+        let mut from = Minute::default();
+        loop {
+            while self.minutes.iter().map(MinuteRecord::rows).sum::<usize>() < ROWS_PER_INSERT
+                && let Some(record) = self.window.lock().take_unsaved(from)
+            {
+                from = Minute(record.minute.0 + 1);
+                self.minutes.retain(|older| older.minute != record.minute);
+                self.minutes.push(record);
+            }
+            if self.minutes.is_empty() {
+                return Ok(());
+            }
+            let now = Timestamp::now();
+            let traffic = self.minutes.iter().flat_map(|record| {
+                record.traffic.iter().map(move |counters| TrafficRow::new(record.minute, counters, now))
+            });
+            self.clickhouse.insert("whorl.traffic_1m_rows", traffic).await?;
+            let samples = self.minutes.iter().flat_map(|record| {
+                (0..).zip(&record.samples).map(move |(slot, sample)| SampleRow::new(record.minute, slot, sample, now))
+            });
+            self.clickhouse.insert("whorl.samples_rows", samples).await?;
+            self.minutes.clear();
+        }
+    }
+
+    /// Stops in time for the next round to keep `signals` fresh.
+    async fn write_marks(&self) -> Result<(), Error> {
+        let started = Instant::now();
+        for (_, path) in self.marks.files().unwrap_or_default().into_iter().rev() {
+            match Snapshot::open(&path) {
+                Ok(snapshot) => self.clickhouse.write_generation(&snapshot, true).await?,
+                Err(error) => tracing::warn!("{} is left out of history: {error}", path.display()),
+            }
+            fs::remove_file(&path).unwrap_or_else(|error| tracing::warn!("{}: {error}", path.display()));
+            if started.elapsed() > MAX_INTERVAL / 3 {
+                break;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Sets the first generation of every five minutes aside on disk, whether or not ClickHouse answers.
+async fn keep_marks(mut generations: Generations, marks: Folder) {
+    // The last mark's window end, its revision, and whether it was empty.
+    let mut last: Option<(Timestamp, u64, bool)> = None;
+    while generations.changed().await.is_ok() {
+        let Some(generation) = generations.borrow_and_update().clone() else { continue };
+        let (snapshot, end) = (&generation.snapshot, generation.snapshot.window_end());
+        // A pinned window, or one that was empty at its mark, is better shown by what it has become since.
+        let is_due = last.is_none_or(|(last_end, revision, was_empty)| {
+            last_end.as_millis() / MARK_MILLIS != end.as_millis() / MARK_MILLIS
+                || revision != generation.revision && (was_empty || last_end == end)
+        });
+        if is_due {
+            let save = || -> io::Result<()> {
+                marks.save(snapshot)?;
+                marks.prune(snapshot.generation(), MAX_WAITING_MARKS)
+            };
+            save().unwrap_or_else(|error| tracing::warn!("{}: {error}", marks.path().display()));
+            last = Some((end, generation.revision, snapshot.is_empty()));
+        }
+    }
+}
+
+impl ClickHouse {
+    async fn write_generation(&self, snapshot: &Snapshot, history: bool) -> Result<(), Error> {
+        let whole = GenerationRow::new(snapshot, history);
+        self.insert(whole.table(), snapshot.iter().map(|signals| SignalsRow::new(whole.generation, &signals))).await?;
+        self.insert("whorl.generations", [whole].into_iter()).await
+    }
+
+    async fn insert<R: RowOwned + RowWrite>(&self, table: &str, rows: impl Iterator<Item = R>) -> Result<(), Error> {
+        self.exchange(async {
+            let mut insert = self.client.insert_unescaped::<R>(table).await?;
+            for row in rows {
+                insert.write(&row).await?;
+            }
+            insert.end().await
+        })
+        .await
+    }
+}

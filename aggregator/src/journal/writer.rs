@@ -1,0 +1,173 @@
+//! The combiner of `whorl up`: takes chunks, and acknowledges them once their slices are in the journal.
+
+use std::time::{Duration, Instant};
+
+use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
+use tokio::sync::oneshot;
+use whorl_ingest::Unavailable;
+use whorl_schemas::Timestamp;
+use whorl_schemas::span::Clock;
+use whorl_schemas::wire::{Chunk, ChunkId, Format, WireError, decode};
+use whorl_service::health::Health;
+use whorl_service::metrics::CONSUMER_LAG;
+
+use super::Error;
+use super::segments::{Place, Segments};
+use crate::core::{Combiner, HashKey, Seen};
+use crate::deployment::random;
+use crate::record_file::{Next, Reader};
+
+/// One record of the journal. Its chunks' ids and their slices are stored together or not at all.
+const COMMIT: Format = Format { name: "a journal record", magic: *b"\xf7WJN", version: 1 };
+const CHUNK_IDS: u8 = 1;
+const SLICES: u8 = 2;
+
+/// Chunks that wait together share one sync.
+const MAX_CHUNKS_PER_COMMIT: usize = 64;
+const PRUNE_INTERVAL: Duration = Duration::from_secs(60);
+
+pub(super) type Request = (Vec<u8>, oneshot::Sender<Result<(), Unavailable>>);
+
+/// What the ranker hears from the journal.
+pub(super) enum Entry {
+    /// One record's messages, and where it ends.
+    Record(Vec<Vec<u8>>, Place),
+    CaughtUp,
+    Failed(Error),
+}
+
+pub(super) struct Writer {
+    pub(super) segments: Segments,
+    pub(super) key: HashKey,
+    pub(super) anonymize: bool,
+    pub(super) clock: Clock,
+    pub(super) health: Health,
+    pub(super) seen: Seen,
+    pub(super) ranker: Sender<Entry>,
+}
+
+impl Writer {
+    /// Replays what the journal holds after `checkpoint`, and then serves `requests` until nobody can send any.
+    pub(super) fn run(mut self, checkpoint: Place, requests: &Receiver<Request>) {
+        self.prune();
+        if let Err(error) = self.replay(checkpoint) {
+            return self.send(Entry::Failed(error));
+        }
+        self.send(Entry::CaughtUp);
+        let mut combiner = self.new_combiner();
+        let mut pruned = Instant::now();
+        loop {
+            match requests.recv_timeout(PRUNE_INTERVAL) {
+                Ok(first) => {
+                    let group: Vec<_> =
+                        [first].into_iter().chain(requests.try_iter()).take(MAX_CHUNKS_PER_COMMIT).collect();
+                    let outcome = self.commit(&mut combiner, &group);
+                    group.into_iter().for_each(|(_, reply)| drop(reply.send(outcome.clone())));
+                }
+                Err(RecvTimeoutError::Timeout) => {}
+                Err(RecvTimeoutError::Disconnected) => return,
+            }
+            CONSUMER_LAG.set((requests.len() + self.ranker.len()) as i64);
+            if pruned.elapsed() >= PRUNE_INTERVAL {
+                self.prune();
+                pruned = Instant::now();
+            }
+        }
+    }
+
+    fn replay(&mut self, checkpoint: Place) -> Result<(), Error> {
+        for (name, path) in self.segments.list().map_err(Error::at("the journal"))? {
+            let mut reader = Reader::open(&path).map_err(Error::at(&path))?;
+            loop {
+                match reader.next().map_err(Error::at(&path))? {
+                    Next::Record(record) => {
+                        let place = (name, reader.offset());
+                        let replayed = self.replay_record(&record, (place > checkpoint).then_some(place));
+                        replayed.map_err(|cause| Error::Unreadable { path: path.clone(), cause })?;
+                    }
+                    Next::Damaged if reader.unread() > 0 => {
+                        tracing::error!("{} has a damaged record, whose events are lost", path.display());
+                    }
+                    Next::End if reader.unread() == 0 => break,
+                    Next::Damaged | Next::End => {
+                        tracing::warn!("{} ends in an unfinished write, which is passed over", path.display());
+                        break;
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// `place` is `None` if the checkpoint covers the record, and only its ids are wanted.
+    fn replay_record(&mut self, record: &[u8], place: Option<Place>) -> Result<(), WireError> {
+        let mut messages = Vec::new();
+        for part in COMMIT.open(record)? {
+            match part? {
+                (CHUNK_IDS, part) => {
+                    let (time, ids): (Timestamp, Vec<ChunkId>) = decode(part)?;
+                    for id in ids {
+                        self.seen.insert(id, time);
+                    }
+                }
+                (SLICES, message) if place.is_some() => messages.push(message.into()),
+                _ => {}
+            }
+        }
+        if let Some(place) = place {
+            self.send(Entry::Record(messages, place));
+        }
+        Ok(())
+    }
+
+    fn commit(&mut self, combiner: &mut Combiner, group: &[Request]) -> Result<(), Unavailable> {
+        let now = Timestamp::now();
+        let chunks: Result<Vec<_>, _> = group.iter().map(|(bytes, _)| Chunk::decode(bytes)).collect();
+        let mut ids = Vec::new();
+        for chunk in chunks.map_err(|error| Unavailable(format!("a chunk cannot be read: {error}")))? {
+            if chunk.id.is_none_or(|id| self.seen.insert(id, now)) {
+                ids.extend(chunk.id);
+                combiner.add_chunk(&chunk, self.clock);
+            }
+        }
+        let messages = combiner.drain();
+        if messages.is_empty() {
+            return Ok(());
+        }
+        let mut record = COMMIT.begin();
+        record.push(CHUNK_IDS, &(now, &ids));
+        messages.iter().for_each(|message| record.push_bytes(SLICES, message));
+        match self.segments.append(&record.finish(), now) {
+            Ok(place) => {
+                self.health.set_ready("journal");
+                self.send(Entry::Record(messages, place));
+                Ok(())
+            }
+            Err(error) => {
+                self.seen.take_back(ids.len());
+                // Its sampler counts on the candidates that were just lost.
+                *combiner = self.new_combiner();
+                self.health.set_unready("journal", &error);
+                Err(Unavailable(format!("the journal cannot be written: {error}")))
+            }
+        }
+    }
+
+    fn prune(&mut self) {
+        // A pinned window never moves, so nothing leaves it.
+        if self.clock == Clock::Wall
+            && let Err(error) = self.segments.prune(Seen::MEMORY, Timestamp::now())
+        {
+            tracing::warn!("old parts of the journal were not deleted: {error}");
+        }
+    }
+
+    fn new_combiner(&self) -> Combiner {
+        Combiner::new(self.key.clone(), random(), self.anonymize)
+    }
+
+    /// The ranker is gone only in a shutdown, and then the next start replays what it missed.
+    fn send(&self, entry: Entry) {
+        let _ = self.ranker.send(entry);
+    }
+}

@@ -1,0 +1,76 @@
+//! The way of running that scales out: combiners and a ranker with Kafka between them.
+
+mod combine;
+mod feed;
+mod follower;
+mod key;
+mod work;
+
+use std::ops::Deref;
+use std::thread;
+
+use rdkafka::error::KafkaError;
+use tokio_util::sync::CancellationToken;
+use whorl_service::health::Health;
+use whorl_service::kafka::{self, RETRY_PAUSE};
+
+pub use self::combine::{CombineConfig, combine};
+pub use self::feed::rank;
+use crate::{KeyError, ranker};
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The only kind after which it is worth starting again.
+    #[error("{0}")]
+    Kafka(#[from] KafkaError),
+    #[error(transparent)]
+    Setting(#[from] kafka::Error),
+    #[error("{0}\n  help: to change the key, stop the services and delete the topics whorl.key and whorl.slices")]
+    Key(#[from] KeyError),
+    #[error(transparent)]
+    Ranker(#[from] ranker::Error),
+}
+
+/// Runs `attempt` until it ends without a fault of Kafka's. `None` if `stop` came first.
+fn retry<T>(
+    part: &'static str,
+    health: &Health,
+    stop: &CancellationToken,
+    mut attempt: impl FnMut() -> Result<T, Error>,
+) -> Result<Option<T>, Error> {
+    while !stop.is_cancelled() {
+        match attempt() {
+            Err(Error::Kafka(error)) => {
+                tracing::warn!("the {part} starts again: {error}");
+                health.set_unready(part, error);
+                thread::sleep(RETRY_PAUSE);
+            }
+            outcome => return outcome.map(Some),
+        }
+    }
+    Ok(None)
+}
+
+/// A client that is dropped on a thread of its own, since that can hang while a broker is away.
+struct Detached<T: Send + 'static>(Option<T>);
+
+impl<T: Send + 'static> Detached<T> {
+    fn new(created: Result<T, KafkaError>) -> Result<Self, Error> {
+        Ok(Self(Some(created.map_err(kafka::Error::setting)?)))
+    }
+}
+
+impl<T: Send + 'static> Deref for Detached<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        self.0.as_ref().expect("it is only taken when dropped")
+    }
+}
+
+impl<T: Send + 'static> Drop for Detached<T> {
+    fn drop(&mut self) {
+        let client = self.0.take();
+        thread::spawn(move || drop(client));
+    }
+}

@@ -1,0 +1,212 @@
+//! Merges slices into the window and, each tick, makes a generation of signals.
+
+use std::io;
+use std::path::PathBuf;
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard};
+use std::time::{Duration, Instant};
+
+use prometheus::{IntCounter, IntGauge};
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
+use whorl_schemas::Timestamp;
+use whorl_schemas::span::{Clock, Span};
+use whorl_schemas::wire::{Reason, SkipCounts, WireError};
+use whorl_service::health::Health;
+use whorl_service::metrics::{self, Latency};
+use whorl_snapshot::Snapshot;
+use whorl_snapshot::internal::Stamp;
+
+use crate::analysis::lock;
+use crate::checkpoint::{self, Position};
+use crate::core::{Activity, KeyId, MessageError, Window};
+use crate::deployment::random;
+
+const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(300);
+/// The longest that a feed may keep the ranker from noticing a shutdown.
+const POLL: Duration = Duration::from_millis(100);
+
+static KEYS: LazyLock<IntGauge> = LazyLock::new(|| metrics::gauge("whorl_keys", "Fingerprints in the window."));
+static LATE: LazyLock<IntCounter> = LazyLock::new(|| {
+    metrics::counter("whorl_late_requests_total", "Accepted requests that reached the ranker after their window.")
+});
+static TICK: LazyLock<Latency> = LazyLock::new(|| Latency::new("whorl_tick_seconds", "Time to make a generation."));
+
+pub struct Config {
+    pub clock: Clock,
+    pub tick: Duration,
+    pub checkpoint: PathBuf,
+    pub keeps_history: bool,
+    /// The last generation that was published before this start, or 0.
+    pub last_generation: u64,
+}
+
+/// The signals of one tick.
+#[derive(Debug)]
+pub struct Generation {
+    pub snapshot: Snapshot,
+    pub activity: Activity,
+    /// Equal in two generations only if their signals are.
+    pub revision: u64,
+}
+
+/// The newest generation; `None` until the ranker has caught up.
+pub type Generations = watch::Receiver<Option<Arc<Generation>>>;
+
+/// The window, for those who read it beside the ranker. Whoever holds it holds up the tick.
+#[derive(Clone)]
+pub struct SharedWindow(Arc<Mutex<Window>>);
+
+impl SharedWindow {
+    pub fn lock(&self) -> MutexGuard<'_, Window> {
+        lock(&self.0)
+    }
+}
+
+/// The messages between two positions of a feed.
+pub(crate) struct Delivery {
+    pub(crate) messages: Vec<Vec<u8>>,
+    /// The key that they must have been made with.
+    pub(crate) key: KeyId,
+}
+
+/// Where the ranker's messages come from.
+pub(crate) trait Feed {
+    type Error: From<Error>;
+
+    fn next(&mut self, wait: Duration) -> Result<Option<Delivery>, Self::Error>;
+    /// Whether all that was there at the start has been handed over.
+    fn is_caught_up(&mut self) -> bool;
+    /// `None` while there is no place to resume from.
+    fn position(&self) -> Option<Position>;
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("a message of slices cannot be read: {0}")]
+    Newer(MessageError),
+}
+
+pub struct Ranker {
+    config: Config,
+    window: SharedWindow,
+    generations: watch::Sender<Option<Arc<Generation>>>,
+    health: Health,
+    index_seed: u64,
+}
+
+impl Ranker {
+    pub fn new(config: Config, health: Health) -> Self {
+        health.set_unready("ranker", "catching up");
+        let window =
+            SharedWindow(Arc::new(Mutex::new(Window::new(Span::at(config.clock.now()), config.keeps_history))));
+        Self { config, window, generations: watch::Sender::new(None), health, index_seed: random() }
+    }
+
+    pub fn generations(&self) -> Generations {
+        self.generations.subscribe()
+    }
+
+    pub fn window(&self) -> SharedWindow {
+        self.window.clone()
+    }
+
+    pub(crate) fn clock(&self) -> Clock {
+        self.config.clock
+    }
+
+    /// Loads the checkpoint if there is one that `fits` the feed, and says where to go on from.
+    pub(crate) fn restore(&self, fits: impl FnOnce(&Position) -> bool) -> Option<Position> {
+        let mut window = Window::new(self.window.lock().span(), self.config.keeps_history);
+        match checkpoint::load(&self.config.checkpoint, &mut window, fits) {
+            Ok(position) => {
+                tracing::info!("going on from the checkpoint");
+                *self.window.lock() = window;
+                return Some(position);
+            }
+            Err(checkpoint::Error::Io(error)) if error.kind() == io::ErrorKind::NotFound => {}
+            Err(error) => tracing::warn!("replaying the whole window, since the checkpoint cannot be used: {error}"),
+        }
+        None
+    }
+
+    /// Runs until `stop`. Nothing is published before the feed has caught up, so a restart never shows a partial hour.
+    pub(crate) fn run<F: Feed>(mut self, mut feed: F, stop: &CancellationToken) -> Result<(), F::Error> {
+        let mut caught_up = false;
+        let (mut next_tick, mut next_checkpoint) = (Instant::now(), Instant::now() + CHECKPOINT_INTERVAL);
+        while !stop.is_cancelled() {
+            let wait = if caught_up { next_tick.saturating_duration_since(Instant::now()).min(POLL) } else { POLL };
+            if let Some(Delivery { messages, key }) = feed.next(wait)? {
+                messages.iter().try_for_each(|message| self.merge(message, key, caught_up))?;
+            }
+            caught_up = caught_up || feed.is_caught_up();
+            let started = Instant::now();
+            if caught_up && started >= next_tick {
+                self.tick();
+                TICK.record(started.elapsed());
+                // Merging gets at least half of the time, however long a generation takes.
+                next_tick = started + self.config.tick.max(2 * started.elapsed());
+                if started >= next_checkpoint && self.save_checkpoint(&feed) {
+                    next_checkpoint = started + CHECKPOINT_INTERVAL;
+                }
+            }
+        }
+        if caught_up {
+            self.save_checkpoint(&feed);
+        }
+        Ok(())
+    }
+
+    fn merge(&mut self, message: &[u8], key: KeyId, is_live: bool) -> Result<(), Error> {
+        match self.window.lock().merge(message, key) {
+            // A replay starts before the window on purpose.
+            Ok(too_old) => LATE.inc_by(if is_live { too_old } else { 0 }),
+            // Passing over it would publish counts that are too low, for as long as the versions differ.
+            Err(error @ MessageError::Wire(WireError::Newer { .. })) => return Err(Error::Newer(error)),
+            Err(error) => {
+                tracing::warn!("skipped a message of slices: {error}");
+                let mut skipped = SkipCounts::default();
+                skipped.add(Reason::BadMessage, 1);
+                metrics::count_events(0, &skipped);
+            }
+        }
+        Ok(())
+    }
+
+    fn tick(&mut self) {
+        let wall = Timestamp::now();
+        let now = self.config.clock.at(wall);
+        let mut window = self.window.lock();
+        window.advance(Span::at(now));
+        let stamp = Stamp {
+            generation: wall.as_millis().max(self.config.last_generation + 1),
+            window_end: now.max(window.span().newest.start()),
+            simulated: window.activity().is_simulated(),
+        };
+        match Snapshot::build(stamp, window.rows(), self.index_seed) {
+            Ok(snapshot) => {
+                KEYS.set(snapshot.len() as i64);
+                self.config.last_generation = stamp.generation;
+                let generation =
+                    Generation { snapshot, activity: window.activity().clone(), revision: window.revision() };
+                self.generations.send_replace(Some(Arc::new(generation)));
+                self.health.set_ready("ranker");
+            }
+            Err(error) => {
+                tracing::error!("no generation was made: {error}");
+                self.health.set_unready("ranker", error);
+            }
+        }
+    }
+
+    /// Says whether the feed had a position to save.
+    fn save_checkpoint(&self, feed: &impl Feed) -> bool {
+        let Some(position) = feed.position() else { return false };
+        if let Err(error) = checkpoint::save(&self.config.checkpoint, &self.window.lock(), &position) {
+            tracing::warn!(
+                "{} was not written, so a restart will take longer: {error}",
+                self.config.checkpoint.display()
+            );
+        }
+        true
+    }
+}

@@ -1,0 +1,212 @@
+//! The same events give the same signals, however they get there.
+
+use std::collections::BTreeMap;
+use std::net::{IpAddr, Ipv4Addr};
+use std::num::NonZeroU32;
+
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+use whorl_aggregator::analysis::Analysis;
+use whorl_aggregator::core::{
+    ByJa4, Combiner, Digester, Dimension, HashKey, MessageError, SAMPLES_PER_MINUTE, Table, Window,
+};
+use whorl_ingest::Block;
+use whorl_schemas::span::{Minute, Span};
+use whorl_schemas::{Event, Ja4, Protocol, Timestamp};
+use whorl_snapshot::internal::{Row, Totals};
+
+const START: u32 = 29_000_000;
+
+fn key() -> HashKey {
+    HashKey::new("test")
+}
+
+fn ja4(number: u32) -> Ja4 {
+    format!("t13d1516h2_8daaf6152771_{number:012x}").parse().unwrap()
+}
+
+fn at(minute: u32) -> Timestamp {
+    Minute(START + minute).start()
+}
+
+fn event(fingerprint: u32, minute: u32, ip: u32) -> Event<'static> {
+    let mut event = Event::new(ja4(fingerprint));
+    (event.ts, event.ip) = (Some(at(minute)), Some(Ipv4Addr::from_bits(ip).into()));
+    event
+}
+
+/// Over 90 minutes, with bursts, so that keys and sets cross every limit between their forms in both directions.
+fn traffic(seed: u64) -> Vec<Event<'static>> {
+    let mut random = fastrand::Rng::with_seed(seed);
+    let mut events = Vec::new();
+    for _ in 0..60 {
+        let fingerprint = random.u32(..25);
+        let (first, minutes) = (random.u32(..90), [1, 3, 90][random.usize(..3)]);
+        let values = [1, 100, 130, 400, 5000][random.usize(..5)];
+        for _ in 0..[1, 2, 9, 129, 500, 3000][random.usize(..6)] {
+            let mut event = event(fingerprint, (first + random.u32(..minutes)) % 90, random.u32(..values));
+            event.path = random.bool().then(|| format!("/{}", random.u32(..values)).into());
+            event.ua = (fingerprint.is_multiple_of(2)).then(|| format!("curl/{}", random.u32(..3)).into());
+            event.protocol = [None, Some(Protocol::Http11), Some(Protocol::Http2)][random.usize(..3)];
+            event.status = Some(random.u16(200..600));
+            event.weight = NonZeroU32::new(random.u32(1..4).pow(9)).unwrap();
+            events.push(event);
+        }
+    }
+    events
+}
+
+fn sorted(rows: impl IntoIterator<Item = Row>) -> BTreeMap<Ja4, Totals> {
+    rows.into_iter().collect()
+}
+
+/// One table, in one pass, with only the events of the window.
+fn plainly(events: &[Event<'_>], span: Span) -> BTreeMap<Ja4, Totals> {
+    let (mut table, mut digester) = (Table::<ByJa4>::default(), Digester::new(key()));
+    for event in events.iter().filter(|event| span.contains(Minute::of(event.ts.unwrap()))) {
+        let (key, observation) = ByJa4::observe(event, &digester.digest(event)).unwrap();
+        table.add(key, span.newest, &observation);
+    }
+    sorted(table.into_rows())
+}
+
+/// Through some combiners, each drained at random moments, with the messages shuffled.
+fn combine(events: &[Event<'_>], random: &mut fastrand::Rng) -> Vec<Vec<u8>> {
+    let mut combiners: Vec<_> = (0..random.usize(1..4)).map(|_| Combiner::new(key(), random.u64(..), false)).collect();
+    let (batch, mut messages) = ([20, 1000, 100_000][random.usize(..3)], Vec::new());
+    for event in events {
+        let index = random.usize(..combiners.len());
+        combiners[index].add(event, at(0));
+        if random.u32(..batch) == 0 {
+            messages.extend(combiners[index].drain());
+        }
+    }
+    messages.extend(combiners.iter_mut().flat_map(Combiner::drain));
+    random.shuffle(&mut messages);
+    messages
+}
+
+fn window_of(messages: &[Vec<u8>], minute: u32) -> Window {
+    let mut window = Window::new(Span::at(at(minute)), true);
+    for message in messages {
+        window.merge(message, key().id()).unwrap();
+    }
+    window
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 24, rng_seed: RngSeed::Fixed(1), failure_persistence: None, max_shrink_iters: 0, ..ProptestConfig::default() })]
+
+    #[test]
+    fn order_batching_and_merging_do_not_change_the_signals(seed: u64, shuffle: bool) {
+        let (mut events, mut random) = (traffic(seed), fastrand::Rng::with_seed(!seed));
+        let expected = plainly(&events, Span::at(at(89)));
+        if shuffle {
+            random.shuffle(&mut events);
+        }
+        // The window ticks and moves on while the messages arrive.
+        let messages = combine(&events, &mut random);
+        let mut window = window_of(&[], 30);
+        for (index, message) in messages.iter().enumerate() {
+            window.merge(message, key().id()).unwrap();
+            if random.usize(..messages.len()) < 20 {
+                window.advance(Span::at(at(30 + (59 * index / messages.len()) as u32)));
+                window.rows();
+            }
+        }
+        window.advance(Span::at(at(89)));
+        prop_assert_eq!(sorted(window.rows().to_vec()), expected);
+    }
+
+    #[test]
+    fn a_window_that_slides_equals_one_made_afresh_and_so_does_its_dump(seed: u64) {
+        let events = traffic(seed);
+        let mut window = window_of(&combine(&events, &mut fastrand::Rng::with_seed(seed)), 59);
+        for minute in (59..165).step_by(13) {
+            window.advance(Span::at(at(minute)));
+            prop_assert_eq!(sorted(window.rows().to_vec()), plainly(&events, window.span()), "minute {}", minute);
+            if minute % 2 == 0 {
+                let mut dump = Vec::new();
+                window.dump(key().id(), |message| dump.push(message));
+                window = window_of(&dump, minute);
+            }
+        }
+        prop_assert!(window.rows().is_empty());
+    }
+
+    #[test]
+    fn analysis_on_threads_agrees_in_any_order(seed: u64, in_time_order: bool) {
+        let mut events = traffic(seed);
+        if in_time_order {
+            events.sort_by_key(|event| event.ts);
+        }
+        let analysis = Analysis::new(key(), None);
+        let blocks = events.chunks(500).map(|part| Ok(Block::whole(serde_json::to_vec(part).unwrap())));
+        prop_assert_eq!(analysis.add(blocks).0.accepted, events.len() as u64);
+        let outcome = analysis.finish(at(0)).unwrap();
+        prop_assert_eq!(sorted(outcome.snapshot.rows()), plainly(&events, outcome.span.unwrap()));
+        prop_assert_eq!(outcome.inside + outcome.outside, events.len() as u64);
+    }
+}
+
+#[test]
+fn distinct_counts_are_exact_when_small_and_within_two_percent_when_large() {
+    let size = |fingerprint: u32| if fingerprint <= 128 { fingerprint } else { (fingerprint - 125).pow(2) * 10 };
+    let events: Vec<_> =
+        (1..190).flat_map(|key| (0..size(key)).map(move |ip| event(key, ip % 60, key << 24 | ip))).collect();
+    let rows = plainly(&events, Span::at(at(59)));
+    let error = |key| f64::from(rows[&ja4(key)].distinct[0]) / f64::from(size(key)) - 1.0;
+    assert!((1..=128).all(|key| error(key) == 0.0));
+    let standard_error = ((129..190).map(|key| error(key).powi(2)).sum::<f64>() / 61.0).sqrt();
+    assert!(standard_error > 0.0 && standard_error < 0.02, "{standard_error}");
+}
+
+#[test]
+fn a_message_that_is_damaged_or_has_another_key_changes_nothing() {
+    let message = combine(&[event(1, 0, 1), event(2, 0, 1)], &mut fastrand::Rng::with_seed(1)).remove(0);
+    let mut window = window_of(&[], 0);
+    assert!(matches!(window.merge(&message, HashKey::new("other").id()), Err(MessageError::OtherKey { .. })));
+    assert!(matches!(window.merge(&message[..message.len() - 1], key().id()), Err(MessageError::Wire(_))));
+    assert!(window.rows().is_empty());
+}
+
+#[test]
+fn samples_keep_to_the_budget_favour_the_rare_and_add_up_to_the_traffic() {
+    let busy = (0..200_000).map(|ip| event(0, 0, ip));
+    let events: Vec<_> = busy.chain((1..=200).map(|rare| event(rare, 0, 1))).collect();
+    let window = window_of(&combine(&events, &mut fastrand::Rng::with_seed(3)), 0);
+    let (busy, rare): (Vec<_>, Vec<_>) = window.samples(Minute(START)).partition(|(event, _)| event.ja4 == ja4(0));
+    assert_eq!(busy.len() + rare.len(), SAMPLES_PER_MINUTE);
+    // A uniform sample would have two of them.
+    assert!(rare.len() > 150, "{}", rare.len());
+    for (samples, requests) in [(busy, 200_000.0), (rare, 200.0)] {
+        let estimate: f64 = samples.iter().map(|(_, weight)| weight).sum();
+        assert!((estimate / requests - 1.0).abs() < 0.1, "{estimate} for {requests}");
+    }
+}
+
+#[test]
+fn anonymized_samples_keep_networks_while_counts_keep_addresses() {
+    let mut combiner = Combiner::new(key(), 1, true);
+    for ip in ["192.0.2.1", "192.0.2.2", "2001:db8:1:2::3"] {
+        let mut event = event(0, 0, 0);
+        event.ip = ip.parse().ok();
+        combiner.add(&event, at(0));
+    }
+    let mut window = window_of(&combiner.drain(), 0);
+    let mut kept: Vec<_> = window.samples(Minute(START)).filter_map(|(event, _)| event.ip).collect();
+    kept.sort();
+    assert_eq!(kept, ["192.0.2.0", "192.0.2.0", "2001:db8:1::"].map(|ip| ip.parse::<IpAddr>().unwrap()));
+    assert_eq!(window.rows()[0].1.distinct[0], 3);
+}
+
+#[test]
+fn minutes_that_leave_the_window_unsaved_still_reach_history() {
+    let events = [event(1, 0, 1), event(1, 0, 2), event(2, 30, 1), event(3, 71, 1)];
+    let mut window = window_of(&combine(&events, &mut fastrand::Rng::with_seed(1)), 59);
+    window.advance(Span::at(at(70)));
+    let taken = std::iter::from_fn(|| window.take_unsaved(Minute::default()));
+    let taken: Vec<_> =
+        taken.map(|record| (record.minute.0 - START, record.traffic[0].1.reqs, record.samples.len())).collect();
+    assert_eq!(taken, [(0, 2, 2), (30, 1, 1)]);
+}

@@ -1,0 +1,86 @@
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, anyhow};
+use indicatif::HumanCount;
+use whorl_aggregator::analysis::{Analysis, Outcome};
+use whorl_aggregator::core::HashKey;
+use whorl_ingest::Pace;
+use whorl_schemas::Timestamp;
+use whorl_schemas::span::{Minute, Span};
+use whorl_snapshot::internal::write_atomically;
+
+use crate::input::{Input, progress_bar};
+use crate::output::{self, Format};
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// Event files: plain, gzip or zstd. `-` is standard input
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// The end of the window: RFC 3339 or Unix time [default: the newest event]
+    #[arg(long, value_name = "TIME")]
+    at: Option<Timestamp>,
+    /// How the signals are printed
+    #[arg(long, default_value = "table")]
+    format: Format,
+    /// Print only the N busiest fingerprints [default: 50 in a table, otherwise all]
+    #[arg(long, value_name = "N")]
+    limit: Option<usize>,
+    /// Also write the signals as a snapshot file
+    #[arg(long, value_name = "OUT")]
+    snapshot: Option<PathBuf>,
+    /// The key under which values are hashed. With a hub's key, large distinct counts equal the hub's
+    #[arg(long, env = "WHORL_HASH_KEY", hide_env_values = true, default_value = "whorl", value_name = "SECRET")]
+    hash_key: String,
+}
+
+/// What could be read is printed even if an input fails, but no snapshot is made of it.
+pub(crate) fn run(args: &Args) -> Result<()> {
+    let inputs = Input::all(&args.files)?;
+    let analysis = Analysis::new(HashKey::new(&args.hash_key), args.at);
+    let progress = progress_bar(&inputs);
+    let mut errors = Vec::new();
+    for input in &inputs {
+        let (report, read) = analysis.add(input.blocks(Pace::Full, &progress)?);
+        errors.extend(progress.suspend(|| input.conclude(&report, read, inputs.len() == 1)).err());
+    }
+    let outcome = analysis.finish(Timestamp::now())?;
+    drop(progress);
+
+    if outcome.inside > 0 {
+        eprintln!("{}", summary(&outcome));
+        if let Some(path) = args.snapshot.as_ref().filter(|_| errors.is_empty()) {
+            write_atomically(path, outcome.snapshot.as_bytes()).with_context(|| path.display().to_string())?;
+        }
+        output::print_signals(&outcome.snapshot, args.format, args.limit)?;
+    } else if let Some((span, extent)) = outcome.span.zip(outcome.extent) {
+        let (span, extent) = (describe(span), describe(extent));
+        errors.push(anyhow!("no event is in the window {span}; the events run {extent}\n  help: choose another --at"));
+    } else if errors.is_empty() {
+        errors.push(anyhow!("no file holds a usable event"));
+    }
+    output::last_error(errors)
+}
+
+fn summary(outcome: &Outcome) -> String {
+    let (events, fingerprints) = (HumanCount(outcome.inside), HumanCount(outcome.snapshot.len() as u64));
+    let mut summary = format!("{events} events, {fingerprints} fingerprints");
+    if let Some(span) = outcome.span {
+        summary += &format!(" in the window {}", describe(span));
+    }
+    if let Some(extent) = outcome.extent.filter(|_| outcome.outside > 0) {
+        summary +=
+            &format!("\n{} events fell outside it; the input runs {}", HumanCount(outcome.outside), describe(extent));
+    }
+    if outcome.untimed > 0 {
+        summary += &format!("\n{} events have no time, and were all counted", HumanCount(outcome.untimed));
+    }
+    if outcome.snapshot.is_simulated() {
+        summary += "\nthis includes simulated traffic";
+    }
+    summary
+}
+
+fn describe(span: Span) -> String {
+    format!("from {} to {}", span.oldest.start(), Minute(span.newest.0 + 1).start())
+}

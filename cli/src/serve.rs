@@ -1,0 +1,126 @@
+//! The life of a service: start its parts, wait for a signal or a failure, and stop within a deadline.
+
+use std::net::{SocketAddr, TcpListener};
+use std::thread;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use axum::Router;
+use axum::serve::ListenerExt;
+use tokio::runtime::Runtime;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
+use whorl_service::health::Health;
+
+/// Within the 10 s that Docker allows. What was acknowledged is on disk or in Kafka, so missing it loses nothing.
+const STOP_DEADLINE: Duration = Duration::from_secs(8);
+
+pub(crate) struct Service {
+    runtime: Option<Runtime>,
+    /// A stop waits for these. If one ends before it, the service does.
+    parts: JoinSet<Result<()>>,
+    pub(crate) stop: CancellationToken,
+    pub(crate) health: Health,
+}
+
+impl Service {
+    pub(crate) fn new() -> Result<Self> {
+        let runtime = Runtime::new()?;
+        let stop = CancellationToken::new();
+        let (mut terminate, mut interrupt) = {
+            let _context = runtime.enter();
+            (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?)
+        };
+        let on_signal = stop.clone();
+        runtime.spawn(async move {
+            tokio::select! {
+                _ = terminate.recv() => {}
+                _ = interrupt.recv() => {}
+            }
+            on_signal.cancel();
+        });
+        Ok(Self { runtime: Some(runtime), parts: JoinSet::new(), stop, health: Health::default() })
+    }
+
+    pub(crate) fn handle(&self) -> tokio::runtime::Handle {
+        self.runtime.as_ref().expect("it is only taken when the service ends").handle().clone()
+    }
+
+    /// A part that watches `stop` itself, and is given time to finish.
+    pub(crate) fn spawn(&mut self, part: impl Future<Output = Result<()>> + Send + 'static) {
+        self.parts.spawn_on(part, &self.handle());
+    }
+
+    /// [`Self::spawn`] for a part that blocks.
+    pub(crate) fn spawn_blocking(&mut self, part: impl FnOnce() -> Result<()> + Send + 'static) {
+        self.parts.spawn_blocking_on(part, &self.handle());
+    }
+
+    /// A part that is simply dropped at a stop.
+    pub(crate) fn spawn_until_stop(&mut self, part: impl Future<Output = Result<()>> + Send + 'static) {
+        let stop = self.stop.clone();
+        self.spawn(async move { stop.run_until_cancelled(part).await.unwrap_or(Ok(())) });
+    }
+
+    /// A part that blocks, and is simply left behind at a stop.
+    pub(crate) fn spawn_thread(&mut self, part: impl FnOnce() -> Result<()> + Send + 'static) {
+        let (sender, outcome) = tokio::sync::oneshot::channel();
+        thread::spawn(move || sender.send(part()));
+        self.spawn_until_stop(async { outcome.await? });
+    }
+
+    /// Answers `routes`, and those that every service has.
+    pub(crate) fn listen(&mut self, listener: TcpListener, routes: Router) -> Result<SocketAddr> {
+        let address = listener.local_addr()?;
+        listener.set_nonblocking(true)?;
+        let (routes, stop) = (routes.merge(self.health.routes()), self.stop.clone());
+        self.spawn(async move {
+            let listener = tokio::net::TcpListener::from_std(listener)?.tap_io(|stream| drop(stream.set_nodelay(true)));
+            Ok(axum::serve(listener, routes).with_graceful_shutdown(stop.cancelled_owned()).await?)
+        });
+        tracing::info!("listening on http://{address}");
+        Ok(address)
+    }
+
+    pub(crate) fn run(mut self) -> Result<()> {
+        let outcome = self.handle().block_on(async {
+            let first = self.stop.run_until_cancelled(self.parts.join_next()).await.flatten();
+            self.stop.cancel();
+            let mut outcome = first.map_or(Ok(()), |part| part?);
+            let rest = async {
+                while let Some(part) = self.parts.join_next().await {
+                    if outcome.is_ok() {
+                        outcome = part.map_err(Into::into).flatten();
+                    }
+                }
+            };
+            if tokio::time::timeout(STOP_DEADLINE, rest).await.is_err() {
+                tracing::warn!("stopping without the work that did not end within {STOP_DEADLINE:?}");
+            }
+            outcome
+        });
+        outcome.inspect(|()| tracing::info!("stopped"))
+    }
+}
+
+impl Drop for Service {
+    fn drop(&mut self) {
+        self.stop.cancel();
+        // Dropping a runtime would wait for blocking parts, with no deadline.
+        self.runtime.take().into_iter().for_each(Runtime::shutdown_background);
+    }
+}
+
+pub(crate) fn bind(address: &str) -> Result<TcpListener> {
+    TcpListener::bind(address)
+        .map_err(|error| anyhow::anyhow!("{error}\n  help: choose another HOST:PORT with --listen"))
+        .with_context(|| format!("cannot listen on {address}"))
+}
+
+/// Runs `work` until it fails or a signal comes.
+pub(crate) fn until_signal(work: impl FnOnce() -> Result<()> + Send + 'static) -> Result<()> {
+    let mut service = Service::new()?;
+    service.spawn_thread(work);
+    service.run()
+}

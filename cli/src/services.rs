@@ -1,0 +1,151 @@
+//! The services around Kafka.
+
+use std::net::TcpListener;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use axum::Router;
+use whorl_aggregator::kafka::{self, CombineConfig};
+use whorl_ingest::kafka::KafkaSink;
+use whorl_service::kafka::{CHUNKS, EVENTS, KEY, SLICES, Settings};
+
+use crate::flags::{self, ClickHouseFlags, ClockFlags, KafkaFlags, KeyFlags, SampleFlags};
+use crate::hub::{self, DataFolder, HubFlags};
+use crate::serve::{self, Service};
+
+const TOPICS: [&str; 4] = [EVENTS, SLICES, CHUNKS, KEY];
+
+#[derive(clap::Args)]
+pub(crate) struct MigrateArgs {
+    #[command(flatten)]
+    clickhouse: ClickHouseFlags,
+    #[command(flatten)]
+    kafka: KafkaFlags,
+}
+
+pub(crate) fn migrate(args: &MigrateArgs) -> Result<()> {
+    let clickhouse = args.clickhouse.server()?;
+    ensure!(
+        clickhouse.is_some() || args.kafka.is_given(),
+        "nothing to migrate\n  help: give --clickhouse, --kafka or both"
+    );
+    tokio::runtime::Runtime::new()?.block_on(async {
+        if let Some(clickhouse) = clickhouse {
+            eprintln!("ClickHouse is up to date; migrations applied now: {}", clickhouse.migrate().await?);
+        }
+        if args.kafka.is_given() {
+            args.kafka.settings()?.ensure_topics(&TOPICS).await?;
+            eprintln!("Kafka has the topics {}", TOPICS.join(", "));
+        }
+        Ok(())
+    })
+}
+
+#[derive(clap::Args)]
+pub(crate) struct IngestArgs {
+    /// Where to answer HTTP
+    #[arg(long, env = "WHORL_LISTEN", default_value = "127.0.0.1:8081", value_name = "ADDR")]
+    listen: String,
+    #[command(flatten)]
+    kafka: KafkaFlags,
+    #[command(flatten)]
+    clock: ClockFlags,
+}
+
+pub(crate) fn ingest(args: &IngestArgs) -> Result<()> {
+    let mut service = Service::new()?;
+    let sink = start_sink(&mut service, &args.kafka.settings()?)?;
+    service.listen(serve::bind(&args.listen)?, whorl_ingest::http::routes(sink, args.clock.clock()))?;
+    service.run()
+}
+
+#[derive(clap::Args)]
+pub(crate) struct CombineArgs {
+    /// Where to answer health checks and metrics [default: 127.0.0.1:8082, or a free port if that is taken]
+    #[arg(long, env = "WHORL_LISTEN", value_name = "ADDR")]
+    listen: Option<String>,
+    /// A name that no other combiner has, and that this one keeps across restarts [default: HOST-PORT]
+    #[arg(long, env = "WHORL_INSTANCE", value_name = "NAME")]
+    instance: Option<String>,
+    /// How long a dead combiner holds up its partitions. A stock broker refuses less than 6s
+    #[arg(long, env = "WHORL_SESSION_TIMEOUT", default_value = "6s", value_name = "DURATION")]
+    #[arg(value_parser = flags::duration)]
+    session_timeout: Duration,
+    #[command(flatten)]
+    kafka: KafkaFlags,
+    #[command(flatten)]
+    key: KeyFlags,
+    #[command(flatten)]
+    samples: SampleFlags,
+    #[command(flatten)]
+    clock: ClockFlags,
+}
+
+pub(crate) fn combine(args: CombineArgs) -> Result<()> {
+    let listener = match &args.listen {
+        Some(address) => serve::bind(address)?,
+        None => TcpListener::bind("127.0.0.1:8082").or_else(|_| TcpListener::bind("127.0.0.1:0"))?,
+    };
+    let port = listener.local_addr()?.port();
+    let config = CombineConfig {
+        kafka: args.kafka.settings()?,
+        instance: args.instance.unwrap_or_else(|| format!("{}-{port}", gethostname::gethostname().display())),
+        session_timeout: args.session_timeout,
+        hash_key: args.key.hash_key,
+        anonymize: args.samples.anonymize_ips,
+        clock: args.clock.clock(),
+    };
+    let mut service = Service::new()?;
+    let (health, stop) = (service.health.clone(), service.stop.clone());
+    health.set_unready("combiner", "starting");
+    spawn_with_topics(&mut service, config.kafka.clone(), move || Ok(kafka::combine(&config, &health, &stop)?));
+    service.listen(listener, Router::new())?;
+    service.run()
+}
+
+#[derive(clap::Args)]
+pub(crate) struct PublishArgs {
+    /// The folder for the checkpoint, the snapshots, and history that waits for ClickHouse [default: a temporary one]
+    #[arg(long, env = "WHORL_DATA", value_name = "DIR")]
+    data: Option<PathBuf>,
+    #[command(flatten)]
+    hub: HubFlags,
+    #[command(flatten)]
+    kafka: KafkaFlags,
+}
+
+pub(crate) fn publish(args: PublishArgs) -> Result<()> {
+    let settings = args.kafka.settings()?;
+    let listener = serve::bind(&args.hub.listen)?;
+    let data = DataFolder::open(args.data.as_deref())?;
+    let mut service = Service::new()?;
+    let sink = start_sink(&mut service, &settings)?;
+    let (ranker, routes) = hub::assemble(&mut service, &args.hub, &data, sink)?;
+    let (health, stop, hash_key) = (service.health.clone(), service.stop.clone(), args.hub.key.hash_key);
+    spawn_with_topics(&mut service, settings.clone(), move || {
+        Ok(kafka::rank(&settings, hash_key.as_deref(), ranker, &health, &stop)?)
+    });
+    service.listen(listener, routes)?;
+    service.run()
+}
+
+fn start_sink(service: &mut Service, settings: &Settings) -> Result<Arc<KafkaSink>> {
+    let sink = KafkaSink::new(settings)?;
+    service.health.set_unready("kafka", "connecting");
+    let watch = sink.clone().watch(service.health.clone());
+    service.spawn_until_stop(async { Ok(watch.await?) });
+    Ok(Arc::new(sink))
+}
+
+/// Starts `part` once Kafka is there and has the topics.
+fn spawn_with_topics(service: &mut Service, settings: Settings, part: impl FnOnce() -> Result<()> + Send + 'static) {
+    let (health, stop) = (service.health.clone(), service.stop.clone());
+    service.spawn(async move {
+        match stop.run_until_cancelled(settings.wait_for_topics(&TOPICS, &health)).await.transpose()? {
+            Some(()) => tokio::task::spawn_blocking(part).await?,
+            None => Ok(()),
+        }
+    });
+}

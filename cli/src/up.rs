@@ -1,0 +1,90 @@
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::Result;
+use clap::builder::BoolishValueParser;
+use whorl_aggregator::journal::Journal;
+use whorl_aggregator::ranker::Generations;
+use whorl_client::Hub;
+use whorl_schemas::Timestamp;
+use whorl_traffic::{CHROME_JA4, SCRAPER_JA4};
+
+use crate::demo;
+use crate::flags::SampleFlags;
+use crate::hub::{self, DataFolder, HubFlags};
+use crate::serve::{self, Service};
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// Feed it simulated traffic, with the last hour filled at once
+    #[arg(long, env = "WHORL_DEMO", value_parser = BoolishValueParser::new(), conflicts_with = "at")]
+    demo: bool,
+    /// The folder for the journal and the snapshots [default: whorl-data; with --demo, a temporary one]
+    #[arg(long, env = "WHORL_DATA", value_name = "DIR")]
+    data: Option<PathBuf>,
+    #[command(flatten)]
+    hub: HubFlags,
+    #[command(flatten)]
+    samples: SampleFlags,
+}
+
+pub(crate) fn run(args: Args) -> Result<()> {
+    let listener = serve::bind(&args.hub.listen)?;
+    // Simulated traffic must not end up among the real by default.
+    let data = DataFolder::open(args.data.as_deref().or((!args.demo).then_some(Path::new("whorl-data"))))?;
+    let journal = Journal::open(&data.path, args.hub.key.hash_key.as_deref(), args.samples.anonymize_ips)?;
+
+    let mut service = Service::new()?;
+    let (ranker, routes) = hub::assemble(&mut service, &args.hub, &data, Arc::new(journal.sink()))?;
+    let generations = ranker.generations();
+    let (health, stop) = (service.health.clone(), service.stop.clone());
+    service.spawn_blocking(move || Ok(journal.run(ranker, health, &stop)?));
+    let url = local_url(service.listen(listener, routes)?);
+    if args.demo {
+        let (hub, handle) = (Hub::new(&url)?, service.handle());
+        service.spawn_thread(move || {
+            let mut generations = generations;
+            handle.block_on(newer_than(&mut generations, Timestamp::default()));
+            demo::feed(&hub, || {
+                handle.block_on(newer_than(&mut generations, Timestamp::now()));
+                print_demo_help(&url);
+            })
+        });
+    } else {
+        eprintln!("Whorl keeps its data in {}. Open {url}/, and POST events to {url}/v1/events.", data.path.display());
+    }
+    service.run()
+}
+
+async fn newer_than(generations: &mut Generations, time: Timestamp) {
+    let _ = generations.wait_for(|newest| newest.as_ref().is_some_and(|it| it.snapshot.window_end() > time)).await;
+}
+
+fn local_url(mut address: SocketAddr) -> String {
+    if address.ip().is_unspecified() {
+        address.set_ip(if address.is_ipv4() { Ipv4Addr::LOCALHOST.into() } else { Ipv6Addr::LOCALHOST.into() });
+    }
+    format!("http://{address}")
+}
+
+fn print_demo_help(url: &str) {
+    eprintln!(
+        "
+Whorl is running on SIMULATED traffic: a small shop with a scraper and a credential stuffer.
+
+  Open {url}/
+
+  The busiest fingerprints:
+    curl '{url}/v1/signals?limit=5'
+  The scraper, which claims to be Chrome but never speaks HTTP/2:
+    curl {url}/v1/signals/{SCRAPER_JA4}
+  Chrome, behind whose fingerprint the credential stuffer hides:
+    curl {url}/v1/signals/{CHROME_JA4}
+  Report a request of your own:
+    curl {url}/v1/events -d '{{\"ja4\":\"t13d0101h2_0123456789ab_0123456789ab\",\"path\":\"/hello\"}}'
+
+Ctrl-C stops it.
+"
+    );
+}

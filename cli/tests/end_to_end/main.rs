@@ -1,0 +1,8 @@
+//! The `whorl` binary, with real Kafka and ClickHouse. One test program, since each one takes long to link.
+
+mod analyze;
+mod exact;
+mod harness;
+mod services;
+mod snapshots;
+mod up;

@@ -1,0 +1,177 @@
+use std::io::Read;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+use std::{fmt, thread};
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use ureq::Body;
+use ureq::http::{Response, StatusCode, header};
+use ureq::tls::{RootCerts, TlsConfig};
+use url::Url;
+use whorl_schemas::wire::SkipCounts;
+
+use crate::Backoff;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+/// For a whole exchange, on top of any time that the hub was asked to wait.
+const TIMEOUT: Duration = Duration::from_secs(60);
+const MAX_SNAPSHOT_BYTES: u64 = 4 << 30;
+
+/// The address of `whorl up` or `whorl publish`. For sending, `whorl ingest` does too.
+#[derive(Clone)]
+pub struct Hub {
+    agent: ureq::Agent,
+    /// Without a slash at the end.
+    base: String,
+    /// Without credentials, for messages.
+    shown: String,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("expected a URL such as http://127.0.0.1:8080")]
+    Address,
+    /// The network's or the hub's fault: worth another try.
+    #[error("{hub} is not available: {cause}")]
+    Unavailable { hub: String, cause: String, retry_after: Duration },
+    /// Ours: another try would end the same way.
+    #[error("{hub} refused the request: {cause}")]
+    Refused { hub: String, cause: String },
+    #[error("the snapshot from {hub} was refused: {cause}")]
+    BadSnapshot { hub: String, cause: whorl_snapshot::Error },
+    #[error("{}: {cause}", path.display())]
+    Folder { path: PathBuf, cause: std::io::Error },
+}
+
+/// What a hub did with a batch.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Receipt {
+    pub accepted: u64,
+    pub skipped: u64,
+    pub reasons: SkipCounts,
+}
+
+impl Receipt {
+    pub fn add(&mut self, accepted: u64, skipped: &SkipCounts) {
+        self.accepted += accepted;
+        self.skipped += skipped.total();
+        self.reasons.merge(skipped);
+    }
+}
+
+/// An `Idempotency-Key` that no other batch has.
+pub fn new_batch_key() -> String {
+    let random = || getrandom::u64().expect("the operating system gives random numbers");
+    format!("{:016x}{:016x}", random(), random())
+}
+
+impl Hub {
+    /// People paste the route's address as often as the hub's, so both are taken.
+    pub fn new(url: &str) -> Result<Self, Error> {
+        let mut url =
+            Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https")).ok_or(Error::Address)?;
+        let base_of = |url: &Url| {
+            let url = url.as_str().trim_end_matches('/');
+            url.trim_end_matches("/v1/events").trim_end_matches("/v1/snapshots/latest").to_owned()
+        };
+        let base = base_of(&url);
+        url.set_username("").and_then(|()| url.set_password(None)).map_err(|()| Error::Address)?;
+        let tls = TlsConfig::builder().root_certs(RootCerts::PlatformVerifier);
+        let is_local = url.host_str() == Some("localhost")
+            || matches!(url.host(), Some(url::Host::Ipv4(ip)) if ip.is_loopback())
+            || matches!(url.host(), Some(url::Host::Ipv6(ip)) if ip.is_loopback());
+        let config = ureq::Agent::config_builder()
+            .tls_config(tls.build())
+            .proxy(ureq::Proxy::try_from_env().filter(|_| !is_local))
+            .http_status_as_error(false)
+            // A followed redirect would turn a POST into a GET, and its 200 into a false receipt.
+            .max_redirects(0)
+            .timeout_connect(Some(CONNECT_TIMEOUT))
+            .timeout_global(Some(TIMEOUT))
+            .user_agent(concat!("whorl/", env!("CARGO_PKG_VERSION")));
+        Ok(Self { agent: config.build().into(), base, shown: base_of(&url) })
+    }
+
+    /// Sends JSON lines, and tries again for up to `patience`. The key makes sure that they count once.
+    pub fn send(&self, lines: &[u8], key: &str, patience: Duration) -> Result<Receipt, Error> {
+        let body = zstd::bulk::compress(lines, 1).map_err(|error| self.unavailable(error))?;
+        self.persist(patience, || {
+            let request = self.agent.post(format!("{}/v1/events", self.base)).header("idempotency-key", key);
+            let request = request.content_type("application/x-ndjson").header(header::CONTENT_ENCODING, "zstd");
+            self.json(request.send(&body[..]))
+        })
+    }
+
+    /// `GET /v1/status`, tried again for up to `patience`.
+    pub fn status(&self, patience: Duration) -> Result<serde_json::Value, Error> {
+        self.persist(patience, || self.json(self.agent.get(format!("{}/v1/status", self.base)).call()))
+    }
+
+    /// The newest snapshot's bytes, unless it is still the generation `known` after `wait`.
+    pub(crate) fn snapshot(&self, known: Option<u64>, wait: Duration) -> Result<Option<Box<dyn Read>>, Error> {
+        let url = format!("{}/v1/snapshots/latest?wait={}", self.base, wait.as_secs());
+        let mut request = self.agent.get(url).header(header::ACCEPT_ENCODING, "zstd");
+        if let Some(generation) = known {
+            request = request.header(header::IF_NONE_MATCH, format!("\"{generation}\""));
+        }
+        let response = self.check(request.config().timeout_global(Some(wait + TIMEOUT)).build().call())?;
+        if response.status() == StatusCode::NOT_MODIFIED {
+            return Ok(None);
+        }
+        let is_compressed = response.headers().get(header::CONTENT_ENCODING).is_some_and(|name| name == "zstd");
+        let mut body: Box<dyn Read> = Box::new(response.into_body().into_reader());
+        if is_compressed {
+            body = Box::new(zstd::Decoder::new(body).map_err(|error| self.unavailable(error))?);
+        }
+        Ok(Some(Box::new(body.take(MAX_SNAPSHOT_BYTES))))
+    }
+
+    fn persist<T>(&self, patience: Duration, attempt: impl Fn() -> Result<T, Error>) -> Result<T, Error> {
+        let (started, mut backoff) = (Instant::now(), Backoff::default());
+        loop {
+            match attempt() {
+                Err(ref error @ Error::Unavailable { retry_after, .. }) if started.elapsed() < patience => {
+                    tracing::warn!("{error}; trying again");
+                    thread::sleep(backoff.next_pause().max(retry_after));
+                }
+                outcome => return outcome,
+            }
+        }
+    }
+
+    fn json<T: DeserializeOwned>(&self, response: Result<Response<Body>, ureq::Error>) -> Result<T, Error> {
+        let body = self.check(response)?.into_body().read_to_vec().map_err(|error| self.unavailable(error))?;
+        serde_json::from_slice(&body)
+            .map_err(|_| Error::Refused { hub: self.to_string(), cause: "its answer is not a Whorl hub's".into() })
+    }
+
+    fn check(&self, response: Result<Response<Body>, ureq::Error>) -> Result<Response<Body>, Error> {
+        let mut response = response.map_err(|error| self.unavailable(error))?;
+        let status = response.status();
+        if status.is_success() || status == StatusCode::NOT_MODIFIED {
+            return Ok(response);
+        }
+        let body = response.body_mut().read_to_vec().unwrap_or_default();
+        let body: serde_json::Value = serde_json::from_slice(&body).unwrap_or_default();
+        let why = body["error"].as_str().map(|why| format!(": {}", why.replace(char::is_control, " ")));
+        let (hub, cause) = (self.to_string(), format!("{status}{}", why.unwrap_or_default()));
+        if status.is_server_error() || matches!(status, StatusCode::REQUEST_TIMEOUT | StatusCode::TOO_MANY_REQUESTS) {
+            let seconds =
+                response.headers().get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
+            Err(Error::Unavailable { hub, cause, retry_after: Duration::from_secs(seconds.unwrap_or(0).min(30)) })
+        } else {
+            Err(Error::Refused { hub, cause })
+        }
+    }
+
+    fn unavailable(&self, cause: impl fmt::Display) -> Error {
+        Error::Unavailable { hub: self.to_string(), cause: cause.to_string(), retry_after: Duration::ZERO }
+    }
+}
+
+impl fmt::Display for Hub {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.shown)
+    }
+}

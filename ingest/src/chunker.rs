@@ -1,0 +1,81 @@
+//! Cuts a batch into chunks.
+
+use whorl_schemas::span::Clock;
+use whorl_schemas::wire::{ChunkId, ChunkWriter, SkipCounts};
+use whorl_schemas::{Event, Timestamp};
+
+use crate::{Block, Report, Sealed, admit};
+
+/// Well under the 1 MB that a stock broker takes.
+const CHUNK_BYTES: usize = 512 << 10;
+/// More than an encoded event needs beside its text.
+const EVENT_BYTES: usize = 128;
+
+/// A repeat of a batch must be cut as the original was, or it would be counted in part twice and in part never. So the
+/// cuts depend on the batch's bytes alone: an event that the clock refuses takes up its room all the same.
+pub struct Chunker {
+    batch: Option<[u8; 16]>,
+    clock: Clock,
+    index: u32,
+    open: Open,
+    report: Report,
+}
+
+#[derive(Default)]
+struct Open {
+    writer: ChunkWriter,
+    size: usize,
+    accepted: u64,
+    skipped: SkipCounts,
+}
+
+impl Chunker {
+    pub fn new(idempotency_key: Option<&[u8]>, clock: Clock) -> Self {
+        let batch = idempotency_key.and_then(|key| blake3::hash(key).as_bytes().first_chunk().copied());
+        Self { batch, clock, index: 0, open: Open::default(), report: Report::default() }
+    }
+
+    /// Takes a block that arrived at `wall`, and returns the chunks that it completed.
+    pub fn push(&mut self, block: &Block, wall: Timestamp) -> Vec<Sealed> {
+        let now = self.clock.at(wall);
+        let (mut sealed, mut report) = (Vec::new(), Report::default());
+        block.decode(&mut report, |mut event| {
+            if self.open.size >= CHUNK_BYTES {
+                sealed.push(self.seal(wall));
+            }
+            self.open.size += size_of(&event);
+            event.ts = Some(admit(event.ts, now)?);
+            self.open.writer.push(&event);
+            self.open.accepted += 1;
+            Ok(())
+        });
+        self.open.skipped.merge(&report.skipped);
+        self.report.merge(report);
+        sealed
+    }
+
+    /// The last chunk. Call this only when the whole batch has been read: a part of a chunk must never take its id.
+    pub fn finish(&mut self, wall: Timestamp) -> Option<Sealed> {
+        // With nothing in it that counts, it must not use up the key of a batch that its sender may yet mend.
+        if self.open.accepted == 0 {
+            self.batch = None;
+        }
+        (self.open.accepted > 0 || self.open.skipped.total() > 0).then(|| self.seal(wall))
+    }
+
+    pub fn report(&self) -> &Report {
+        &self.report
+    }
+
+    fn seal(&mut self, wall: Timestamp) -> Sealed {
+        let Open { writer, accepted, skipped, .. } = std::mem::take(&mut self.open);
+        let id = self.batch.map(|batch| ChunkId { batch, index: self.index });
+        self.index += 1;
+        Sealed { id, bytes: writer.finish(id, wall, &skipped), accepted, skipped }
+    }
+}
+
+fn size_of(event: &Event<'_>) -> usize {
+    let texts = [&event.ua, &event.path, &event.method, &event.host, &event.edge, &event.request_id, &event.country];
+    EVENT_BYTES + texts.into_iter().flatten().map(|text| text.len()).sum::<usize>()
+}

@@ -1,0 +1,186 @@
+//! `POST /v1/events`.
+
+use std::collections::VecDeque;
+use std::io::{self, Read};
+use std::sync::{Arc, LazyLock};
+use std::time::{Duration, Instant};
+
+use axum::body::Body;
+use axum::extract::State;
+use axum::http::{HeaderMap, StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use axum::routing::post;
+use axum::{Json, Router};
+use futures_util::StreamExt;
+use serde::Serialize;
+use tokio::runtime::Handle;
+use tokio::sync::Semaphore;
+use tokio::time::timeout;
+use tokio_util::io::{StreamReader, SyncIoBridge};
+use whorl_schemas::Timestamp;
+use whorl_schemas::span::Clock;
+use whorl_schemas::wire::SkipCounts;
+use whorl_service::metrics::{self, Latency};
+
+use crate::{Blocks, Chunker, Pace, Sealed, Sink, Stored, Unavailable, unpack};
+
+/// After decompression. A body is streamed, so this bounds time and not memory.
+const MAX_BODY_BYTES: u64 = 2 << 30;
+const MAX_REQUESTS: usize = 128;
+const MAX_CHUNKS_IN_FLIGHT: usize = 4;
+/// How long a request may wait for its turn, and a body may pause.
+const PATIENCE: Duration = Duration::from_secs(10);
+
+static LATENCY: LazyLock<Latency> =
+    LazyLock::new(|| Latency::new("whorl_intake_seconds", "Time from a batch's arrival to its reply."));
+
+struct Intake {
+    sink: Arc<dyn Sink>,
+    clock: Clock,
+    turns: Arc<Semaphore>,
+}
+
+pub fn routes(sink: Arc<dyn Sink>, clock: Clock) -> Router {
+    metrics::count_events(0, &SkipCounts::default());
+    LazyLock::force(&LATENCY);
+    let intake = Intake { sink, clock, turns: Arc::new(Semaphore::new(MAX_REQUESTS)) };
+    Router::new().route("/v1/events", post(receive)).with_state(Arc::new(intake))
+}
+
+/// On an error, the counts say what was stored before it.
+#[derive(Debug, Default, Serialize)]
+struct Reply {
+    accepted: u64,
+    skipped: u64,
+    reasons: SkipCounts,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    examples: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error: Option<String>,
+}
+
+#[derive(Debug, thiserror::Error)]
+enum Failure {
+    #[error("{0}")]
+    Unavailable(#[from] Unavailable),
+    #[error("the body could not be read to its end: {0}")]
+    Unreadable(#[from] io::Error),
+    #[error("a body may have {MAX_BODY_BYTES} bytes, after decompression")]
+    TooLarge,
+    #[error("the content encoding is not supported: use gzip, zstd or none")]
+    Encoding,
+    #[error("the body has no usable event: {0}")]
+    Unusable(String),
+}
+
+async fn receive(State(intake): State<Arc<Intake>>, headers: HeaderMap, body: Body) -> Response {
+    let started = Instant::now();
+    let (mut reply, outcome) = match intake.take(&headers, body).await {
+        Ok(taken) => taken,
+        Err(failure) => (Reply::default(), Err(failure)),
+    };
+    LATENCY.record(started.elapsed());
+    let Err(failure) = outcome else { return Json(reply).into_response() };
+    reply.error = Some(failure.to_string());
+    let status = match failure {
+        Failure::Unavailable(_) => {
+            tracing::warn!("refused a batch: {failure}");
+            return (StatusCode::SERVICE_UNAVAILABLE, [(header::RETRY_AFTER, "2")], Json(reply)).into_response();
+        }
+        Failure::Unreadable(error) if error.kind() == io::ErrorKind::TimedOut => StatusCode::REQUEST_TIMEOUT,
+        Failure::Unreadable(_) | Failure::Unusable(_) => StatusCode::BAD_REQUEST,
+        Failure::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
+        Failure::Encoding => StatusCode::UNSUPPORTED_MEDIA_TYPE,
+    };
+    (status, Json(reply)).into_response()
+}
+
+impl Intake {
+    async fn take(&self, headers: &HeaderMap, body: Body) -> Result<(Reply, Result<(), Failure>), Failure> {
+        let text = |name| headers.get(name).and_then(|value| value.to_str().ok());
+        if text(header::CONTENT_LENGTH).and_then(|length| length.parse().ok()) > Some(MAX_BODY_BYTES) {
+            return Err(Failure::TooLarge);
+        }
+        let encoding = text(header::CONTENT_ENCODING).unwrap_or_default().to_ascii_lowercase();
+        if !matches!(&*encoding, "" | "identity" | "gzip" | "x-gzip" | "zstd") {
+            return Err(Failure::Encoding);
+        }
+        let Ok(Ok(turn)) = timeout(PATIENCE, Arc::clone(&self.turns).acquire_owned()).await else {
+            return Err(Unavailable(format!("{MAX_REQUESTS} batches are being taken already")).into());
+        };
+        let key = headers.get("idempotency-key").map(|key| key.as_bytes()).filter(|key| !key.is_empty());
+        let mut batch = Batch {
+            sink: Arc::clone(&self.sink),
+            chunker: Chunker::new(key, self.clock),
+            in_flight: VecDeque::new(),
+            reply: Reply::default(),
+        };
+        let body = blocking_reader(body);
+        let task = tokio::task::spawn_blocking(move || {
+            let _turn = turn;
+            let read = batch.read(body);
+            let stored = batch.wait_until_at_most(0);
+            batch.reply.examples = batch.chunker.report().findings();
+            (batch.reply, stored.map_err(Failure::from).and(read))
+        });
+        Ok(task.await.map_err(|error| Unavailable(error.to_string()))?)
+    }
+}
+
+fn blocking_reader(body: Body) -> impl Read + Send {
+    let parts = futures_util::stream::unfold(body.into_data_stream(), |mut parts| async {
+        let part = match timeout(PATIENCE, parts.next()).await {
+            Ok(part) => part?.map_err(io::Error::other),
+            Err(_) => Err(io::Error::new(io::ErrorKind::TimedOut, format!("nothing came for {PATIENCE:?}"))),
+        };
+        Some((part, parts))
+    });
+    SyncIoBridge::new(StreamReader::new(parts.fuse().boxed()))
+}
+
+/// One request's events on their way to the sink.
+struct Batch {
+    sink: Arc<dyn Sink>,
+    chunker: Chunker,
+    in_flight: VecDeque<(Stored, u64, SkipCounts)>,
+    reply: Reply,
+}
+
+impl Batch {
+    fn read(&mut self, body: impl Read + Send) -> Result<(), Failure> {
+        let mut text = unpack(body)?.take(MAX_BODY_BYTES + 1);
+        for block in Blocks::new(&mut text, Pace::Full) {
+            for chunk in self.chunker.push(&block?, Timestamp::now()) {
+                self.store(chunk)?;
+            }
+        }
+        if text.limit() == 0 {
+            return Err(Failure::TooLarge);
+        }
+        if let Some(chunk) = self.chunker.finish(Timestamp::now()) {
+            self.store(chunk)?;
+        }
+        // A batch of old or plain-HTTP requests is no mistake of its sender's, and the reply names what happened.
+        let report = self.chunker.report();
+        report.why_unusable().filter(|_| !report.understood_any()).map_or(Ok(()), |why| Err(Failure::Unusable(why)))
+    }
+
+    fn store(&mut self, chunk: Sealed) -> Result<(), Unavailable> {
+        self.wait_until_at_most(MAX_CHUNKS_IN_FLIGHT - 1)?;
+        let (accepted, skipped) = (chunk.accepted, chunk.skipped.clone());
+        self.in_flight.push_back((self.sink.store(chunk), accepted, skipped));
+        Ok(())
+    }
+
+    fn wait_until_at_most(&mut self, chunks: usize) -> Result<(), Unavailable> {
+        let surplus = self.in_flight.len().saturating_sub(chunks);
+        for (stored, accepted, skipped) in self.in_flight.drain(..surplus) {
+            Handle::current().block_on(stored)?;
+            metrics::count_events(accepted, &skipped);
+            self.reply.accepted += accepted;
+            self.reply.skipped += skipped.total();
+            self.reply.reasons.merge(&skipped);
+        }
+        Ok(())
+    }
+}

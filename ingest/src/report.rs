@@ -1,0 +1,129 @@
+//! What became of an input's records.
+
+use std::borrow::Cow;
+use std::fmt::{self, Write};
+
+use whorl_schemas::Timestamp;
+use whorl_schemas::span::{Minute, Span};
+use whorl_schemas::wire::{Reason, SkipCounts};
+
+/// Why one record does not count.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Skip {
+    pub reason: Reason,
+    cause: Cow<'static, str>,
+    value: Option<String>,
+}
+
+impl Skip {
+    const SHOWN_CHARS: usize = 80;
+
+    pub fn new(reason: Reason, cause: impl Into<Cow<'static, str>>) -> Self {
+        Self { reason, cause: cause.into(), value: None }
+    }
+
+    /// Adds the value at fault, shortened and with no character that a terminal would act on.
+    pub fn at_value(mut self, value: impl fmt::Display) -> Self {
+        let text = format!("{value:.*}", Self::SHOWN_CHARS + 1);
+        let mut shown = String::new();
+        for (index, character) in text.chars().enumerate() {
+            match character {
+                _ if index == Self::SHOWN_CHARS => shown.push('…'),
+                '"' | '\'' | '\\' => shown.push(character),
+                _ => shown.extend(character.escape_debug()),
+            }
+        }
+        self.value = Some(shown);
+        self
+    }
+}
+
+/// Refuses a time that is too far ahead of the clock.
+#[inline]
+pub fn admit_skew(time: Timestamp, now: Timestamp) -> Result<(), Skip> {
+    if time.since(now) > Span::MAX_SKEW {
+        return Err(Skip::new(Reason::InTheFuture, Reason::InTheFuture.meaning()).at_value(time));
+    }
+    Ok(())
+}
+
+/// The time at which an event counts on a server whose clock says `now`, or why it does not.
+#[inline]
+pub fn admit(time: Option<Timestamp>, now: Timestamp) -> Result<Timestamp, Skip> {
+    let time = time.unwrap_or(now);
+    admit_skew(time, now)?;
+    if Minute::of(time) < Span::at(now).oldest {
+        return Err(Skip::new(Reason::TooOld, "the time is before the hub's window of one hour").at_value(time));
+    }
+    Ok(time)
+}
+
+/// Counts of an input's records, with the first few that were skipped for each reason.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Report {
+    pub accepted: u64,
+    pub skipped: SkipCounts,
+    /// By line.
+    examples: Vec<(u64, Skip)>,
+}
+
+impl Report {
+    const EXAMPLES_PER_REASON: u64 = 10;
+
+    pub fn skip(&mut self, skip: Skip, line: impl FnOnce() -> u64) {
+        self.skipped.add(skip.reason, 1);
+        if self.skipped.get(skip.reason) <= Self::EXAMPLES_PER_REASON {
+            self.examples.push((line(), skip));
+        }
+    }
+
+    /// Adds the report of another part of the same input.
+    pub fn merge(&mut self, other: Self) {
+        self.accepted += other.accepted;
+        self.skipped.merge(&other.skipped);
+        self.examples.extend(other.examples);
+        self.examples.sort_by_key(|(line, _)| *line);
+        let mut kept = SkipCounts::default();
+        self.examples.retain(|(_, skip)| {
+            kept.add(skip.reason, 1);
+            kept.get(skip.reason) <= Self::EXAMPLES_PER_REASON
+        });
+    }
+
+    /// One sentence for each cause, with an example and the lines that it was seen on.
+    pub fn findings(&self) -> Vec<String> {
+        let mut findings: Vec<(&Skip, String, u32)> = Vec::new();
+        for (line, skip) in &self.examples {
+            match findings.iter_mut().find(|(first, ..)| first.cause == skip.cause) {
+                Some((_, text, others)) => {
+                    let _ = write!(text, "{} line {line}", if *others == 0 { "; also" } else { "," });
+                    *others += 1;
+                }
+                None => {
+                    let value = skip.value.as_ref().map(|value| format!(", found `{value}`")).unwrap_or_default();
+                    findings.push((skip, format!("line {line}: {}: {}{value}", skip.reason.name(), skip.cause), 0));
+                }
+            }
+        }
+        findings.into_iter().map(|(_, text, _)| text).collect()
+    }
+
+    /// Such as `3 bad_ja4, 1 malformed`.
+    pub fn reasons(&self) -> String {
+        let counts: Vec<_> = self.skipped.iter().map(|(reason, count)| format!("{count} {}", reason.name())).collect();
+        counts.join(", ")
+    }
+
+    /// Why nothing was accepted, if nothing was.
+    pub fn why_unusable(&self) -> Option<String> {
+        (self.accepted == 0).then(|| match self.skipped.iter().max_by_key(|(_, count)| *count) {
+            None => "it holds no records".into(),
+            Some((reason, _)) => format!("no record is usable: {} ({})", reason.meaning(), self.reasons()),
+        })
+    }
+
+    /// Whether any record was well formed, even if it does not count.
+    pub fn understood_any(&self) -> bool {
+        self.accepted > 0 || self.skipped.iter().any(|(reason, _)| reason.is_understood())
+    }
+}

@@ -1,0 +1,26 @@
+use std::io::{self, BufReader, Cursor, Read};
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use flate2::bufread::MultiGzDecoder;
+
+/// A zstd frame may ask for up to this much memory: 128 MiB, enough for every level and for `--long`.
+const ZSTD_WINDOW_LOG_MAX: u32 = 27;
+
+/// The text of a plain, gzip or zstd stream, without a byte-order mark. The first bytes tell which it is, since
+/// neither a rotated log's name nor a shipper's headers reliably do.
+pub fn unpack<'a>(mut source: impl Read + Send + 'a) -> io::Result<Box<dyn Read + Send + 'a>> {
+    let mut magic = Vec::with_capacity(4);
+    source.by_ref().take(4).read_to_end(&mut magic)?;
+    let whole = BufReader::with_capacity(64 << 10, Cursor::new(magic.clone()).chain(source));
+    let plain: Box<dyn Read + Send> = match magic[..] {
+        [0x1f, 0x8b, ..] => Box::new(MultiGzDecoder::new(whole)),
+        // The second is a skippable frame, with which `pzstd` starts.
+        [0x28, 0xb5, 0x2f, 0xfd] | [0x50..=0x5f, 0x2a, 0x4d, 0x18] => {
+            let mut decoder = zstd::Decoder::with_buffer(whole)?;
+            decoder.window_log_max(ZSTD_WINDOW_LOG_MAX)?;
+            Box::new(decoder)
+        }
+        _ => Box::new(whole),
+    };
+    Ok(Box::new(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(plain)))
+}

@@ -1,0 +1,80 @@
+//! Reading a request's parameters, and saying no.
+
+use std::collections::HashMap;
+use std::convert::Infallible;
+use std::fmt::Display;
+use std::ops::RangeInclusive;
+use std::str::FromStr;
+
+use axum::Json;
+use axum::extract::{FromRequestParts, Query};
+use axum::http::request::Parts;
+use axum::http::{StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use serde_json::json;
+
+/// Why a request gets no answer. It is sent as `{"error": "…"}`.
+#[derive(Debug, thiserror::Error)]
+pub enum Refusal {
+    #[error("`{name}`: {cause}")]
+    Parameter { name: &'static str, cause: String },
+    #[error("{0}")]
+    NotFound(String),
+    #[error("the hub has just started and is catching up")]
+    CatchingUp,
+    #[error("{0}")]
+    Internal(String),
+}
+
+impl Refusal {
+    pub fn parameter(name: &'static str, cause: impl Display) -> Self {
+        Self::Parameter { name, cause: cause.to_string() }
+    }
+}
+
+impl From<tokio::task::JoinError> for Refusal {
+    fn from(error: tokio::task::JoinError) -> Self {
+        Self::Internal(error.to_string())
+    }
+}
+
+impl IntoResponse for Refusal {
+    fn into_response(self) -> Response {
+        let body = Json(json!({ "error": self.to_string() }));
+        match self {
+            Self::Parameter { .. } => (StatusCode::BAD_REQUEST, body).into_response(),
+            Self::NotFound(_) => (StatusCode::NOT_FOUND, body).into_response(),
+            Self::CatchingUp => (StatusCode::SERVICE_UNAVAILABLE, [(header::RETRY_AFTER, "1")], body).into_response(),
+            Self::Internal(_) => (StatusCode::INTERNAL_SERVER_ERROR, body).into_response(),
+        }
+    }
+}
+
+/// The query string, read one parameter at a time so that a refusal can name it.
+pub struct Parameters(HashMap<String, String>);
+
+impl<S: Sync> FromRequestParts<S> for Parameters {
+    type Rejection = Infallible;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Infallible> {
+        Ok(Self(Query::try_from_uri(&parts.uri).map(|query| query.0).unwrap_or_default()))
+    }
+}
+
+impl Parameters {
+    /// `None` if it is absent or empty.
+    pub fn text(&self, name: &str) -> Option<&str> {
+        self.0.get(name).map(String::as_str).filter(|text| !text.is_empty())
+    }
+
+    pub fn number<T>(&self, name: &'static str, default: T, range: RangeInclusive<T>) -> Result<T, Refusal>
+    where
+        T: FromStr + PartialOrd + Display,
+    {
+        let Some(text) = self.text(name) else { return Ok(default) };
+        let number = text.parse().ok().filter(|number| range.contains(number));
+        number.ok_or_else(|| {
+            Refusal::parameter(name, format!("expected a number from {} to {}", range.start(), range.end()))
+        })
+    }
+}

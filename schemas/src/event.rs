@@ -1,0 +1,185 @@
+use std::borrow::Cow;
+use std::net::IpAddr;
+use std::num::NonZeroU32;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Ja4, Timestamp};
+
+/// One request, as an edge reports it. `None` means unknown, which is not false.
+///
+/// It serializes to the JSON that `POST /v1/events` takes, as described by `event.schema.json`.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Event<'a> {
+    /// When the request arrived. A hub takes `None` as the moment that it hears of it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ts: Option<Timestamp>,
+    /// The client's TLS fingerprint.
+    pub ja4: Ja4,
+    /// The client's address.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ip: Option<IpAddr>,
+    /// The User-Agent; empty if the client sent none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ua: Option<Cow<'a, str>>,
+    /// The path, without query or fragment.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub path: Option<Cow<'a, str>>,
+    /// The HTTP version.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub protocol: Option<Protocol>,
+    /// The HTTP method.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub method: Option<Cow<'a, str>>,
+    /// The response's status.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub status: Option<u16>,
+    /// Whether the response could be cached; a miss counts.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cacheable: Option<bool>,
+    /// Whether a heuristic flagged the request.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub heuristic: Option<bool>,
+    /// How many requests this event stands for in a sampled log.
+    #[serde(skip_serializing_if = "is_one")]
+    pub weight: NonZeroU32,
+    /// The host that was asked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub host: Option<Cow<'a, str>>,
+    /// The edge that saw the request.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub edge: Option<Cow<'a, str>>,
+    /// The edge's id for the request.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub request_id: Option<Cow<'a, str>>,
+    /// The number of the client's autonomous system.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub asn: Option<u32>,
+    /// The client's country.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub country: Option<Cow<'a, str>>,
+}
+
+fn is_one(weight: &NonZeroU32) -> bool {
+    weight.get() == 1
+}
+
+impl Event<'_> {
+    /// One request of which only the fingerprint is known.
+    pub fn new(ja4: Ja4) -> Self {
+        Self {
+            ts: None,
+            ja4,
+            ip: None,
+            ua: None,
+            path: None,
+            protocol: None,
+            method: None,
+            status: None,
+            cacheable: None,
+            heuristic: None,
+            weight: NonZeroU32::MIN,
+            host: None,
+            edge: None,
+            request_id: None,
+            asn: None,
+            country: None,
+        }
+    }
+
+    /// The same event, borrowing nothing.
+    pub fn into_owned(self) -> Event<'static> {
+        let own = |text: Option<Cow<'_, str>>| text.map(|text| Cow::Owned(text.into_owned()));
+        Event {
+            ts: self.ts,
+            ja4: self.ja4,
+            ip: self.ip,
+            ua: own(self.ua),
+            path: own(self.path),
+            protocol: self.protocol,
+            method: own(self.method),
+            status: self.status,
+            cacheable: self.cacheable,
+            heuristic: self.heuristic,
+            weight: self.weight,
+            host: own(self.host),
+            edge: own(self.edge),
+            request_id: own(self.request_id),
+            asn: self.asn,
+            country: own(self.country),
+        }
+    }
+}
+
+/// An HTTP version.
+// Stored events hold a variant's position, so a new one goes last.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Protocol {
+    /// HTTP/1.0.
+    #[serde(rename = "HTTP/1.0")]
+    Http10,
+    /// HTTP/1.1.
+    #[serde(rename = "HTTP/1.1")]
+    Http11,
+    /// HTTP/2.
+    #[serde(rename = "HTTP/2")]
+    Http2,
+    /// HTTP/3.
+    #[serde(rename = "HTTP/3")]
+    Http3,
+    /// Anything else.
+    #[serde(rename = "other")]
+    Other,
+}
+
+impl Protocol {
+    /// From the spellings that logs use: `HTTP/1.1`, `HTTP/2.0`, `h2`, `h3-29`, `2.0` and so on.
+    pub fn from_name(name: &str) -> Self {
+        let name = name.as_bytes();
+        let version = [&b"HTTP/"[..], b"HTTP", b"H"]
+            .iter()
+            .find(|prefix| name.get(..prefix.len()).is_some_and(|start| start.eq_ignore_ascii_case(prefix)))
+            .map_or(name, |prefix| &name[prefix.len()..]);
+        match version {
+            b"1.0" | b"10" => Self::Http10,
+            [b'1', ..] => Self::Http11,
+            [b'2', ..] => Self::Http2,
+            [b'3', ..] => Self::Http3,
+            _ => Self::Other,
+        }
+    }
+
+    /// The name under which it is written.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Http10 => "HTTP/1.0",
+            Self::Http11 => "HTTP/1.1",
+            Self::Http2 => "HTTP/2",
+            Self::Http3 => "HTTP/3",
+            Self::Other => "other",
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn protocols_are_read_in_every_common_spelling() {
+        for (names, protocol) in [
+            (&["HTTP/1.0"][..], Protocol::Http10),
+            (&["HTTP/1.1", "http/1.1", "1.1"], Protocol::Http11),
+            (&["HTTP/2.0", "HTTP/2", "h2", "H2C", "HTTP2", "2"], Protocol::Http2),
+            (&["HTTP/3.0", "h3", "h3-29"], Protocol::Http3),
+            (&["SPDY/3.1", "https", "é"], Protocol::Other),
+        ] {
+            for name in names {
+                assert_eq!(Protocol::from_name(name), protocol, "{name}");
+            }
+            assert_eq!(Protocol::from_name(protocol.name()), protocol);
+        }
+    }
+}

@@ -1,0 +1,11 @@
+//! Whorl's binary messages. Internal: the bytes are stable (see `docs/formats.md`), the Rust names are not.
+
+mod chunk;
+mod event;
+mod frame;
+mod skip;
+
+pub use chunk::{CHUNK, Chunk, ChunkId, ChunkWriter};
+pub use event::WireEvent;
+pub use frame::{Format, Message, Records, WireError, decode};
+pub use skip::{Reason, SkipCounts};
