@@ -59,7 +59,7 @@ pub struct Outcome {
 impl Analysis {
     pub fn new(key: HashKey, at: Option<Timestamp>) -> Self {
         let threads = thread::available_parallelism().map_or(1, NonZeroUsize::get);
-        let shards = (0..8 * threads).map(|_| Mutex::default()).collect();
+        let shards = (0..4 * threads).map(|_| Mutex::default()).collect();
         Self { key, at, threads, shards, sharder: Default::default(), times: Mutex::default() }
     }
 
@@ -139,7 +139,7 @@ impl<'a> Worker<'a> {
             times.newest = times.newest.max(event.ts);
             times.simulated |= event.edge.as_ref().is_some_and(|edge| edge.starts_with(Activity::SIMULATED));
             *times.events.entry(minute).or_default() += 1;
-            if let Some((key, observation)) = ByJa4::observe(&event, &self.digester.digest(&event)) {
+            if let Some((key, observation)) = ByJa4::observe(event, &self.digester.digest(event)) {
                 let shard = ((analysis.sharder.hash_one(key) >> 32) * self.sorted.len() as u64) >> 32;
                 self.sorted[shard as usize].push((key, minute, observation));
             }
@@ -153,11 +153,13 @@ impl<'a> Worker<'a> {
                 shard.table.expire(span.oldest);
                 shard.oldest = span.oldest;
             }
-            for (key, minute, observation) in observations.drain(..) {
-                if span.contains(minute) || minute == UNTIMED {
-                    shard.table.add(key, minute, &observation);
+            shard.table.warm(observations.iter().map(|(key, ..)| *key));
+            for (key, minute, observation) in observations.iter() {
+                if span.contains(*minute) || *minute == UNTIMED {
+                    shard.table.add(*key, *minute, observation);
                 }
             }
+            observations.clear();
         }
         report
     }

@@ -21,6 +21,10 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand, ValueEnum};
 use tracing_subscriber::EnvFilter;
 
+/// The window is millions of small lists, reached at random. This allocator keeps them in huge pages.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Works out how every TLS fingerprint (JA4) behaved in the last hour, and puts the answer in each edge's memory.
 #[derive(Parser)]
 #[command(name = "whorl", version, max_term_width = 110)]

@@ -26,7 +26,7 @@ pub(crate) fn print_signals(snapshot: &Snapshot, format: Format, limit: Option<u
     let mut rows = snapshot.ranked(0..limit);
     let mut out = BufWriter::with_capacity(64 << 10, io::stdout().lock());
     match format {
-        Format::Json => rows.try_for_each(|signals| write_json(&mut out, &signals))?,
+        Format::Json => rows.try_for_each(|signals| write_signals(&mut out, &signals))?,
         Format::Csv => write_csv(&mut out, rows)?,
         Format::Table => write_table(&mut out, rows)?,
     }
@@ -40,6 +40,20 @@ pub(crate) fn print_signals(snapshot: &Snapshot, format: Format, limit: Option<u
 pub(crate) fn write_json(out: &mut impl Write, value: &impl serde::Serialize) -> io::Result<()> {
     serde_json::to_writer(&mut *out, value)?;
     out.write_all(b"\n")
+}
+
+/// The same as [`write_json`], without searching sixteen constant names for characters to escape on every line.
+fn write_signals(out: &mut impl Write, signals: &Signals) -> io::Result<()> {
+    out.write_all(b"{\"ja4\":\"")?;
+    out.write_all(&signals.ja4.to_ascii())?;
+    out.write_all(b"\"")?;
+    for (name, value) in Signals::NAMES.iter().zip(signals.values()) {
+        if let Some(value) = value {
+            [b",\"", name.as_bytes(), b"\":"].iter().try_for_each(|part| out.write_all(part))?;
+            serde_json::to_writer(&mut *out, &value)?;
+        }
+    }
+    out.write_all(b"}\n")
 }
 
 /// A validated JA4 and numbers need no quoting, and cannot start a spreadsheet formula.

@@ -8,7 +8,8 @@ use whorl_schemas::wire::Reason;
 use crate::{Report, Skip, json};
 
 pub const MAX_RECORD_BYTES: usize = 1 << 20;
-const BLOCK_BYTES: usize = 256 << 10;
+/// Small enough to stay in a core's own cache from reading to decoding.
+const BLOCK_BYTES: usize = 96 << 10;
 
 /// Some whole records.
 #[derive(Debug)]
@@ -25,13 +26,13 @@ impl Block {
     }
 
     /// Hands each event to `take`, which may still refuse it, and notes in `report` what became of every record.
-    pub fn decode(&self, report: &mut Report, mut take: impl FnMut(Event<'_>) -> Result<(), Skip>) {
+    pub fn decode(&self, report: &mut Report, mut take: impl FnMut(&mut Event<'_>) -> Result<(), Skip>) {
         let Some(bytes) = &self.bytes else {
             let cause = format!("a record may have {MAX_RECORD_BYTES} bytes; the rest of this line was passed over");
             return report.skip(Skip::new(Reason::TooLong, cause), || self.first_line);
         };
         let (text, _) = encoding_rs::UTF_8.decode_without_bom_handling(bytes);
-        json::decode(&text, |start, event| match event.and_then(&mut take) {
+        json::decode(&text, |start, fields| match fields.and_then(|fields| fields.with_event(&mut take)) {
             Ok(()) => report.accepted += 1,
             Err(skip) => report.skip(skip, || self.first_line + count_lines(&text.as_bytes()[..start])),
         });

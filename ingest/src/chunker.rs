@@ -39,13 +39,13 @@ impl Chunker {
     pub fn push(&mut self, block: &Block, wall: Timestamp) -> Vec<Sealed> {
         let now = self.clock.at(wall);
         let (mut sealed, mut report) = (Vec::new(), Report::default());
-        block.decode(&mut report, |mut event| {
+        block.decode(&mut report, |event| {
             if self.open.size >= CHUNK_BYTES {
                 sealed.push(self.seal(wall));
             }
-            self.open.size += size_of(&event);
+            self.open.size += size_of(event);
             event.ts = Some(admit(event.ts, now)?);
-            self.open.writer.push(&event);
+            self.open.writer.push(event);
             self.open.accepted += 1;
             Ok(())
         });

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 use std::fmt;
-use std::net::{IpAddr, SocketAddr};
+use std::net::IpAddr;
 use std::num::NonZeroU32;
 use std::ops::{Index, IndexMut};
 
@@ -10,6 +10,7 @@ use whorl_schemas::wire::Reason;
 use whorl_schemas::{Event, Ja4, Protocol, Timestamp, TimestampError};
 
 use crate::Skip;
+use crate::address::parse_ip;
 
 /// With this, a window's sums stay far from overflowing.
 const MAX_WEIGHT: u64 = 1_000_000_000;
@@ -26,9 +27,18 @@ macro_rules! fields {
         impl Field {
             pub(crate) const NAMES: &[&str] = &[$($name,)*];
 
-            #[inline]
             pub(crate) fn named(name: &str) -> Option<Self> {
                 match name { $($name => Some(Self::$variant),)* _ => None }
+            }
+
+            /// The field whose quoted name and colon `json` starts with, and their length.
+            #[inline(always)]
+            pub(crate) fn leading(json: &[u8; 16]) -> Option<(Self, usize)> {
+                // The second letter on is compared only for the names that share the first.
+                $(if json[1] == $name.as_bytes()[0] && json.starts_with(concat!('"', $name, "\":").as_bytes()) {
+                    return Some((Self::$variant, $name.len() + 3));
+                })*
+                None
             }
         }
     };
@@ -54,7 +64,7 @@ pub(crate) enum Value<'a> {
     Nested,
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug, Default, PartialEq)]
 pub(crate) struct Fields<'a>([Value<'a>; Field::NAMES.len()]);
 
 impl<'a> Index<Field> for Fields<'a> {
@@ -73,7 +83,8 @@ impl<'a> IndexMut<Field> for Fields<'a> {
 
 impl<'a> Fields<'a> {
     /// A bad value in a field that the signals use costs the record. One in a field that only samples show is unknown.
-    pub(crate) fn into_event(mut self) -> Result<Event<'a>, Skip> {
+    #[inline(always)]
+    pub(crate) fn with_event(&mut self, take: impl FnOnce(&mut Event<'a>) -> Result<(), Skip>) -> Result<(), Skip> {
         let mut event = Event::new(self.ja4()?);
         event.ts = self.read(Field::Ts, Reason::BadTime, &TimestampError::default(), Value::as_time)?;
         event.ip = self.read(Field::Ip, Reason::BadIp, &"expected an IPv4 or IPv6 address", Value::as_ip)?;
@@ -93,22 +104,23 @@ impl<'a> Fields<'a> {
         event.request_id = self.take_label(Field::RequestId).unwrap_or_default();
         event.country = self.take_label(Field::Country).unwrap_or_default();
         event.asn = self[Field::Asn].as_whole().and_then(|asn| asn.try_into().ok());
-        Ok(event)
+        take(&mut event)
     }
 
+    #[inline]
     fn ja4(&self) -> Result<Ja4, Skip> {
         match &self[Field::Ja4] {
             Value::Absent => Err(Skip::new(Reason::NoJa4, "the record has no `ja4` field")),
             value if value.is_unknown() => Err(Skip::new(Reason::EmptyJa4, Reason::EmptyJa4.meaning())),
-            value => {
-                let text = value.as_text().ok_or("a JA4 is text".to_owned());
-                let ja4 = text.and_then(|text| text.trim_ascii().parse::<Ja4>().map_err(|error| error.to_string()));
-                ja4.map_err(|cause| Skip::new(Reason::BadJa4, cause).at_value(value))
-            }
+            Value::Text(text) => text
+                .trim_ascii()
+                .parse::<Ja4>()
+                .map_err(|cause| Skip::new(Reason::BadJa4, cause.to_string()).at_value(text)),
+            value => Err(Skip::new(Reason::BadJa4, "a JA4 is text").at_value(value)),
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn read<T>(
         &self,
         field: Field,
@@ -123,7 +135,7 @@ impl<'a> Fields<'a> {
         convert(value).map(Some).ok_or_else(|| refuse(field, reason, expected, value))
     }
 
-    #[inline]
+    #[inline(always)]
     fn take_text(&mut self, field: Field) -> Result<Option<Cow<'a, str>>, Skip> {
         match std::mem::take(&mut self[field]) {
             Value::Text(text) => Ok(Some(text)),
@@ -133,7 +145,7 @@ impl<'a> Fields<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn take_label(&mut self, field: Field) -> Result<Option<Cow<'a, str>>, Skip> {
         if self[field].is_unknown() {
             return Ok(None);
@@ -149,20 +161,21 @@ fn refuse(field: Field, reason: Reason, expected: &dyn fmt::Display, value: &Val
 
 impl Value<'_> {
     /// Logs write nothing, or a dash, for what they do not know.
-    #[inline]
+    #[inline(always)]
     fn is_unknown(&self) -> bool {
         match self {
             Self::Absent | Self::Null => true,
-            Self::Text(text) => matches!(text.trim_ascii(), "" | "-"),
+            Self::Text(text) => text.as_bytes().first() <= Some(&b'-') && matches!(text.trim_ascii(), "" | "-"),
             _ => false,
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn as_text(&self) -> Option<&str> {
         if let Self::Text(text) = self { Some(text) } else { None }
     }
 
+    #[inline]
     fn as_whole(&self) -> Option<u64> {
         let float = match self {
             Self::Whole(whole) => return Some(*whole),
@@ -172,6 +185,7 @@ impl Value<'_> {
         (float >= 0.0 && float.fract() == 0.0).then_some(float as u64)
     }
 
+    #[inline]
     fn as_bool(&self) -> Option<bool> {
         match self {
             Self::Bool(value) => Some(*value),
@@ -181,6 +195,7 @@ impl Value<'_> {
         }
     }
 
+    #[inline]
     fn as_time(&self) -> Option<Timestamp> {
         match self {
             Self::Whole(whole) => Some(Timestamp::from_unix(*whole)),
@@ -207,15 +222,7 @@ impl fmt::Display for Value<'_> {
     }
 }
 
-/// An address in any spelling: IPv4-mapped, in brackets, with a port or with a zone.
-pub(crate) fn parse_ip(text: &str) -> Option<IpAddr> {
-    let text = text.trim_ascii();
-    let with_port = || text.parse::<SocketAddr>().map(|socket| socket.ip());
-    let bare = || text.trim_start_matches('[').split(['%', ']']).next().unwrap_or(text).parse();
-    text.parse().or_else(|_| with_port()).or_else(|_| bare()).ok().map(|ip: IpAddr| ip.to_canonical())
-}
-
-#[inline]
+#[inline(always)]
 fn without_query(path: Cow<'_, str>) -> Cow<'_, str> {
     match (memchr::memchr2(b'?', b'#', path.as_bytes()), path) {
         (None, path) => path,
@@ -225,11 +232,13 @@ fn without_query(path: Cow<'_, str>) -> Cow<'_, str> {
 }
 
 /// The end of a long text gives way to a hash of the whole, so that distinct texts stay distinct.
-#[inline]
+#[inline(always)]
 fn shorten(text: Cow<'_, str>, max_bytes: usize) -> Cow<'_, str> {
-    if text.len() <= max_bytes {
-        return text;
-    }
+    if text.len() <= max_bytes { text } else { with_hashed_end(&text, max_bytes) }
+}
+
+#[cold]
+fn with_hashed_end(text: &str, max_bytes: usize) -> Cow<'static, str> {
     let suffix = format!("…{}", &blake3::hash(text.as_bytes()).to_hex()[..16]);
     Cow::Owned(format!("{}{suffix}", &text[..text.floor_char_boundary(max_bytes - suffix.len())]))
 }

@@ -5,34 +5,36 @@ use std::fmt;
 
 use memchr::{memchr, memmem, memrchr};
 use serde::de::{Deserialize, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
-use whorl_schemas::Event;
 use whorl_schemas::wire::Reason;
 
-use crate::Skip;
 use crate::fields::{Field, Fields, Value};
+use crate::{Skip, scan};
 
 /// Hands over each record of `text`, with the offset at which it starts.
-pub(crate) fn decode(text: &str, mut each: impl FnMut(usize, Result<Event<'_>, Skip>)) {
+pub(crate) fn decode<'a>(text: &'a str, mut each: impl FnMut(usize, Result<&mut Fields<'a>, Skip>)) {
     let bytes = text.as_bytes();
     let mut position = 0;
     while let Some(start) = next_start(bytes, position) {
-        let mut records = serde_json::Deserializer::from_str(&text[start..]).into_iter::<Fields>();
-        match if bytes[start] == b'{' { records.next() } else { None } {
-            Some(Ok(fields)) => {
-                position = start + records.byte_offset();
-                each(start, fields.into_event());
-            }
-            failure => {
-                position = end_of_bad_record(bytes, start).unwrap_or(bytes.len());
-                let record = text[start..position].trim_end();
-                each(start, Err(Skip::new(Reason::Malformed, explain(failure.is_some(), record)).at_value(record)));
-            }
+        let mut fields = Fields::default();
+        let length = scan::object(&text[start..], &mut fields).or_else(|| {
+            let mut records = serde_json::Deserializer::from_str(&text[start..]).into_iter();
+            fields = records.next()?.ok()?;
+            Some(records.byte_offset())
+        });
+        if let Some(length) = length {
+            position = start + length;
+            each(start, Ok(&mut fields));
+        } else {
+            position = end_of_bad_record(bytes, start).unwrap_or(bytes.len());
+            let record = text[start..position].trim_end();
+            each(start, Err(Skip::new(Reason::Malformed, explain(record)).at_value(record)));
         }
     }
 }
 
 /// Parses a bad record alone, so that the cause is not one that the next line happened to give.
-fn explain(is_object: bool, record: &str) -> String {
+fn explain(record: &str) -> String {
+    let is_object = record.starts_with('{');
     match serde_json::from_str::<Fields>(record) {
         Err(error) if is_object && error.is_eof() => "the JSON object is cut off".into(),
         Err(error) if is_object => {
@@ -50,7 +52,7 @@ pub(crate) fn whole_records(bytes: &[u8]) -> usize {
     let mut position = memmem::rfind_iter(bytes, b"\n{").find(after_object).unwrap_or(0);
     while let Some(start) = next_start(bytes, position) {
         let mut records = serde_json::Deserializer::from_slice(&bytes[start..]).into_iter::<IgnoredAny>();
-        let end = match if bytes[start] == b'{' { records.next() } else { None } {
+        let end = match if bytes[start] == b'{' && !is_too_deep(&bytes[start..]) { records.next() } else { None } {
             Some(Ok(_)) => Some(start + records.byte_offset()),
             Some(Err(error)) if error.is_eof() => None,
             _ => end_of_bad_record(bytes, start),
@@ -62,6 +64,25 @@ pub(crate) fn whole_records(bytes: &[u8]) -> usize {
         }
     }
     memrchr(b'\n', &bytes[position..]).map_or(position, |newline| position + newline + 1)
+}
+
+/// Without this limit, each of many unclosed records would be followed to the end of the block.
+fn is_too_deep(bytes: &[u8]) -> bool {
+    const MAX_DEPTH: u32 = 128;
+    let (mut depth, mut in_string, mut bytes) = (0, false, bytes.iter());
+    while let Some(byte) = bytes.next() {
+        match (byte, in_string) {
+            (b'"', _) => in_string = !in_string,
+            (b'\\', true) => drop(bytes.next()),
+            (b'\n', true) => break,
+            (b'{' | b'[', false) if depth == MAX_DEPTH => return true,
+            (b'{' | b'[', false) => depth += 1,
+            (b'}' | b']', false) if depth <= 1 => break,
+            (b'}' | b']', false) => depth -= 1,
+            _ => {}
+        }
+    }
+    false
 }
 
 /// Passes over white space, the punctuation of an array of records, and the byte-order marks of joined files.
@@ -119,7 +140,7 @@ impl<'de> Deserialize<'de> for Fields<'de> {
                 while let Some(name) = map.next_key::<Value>()? {
                     match name.as_text().and_then(Field::named) {
                         Some(field) => fields[field] = map.next_value()?,
-                        None => drop(map.next_value::<IgnoredAny>()?),
+                        None => drop(map.next_value::<Value>()?),
                     }
                 }
                 Ok(fields)
@@ -137,7 +158,8 @@ impl<'de> Deserialize<'de> for Value<'de> {
     }
 }
 
-/// Takes a value of any kind, so that a wrong kind is a skip with a reason and not a syntax error.
+/// Takes a value of any kind, so that a wrong kind is a skip with a reason and not a syntax error. Unlike
+/// `IgnoredAny`, it stops at `serde_json`'s limit of nesting.
 struct AnyValue;
 
 impl<'de> Visitor<'de> for AnyValue {
@@ -175,11 +197,13 @@ impl<'de> Visitor<'de> for AnyValue {
         Ok(Value::Text(Cow::Owned(value.into())))
     }
 
-    fn visit_seq<A: SeqAccess<'de>>(self, items: A) -> Result<Value<'de>, A::Error> {
-        IgnoredAny.visit_seq(items).map(|_| Value::Nested)
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Value<'de>, A::Error> {
+        while items.next_element::<Value>()?.is_some() {}
+        Ok(Value::Nested)
     }
 
-    fn visit_map<A: MapAccess<'de>>(self, entries: A) -> Result<Value<'de>, A::Error> {
-        IgnoredAny.visit_map(entries).map(|_| Value::Nested)
+    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Value<'de>, A::Error> {
+        while entries.next_entry::<Value, Value>()?.is_some() {}
+        Ok(Value::Nested)
     }
 }

@@ -6,6 +6,7 @@
 
 #![forbid(unsafe_code)]
 
+mod address;
 mod blocks;
 mod chunker;
 mod fields;
@@ -13,6 +14,7 @@ pub mod http;
 mod json;
 pub mod kafka;
 mod report;
+mod scan;
 mod ship;
 mod sink;
 mod unpack;

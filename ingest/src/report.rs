@@ -9,8 +9,12 @@ use whorl_schemas::wire::{Reason, SkipCounts};
 
 /// Why one record does not count.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Skip {
-    pub reason: Reason,
+pub struct Skip(Box<Details>);
+
+/// Boxed, so that the result for a good record stays small.
+#[derive(Clone, Debug, PartialEq, Eq)]
+struct Details {
+    reason: Reason,
     cause: Cow<'static, str>,
     value: Option<String>,
 }
@@ -18,8 +22,9 @@ pub struct Skip {
 impl Skip {
     const SHOWN_CHARS: usize = 80;
 
+    #[cold]
     pub fn new(reason: Reason, cause: impl Into<Cow<'static, str>>) -> Self {
-        Self { reason, cause: cause.into(), value: None }
+        Self(Box::new(Details { reason, cause: cause.into(), value: None }))
     }
 
     /// Adds the value at fault, shortened and with no character that a terminal would act on.
@@ -33,7 +38,7 @@ impl Skip {
                 _ => shown.extend(character.escape_debug()),
             }
         }
-        self.value = Some(shown);
+        self.0.value = Some(shown);
         self
     }
 }
@@ -64,16 +69,16 @@ pub struct Report {
     pub accepted: u64,
     pub skipped: SkipCounts,
     /// By line.
-    examples: Vec<(u64, Skip)>,
+    examples: Vec<(u64, Details)>,
 }
 
 impl Report {
     const EXAMPLES_PER_REASON: u64 = 10;
 
-    pub fn skip(&mut self, skip: Skip, line: impl FnOnce() -> u64) {
+    pub fn skip(&mut self, Skip(skip): Skip, line: impl FnOnce() -> u64) {
         self.skipped.add(skip.reason, 1);
         if self.skipped.get(skip.reason) <= Self::EXAMPLES_PER_REASON {
-            self.examples.push((line(), skip));
+            self.examples.push((line(), *skip));
         }
     }
 
@@ -92,7 +97,7 @@ impl Report {
 
     /// One sentence for each cause, with an example and the lines that it was seen on.
     pub fn findings(&self) -> Vec<String> {
-        let mut findings: Vec<(&Skip, String, u32)> = Vec::new();
+        let mut findings: Vec<(&Details, String, u32)> = Vec::new();
         for (line, skip) in &self.examples {
             match findings.iter_mut().find(|(first, ..)| first.cause == skip.cause) {
                 Some((_, text, others)) => {

@@ -33,9 +33,9 @@ impl Shipper {
     /// Adds a block's events to the batch, and sends that if it is full.
     pub fn push(&mut self, block: &Block, report: &mut Report) -> Result<(), Error> {
         let mut of_block = Report::default();
-        block.decode(&mut of_block, |mut event| {
+        block.decode(&mut of_block, |event| {
             event.ts = event.ts.map(|time| Timestamp::from_millis(time.as_millis() + self.shift_millis));
-            serde_json::to_writer(&mut self.batch, &event)
+            serde_json::to_writer(&mut self.batch, event)
                 .expect("an event is valid JSON, and a vector takes any bytes");
             self.batch.push(b'\n');
             Ok(())

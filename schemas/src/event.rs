@@ -67,6 +67,7 @@ fn is_one(weight: &NonZeroU32) -> bool {
 
 impl Event<'_> {
     /// One request of which only the fingerprint is known.
+    #[inline]
     pub fn new(ja4: Ja4) -> Self {
         Self {
             ts: None,
@@ -136,12 +137,12 @@ pub enum Protocol {
 
 impl Protocol {
     /// From the spellings that logs use: `HTTP/1.1`, `HTTP/2.0`, `h2`, `h3-29`, `2.0` and so on.
+    #[inline]
     pub fn from_name(name: &str) -> Self {
-        let name = name.as_bytes();
-        let version = [&b"HTTP/"[..], b"HTTP", b"H"]
-            .iter()
-            .find(|prefix| name.get(..prefix.len()).is_some_and(|start| start.eq_ignore_ascii_case(prefix)))
-            .map_or(name, |prefix| &name[prefix.len()..]);
+        let version = match name.as_bytes() {
+            [b'H' | b'h', b'T' | b't', b'T' | b't', b'P' | b'p', rest @ ..] => rest.strip_prefix(b"/").unwrap_or(rest),
+            [b'H' | b'h', version @ ..] | version => version,
+        };
         match version {
             b"1.0" | b"10" => Self::Http10,
             [b'1', ..] => Self::Http11,

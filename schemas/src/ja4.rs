@@ -1,4 +1,5 @@
 use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::str::FromStr;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
@@ -12,8 +13,10 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 /// assert_eq!(ja4.to_string(), "t13d1516h2_8daaf6152771_e5627efa2ab1");
 /// # Ok::<(), whorl_schemas::Ja4Error>(())
 /// ```
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Ja4([u8; 22]);
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+// Big-endian words, which hash and compare quicker than bytes: eight characters of the prefix, its last two over the
+// first hash, and the second hash.
+pub struct Ja4([u64; 3]);
 
 /// Why some text is not a JA4.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -31,72 +34,131 @@ pub enum Ja4Error {
 }
 
 const PREFIX_LEN: usize = 10;
-/// Where each hash starts in the text, and in the packed bytes.
-const HASHES: [(usize, usize); 2] = [(11, 10), (24, 16)];
+const HASH_STARTS: [usize; 2] = [11, 24];
+const HASH_DIGITS: usize = 12;
+const HASH_MASK: u64 = (1 << 48) - 1;
 const HEX: &[u8; 16] = b"0123456789abcdef";
-const NOT_HEX: u8 = 0xff;
-const NIBBLES: [u8; 256] = {
-    let mut table = [NOT_HEX; 256];
-    let mut value = 0;
-    while value < 16 {
-        table[HEX[value] as usize] = value as u8;
-        table[HEX[value].to_ascii_uppercase() as usize] = value as u8;
-        value += 1;
+
+/// Where in the prefix each character may stand. Comparing instead would take branches that nothing can predict.
+const CLASSES: [u8; 256] = {
+    let mut table = [0; 256];
+    let mut byte = 0u8;
+    while byte < 128 {
+        table[byte as usize] = match byte {
+            b'd' => ALPN | TRANSPORT | SNI,
+            b't' | b'q' => ALPN | TRANSPORT,
+            b'i' => ALPN | SNI,
+            b'0'..=b'9' => ALPN | DIGIT,
+            b'a'..=b'z' | b'A'..=b'Z' => ALPN,
+            _ => 0,
+        };
+        byte += 1;
     }
     table
 };
+const TRANSPORT: u8 = 1;
+const SNI: u8 = 2;
+const DIGIT: u8 = 4;
+const ALPN: u8 = 8;
 
 impl Ja4 {
     /// The packed form that Whorl's files hold: the ten characters of the prefix, then the bytes of both hashes.
     #[doc(hidden)]
-    pub fn as_packed(&self) -> &[u8; 22] {
-        &self.0
+    #[inline]
+    pub fn to_packed(self) -> [u8; 22] {
+        let mut packed = [0; 22];
+        packed[14..].copy_from_slice(&self.0[2].to_be_bytes());
+        packed[8..16].copy_from_slice(&self.0[1].to_be_bytes());
+        packed[..8].copy_from_slice(&self.0[0].to_be_bytes());
+        packed
     }
 
     #[doc(hidden)]
+    #[inline]
     pub fn from_packed(packed: [u8; 22]) -> Result<Self, Ja4Error> {
-        let [transport, major, minor, sni, c0, c1, e0, e1, a0, a1, ..] = packed;
-        let valid = matches!(transport, b't' | b'q' | b'd')
-            && matches!((major, minor), (b'1', b'0'..=b'3') | (b's' | b'd', b'1'..=b'3') | (b'0', b'0'))
-            && matches!(sni, b'd' | b'i')
-            && [c0, c1, e0, e1].iter().all(u8::is_ascii_digit)
-            && [a0, a1].iter().all(u8::is_ascii_alphanumeric);
-        if valid { Ok(Self(packed)) } else { Err(Ja4Error::Prefix) }
+        Self::new(&packed, [word(&packed[8..]) & HASH_MASK, word(&packed[14..]) & HASH_MASK])
+    }
+
+    /// `start` begins with the prefix.
+    #[inline(always)]
+    fn new(start: &[u8], hashes: [u64; 2]) -> Result<Self, Ja4Error> {
+        let [transport, major, minor, sni, c0, c1, e0, e1, a0, a1, ..] = *start else { return Err(Ja4Error::Prefix) };
+        let classes = [
+            (transport, TRANSPORT),
+            (sni, SNI),
+            (c0, DIGIT),
+            (c1, DIGIT),
+            (e0, DIGIT),
+            (e1, DIGIT),
+            (a0, ALPN),
+            (a1, ALPN),
+        ];
+        let valid = classes.iter().all(|(byte, class)| CLASSES[usize::from(*byte)] & class != 0)
+            && matches!((major, minor), (b'1', b'0'..=b'3') | (b's' | b'd', b'1'..=b'3') | (b'0', b'0'));
+        let alpn = u64::from(u16::from_be_bytes([a0, a1]));
+        if valid { Ok(Self([word(start), alpn << 48 | hashes[0], hashes[1]])) } else { Err(Ja4Error::Prefix) }
     }
 
     /// The text form, with no allocation.
     pub fn to_ascii(&self) -> [u8; 36] {
         let mut text = [b'_'; 36];
-        text[..PREFIX_LEN].copy_from_slice(&self.0[..PREFIX_LEN]);
-        for (in_text, in_packed) in HASHES {
-            for (index, byte) in self.0[in_packed..in_packed + 6].iter().enumerate() {
-                text[in_text + 2 * index] = HEX[usize::from(byte >> 4)];
-                text[in_text + 2 * index + 1] = HEX[usize::from(byte & 15)];
+        text[..PREFIX_LEN].copy_from_slice(&self.to_packed()[..PREFIX_LEN]);
+        for (start, hash) in HASH_STARTS.into_iter().zip(&self.0[1..]) {
+            for (index, digit) in text[start..start + HASH_DIGITS].iter_mut().rev().enumerate() {
+                *digit = HEX[(hash >> (4 * index)) as usize & 15];
             }
         }
         text
     }
 }
 
+#[inline(always)]
+fn word(bytes: &[u8]) -> u64 {
+    bytes.first_chunk().map_or(0, |word| u64::from_be_bytes(*word))
+}
+
+#[inline(always)]
+fn hash_at(text: &[u8; 36], start: usize) -> Option<u64> {
+    // The two reads overlap by four digits, which come out the same.
+    let hash = eight_hex_digits(word(&text[start..]))? << 16 | eight_hex_digits(word(&text[start + 4..]))?;
+    (text[start - 1] == b'_').then_some(hash)
+}
+
+/// The value of a word's eight characters, all at once.
+#[inline(always)]
+fn eight_hex_digits(text: u64) -> Option<u64> {
+    const EACH: u64 = 0x0101_0101_0101_0101;
+    // Sets the top bit of each ASCII byte that is in the range.
+    let within = |bytes: u64, low: u64, high: u64| {
+        bytes.wrapping_add(EACH * (0x80 - low)) & !bytes.wrapping_add(EACH * (0x7f - high))
+    };
+    let letters = within(text | (EACH * 0x20), 0x61, 0x66);
+    if (within(text, 0x30, 0x39) | letters) & !text & (EACH * 0x80) != EACH * 0x80 {
+        return None;
+    }
+    let nibbles = (text & (EACH * 0x0f)) + 9 * (letters >> 7 & EACH);
+    let bytes = (nibbles >> 4 | nibbles) & 0x00ff_00ff_00ff_00ff;
+    let pairs = (bytes >> 8 | bytes) & 0x0000_ffff_0000_ffff;
+    Some((pairs >> 16 | pairs) & 0xffff_ffff)
+}
+
 impl FromStr for Ja4 {
     type Err = Ja4Error;
 
+    #[inline]
     fn from_str(text: &str) -> Result<Self, Ja4Error> {
         let text: &[u8; 36] = text.as_bytes().try_into().map_err(|_| Ja4Error::Length(text.chars().count()))?;
-        let mut packed = [0; 22];
-        packed[..PREFIX_LEN].copy_from_slice(&text[..PREFIX_LEN]);
-        let mut all_nibbles = 0;
-        for (in_text, in_packed) in HASHES {
-            for index in 0..6 {
-                let high = NIBBLES[usize::from(text[in_text + 2 * index])];
-                let low = NIBBLES[usize::from(text[in_text + 2 * index + 1])];
-                all_nibbles |= high | low;
-                packed[in_packed + index] = high << 4 | low;
-            }
-        }
-        let ja4 = Self::from_packed(packed)?;
-        let separated = HASHES.iter().all(|(in_text, _)| text[in_text - 1] == b'_');
-        if separated && all_nibbles != NOT_HEX { Ok(ja4) } else { Err(Ja4Error::Hash) }
+        let (first, second) = (hash_at(text, HASH_STARTS[0]), hash_at(text, HASH_STARTS[1]));
+        let ja4 = Self::new(text, [first.unwrap_or(0), second.unwrap_or(0)])?;
+        first.and(second).map(|_| ja4).ok_or(Ja4Error::Hash)
+    }
+}
+
+// A derived one would pass a length and a slice, which is a hasher's slow path.
+impl Hash for Ja4 {
+    #[inline]
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        self.0.iter().for_each(|word| hasher.write_u64(*word));
     }
 }
 
@@ -114,7 +176,11 @@ impl fmt::Debug for Ja4 {
 
 impl Serialize for Ja4 {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        if serializer.is_human_readable() { serializer.collect_str(self) } else { self.0.serialize(serializer) }
+        if serializer.is_human_readable() {
+            serializer.collect_str(self)
+        } else {
+            self.to_packed().serialize(serializer)
+        }
     }
 }
 
@@ -146,7 +212,18 @@ mod tests {
         ];
         let parsed = sorted.map(|text| text.parse::<Ja4>().unwrap());
         assert_eq!(parsed.map(|ja4| ja4.to_string()), sorted);
+        assert!(parsed.iter().all(|ja4| Ja4::from_packed(ja4.to_packed()) == Ok(*ja4)));
         assert!(parsed.is_sorted_by(|a, b| a < b));
+    }
+
+    #[test]
+    fn every_byte_in_every_place_is_a_hex_digit_only_if_it_is_one() {
+        for (place, byte) in (0..8).flat_map(|place| (0..=255).map(move |byte| (place, byte))) {
+            let mut text = *b"09afAF5c";
+            text[place] = byte;
+            let plainly = text.iter().try_fold(0, |value, digit| Some(value << 4 | char::from(*digit).to_digit(16)?));
+            assert_eq!(eight_hex_digits(word(&text)), plainly.map(u64::from), "{text:?}");
+        }
     }
 
     #[test]

@@ -47,6 +47,7 @@ impl Timestamp {
     /// From Unix time in seconds, milliseconds, microseconds or nanoseconds. The size tells the unit: for any time
     /// between 1974 and 5138 only one fits.
     #[doc(hidden)]
+    #[inline]
     pub fn from_unix(value: u64) -> Self {
         Self::from_millis(match value {
             0..100_000_000_000 => value * 1000,

@@ -111,13 +111,15 @@ impl Snapshot {
     /// A range of the fingerprints, by `reqs_rank_1h` and then by JA4.
     #[doc(hidden)]
     pub fn ranked(&self, range: Range<usize>) -> impl Iterator<Item = Signals> + '_ {
-        let mut keys: Vec<_> = self.rows().map(|(ja4, totals)| (Reverse(totals.reqs), ja4)).collect();
+        let table = self.table();
+        let key = |number| table.row(number).map(|(ja4, totals)| (Reverse(totals.reqs), ja4, number));
+        let mut keys: Vec<_> = (0..table.len()).filter_map(key).collect();
         if range.end < keys.len() {
             keys.select_nth_unstable(range.end);
             keys.truncate(range.end);
         }
         keys.sort_unstable();
-        keys.into_iter().skip(range.start).filter_map(|(_, ja4)| self.get(&ja4))
+        keys.into_iter().skip(range.start).filter_map(|(_, ja4, number)| table.signals(ja4, &table.row(number)?.1))
     }
 
     /// How many fingerprints the window saw.

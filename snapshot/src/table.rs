@@ -56,7 +56,7 @@ pub(crate) fn write(rows: &[Row], seed: u64, file: &mut AlignedVec) -> Result<()
     let mut index = vec![EMPTY; 2 * rows.len() + 1];
     let mut histograms = [(); 4].map(|()| Histogram::new());
     for (number, (ja4, totals)) in (0..).zip(rows) {
-        let (mut slot, tag) = locate(ja4, seed, index.len());
+        let (mut slot, tag) = locate(&ja4.to_packed(), seed, index.len());
         while index[slot] != EMPTY {
             slot = if slot + 1 == index.len() { 0 } else { slot + 1 };
         }
@@ -72,8 +72,8 @@ pub(crate) fn write(rows: &[Row], seed: u64, file: &mut AlignedVec) -> Result<()
 }
 
 /// A key's first slot, and the bits of its hash that the slot holds.
-fn locate(ja4: &Ja4, seed: u64, slots: usize) -> (usize, u32) {
-    let hash = xxh3_64_with_seed(ja4.as_packed(), seed);
+fn locate(packed: &[u8; 22], seed: u64, slots: usize) -> (usize, u32) {
+    let hash = xxh3_64_with_seed(packed, seed);
     (((u128::from(hash) * slots as u128) >> 64) as usize, hash as u32 & !ROW_MASK)
 }
 
@@ -83,13 +83,14 @@ impl ArchivedTable<'_> {
     }
 
     pub(crate) fn get(&self, ja4: &Ja4) -> Option<Signals> {
-        let (first, tag) = locate(ja4, self.seed.to_native(), self.index.len());
+        let packed = ja4.to_packed();
+        let (first, tag) = locate(&packed, self.seed.to_native(), self.index.len());
         let (before, from_first) = self.index.split_at(first);
         let slots = from_first.iter().chain(before).map(|slot| slot.to_native()).take_while(|slot| *slot != EMPTY);
         let row = slots
             .filter(|slot| slot & !ROW_MASK == tag)
             .filter_map(|slot| self.rows.get((slot & ROW_MASK) as usize))
-            .find(|row| row.ja4 == *ja4.as_packed())?;
+            .find(|row| row.ja4 == packed)?;
         self.signals(*ja4, &row.totals())
     }
 
@@ -148,7 +149,7 @@ impl ArchiveWith<&[Row]> for AsStoredRows {
 impl<S: Fallible + Allocator + Writer + ?Sized> SerializeWith<&[Row], S> for AsStoredRows {
     fn serialize_with(rows: &&[Row], serializer: &mut S) -> Result<VecResolver, S::Error> {
         let mut stored = rows.iter().map(|(ja4, totals)| StoredRow {
-            ja4: *ja4.as_packed(),
+            ja4: ja4.to_packed(),
             reqs: totals.reqs.to_le_bytes(),
             distinct: totals.distinct,
             ratios: totals.ratios,

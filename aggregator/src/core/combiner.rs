@@ -36,7 +36,7 @@ impl Combiner {
         let minute = Minute::of(time);
         let digest = self.digester.digest(event);
         self.by_ja4.add(minute, event, &digest);
-        self.sampler.offer(minute, self.digester.key().hash(event.ja4.as_packed()), event);
+        self.sampler.offer(minute, self.digester.key().hash(&event.ja4.to_packed()), event);
         self.activity
             .hear(event.edge.as_deref().unwrap_or_default(), Edge { last_heard: received, newest_event: time });
     }

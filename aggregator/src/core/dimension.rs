@@ -53,14 +53,16 @@ pub struct Digest {
 pub struct Digester {
     key: HashKey,
     /// Classifying an agent costs more than all the rest, and most agents recur.
-    agents: Vec<Option<(ValueHash, bool)>>,
+    /// An entry is an agent's hash, with its lowest bit, which the entry's place tells anyway, replaced by the class.
+    /// Each place has two, so that two common agents do not keep evicting each other.
+    agents: Vec<[u64; 2]>,
 }
 
 impl Digester {
-    const CACHED_AGENTS: usize = 1 << 16;
+    const CACHE_PLACES: usize = 1 << 14;
 
     pub fn new(key: HashKey) -> Self {
-        Self { key, agents: vec![None; Self::CACHED_AGENTS] }
+        Self { key, agents: vec![[0; 2]; Self::CACHE_PLACES] }
     }
 
     pub fn key(&self) -> &HashKey {
@@ -81,9 +83,12 @@ impl Digester {
     #[inline]
     fn agent(&mut self, ua: &str) -> (ValueHash, bool) {
         let hash = self.key.hash(ua.as_bytes());
-        match &mut self.agents[hash.bits() as usize % Self::CACHED_AGENTS] {
-            Some(cached) if cached.0 == hash => *cached,
-            slot => *slot.insert((hash, whorl_agents::classify(ua).is_browser())),
+        let cached = &mut self.agents[hash.bits() as usize % Self::CACHE_PLACES];
+        let mut entry = cached[usize::from(cached[0] >> 1 != hash.bits() >> 1)];
+        if entry >> 1 != hash.bits() >> 1 {
+            entry = hash.bits() & !1 | u64::from(whorl_agents::classify(ua).is_browser());
+            *cached = [entry, cached[0]];
         }
+        (hash, entry & 1 == 1)
     }
 }

@@ -29,20 +29,17 @@ const FIRST_SPILL: usize = 1024;
 
 impl Distinct {
     #[inline]
-    pub(super) fn insert(&mut self, minute: Minute, value: ValueHash) {
+    pub(super) fn extend(&mut self, minute: Minute, values: impl Iterator<Item = ValueHash> + Clone) {
         if let Some(union) = &mut self.union {
-            union.update_value(value.bits());
+            values.clone().for_each(|value| union.update_value(value.bits()));
         }
-        let sketch = match self.sketches.last_entry() {
-            None => None,
-            Some(newest) if *newest.key() == minute => Some(newest.into_mut()),
-            Some(_) => self.sketches.get_mut(&minute),
-        };
-        if let Some(sketch) = sketch {
-            return sketch.update_value(value.bits());
+        if let Some(sketch) = self.sketches.get_mut(&minute) {
+            return values.for_each(|value| sketch.update_value(value.bits()));
         }
-        let last_seen = self.last_seen.entry(value).or_insert(minute);
-        *last_seen = minute.max(*last_seen);
+        for value in values {
+            let last_seen = self.last_seen.entry(value).or_insert(minute);
+            *last_seen = minute.max(*last_seen);
+        }
         if self.last_seen.len() > self.next_spill.max(FIRST_SPILL) {
             self.spill();
         }
@@ -50,7 +47,7 @@ impl Distinct {
 
     pub(super) fn merge(&mut self, minute: Minute, set: &Set) {
         match set {
-            Set::Exact(values) => values.iter().for_each(|value| self.insert(minute, *value)),
+            Set::Exact(values) => self.extend(minute, values.iter().copied()),
             Set::Sketch(sketch) => {
                 self.sketches.entry(minute).or_insert_with(new_union).update(sketch);
                 if let Some(union) = &mut self.union {

@@ -8,6 +8,7 @@ mod combiner;
 mod dimension;
 mod distinct;
 mod hash;
+mod keyed;
 mod message;
 mod observation;
 mod sample;

@@ -1,14 +1,14 @@
-use indexmap::IndexMap;
 use whorl_schemas::span::Minute;
 use whorl_snapshot::internal::Totals;
 
+use super::keyed::Keyed;
 use super::slice::Slice;
 use super::tally::Tally;
 use super::{Counters, Dimension, Observation};
 
 /// All keys of one dimension, over whichever minutes have been added and not yet expired.
 pub struct Table<D: Dimension> {
-    tallies: IndexMap<D::Key, Tally, foldhash::fast::RandomState>,
+    tallies: Keyed<D::Key, Tally>,
     /// For each tally, whether its row is out of date.
     changed: Vec<bool>,
     rows: Vec<(D::Key, Totals)>,
@@ -16,7 +16,7 @@ pub struct Table<D: Dimension> {
 
 impl<D: Dimension> Default for Table<D> {
     fn default() -> Self {
-        Self { tallies: IndexMap::default(), changed: Vec::new(), rows: Vec::new() }
+        Self { tallies: Keyed::default(), changed: Vec::new(), rows: Vec::new() }
     }
 }
 
@@ -30,36 +30,47 @@ impl<D: Dimension> Table<D> {
         self.tally(key).merge(minute, slice);
     }
 
+    /// Makes the next few dozen additions quicker, if they are for these keys.
+    #[inline]
+    pub fn warm(&self, keys: impl Iterator<Item = D::Key> + Clone) {
+        self.tallies.warm(keys);
+    }
+
     #[inline]
     fn tally(&mut self, key: D::Key) -> &mut Tally {
-        let entry = self.tallies.entry(key);
-        match self.changed.get_mut(entry.index()) {
+        let number = self.tallies.number(key);
+        match self.changed.get_mut(number) {
             Some(changed) => *changed = true,
             None => self.changed.push(true),
         }
-        entry.or_default()
+        &mut self.tallies.entries[number].1
     }
 
     /// Forgets the minutes before `oldest`, and the keys that had no others.
     pub fn expire(&mut self, oldest: Minute) {
+        let tallies = &mut self.tallies.entries;
+        let before = tallies.len();
         // From the back, so that the tally which fills a gap has been dealt with already.
-        for index in (0..self.tallies.len()).rev() {
-            if self.tallies[index].expire(oldest) {
-                self.changed[index] = true;
-                if self.tallies[index].is_empty() {
-                    self.tallies.swap_remove_index(index);
+        for number in (0..before).rev() {
+            if tallies[number].1.expire(oldest) {
+                self.changed[number] = true;
+                if tallies[number].1.is_empty() {
+                    tallies.swap_remove(number);
                     self.changed.pop();
                 }
             }
+        }
+        if tallies.len() < before {
+            self.tallies.reindex();
         }
     }
 
     /// Each key's totals. Only those that changed since the last call are worked out again.
     pub fn rows(&mut self) -> &[(D::Key, Totals)] {
         let mut scratch = Vec::new();
-        self.rows.truncate(self.tallies.len());
+        self.rows.truncate(self.tallies.entries.len());
         for (index, changed) in self.changed.iter_mut().enumerate().filter(|(_, changed)| **changed) {
-            let Some((key, tally)) = self.tallies.get_index_mut(index) else { break };
+            let (key, tally) = &mut self.tallies.entries[index];
             let row = (*key, tally.totals(&mut scratch));
             match self.rows.get_mut(index) {
                 Some(old) => *old = row,
@@ -73,17 +84,18 @@ impl<D: Dimension> Table<D> {
     /// Each key's totals, with each tally's memory released as soon as it has given them.
     pub fn into_rows(self) -> impl Iterator<Item = (D::Key, Totals)> {
         let mut scratch = Vec::new();
-        self.tallies.into_iter().map(move |(key, mut tally)| (key, tally.totals(&mut scratch)))
+        self.tallies.entries.into_iter().map(move |(key, mut tally)| (key, tally.totals(&mut scratch)))
     }
 
     /// The keys that were seen in one minute, with their counters for it.
     pub fn minute(&self, minute: Minute) -> impl Iterator<Item = (D::Key, Counters)> {
-        let counters = self.tallies.iter().map(move |(key, tally)| (*key, tally.counters(|other| other == minute)));
+        let counters =
+            self.tallies.entries.iter().map(move |(key, tally)| (*key, tally.counters(|other| other == minute)));
         counters.filter(|(_, counters)| counters.reqs > 0)
     }
 
     /// Hands over slices that merge back into an equal table.
     pub(super) fn slices(&self, mut each: impl FnMut(D::Key, Minute, &Slice)) {
-        self.tallies.iter().for_each(|(key, tally)| tally.slices(|minute, slice| each(*key, minute, slice)));
+        self.tallies.entries.iter().for_each(|(key, tally)| tally.slices(|minute, slice| each(*key, minute, slice)));
     }
 }

@@ -25,6 +25,8 @@ pub(super) struct Sighting {
 
 #[derive(Default)]
 pub(super) struct Busy {
+    /// Not yet in the fields below. Those are a dozen cache misses away, which a batch shares and overlaps.
+    waiting: Vec<Sighting>,
     /// By minute. Every minute that `distinct` knows is here.
     counters: Vec<(Minute, Counters)>,
     distinct: [Distinct; 3],
@@ -53,7 +55,7 @@ impl Tally {
                 }
                 sightings.push(sighting);
             }
-            _ => self.busy().add(minute, observation),
+            _ => self.busy().add(sighting),
         }
     }
 
@@ -72,9 +74,7 @@ impl Tally {
     #[inline]
     fn busy(&mut self) -> &mut Busy {
         if !matches!(self, Self::Busy(_)) {
-            let mut busy = Box::<Busy>::default();
-            self.sightings().iter().for_each(|sighting| busy.add(sighting.minute, &sighting.observation()));
-            *self = Self::Busy(busy);
+            *self = Self::Busy(Box::new(Busy { waiting: self.sightings().into(), ..Busy::default() }));
         }
         let Self::Busy(busy) = self else { unreachable!("it was made busy above") };
         busy
@@ -84,21 +84,20 @@ impl Tally {
         match self {
             Self::Once(sighting) => std::slice::from_ref(sighting),
             Self::Rare(sightings) => sightings,
-            Self::Busy(_) => &[],
+            Self::Busy(busy) => &busy.waiting,
         }
     }
 
     /// Forgets the minutes before `oldest`, and says whether there were any.
     pub(super) fn expire(&mut self, oldest: Minute) -> bool {
-        let is_stale = match self {
-            Self::Busy(busy) => busy.counters.first().is_some_and(|(minute, _)| *minute < oldest),
-            _ => self.sightings().iter().any(|sighting| sighting.minute < oldest),
-        };
+        let is_stale = self.sightings().iter().any(|sighting| sighting.minute < oldest)
+            || matches!(self, Self::Busy(busy) if busy.counters.first().is_some_and(|(minute, _)| *minute < oldest));
         match self {
             _ if !is_stale => {}
             Self::Once(_) => *self = Self::default(),
             Self::Rare(sightings) => sightings.retain(|sighting| sighting.minute >= oldest),
             Self::Busy(busy) => {
+                busy.settle();
                 busy.counters.retain(|(minute, _)| *minute >= oldest);
                 busy.distinct.iter_mut().for_each(|distinct| distinct.expire(oldest));
             }
@@ -107,7 +106,7 @@ impl Tally {
     }
 
     pub(super) fn is_empty(&self) -> bool {
-        if let Self::Busy(busy) = self { busy.counters.is_empty() } else { self.sightings().is_empty() }
+        self.sightings().is_empty() && !matches!(self, Self::Busy(busy) if !busy.counters.is_empty())
     }
 
     /// The sum of the minutes for which `wanted` holds.
@@ -123,6 +122,9 @@ impl Tally {
 
     /// `scratch` is only room to work in.
     pub(super) fn totals(&mut self, scratch: &mut Vec<ValueHash>) -> Totals {
+        if let Self::Busy(busy) = self {
+            busy.settle();
+        }
         let Counters { reqs, held, known } = self.counters(|_| true);
         let distinct = std::array::from_fn(|index| match self {
             Self::Busy(busy) => busy.distinct[index].count(),
@@ -162,14 +164,28 @@ impl Sighting {
 }
 
 impl Busy {
+    const BATCH: usize = 64;
+
     #[inline]
-    fn add(&mut self, minute: Minute, observation: &Observation) {
-        self.counters_mut(minute).add(observation);
-        for (distinct, value) in self.distinct.iter_mut().zip(observation.values) {
-            if let Some(value) = value {
-                distinct.insert(minute, value);
+    fn add(&mut self, sighting: Sighting) {
+        if self.waiting.len() >= Self::BATCH {
+            self.settle();
+        }
+        self.waiting.push(sighting);
+    }
+
+    fn settle(&mut self) {
+        let mut waiting = std::mem::take(&mut self.waiting);
+        for run in waiting.chunk_by(|a, b| a.minute == b.minute) {
+            let minute = run[0].minute;
+            let counters = self.counters_mut(minute);
+            run.iter().for_each(|sighting| counters.add(&sighting.observation()));
+            for (index, distinct) in self.distinct.iter_mut().enumerate() {
+                distinct.extend(minute, run.iter().filter_map(|sighting| sighting.values[index]));
             }
         }
+        waiting.clear();
+        self.waiting = waiting;
     }
 
     #[inline]

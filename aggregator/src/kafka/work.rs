@@ -76,9 +76,9 @@ impl Work {
         } else {
             let written = message.timestamp().to_millis().and_then(|millis| millis.try_into().ok());
             let received = written.map_or(wall, Timestamp::from_millis).min(wall);
-            Block::whole(payload.into()).decode(&mut report, |mut event| {
+            Block::whole(payload.into()).decode(&mut report, |event| {
                 event.ts = Some(admit(event.ts, clock.at(received))?);
-                self.combiner.add(&event, received);
+                self.combiner.add(event, received);
                 Ok(())
             });
         }
