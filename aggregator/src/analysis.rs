@@ -78,6 +78,7 @@ impl Analysis {
                             Err(error) => lock(&outcome).1 = Err(error),
                         }
                     }
+                    worker.hand_over(1);
                 });
             }
         });
@@ -87,10 +88,12 @@ impl Analysis {
     pub fn finish(self, now: Timestamp) -> Result<Outcome, whorl_snapshot::Error> {
         let mut times = std::mem::take(&mut *lock(&self.times));
         let span = self.span(times.newest);
-        let mut rows = Vec::new();
+        let mut rows = Vec::with_capacity(self.shards.iter().map(|shard| lock(shard).table.keys()).sum());
         for shard in self.shards {
             let mut table = shard.into_inner().unwrap_or_else(PoisonError::into_inner).table;
-            table.expire(span.oldest);
+            if times.events.keys().next() < Some(&span.oldest) {
+                table.expire(span.oldest);
+            }
             rows.extend(table.into_rows());
         }
         let untimed = times.events.remove(&UNTIMED).unwrap_or(0);
@@ -117,11 +120,13 @@ impl Analysis {
 struct Worker<'a> {
     analysis: &'a Analysis,
     digester: Digester,
-    /// One block's observations, by shard.
+    /// Observations that wait for their shard.
     sorted: Vec<Vec<(Ja4, Minute, Observation)>>,
 }
 
 impl<'a> Worker<'a> {
+    const BATCH: usize = 128;
+
     fn new(analysis: &'a Analysis) -> Self {
         Self {
             analysis,
@@ -145,8 +150,16 @@ impl<'a> Worker<'a> {
             }
             Ok(())
         });
-        let span = analysis.span(lock(&analysis.times).merge(times));
-        for (shard, observations) in analysis.shards.iter().zip(&mut self.sorted) {
+        lock(&analysis.times).merge(times);
+        self.hand_over(Self::BATCH);
+        report
+    }
+
+    /// Adds the observations of each shard that has `at_least` of them.
+    fn hand_over(&mut self, at_least: usize) {
+        let span = self.analysis.span(lock(&self.analysis.times).newest);
+        let waiting = self.analysis.shards.iter().zip(&mut self.sorted);
+        for (shard, observations) in waiting.filter(|(_, observations)| observations.len() >= at_least) {
             let mut shard = lock(shard);
             // Expiry visits every key, so it waits until there is a good part of a window to free.
             if span.oldest.0 > shard.oldest.0 + Span::MINUTES / 4 {
@@ -161,17 +174,14 @@ impl<'a> Worker<'a> {
             }
             observations.clear();
         }
-        report
     }
 }
 
 impl Times {
-    /// Returns the newest time of both.
-    fn merge(&mut self, other: Self) -> Option<Timestamp> {
+    fn merge(&mut self, other: Self) {
         other.events.into_iter().for_each(|(minute, events)| *self.events.entry(minute).or_default() += events);
         self.simulated |= other.simulated;
         self.newest = self.newest.max(other.newest);
-        self.newest
     }
 }
 

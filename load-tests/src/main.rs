@@ -92,9 +92,9 @@ struct Bench {
     scratch: PathBuf,
 }
 
-/// The `whorl` that was built beside this program.
+/// The `whorl` that was built with this program.
 fn whorl(args: &[&str]) -> Result<Command> {
-    let mut command = Command::new(std::env::current_exe()?.with_file_name("whorl"));
+    let mut command = Command::new(std::env::current_exe()?.with_file_name("../whorl"));
     command.env_clear().args(args);
     Ok(command)
 }

@@ -113,7 +113,8 @@ impl Snapshot {
     pub fn ranked(&self, range: Range<usize>) -> impl Iterator<Item = Signals> + '_ {
         let table = self.table();
         let key = |number| table.row(number).map(|(ja4, totals)| (Reverse(totals.reqs), ja4, number));
-        let mut keys: Vec<_> = (0..table.len()).filter_map(key).collect();
+        let mut keys = Vec::with_capacity(table.len());
+        keys.extend((0..table.len()).filter_map(key));
         if range.end < keys.len() {
             keys.select_nth_unstable(range.end);
             keys.truncate(range.end);

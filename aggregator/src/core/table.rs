@@ -46,6 +46,10 @@ impl<D: Dimension> Table<D> {
         &mut self.tallies.entries[number].1
     }
 
+    pub fn keys(&self) -> usize {
+        self.tallies.entries.len()
+    }
+
     /// Forgets the minutes before `oldest`, and the keys that had no others.
     pub fn expire(&mut self, oldest: Minute) {
         let tallies = &mut self.tallies.entries;
