@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::hash::BuildHasher;
-use std::io;
 use std::num::NonZeroUsize;
+use std::str::FromStr;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread;
+use std::{fmt, io};
 
 use whorl_ingest::{Block, Report, admit_skew};
 use whorl_schemas::span::{Minute, Span};
@@ -19,10 +20,49 @@ use crate::deployment::random;
 /// An event with no time counts, wherever the window turns out to be.
 const UNTIMED: Minute = Minute(u32::MAX);
 
+/// How far back an analysis looks. Shown as the end of its signals' names: `1h`, `7d`, `all`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Window {
+    Minutes(u32),
+    All,
+}
+
+impl Window {
+    pub const HOUR: Self = Self::Minutes(Span::MINUTES);
+
+    fn minutes(self) -> u32 {
+        if let Self::Minutes(minutes) = self { minutes } else { u32::MAX }
+    }
+}
+
+impl FromStr for Window {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let text = text.to_ascii_lowercase();
+        let minutes = [('m', 1), ('h', 60), ('d', 1440)].into_iter().find_map(|(unit, minutes)| {
+            text.strip_suffix(unit)?.parse::<u32>().ok().filter(|count| *count > 0)?.checked_mul(minutes)
+        });
+        minutes.map(Self::Minutes).or((text == "all").then_some(Self::All)).ok_or("expected 30m, 24h, 7d or all")
+    }
+}
+
+impl fmt::Display for Window {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::All => f.write_str("all"),
+            Self::Minutes(minutes) if minutes > 2880 && minutes % 1440 == 0 => write!(f, "{}d", minutes / 1440),
+            Self::Minutes(minutes) if minutes % 60 == 0 => write!(f, "{}h", minutes / 60),
+            Self::Minutes(minutes) => write!(f, "{minutes}m"),
+        }
+    }
+}
+
 pub struct Analysis {
     key: HashKey,
     /// The end of the window, if it is not to be the newest event.
     at: Option<Timestamp>,
+    window: Window,
     threads: usize,
     /// Each key belongs to one shard, so no state is held twice and none has to be merged at the end.
     shards: Vec<Mutex<Shard>>,
@@ -57,10 +97,10 @@ pub struct Outcome {
 }
 
 impl Analysis {
-    pub fn new(key: HashKey, at: Option<Timestamp>) -> Self {
+    pub fn new(key: HashKey, at: Option<Timestamp>, window: Window) -> Self {
         let threads = thread::available_parallelism().map_or(1, NonZeroUsize::get);
         let shards = (0..4 * threads).map(|_| Mutex::default()).collect();
-        Self { key, at, threads, shards, sharder: Default::default(), times: Mutex::default() }
+        Self { key, at, window, threads, shards, sharder: Default::default(), times: Mutex::default() }
     }
 
     /// Adds one input. The records before a read error count.
@@ -104,7 +144,10 @@ impl Analysis {
             Stamp { generation: now.as_millis(), window_end: window_end.unwrap_or(now), simulated: times.simulated };
         Ok(Outcome {
             snapshot: Snapshot::build(stamp, &rows, random())?,
-            span: window_end.map(|_| span),
+            span: window_end.map(|_| match extent.filter(|_| self.window == Window::All) {
+                Some((oldest, _)) => Span { oldest: span.newest.min(*oldest), ..span },
+                None => span,
+            }),
             extent: extent.map(|(oldest, newest)| Span { oldest: *oldest, newest: *newest }),
             inside: timed_inside + untimed,
             outside: times.events.values().sum::<u64>() - timed_inside,
@@ -113,7 +156,7 @@ impl Analysis {
     }
 
     fn span(&self, newest: Option<Timestamp>) -> Span {
-        Span::at(self.at.or(newest).unwrap_or_default())
+        Span::ending(Minute::of(self.at.or(newest).unwrap_or_default()), self.window.minutes())
     }
 }
 
@@ -157,19 +200,20 @@ impl<'a> Worker<'a> {
 
     /// Adds the observations of each shard that has `at_least` of them.
     fn hand_over(&mut self, at_least: usize) {
-        let span = self.analysis.span(lock(&self.analysis.times).newest);
+        let (span, window) = (self.analysis.span(lock(&self.analysis.times).newest), self.analysis.window);
         let waiting = self.analysis.shards.iter().zip(&mut self.sorted);
         for (shard, observations) in waiting.filter(|(_, observations)| observations.len() >= at_least) {
             let mut shard = lock(shard);
             // Expiry visits every key, so it waits until there is a good part of a window to free.
-            if span.oldest.0 > shard.oldest.0 + Span::MINUTES / 4 {
+            if span.oldest.0 > shard.oldest.0 + window.minutes() / 4 {
                 shard.table.expire(span.oldest);
                 shard.oldest = span.oldest;
             }
             shard.table.warm(observations.iter().map(|(key, ..)| *key));
             for (key, minute, observation) in observations.iter() {
                 if span.contains(*minute) || *minute == UNTIMED {
-                    shard.table.add(*key, *minute, observation);
+                    // Where nothing expires, one minute holds it all in less memory.
+                    shard.table.add(*key, if window == Window::All { UNTIMED } else { *minute }, observation);
                 }
             }
             observations.clear();

@@ -6,7 +6,7 @@ use std::num::NonZeroU32;
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use whorl_aggregator::analysis::Analysis;
+use whorl_aggregator::analysis::{self, Analysis};
 use whorl_aggregator::core::{
     ByJa4, Combiner, Digester, Dimension, HashKey, MessageError, SAMPLES_PER_MINUTE, Table, Window,
 };
@@ -140,7 +140,7 @@ proptest! {
         if in_time_order {
             events.sort_by_key(|event| event.ts);
         }
-        let analysis = Analysis::new(key(), None);
+        let analysis = Analysis::new(key(), None, analysis::Window::HOUR);
         let blocks = events.chunks(500).map(|part| Ok(Block::whole(serde_json::to_vec(part).unwrap())));
         prop_assert_eq!(analysis.add(blocks).0.accepted, events.len() as u64);
         let outcome = analysis.finish(at(0)).unwrap();

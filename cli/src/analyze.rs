@@ -1,8 +1,8 @@
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use indicatif::HumanCount;
-use whorl_aggregator::analysis::{Analysis, Outcome};
+use whorl_aggregator::analysis::{Analysis, Outcome, Window};
 use whorl_aggregator::core::HashKey;
 use whorl_ingest::Pace;
 use whorl_schemas::Timestamp;
@@ -11,15 +11,19 @@ use whorl_snapshot::internal::write_atomically;
 
 use crate::input::{Input, progress_bar};
 use crate::output::{self, Format};
+use crate::reading::ReadFlags;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// Event files: plain, gzip or zstd. `-` is standard input
+    /// Log files: plain, gzip or zstd. `-` is standard input
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     /// The end of the window: RFC 3339 or Unix time [default: the newest event]
     #[arg(long, value_name = "TIME")]
     at: Option<Timestamp>,
+    /// How far back to look: 30m, 24h, 7d or all. The signals' names end in it
+    #[arg(long, default_value = "1h", value_name = "LENGTH")]
+    window: Window,
     /// How the signals are printed
     #[arg(long, default_value = "table")]
     format: Format,
@@ -32,16 +36,23 @@ pub(crate) struct Args {
     /// The key under which values are hashed. With a hub's key, large distinct counts equal the hub's
     #[arg(long, env = "WHORL_HASH_KEY", hide_env_values = true, default_value = "whorl", value_name = "SECRET")]
     hash_key: String,
+    #[command(flatten)]
+    read: ReadFlags,
 }
 
 /// What could be read is printed even if an input fails, but no snapshot is made of it.
 pub(crate) fn run(args: &Args) -> Result<()> {
-    let inputs = Input::all(&args.files)?;
-    let analysis = Analysis::new(HashKey::new(&args.hash_key), args.at);
+    ensure!(
+        args.snapshot.is_none() || args.window == Window::HOUR,
+        "a snapshot holds one hour, so --snapshot cannot go with --window {}\n  help: choose the hour with --at",
+        args.window
+    );
+    let (inputs, reading) = (Input::all(&args.files)?, args.read.reading()?);
+    let analysis = Analysis::new(HashKey::new(&args.hash_key), args.at, args.window);
     let progress = progress_bar(&inputs);
     let mut errors = Vec::new();
     for input in &inputs {
-        let (report, read) = analysis.add(input.blocks(Pace::Full, &progress)?);
+        let (report, read) = analysis.add(input.blocks(Pace::Full, &reading, &progress)?);
         errors.extend(progress.suspend(|| input.conclude(&report, read, inputs.len() == 1)).err());
     }
     let outcome = analysis.finish(Timestamp::now())?;
@@ -52,10 +63,12 @@ pub(crate) fn run(args: &Args) -> Result<()> {
         if let Some(path) = args.snapshot.as_ref().filter(|_| errors.is_empty()) {
             write_atomically(path, outcome.snapshot.as_bytes()).with_context(|| path.display().to_string())?;
         }
-        output::print_signals(&outcome.snapshot, args.format, args.limit)?;
+        output::print_signals(&outcome.snapshot, args.format, args.limit, args.window)?;
     } else if let Some((span, extent)) = outcome.span.zip(outcome.extent) {
         let (span, extent) = (describe(span), describe(extent));
-        errors.push(anyhow!("no event is in the window {span}; the events run {extent}\n  help: choose another --at"));
+        errors.push(anyhow!(
+            "no event is in the window {span}; the events run {extent}\n  help: choose another --at or --window"
+        ));
     } else if errors.is_empty() {
         errors.push(anyhow!("no file holds a usable event"));
     }
@@ -69,8 +82,11 @@ fn summary(outcome: &Outcome) -> String {
         summary += &format!(" in the window {}", describe(span));
     }
     if let Some(extent) = outcome.extent.filter(|_| outcome.outside > 0) {
-        summary +=
-            &format!("\n{} events fell outside it; the input runs {}", HumanCount(outcome.outside), describe(extent));
+        summary += &format!(
+            "\n{} events fell outside it; the input runs {}\n  help: --window all covers everything, and --at moves the window",
+            HumanCount(outcome.outside),
+            describe(extent)
+        );
     }
     if outcome.untimed > 0 {
         summary += &format!("\n{} events have no time, and were all counted", HumanCount(outcome.untimed));

@@ -15,6 +15,7 @@ use whorl_publisher::Publisher;
 use whorl_snapshot::internal::Folder;
 
 use crate::flags::{self, ClickHouseFlags, ClockFlags, KeyFlags};
+use crate::reading::ReadFlags;
 use crate::serve::Service;
 
 #[derive(clap::Args)]
@@ -57,6 +58,7 @@ impl DataFolder {
 pub(crate) fn assemble(
     service: &mut Service,
     flags: &HubFlags,
+    read: &ReadFlags,
     data: &DataFolder,
     sink: Arc<dyn Sink>,
 ) -> Result<(Ranker, Router)> {
@@ -86,5 +88,5 @@ pub(crate) fn assemble(
         });
     }
     let routes = Publisher::new(ranker.generations(), service.stop.clone()).routes();
-    Ok((ranker, routes.merge(whorl_ingest::http::routes(sink, clock))))
+    Ok((ranker, routes.merge(whorl_ingest::http::routes(sink, clock, read.reading()?))))
 }

@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use whorl_ingest::{Blocks, Pace, Report, unpack};
+use whorl_ingest::{Blocks, Pace, Reading, Report, unpack};
+use whorl_schemas::wire::Reason;
 
 pub(crate) struct Input {
     pub(crate) name: String,
@@ -63,21 +64,29 @@ impl Input {
         })
     }
 
-    pub(crate) fn blocks(&self, pace: Pace, progress: &ProgressBar) -> Result<InputBlocks> {
+    pub(crate) fn blocks(&self, pace: Pace, reading: &Reading, progress: &ProgressBar) -> Result<InputBlocks> {
         let text = self.open().and_then(|source| unpack(progress.wrap_read(source)));
-        Ok(Blocks::new(text.with_context(|| self.name.clone())?, pace))
+        Ok(Blocks::new(text.with_context(|| self.name.clone())?, pace, reading))
     }
 
     /// Warns of what was skipped. It is an error if the input broke off, or nothing in it could be used; an empty one
     /// among several, as log rotation leaves them, is not.
     pub(crate) fn conclude(&self, report: &Report, read: io::Result<()>, is_alone: bool) -> Result<()> {
         let name = &self.name;
-        report.findings().iter().for_each(|finding| eprintln!("warning: {name}: {finding}"));
+        if report.why_no_ja4().is_none() {
+            let warnings = report.findings().into_iter().chain(report.doubts().into_iter().flatten());
+            warnings.for_each(|warning| eprintln!("warning: {name}: {warning}"));
+        }
         let (skipped, records) = (report.skipped.total(), report.skipped.total() + report.accepted);
         if skipped > 0 && report.accepted > 0 {
-            eprintln!("warning: {name}: skipped {skipped} of {records} records: {}", report.reasons());
+            let is_normal = report.findings().is_empty();
+            eprint!("{}: ", if is_normal { "note" } else { "warning" });
+            eprintln!("{name}: skipped {skipped} of {records} records: {}", report.reasons());
         }
         read.with_context(|| format!("{name} is cut off or damaged after {records} records"))?;
+        if let count @ 1.. = report.skipped.get(Reason::AmbiguousTime) {
+            bail!("{name}: {count} of {records} records have an ambiguous time, and were not counted");
+        }
         match report.why_unusable() {
             Some(why) if is_alone || records > 0 && !report.understood_any() => bail!("{name}: {why}"),
             Some(why) => eprintln!("warning: {name}: {why}"),

@@ -9,6 +9,7 @@ mod hub;
 mod input;
 mod output;
 mod pull;
+mod reading;
 mod serve;
 mod services;
 mod ship;
@@ -31,9 +32,9 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 struct Cli {
     #[command(subcommand)]
     command: Command,
-    /// How logs are written to standard error. WHORL_LOG sets their level
-    #[arg(long, global = true, env = "WHORL_LOG_FORMAT", default_value = "text", display_order = 100)]
-    log_format: LogFormat,
+    /// How Whorl's own logs are written to standard error. WHORL_LOG sets their level
+    #[arg(long, global = true, env = "WHORL_LOGS", default_value = "text", display_order = 100)]
+    logs: LogFormat,
 }
 
 #[derive(Subcommand)]
@@ -69,7 +70,7 @@ enum LogFormat {
 
 fn main() -> ExitCode {
     let cli = Cli::parse();
-    start_logging(cli.log_format);
+    start_logging(cli.logs);
     let outcome = match cli.command {
         Command::Up(args) => up::run(args),
         Command::Analyze(args) => analyze::run(&args),

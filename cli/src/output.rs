@@ -5,6 +5,7 @@ use std::io::{self, BufWriter, Write};
 use clap::ValueEnum;
 use comfy_table::{CellAlignment, Table, presets};
 use indicatif::HumanCount;
+use whorl_aggregator::analysis::Window;
 use whorl_schemas::{SignalValue, Signals};
 use whorl_snapshot::Snapshot;
 
@@ -21,13 +22,19 @@ pub(crate) enum Format {
 }
 
 /// By `reqs_rank_1h` and then by JA4.
-pub(crate) fn print_signals(snapshot: &Snapshot, format: Format, limit: Option<usize>) -> io::Result<()> {
+pub(crate) fn print_signals(
+    snapshot: &Snapshot,
+    format: Format,
+    limit: Option<usize>,
+    window: Window,
+) -> io::Result<()> {
+    let names = Signals::NAMES.map(|name| name.replace("_1h", &format!("_{window}")));
     let limit = limit.unwrap_or(if format == Format::Table { TABLE_ROWS } else { usize::MAX });
     let mut rows = snapshot.ranked(0..limit);
     let mut out = BufWriter::with_capacity(64 << 10, io::stdout().lock());
     match format {
-        Format::Json => rows.try_for_each(|signals| write_signals(&mut out, &signals))?,
-        Format::Csv => write_csv(&mut out, rows)?,
+        Format::Json => rows.try_for_each(|signals| write_signals(&mut out, &names, &signals))?,
+        Format::Csv => write_csv(&mut out, &names, rows)?,
         Format::Table => write_table(&mut out, rows)?,
     }
     out.flush()?;
@@ -43,11 +50,11 @@ pub(crate) fn write_json(out: &mut impl Write, value: &impl serde::Serialize) ->
 }
 
 /// The same as [`write_json`], without searching sixteen constant names for characters to escape on every line.
-fn write_signals(out: &mut impl Write, signals: &Signals) -> io::Result<()> {
+fn write_signals(out: &mut impl Write, names: &[String], signals: &Signals) -> io::Result<()> {
     out.write_all(b"{\"ja4\":\"")?;
     out.write_all(&signals.ja4.to_ascii())?;
     out.write_all(b"\"")?;
-    for (name, value) in Signals::NAMES.iter().zip(signals.values()) {
+    for (name, value) in names.iter().zip(signals.values()) {
         if let Some(value) = value {
             [b",\"", name.as_bytes(), b"\":"].iter().try_for_each(|part| out.write_all(part))?;
             serde_json::to_writer(&mut *out, &value)?;
@@ -57,8 +64,8 @@ fn write_signals(out: &mut impl Write, signals: &Signals) -> io::Result<()> {
 }
 
 /// A validated JA4 and numbers need no quoting, and cannot start a spreadsheet formula.
-fn write_csv(out: &mut impl Write, rows: impl Iterator<Item = Signals>) -> io::Result<()> {
-    writeln!(out, "ja4,{}", Signals::NAMES.join(","))?;
+fn write_csv(out: &mut impl Write, names: &[String], rows: impl Iterator<Item = Signals>) -> io::Result<()> {
+    writeln!(out, "ja4,{}", names.join(","))?;
     for signals in rows {
         write!(out, "{}", signals.ja4)?;
         for value in signals.values() {

@@ -13,6 +13,7 @@ use whorl_service::kafka::{CHUNKS, EVENTS, KEY, SLICES, Settings};
 
 use crate::flags::{self, ClickHouseFlags, ClockFlags, KafkaFlags, KeyFlags, SampleFlags};
 use crate::hub::{self, DataFolder, HubFlags};
+use crate::reading::ReadFlags;
 use crate::serve::{self, Service};
 
 const TOPICS: [&str; 4] = [EVENTS, SLICES, CHUNKS, KEY];
@@ -52,12 +53,17 @@ pub(crate) struct IngestArgs {
     kafka: KafkaFlags,
     #[command(flatten)]
     clock: ClockFlags,
+    #[command(flatten)]
+    read: ReadFlags,
 }
 
 pub(crate) fn ingest(args: &IngestArgs) -> Result<()> {
     let mut service = Service::new()?;
     let sink = start_sink(&mut service, &args.kafka.settings()?)?;
-    service.listen(serve::bind(&args.listen)?, whorl_ingest::http::routes(sink, args.clock.clock()))?;
+    service.listen(
+        serve::bind(&args.listen)?,
+        whorl_ingest::http::routes(sink, args.clock.clock(), args.read.reading()?),
+    )?;
     service.run()
 }
 
@@ -114,6 +120,8 @@ pub(crate) struct PublishArgs {
     hub: HubFlags,
     #[command(flatten)]
     kafka: KafkaFlags,
+    #[command(flatten)]
+    read: ReadFlags,
 }
 
 pub(crate) fn publish(args: PublishArgs) -> Result<()> {
@@ -122,7 +130,7 @@ pub(crate) fn publish(args: PublishArgs) -> Result<()> {
     let data = DataFolder::open(args.data.as_deref())?;
     let mut service = Service::new()?;
     let sink = start_sink(&mut service, &settings)?;
-    let (ranker, routes) = hub::assemble(&mut service, &args.hub, &data, sink)?;
+    let (ranker, routes) = hub::assemble(&mut service, &args.hub, &args.read, &data, sink)?;
     let (health, stop, hash_key) = (service.health.clone(), service.stop.clone(), args.hub.key.hash_key);
     spawn_with_topics(&mut service, settings.clone(), move || {
         Ok(kafka::rank(&settings, hash_key.as_deref(), ranker, &health, &stop)?)

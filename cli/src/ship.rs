@@ -1,43 +1,59 @@
 use std::io;
-use std::path::PathBuf;
+use std::path::{self, Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use clap::builder::BoolishValueParser;
 use indicatif::ProgressBar;
 use whorl_client::Hub;
-use whorl_ingest::{Pace, Report, Shipper, admit_skew};
+use whorl_ingest::{Follower, Pace, Reading, Report, Shipper, admit_skew, is_rotation_of};
 use whorl_schemas::Timestamp;
 use whorl_schemas::wire::Reason;
 
 use crate::input::{Input, progress_bar};
+use crate::reading::ReadFlags;
+use crate::serve::Service;
 use crate::{flags, output};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// Event files: plain, gzip or zstd. `-` is standard input
+    /// Log files: plain, gzip or zstd. `-` is standard input
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     /// The hub
     #[arg(long, env = "WHORL_TO", hide_env_values = true, value_name = "URL", value_parser = Hub::new)]
     to: Hub,
+    /// Go on sending what is added to the files, through rotation, and wait for the hub for as long as it is away
+    #[arg(long, short, env = "WHORL_FOLLOW", value_parser = BoolishValueParser::new(), conflicts_with = "shift_to_now")]
+    follow: bool,
+    /// The folder in which --follow notes how far it has come [default: ~/.local/state/whorl]
+    #[arg(long, env = "WHORL_CHECKPOINT", value_name = "DIR")]
+    checkpoint: Option<PathBuf>,
     /// Move all times by whole minutes, so that the newest event falls in this minute
     #[arg(long)]
     shift_to_now: bool,
     /// How long to go on trying while the hub is away
     #[arg(long, env = "WHORL_RETRY_FOR", default_value = "30s", value_name = "DURATION", value_parser = flags::duration)]
     retry_for: Duration,
+    #[command(flatten)]
+    read: ReadFlags,
 }
 
 pub(crate) fn run(args: &Args) -> Result<()> {
+    let reading = args.read.reading()?;
+    // A pipe is followed by reading it to its end.
+    if args.follow && args.files != [Path::new("-")] {
+        return follow(args, &reading);
+    }
     let mut inputs = Input::all(&args.files)?;
-    let mut shipper = Shipper::new(args.to.clone(), args.retry_for);
+    let mut shipper = Shipper::new(args.to.clone(), if args.follow { Duration::MAX } else { args.retry_for });
     if args.shift_to_now
-        && let Some(newest) = newest_time(&mut inputs)?
+        && let Some(newest) = newest_time(&mut inputs, &reading)?
     {
         shipper.shift(newest, Timestamp::now());
     }
     let mut errors = Vec::new();
-    let sent = send_all(&inputs, &mut shipper, &mut errors);
+    let sent = send_all(&inputs, &reading, &mut shipper, &mut errors);
     errors.extend(sent.err());
 
     let receipt = shipper.receipt();
@@ -60,14 +76,41 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     output::last_error(errors)
 }
 
+fn follow(args: &Args, reading: &Reading) -> Result<()> {
+    let folder = args.checkpoint.clone().or_else(state_folder).context("no home folder\n  help: give --checkpoint")?;
+    let paths = args.files.iter().map(path::absolute).collect::<io::Result<Vec<_>>>()?;
+    for (path, given) in paths.iter().zip(&args.files) {
+        let name = given.display();
+        let is_stream = given == Path::new("-") || path.exists() && !path.is_file();
+        ensure!(!is_stream, "{name} is not a file\n  help: name the logs themselves, or `-` alone for a pipe");
+        if let Some(log) = paths.iter().find(|log| is_rotation_of(path, log)) {
+            bail!("{name} is a rotation of {}, and would count twice\n  help: follow only that", log.display());
+        }
+    }
+    // Every checkpoint is safe at any moment, so a signal need not wait for anything.
+    let mut service = Service::new()?;
+    for path in &paths {
+        let follower = Follower::new(path, reading, args.to.clone(), &folder)?;
+        service.spawn_thread(move || Err(follower.run().into()));
+    }
+    service.run()
+}
+
+/// systemd's `StateDirectory=`, or else the user's.
+fn state_folder() -> Option<PathBuf> {
+    let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+    let of_user = || variable("XDG_STATE_HOME").or_else(|| Some(std::env::home_dir()?.join(".local/state")));
+    variable("STATE_DIRECTORY").or_else(|| Some(of_user()?.join("whorl")))
+}
+
 /// A bad input adds to `errors`, and the others are still sent. Trouble with the hub ends it all.
-fn send_all(inputs: &[Input], shipper: &mut Shipper, errors: &mut Vec<anyhow::Error>) -> Result<()> {
+fn send_all(inputs: &[Input], reading: &Reading, shipper: &mut Shipper, errors: &mut Vec<anyhow::Error>) -> Result<()> {
     let progress = progress_bar(inputs);
     for input in inputs {
         // What comes through a pipe may be live, and must not wait for a batch to fill.
         let pace = if input.length.is_none() { Pace::Prompt } else { Pace::Full };
         let (mut report, mut read) = (Report::default(), Ok(()));
-        for block in input.blocks(pace, &progress)? {
+        for block in input.blocks(pace, reading, &progress)? {
             match block {
                 Ok(block) => shipper.push(&block, &mut report)?,
                 Err(error) => read = Err(error),
@@ -81,12 +124,12 @@ fn send_all(inputs: &[Input], shipper: &mut Shipper, errors: &mut Vec<anyhow::Er
     Ok(shipper.flush()?)
 }
 
-fn newest_time(inputs: &mut [Input]) -> Result<Option<Timestamp>> {
+fn newest_time(inputs: &mut [Input], reading: &Reading) -> Result<Option<Timestamp>> {
     let (mut newest, now) = (None, Timestamp::now());
     for input in inputs {
         input.make_repeatable().with_context(|| input.name.clone())?;
         // The second reading reports what is wrong with the input.
-        for block in input.blocks(Pace::Full, &ProgressBar::hidden())?.flatten() {
+        for block in input.blocks(Pace::Full, reading, &ProgressBar::hidden())?.flatten() {
             block.decode(&mut Report::default(), |event| {
                 newest = newest.max(event.ts.filter(|time| admit_skew(*time, now).is_ok()));
                 Ok(())

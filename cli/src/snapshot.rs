@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use serde_json::json;
+use whorl_aggregator::analysis::Window;
 use whorl_schemas::{Ja4, Timestamp};
 use whorl_snapshot::Snapshot;
 use whorl_snapshot::internal::{FORMAT_VERSION, Folder, write_atomically};
@@ -54,7 +55,7 @@ pub(crate) enum Command {
 pub(crate) fn run(command: Command) -> Result<()> {
     match command {
         Command::Info { path } => output::write_json(&mut io::stdout(), &describe(&open(&path)?))?,
-        Command::Dump { path, format, limit } => output::print_signals(&open(&path)?, format, limit)?,
+        Command::Dump { path, format, limit } => output::print_signals(&open(&path)?, format, limit, Window::HOUR)?,
         Command::Get { path, ja4 } => {
             let signals = open(&path)?.get(&ja4).with_context(|| format!("{ja4} is not in the snapshot"))?;
             output::write_json(&mut io::stdout(), &signals)?;

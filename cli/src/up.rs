@@ -13,6 +13,7 @@ use whorl_traffic::{CHROME_JA4, SCRAPER_JA4};
 use crate::demo;
 use crate::flags::SampleFlags;
 use crate::hub::{self, DataFolder, HubFlags};
+use crate::reading::ReadFlags;
 use crate::serve::{self, Service};
 
 #[derive(clap::Args)]
@@ -27,6 +28,8 @@ pub(crate) struct Args {
     hub: HubFlags,
     #[command(flatten)]
     samples: SampleFlags,
+    #[command(flatten)]
+    read: ReadFlags,
 }
 
 pub(crate) fn run(args: Args) -> Result<()> {
@@ -36,7 +39,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
     let journal = Journal::open(&data.path, args.hub.key.hash_key.as_deref(), args.samples.anonymize_ips)?;
 
     let mut service = Service::new()?;
-    let (ranker, routes) = hub::assemble(&mut service, &args.hub, &data, Arc::new(journal.sink()))?;
+    let (ranker, routes) = hub::assemble(&mut service, &args.hub, &args.read, &data, Arc::new(journal.sink()))?;
     let generations = ranker.generations();
     let (health, stop) = (service.health.clone(), service.stop.clone());
     service.spawn_blocking(move || Ok(journal.run(ranker, health, &stop)?));

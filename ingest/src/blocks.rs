@@ -1,11 +1,15 @@
 //! Cuts a stream into blocks of whole records.
 
 use std::io::{self, Read};
+use std::sync::Arc;
 
 use whorl_schemas::Event;
 use whorl_schemas::wire::Reason;
 
-use crate::{Report, Skip, json};
+use crate::cutter::{Cutter, Place};
+use crate::decode::{Decoder, text_of};
+use crate::table::Table;
+use crate::{Reading, Report, Skip};
 
 pub const MAX_RECORD_BYTES: usize = 1 << 20;
 /// Small enough to stay in a core's own cache from reading to decoding.
@@ -14,28 +18,38 @@ const BLOCK_BYTES: usize = 96 << 10;
 /// Some whole records.
 #[derive(Debug)]
 pub struct Block {
-    /// `None` stands for one record that is past the limit.
-    bytes: Option<Vec<u8>>,
-    first_line: u64,
+    pub(crate) content: Content,
+    pub(crate) first_line: u64,
+    pub(crate) reading: Reading,
+}
+
+#[derive(Debug)]
+pub(crate) enum Content {
+    Records {
+        bytes: Vec<u8>,
+        table: Option<Arc<Table>>,
+    },
+    /// One record that is past the limit.
+    TooLong,
 }
 
 impl Block {
-    /// All of a text, such as a Kafka message.
+    /// All of a text that is no table, such as a Kafka message.
     pub fn whole(bytes: Vec<u8>) -> Self {
-        Self { bytes: Some(bytes), first_line: 1 }
+        Self { content: Content::Records { bytes, table: None }, first_line: 1, reading: Reading::default() }
     }
 
     /// Hands each event to `take`, which may still refuse it, and notes in `report` what became of every record.
-    pub fn decode(&self, report: &mut Report, mut take: impl FnMut(&mut Event<'_>) -> Result<(), Skip>) {
-        let Some(bytes) = &self.bytes else {
+    pub fn decode(&self, report: &mut Report, take: impl FnMut(&mut Event<'_>) -> Result<(), Skip>) {
+        let Content::Records { bytes, table } = &self.content else {
             let cause = format!("a record may have {MAX_RECORD_BYTES} bytes; the rest of this line was passed over");
             return report.skip(Skip::new(Reason::TooLong, cause), || self.first_line);
         };
-        let (text, _) = encoding_rs::UTF_8.decode_without_bom_handling(bytes);
-        json::decode(&text, |start, fields| match fields.and_then(|fields| fields.with_event(&mut take)) {
-            Ok(()) => report.accepted += 1,
-            Err(skip) => report.skip(skip, || self.first_line + count_lines(&text.as_bytes()[..start])),
-        });
+        let mut decoder = Decoder::new(&self.reading, self.first_line, report, take);
+        match table {
+            Some(table) => decoder.rows(&text_of(bytes), table),
+            None => decoder.records(&text_of(bytes)),
+        }
     }
 }
 
@@ -53,9 +67,9 @@ pub struct Blocks<R> {
     source: R,
     pace: Pace,
     buffer: Vec<u8>,
-    next_line: u64,
-    /// Inside a line that is past the limit.
-    discarding: bool,
+    cutter: Cutter,
+    /// Whether lines end in a bare carriage return, as spreadsheets on a Mac may save them. The first line tells.
+    has_bare_returns: Option<bool>,
     end: Option<End>,
 }
 
@@ -65,8 +79,9 @@ enum End {
 }
 
 impl<R: Read> Blocks<R> {
-    pub fn new(source: R, pace: Pace) -> Self {
-        Self { source, pace, buffer: Vec::new(), next_line: 1, discarding: false, end: None }
+    pub fn new(source: R, pace: Pace, reading: &Reading) -> Self {
+        let cutter = Cutter::new(reading, &Place::default());
+        Self { source, pace, buffer: Vec::new(), cutter, has_bare_returns: None, end: None }
     }
 
     fn fill(&mut self) {
@@ -87,20 +102,13 @@ impl<R: Read> Blocks<R> {
             Err(error) if error.kind() != io::ErrorKind::Interrupted => self.end = Some(End::Failed(error)),
             _ => {}
         }
-    }
-
-    fn cut(&mut self, length: usize) -> Block {
-        let rest = self.buffer.split_off(length);
-        let bytes = std::mem::replace(&mut self.buffer, rest);
-        let first_line = self.next_line;
-        self.next_line += count_lines(&bytes);
-        Block { bytes: Some(bytes), first_line }
-    }
-
-    fn discard_line(&mut self) {
-        let newline = memchr::memchr(b'\n', &self.buffer);
-        self.buffer.drain(..newline.unwrap_or(self.buffer.len()));
-        self.discarding = newline.is_none();
+        self.has_bare_returns = self.has_bare_returns.or_else(|| {
+            let line_end = &self.buffer[memchr::memchr2(b'\r', b'\n', &self.buffer)?..];
+            line_end.iter().find(|byte| **byte != b'\r').map(|byte| *byte != b'\n')
+        });
+        if self.has_bare_returns == Some(true) {
+            self.buffer.iter_mut().filter(|byte| **byte == b'\r').for_each(|byte| *byte = b'\n');
+        }
     }
 }
 
@@ -108,30 +116,22 @@ impl<R: Read> Iterator for Blocks<R> {
     type Item = io::Result<Block>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        while self.end.is_none() {
-            self.fill();
-            if self.discarding {
-                self.discard_line();
-            }
-            let whole = json::whole_records(&self.buffer);
-            if whole > 0 {
-                return Some(Ok(self.cut(whole)));
-            }
-            if self.buffer.len() > MAX_RECORD_BYTES {
-                self.discard_line();
-                return Some(Ok(Block { bytes: None, first_line: self.next_line }));
-            }
-        }
-        match self.end.replace(End::Clean) {
-            Some(End::Failed(error)) => {
+        loop {
+            if let Some(cut) = self.cutter.cut(&self.buffer, matches!(self.end, Some(End::Clean))) {
+                let rest = self.buffer.split_off(cut.length);
+                let bytes = std::mem::replace(&mut self.buffer, rest);
+                if let Some(block) = self.cutter.block(cut, bytes) {
+                    return Some(Ok(block));
+                }
+            } else if self.end.is_none() {
+                self.fill();
+            } else {
                 self.buffer.clear();
-                Some(Err(error))
+                return match self.end.replace(End::Clean) {
+                    Some(End::Failed(error)) => Some(Err(error)),
+                    _ => None,
+                };
             }
-            _ => (!self.buffer.is_empty()).then(|| Ok(self.cut(self.buffer.len()))),
         }
     }
-}
-
-fn count_lines(bytes: &[u8]) -> u64 {
-    memchr::memchr_iter(b'\n', bytes).count() as u64
 }

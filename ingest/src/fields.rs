@@ -2,15 +2,14 @@
 
 use std::borrow::Cow;
 use std::fmt;
-use std::net::IpAddr;
 use std::num::NonZeroU32;
 use std::ops::{Index, IndexMut};
 
 use whorl_schemas::wire::Reason;
-use whorl_schemas::{Event, Ja4, Protocol, Timestamp, TimestampError};
+use whorl_schemas::{Event, Ja4, Ja4Error, Protocol, TimestampError};
 
 use crate::Skip;
-use crate::address::parse_ip;
+use crate::value::Value;
 
 /// With this, a window's sums stay far from overflowing.
 const MAX_WEIGHT: u64 = 1_000_000_000;
@@ -50,20 +49,6 @@ fields! {
     Asn "asn", Country "country",
 }
 
-/// A value as the record has it.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) enum Value<'a> {
-    #[default]
-    Absent,
-    Null,
-    Bool(bool),
-    Whole(u64),
-    Float(f64),
-    Text(Cow<'a, str>),
-    /// An array or an object.
-    Nested,
-}
-
 #[derive(Debug, Default, PartialEq)]
 pub(crate) struct Fields<'a>([Value<'a>; Field::NAMES.len()]);
 
@@ -82,6 +67,10 @@ impl<'a> IndexMut<Field> for Fields<'a> {
 }
 
 impl<'a> Fields<'a> {
+    pub(crate) fn from_fn(value: impl FnMut(usize) -> Value<'a>) -> Self {
+        Self(std::array::from_fn(value))
+    }
+
     /// A bad value in a field that the signals use costs the record. One in a field that only samples show is unknown.
     #[inline(always)]
     pub(crate) fn with_event(&mut self, take: impl FnOnce(&mut Event<'a>) -> Result<(), Skip>) -> Result<(), Skip> {
@@ -89,7 +78,7 @@ impl<'a> Fields<'a> {
         event.ts = self.read(Field::Ts, Reason::BadTime, &TimestampError::default(), Value::as_time)?;
         event.ip = self.read(Field::Ip, Reason::BadIp, &"expected an IPv4 or IPv6 address", Value::as_ip)?;
         let weight = |value: &Value| NonZeroU32::new(value.as_whole().filter(|whole| *whole <= MAX_WEIGHT)? as u32);
-        let expected = "expected a whole number from 1 to 1000000000";
+        let expected = "expected a whole number from 1 to 1000000000, in plain digits";
         event.weight = self.read(Field::Weight, Reason::BadWeight, &expected, weight)?.unwrap_or(NonZeroU32::MIN);
         let status = |value: &Value| Some(value.as_whole().filter(|status| *status < 1000)? as u16);
         event.status = self.read(Field::Status, Reason::BadField, &"expected an HTTP status", status)?;
@@ -108,14 +97,14 @@ impl<'a> Fields<'a> {
     }
 
     #[inline]
-    fn ja4(&self) -> Result<Ja4, Skip> {
+    pub(crate) fn ja4(&self) -> Result<Ja4, Skip> {
         match &self[Field::Ja4] {
-            Value::Absent => Err(Skip::new(Reason::NoJa4, "the record has no `ja4` field")),
+            Value::Absent => Err(Skip::new(Reason::NoJa4, Reason::NoJa4.meaning())),
             value if value.is_unknown() => Err(Skip::new(Reason::EmptyJa4, Reason::EmptyJa4.meaning())),
             Value::Text(text) => text
                 .trim_ascii()
                 .parse::<Ja4>()
-                .map_err(|cause| Skip::new(Reason::BadJa4, cause.to_string()).at_value(text)),
+                .map_err(|cause| Skip::new(Reason::BadJa4, likely_cause(text.trim_ascii(), cause)).at_value(text)),
             value => Err(Skip::new(Reason::BadJa4, "a JA4 is text").at_value(value)),
         }
     }
@@ -154,72 +143,36 @@ impl<'a> Fields<'a> {
     }
 }
 
+/// The ways in which producers are known to get a JA4 wrong.
+#[cold]
+fn likely_cause(text: &str, error: Ja4Error) -> String {
+    let parts: Vec<_> = text.split('_').collect();
+    let is_digits = |text: &str| text.bytes().all(|byte| byte.is_ascii_digit());
+    let likely = match parts[..] {
+        [hash] if hash.len() == 32 && hash.bytes().all(|byte| byte.is_ascii_hexdigit()) => {
+            return "this looks like a JA3 hash, which cannot be turned into a JA4; log the JA4 instead".into();
+        }
+        [start, ..] if start.to_ascii_lowercase().contains("http") => {
+            "the producer writes the whole ALPN value, where its first and last character belong (h1 for http/1.1)"
+        }
+        [start, _, _] if text.len() == 38 && start.len() == 12 && !start.get(4..10).is_some_and(is_digits) => {
+            "the producer writes four ALPN characters, where two belong"
+        }
+        [start, _, _] if matches!(start.len(), 11 | 12) => {
+            "the producer writes the ALPN characters in hex, or does not cap the counts at 99; try a newer version"
+        }
+        [_, ciphers, ..] if ciphers.contains(',') => "this is the raw form, JA4_r; log the hashed one",
+        [first, _, _, ..] if text.contains(", ") && first.len() == 10 => {
+            "the header came twice; have the proxy replace the client's own"
+        }
+        _ => return error.to_string(),
+    };
+    format!("{error}: {likely}")
+}
+
 #[cold]
 fn refuse(field: Field, reason: Reason, expected: &dyn fmt::Display, value: &Value<'_>) -> Skip {
     Skip::new(reason, format!("`{}`: {expected}", Field::NAMES[field as usize])).at_value(value)
-}
-
-impl Value<'_> {
-    /// Logs write nothing, or a dash, for what they do not know.
-    #[inline(always)]
-    fn is_unknown(&self) -> bool {
-        match self {
-            Self::Absent | Self::Null => true,
-            Self::Text(text) => text.as_bytes().first() <= Some(&b'-') && matches!(text.trim_ascii(), "" | "-"),
-            _ => false,
-        }
-    }
-
-    #[inline(always)]
-    pub(crate) fn as_text(&self) -> Option<&str> {
-        if let Self::Text(text) = self { Some(text) } else { None }
-    }
-
-    #[inline]
-    fn as_whole(&self) -> Option<u64> {
-        let float = match self {
-            Self::Whole(whole) => return Some(*whole),
-            Self::Float(float) => *float,
-            _ => self.as_text()?.trim_ascii().parse().ok()?,
-        };
-        (float >= 0.0 && float.fract() == 0.0).then_some(float as u64)
-    }
-
-    #[inline]
-    fn as_bool(&self) -> Option<bool> {
-        match self {
-            Self::Bool(value) => Some(*value),
-            Self::Text(text) if text.trim_ascii().eq_ignore_ascii_case("true") => Some(true),
-            Self::Text(text) if text.trim_ascii().eq_ignore_ascii_case("false") => Some(false),
-            _ => self.as_whole().filter(|whole| *whole <= 1).map(|whole| whole == 1),
-        }
-    }
-
-    #[inline]
-    fn as_time(&self) -> Option<Timestamp> {
-        match self {
-            Self::Whole(whole) => Some(Timestamp::from_unix(*whole)),
-            Self::Float(float) => Timestamp::from_unix_float(*float).ok(),
-            _ => self.as_text()?.trim_ascii().parse().ok(),
-        }
-    }
-
-    fn as_ip(&self) -> Option<IpAddr> {
-        parse_ip(self.as_text()?)
-    }
-}
-
-impl fmt::Display for Value<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Absent | Self::Null => f.write_str("null"),
-            Self::Bool(value) => value.fmt(f),
-            Self::Whole(value) => value.fmt(f),
-            Self::Float(value) => value.fmt(f),
-            Self::Text(value) => value.fmt(f),
-            Self::Nested => f.write_str("an array or object"),
-        }
-    }
 }
 
 #[inline(always)]

@@ -1,13 +1,13 @@
 //! `POST /v1/events`.
 
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
 use std::io::{self, Read};
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use axum::body::Body;
-use axum::extract::State;
-use axum::http::{HeaderMap, StatusCode, header};
+use axum::extract::{Query, State};
+use axum::http::{HeaderMap, StatusCode, Uri, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::post;
 use axum::{Json, Router};
@@ -22,7 +22,7 @@ use whorl_schemas::span::Clock;
 use whorl_schemas::wire::SkipCounts;
 use whorl_service::metrics::{self, Latency};
 
-use crate::{Blocks, Chunker, Pace, Sealed, Sink, Stored, Unavailable, unpack};
+use crate::{BadOption, Blocks, Chunker, Pace, Reading, Report, Sealed, Sink, Stored, Unavailable, unpack};
 
 /// After decompression. A body is streamed, so this bounds time and not memory.
 const MAX_BODY_BYTES: u64 = 2 << 30;
@@ -30,6 +30,7 @@ const MAX_REQUESTS: usize = 128;
 const MAX_CHUNKS_IN_FLIGHT: usize = 4;
 /// How long a request may wait for its turn, and a body may pause.
 const PATIENCE: Duration = Duration::from_secs(10);
+const DOUBT_INTERVAL: Duration = Duration::from_secs(600);
 
 static LATENCY: LazyLock<Latency> =
     LazyLock::new(|| Latency::new("whorl_intake_seconds", "Time from a batch's arrival to its reply."));
@@ -37,13 +38,14 @@ static LATENCY: LazyLock<Latency> =
 struct Intake {
     sink: Arc<dyn Sink>,
     clock: Clock,
+    reading: Reading,
     turns: Arc<Semaphore>,
 }
 
-pub fn routes(sink: Arc<dyn Sink>, clock: Clock) -> Router {
+pub fn routes(sink: Arc<dyn Sink>, clock: Clock, reading: Reading) -> Router {
     metrics::count_events(0, &SkipCounts::default());
     LazyLock::force(&LATENCY);
-    let intake = Intake { sink, clock, turns: Arc::new(Semaphore::new(MAX_REQUESTS)) };
+    let intake = Intake { sink, clock, reading, turns: Arc::new(Semaphore::new(MAX_REQUESTS)) };
     Router::new().route("/v1/events", post(receive)).with_state(Arc::new(intake))
 }
 
@@ -71,11 +73,13 @@ enum Failure {
     Encoding,
     #[error("the body has no usable event: {0}")]
     Unusable(String),
+    #[error("{0}")]
+    Parameter(#[from] BadOption),
 }
 
-async fn receive(State(intake): State<Arc<Intake>>, headers: HeaderMap, body: Body) -> Response {
+async fn receive(State(intake): State<Arc<Intake>>, uri: Uri, headers: HeaderMap, body: Body) -> Response {
     let started = Instant::now();
-    let (mut reply, outcome) = match intake.take(&headers, body).await {
+    let (mut reply, outcome) = match intake.take(&uri, &headers, body).await {
         Ok(taken) => taken,
         Err(failure) => (Reply::default(), Err(failure)),
     };
@@ -88,7 +92,7 @@ async fn receive(State(intake): State<Arc<Intake>>, headers: HeaderMap, body: Bo
             return (StatusCode::SERVICE_UNAVAILABLE, [(header::RETRY_AFTER, "2")], Json(reply)).into_response();
         }
         Failure::Unreadable(error) if error.kind() == io::ErrorKind::TimedOut => StatusCode::REQUEST_TIMEOUT,
-        Failure::Unreadable(_) | Failure::Unusable(_) => StatusCode::BAD_REQUEST,
+        Failure::Unreadable(_) | Failure::Unusable(_) | Failure::Parameter(_) => StatusCode::BAD_REQUEST,
         Failure::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
         Failure::Encoding => StatusCode::UNSUPPORTED_MEDIA_TYPE,
     };
@@ -96,7 +100,7 @@ async fn receive(State(intake): State<Arc<Intake>>, headers: HeaderMap, body: Bo
 }
 
 impl Intake {
-    async fn take(&self, headers: &HeaderMap, body: Body) -> Result<(Reply, Result<(), Failure>), Failure> {
+    async fn take(&self, uri: &Uri, headers: &HeaderMap, body: Body) -> Result<(Reply, Result<(), Failure>), Failure> {
         let text = |name| headers.get(name).and_then(|value| value.to_str().ok());
         if text(header::CONTENT_LENGTH).and_then(|length| length.parse().ok()) > Some(MAX_BODY_BYTES) {
             return Err(Failure::TooLarge);
@@ -105,6 +109,9 @@ impl Intake {
         if !matches!(&*encoding, "" | "identity" | "gzip" | "x-gzip" | "zstd") {
             return Err(Failure::Encoding);
         }
+        let Query(query) = Query::<HashMap<String, String>>::try_from_uri(uri).unwrap_or_default();
+        let format = query.get("input-format").or(query.get("input_format"));
+        let reading = format.map_or_else(|| Ok(self.reading.clone()), |format| self.reading.insisting_on(format))?;
         let Ok(Ok(turn)) = timeout(PATIENCE, Arc::clone(&self.turns).acquire_owned()).await else {
             return Err(Unavailable(format!("{MAX_REQUESTS} batches are being taken already")).into());
         };
@@ -118,12 +125,25 @@ impl Intake {
         let body = blocking_reader(body);
         let task = tokio::task::spawn_blocking(move || {
             let _turn = turn;
-            let read = batch.read(body);
+            let read = batch.read(body, &reading);
             let stored = batch.wait_until_at_most(0);
             batch.reply.examples = batch.chunker.report().findings();
+            log_doubts(batch.chunker.report());
             (batch.reply, stored.map_err(Failure::from).and(read))
         });
         Ok(task.await.map_err(|error| Unavailable(error.to_string()))?)
+    }
+}
+
+/// Senders rarely read a reply that says 200.
+fn log_doubts(report: &Report) {
+    static LAST: Mutex<[Option<Instant>; 2]> = Mutex::new([None; 2]);
+    for (kind, doubt) in report.doubts().into_iter().enumerate().filter_map(|(kind, doubt)| Some((kind, doubt?))) {
+        let last = &mut LAST.lock().unwrap_or_else(PoisonError::into_inner)[kind];
+        if last.is_none_or(|last| last.elapsed() > DOUBT_INTERVAL) {
+            *last = Some(Instant::now());
+            tracing::warn!("in a batch, {doubt}");
+        }
     }
 }
 
@@ -147,9 +167,9 @@ struct Batch {
 }
 
 impl Batch {
-    fn read(&mut self, body: impl Read + Send) -> Result<(), Failure> {
+    fn read(&mut self, body: impl Read + Send, reading: &Reading) -> Result<(), Failure> {
         let mut text = unpack(body)?.take(MAX_BODY_BYTES + 1);
-        for block in Blocks::new(&mut text, Pace::Full) {
+        for block in Blocks::new(&mut text, Pace::Full, reading) {
             for chunk in self.chunker.push(&block?, Timestamp::now()) {
                 self.store(chunk)?;
             }

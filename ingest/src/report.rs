@@ -2,10 +2,14 @@
 
 use std::borrow::Cow;
 use std::fmt::{self, Write};
+use std::sync::Arc;
 
 use whorl_schemas::Timestamp;
 use whorl_schemas::span::{Minute, Span};
 use whorl_schemas::wire::{Reason, SkipCounts};
+
+use crate::client::PrivateAddresses;
+use crate::formats::Advice;
 
 /// Why one record does not count.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -17,6 +21,7 @@ struct Details {
     reason: Reason,
     cause: Cow<'static, str>,
     value: Option<String>,
+    format: Option<Arc<Advice>>,
 }
 
 impl Skip {
@@ -24,7 +29,13 @@ impl Skip {
 
     #[cold]
     pub fn new(reason: Reason, cause: impl Into<Cow<'static, str>>) -> Self {
-        Self(Box::new(Details { reason, cause: cause.into(), value: None }))
+        Self(Box::new(Details { reason, cause: cause.into(), value: None, format: None }))
+    }
+
+    #[cold]
+    pub(crate) fn in_format(mut self, advice: &Arc<Advice>) -> Self {
+        self.0.format = Some(Arc::clone(advice));
+        self
     }
 
     /// Adds the value at fault, shortened and with no character that a terminal would act on.
@@ -70,6 +81,8 @@ pub struct Report {
     pub skipped: SkipCounts,
     /// By line.
     examples: Vec<(u64, Details)>,
+    pub(crate) addresses: PrivateAddresses,
+    pub(crate) assumed_utc: bool,
 }
 
 impl Report {
@@ -86,6 +99,8 @@ impl Report {
     pub fn merge(&mut self, other: Self) {
         self.accepted += other.accepted;
         self.skipped.merge(&other.skipped);
+        self.addresses.merge(&other.addresses);
+        self.assumed_utc |= other.assumed_utc;
         self.examples.extend(other.examples);
         self.examples.sort_by_key(|(line, _)| *line);
         let mut kept = SkipCounts::default();
@@ -95,10 +110,12 @@ impl Report {
         });
     }
 
-    /// One sentence for each cause, with an example and the lines that it was seen on.
+    /// One sentence for each cause, with an example and the lines that it was seen on. Plain HTTP and other kinds of
+    /// record are normal, and only counted.
     pub fn findings(&self) -> Vec<String> {
         let mut findings: Vec<(&Details, String, u32)> = Vec::new();
-        for (line, skip) in &self.examples {
+        let is_normal = |skip: &Details| matches!(skip.reason, Reason::EmptyJa4 | Reason::OtherRecord);
+        for (line, skip) in self.examples.iter().filter(|(_, skip)| !is_normal(skip)) {
             match findings.iter_mut().find(|(first, ..)| first.cause == skip.cause) {
                 Some((_, text, others)) => {
                     let _ = write!(text, "{} line {line}", if *others == 0 { "; also" } else { "," });
@@ -113,6 +130,24 @@ impl Report {
         findings.into_iter().map(|(_, text, _)| text).collect()
     }
 
+    /// What may make the signals wrong, although no record was skipped for it.
+    pub fn doubts(&self) -> [Option<String>; 2] {
+        let zone = "the times name no zone, and were read as UTC\n  help: give --time-zone to choose one";
+        [self.addresses.warning(), self.assumed_utc.then(|| zone.into())]
+    }
+
+    /// The one thing to say about a log that was recognised but has no JA4 at all.
+    pub fn why_no_ja4(&self) -> Option<String> {
+        let without = [Reason::NoJa4, Reason::EmptyJa4];
+        let count = |reasons: &[Reason]| reasons.iter().map(|reason| self.skipped.get(*reason)).sum::<u64>();
+        let unread = count(&[Reason::Malformed, Reason::TooLong]);
+        let is_all = count(&without) + count(&[Reason::OtherRecord]) + unread == self.skipped.total();
+        let (_, skip) = self.examples.iter().find(|(_, skip)| without.contains(&skip.reason))?;
+        let Advice { title, help } = &**skip.format.as_ref()?;
+        (self.accepted == 0 && is_all && count(&without) >= unread)
+            .then(|| format!("it is in {title}, but holds no JA4\n  help: {help}"))
+    }
+
     /// Such as `3 bad_ja4, 1 malformed`.
     pub fn reasons(&self) -> String {
         let counts: Vec<_> = self.skipped.iter().map(|(reason, count)| format!("{count} {}", reason.name())).collect();
@@ -121,9 +156,11 @@ impl Report {
 
     /// Why nothing was accepted, if nothing was.
     pub fn why_unusable(&self) -> Option<String> {
-        (self.accepted == 0).then(|| match self.skipped.iter().max_by_key(|(_, count)| *count) {
-            None => "it holds no records".into(),
-            Some((reason, _)) => format!("no record is usable: {} ({})", reason.meaning(), self.reasons()),
+        self.why_no_ja4().or_else(|| {
+            (self.accepted == 0).then(|| match self.skipped.iter().max_by_key(|(_, count)| *count) {
+                None => "it holds no records".into(),
+                Some((reason, _)) => format!("no record is usable: {} ({})", reason.meaning(), self.reasons()),
+            })
         })
     }
 

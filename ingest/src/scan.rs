@@ -7,13 +7,15 @@ use std::borrow::Cow;
 
 use wide::u8x16;
 
-use crate::fields::{Field, Fields, Value};
+use crate::fields::{Field, Fields};
+use crate::value::Value;
 
-/// Fills `fields` from the object that `text` starts with, and returns its length.
+/// Fills `fields` from the object that `text` starts with, and returns its length. It gives up at a name that
+/// `is_foreign`, since the record may then be in another format.
 ///
 /// Each value is built where it belongs: passing it through the stack stalls on store forwarding.
 #[inline]
-pub(crate) fn object<'a>(text: &'a str, fields: &mut Fields<'a>) -> Option<usize> {
+pub(crate) fn object<'a>(text: &'a str, fields: &mut Fields<'a>, is_foreign: impl Fn(&str) -> bool) -> Option<usize> {
     let bytes = text.as_bytes();
     let mut ignored = Value::Absent;
     let mut position = after(bytes, 0, b'{')?;
@@ -25,7 +27,12 @@ pub(crate) fn object<'a>(text: &'a str, fields: &mut Fields<'a>) -> Option<usize
         } else {
             let name_start = after(bytes, position, b'"')?;
             let name_end = end_of_plain_string(bytes, name_start)?;
-            let slot = Field::named(text.get(name_start..name_end)?).map_or(&mut ignored, |field| &mut fields[field]);
+            let name = text.get(name_start..name_end)?;
+            let slot = match Field::named(name) {
+                Some(field) => &mut fields[field],
+                None if is_foreign(name) => return None,
+                None => &mut ignored,
+            };
             (slot, after(bytes, name_end + 1, b':')?)
         };
         let start = skip_spaces(bytes, after_colon);
@@ -119,6 +126,8 @@ fn any_value<'a>(text: &'a str, slot: &mut Value<'a>) -> Option<usize> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::flatten;
+    use crate::formats::Formats;
 
     #[test]
     fn whatever_it_reads_serde_reads_alike() {
@@ -127,6 +136,7 @@ mod tests {
             r#"{"ua": "café \"quoted\" \u00e9", "weight": 1.5e3, "other": [1, {"a": "}"}], "asn": 18446744073709551616}"#,
         ];
         let (mut random, mut scanned) = (fastrand::Rng::with_seed(1), 0);
+        let formats = Formats::built_in();
         for round in 0..50_000 {
             let mut record: Vec<char> = records[round % 2].chars().collect();
             for _ in 0..round / 2 % 3 {
@@ -136,8 +146,13 @@ mod tests {
             }
             let text = format!("{}\n{:16}", String::from_iter(record), "");
             let mut fields = Fields::default();
-            match object(&text, &mut fields) {
-                Some(length) => assert_eq!(Some(fields), serde_json::from_str(&text[..length]).ok(), "{text}"),
+            match object(&text, &mut fields, |name| formats.names.find(name).is_some()) {
+                Some(length) => {
+                    let mut record = Vec::new();
+                    assert_eq!(flatten::object(&text, &formats.names, &mut record), Some(length), "{text}");
+                    let slots = formats.all[Formats::NATIVE].slots(&record);
+                    assert_eq!(fields, Fields::from_fn(|index| slots[index].clone()), "{text}");
+                }
                 None if round / 2 % 3 == 0 => panic!("a clean record missed the fast path: {text}"),
                 None => continue,
             }

@@ -8,7 +8,7 @@ use whorl_schemas::span::Minute;
 
 use crate::{Block, Report};
 
-const BATCH_BYTES: usize = 4 << 20;
+pub(crate) const BATCH_BYTES: usize = 4 << 20;
 
 /// Reads records here, where a bad one's line is known, and sends the good ones as Whorl's own events.
 pub struct Shipper {
@@ -33,13 +33,7 @@ impl Shipper {
     /// Adds a block's events to the batch, and sends that if it is full.
     pub fn push(&mut self, block: &Block, report: &mut Report) -> Result<(), Error> {
         let mut of_block = Report::default();
-        block.decode(&mut of_block, |event| {
-            event.ts = event.ts.map(|time| Timestamp::from_millis(time.as_millis() + self.shift_millis));
-            serde_json::to_writer(&mut self.batch, event)
-                .expect("an event is valid JSON, and a vector takes any bytes");
-            self.batch.push(b'\n');
-            Ok(())
-        });
+        encode(block, self.shift_millis, &mut self.batch, &mut of_block);
         self.receipt.add(0, &of_block.skipped);
         report.merge(of_block);
         if self.batch.len() >= BATCH_BYTES { self.flush() } else { Ok(()) }
@@ -59,4 +53,14 @@ impl Shipper {
     pub fn receipt(&self) -> &Receipt {
         &self.receipt
     }
+}
+
+/// Appends a block's events to `batch`, as JSON lines.
+pub(crate) fn encode(block: &Block, shift_millis: u64, batch: &mut Vec<u8>, report: &mut Report) {
+    block.decode(report, |event| {
+        event.ts = event.ts.map(|time| Timestamp::from_millis(time.as_millis() + shift_millis));
+        serde_json::to_writer(&mut *batch, event).expect("an event is valid JSON, and a vector takes any bytes");
+        batch.push(b'\n');
+        Ok(())
+    });
 }

@@ -24,3 +24,8 @@ pub fn unpack<'a>(mut source: impl Read + Send + 'a) -> io::Result<Box<dyn Read 
     };
     Ok(Box::new(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(plain)))
 }
+
+/// Whether a file that starts with `head` has its text only after [`unpack`].
+pub(crate) fn is_packed(head: &[u8]) -> bool {
+    matches!(head, [0x1f, 0x8b, ..] | [0x28, 0xb5, 0x2f, 0xfd, ..] | [0xff, 0xfe, ..] | [0xfe, 0xff, ..])
+}

@@ -2,7 +2,10 @@
 
 mod analyze;
 mod exact;
+mod follow;
 mod harness;
+mod logs;
+mod recipes;
 mod services;
 mod snapshots;
 mod up;

@@ -93,11 +93,13 @@ impl Hub {
         Ok(Self { agent: config.build().into(), base, shown: base_of(&url) })
     }
 
-    /// Sends JSON lines, and tries again for up to `patience`. The key makes sure that they count once.
+    /// Sends events as JSON lines, and tries again for up to `patience`. The key makes sure that they count once.
     pub fn send(&self, lines: &[u8], key: &str, patience: Duration) -> Result<Receipt, Error> {
         let body = zstd::bulk::compress(lines, 1).map_err(|error| self.unavailable(error))?;
         self.persist(patience, || {
-            let request = self.agent.post(format!("{}/v1/events", self.base)).header("idempotency-key", key);
+            // Whatever format the hub was told to expect.
+            let request =
+                self.agent.post(format!("{}/v1/events?input-format=whorl", self.base)).header("idempotency-key", key);
             let request = request.content_type("application/x-ndjson").header(header::CONTENT_ENCODING, "zstd");
             self.json(request.send(&body[..]))
         })

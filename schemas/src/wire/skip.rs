@@ -28,8 +28,10 @@ reasons! {
     TooLong "too_long" "the record is past the size limit",
     NoJa4 "no_ja4" "the record has no JA4 field",
     EmptyJa4 "empty_ja4" "the JA4 is empty, as it is for plain HTTP",
+    OtherRecord "other_record" "the record is of another kind than a request",
     BadJa4 "bad_ja4" "the JA4 is malformed",
-    BadTime "bad_ts" "the time is malformed or ambiguous",
+    BadTime "bad_ts" "the time is malformed",
+    AmbiguousTime "ambiguous_ts" "the time is ambiguous",
     BadIp "bad_ip" "the address is malformed",
     BadWeight "bad_weight" "the weight is not a whole number within its limit",
     BadField "bad_field" "a field holds the wrong kind of value",
@@ -41,7 +43,7 @@ reasons! {
 impl Reason {
     /// Whether the record was well formed, so that its sender has nothing to mend in how it writes them.
     pub fn is_understood(self) -> bool {
-        matches!(self, Self::EmptyJa4 | Self::InTheFuture | Self::TooOld)
+        matches!(self, Self::EmptyJa4 | Self::OtherRecord | Self::InTheFuture | Self::TooOld)
     }
 }
 

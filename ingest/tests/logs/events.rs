@@ -1,29 +1,16 @@
-use std::io::{self, Read, Write};
+//! Whorl's own events.
+
+use std::io::Write;
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
-use whorl_ingest::{Blocks, Chunker, MAX_RECORD_BYTES, Pace, Report, unpack};
+use whorl_ingest::{Blocks, Chunker, MAX_RECORD_BYTES, Pace, Reading};
 use whorl_schemas::Timestamp;
 use whorl_schemas::span::Clock;
 use whorl_schemas::wire::Chunk;
 
-const JA4: &str = "t13d1516h2_8daaf6152771_e5627efa2ab1";
-
-fn read_from(source: impl Read + Send, pace: Pace) -> (Vec<Value>, Report) {
-    let (mut events, mut report) = (Vec::new(), Report::default());
-    for block in Blocks::new(unpack(source).unwrap(), pace) {
-        block.unwrap().decode(&mut report, |event| {
-            events.push(serde_json::to_value(event).unwrap());
-            Ok(())
-        });
-    }
-    (events, report)
-}
-
-fn read(bytes: impl AsRef<[u8]>) -> (Vec<Value>, Report) {
-    read_from(bytes.as_ref(), Pace::Full)
-}
+use crate::{JA4, Trickle, read, read_from};
 
 fn event(number: usize) -> Value {
     json!({"ja4": JA4, "path": format!("/{number}"), "ua": "a \"quoted\" },{ agent"})
@@ -101,7 +88,7 @@ fn the_schema_lists_the_fields_that_are_read() {
         "request_id": "r", "asn": 64496, "country": "NL",
     });
     assert_eq!(read(full.to_string()).0[0], full);
-    let schema: Value = serde_json::from_str(include_str!("../../schemas/event.schema.json")).unwrap();
+    let schema: Value = serde_json::from_str(include_str!("../../../schemas/event.schema.json")).unwrap();
     assert!(schema["properties"].as_object().unwrap().keys().eq(full.as_object().unwrap().keys()));
 }
 
@@ -117,7 +104,10 @@ fn long_agents_are_shortened_and_stay_distinct() {
 fn a_bad_line_is_named_and_costs_no_good_one() {
     let with = |field: &str| format!("{{\"ja4\":\"{JA4}\",{field}}}");
     for (bad, finding) in [
-        ("hello \u{1b}[31m".into(), "malformed: not a JSON object, found `hello \\u{1b}[31m`"),
+        (
+            "hello \u{1b}[31m".into(),
+            "malformed: not a JSON object, nor a line of a known format, found `hello \\u{1b}[31m`",
+        ),
         ("[1, 2]".into(), "malformed: not a JSON object"),
         (r#"{"ja4":"t13d15"#.into(), "malformed: the JSON object is cut off"),
         (r#"{"ja4":"#.into(), "malformed: the JSON object is cut off"),
@@ -127,7 +117,6 @@ fn a_bad_line_is_named_and_costs_no_good_one() {
         (with(&format!("\"a\":{}", "[".repeat(100_000))), "malformed: not valid JSON"),
         ("x".repeat(3 * MAX_RECORD_BYTES), "too_long: a record may have 1048576 bytes"),
         ("{}".into(), "no_ja4"),
-        (r#"{"ja4":""}"#.into(), "empty_ja4"),
         (r#"{"ja4":"abc"}"#.into(), "bad_ja4"),
         (with(r#""ts":"yesterday""#), "bad_ts"),
         (with(r#""ip":"192.0.2.256""#), "bad_ip"),
@@ -165,7 +154,8 @@ fn a_repeated_batch_is_cut_alike_whatever_the_clock_has_done() {
         let wall = Timestamp::from_millis((1_767_229_199 + 60 * minutes_later) * 1000);
         let mut chunker = Chunker::new(Some(b"key"), Clock::Wall);
         let mut sealed = Vec::new();
-        Blocks::new(batch.as_bytes(), Pace::Full).for_each(|block| sealed.extend(chunker.push(&block.unwrap(), wall)));
+        Blocks::new(batch.as_bytes(), Pace::Full, &Reading::default())
+            .for_each(|block| sealed.extend(chunker.push(&block.unwrap(), wall)));
         sealed.extend(chunker.finish(wall));
         let mut places = std::collections::HashMap::new();
         for chunk in &sealed {
@@ -178,16 +168,6 @@ fn a_repeated_batch_is_cut_alike_whatever_the_clock_has_done() {
     let ((first, chunks), (repeat, _)) = (cut(0), cut(20));
     assert!(chunks > 3 && first.len() == 20_000 && (10_000..15_000).contains(&repeat.len()));
     assert!(repeat.iter().all(|(path, id)| first[path] == *id));
-}
-
-/// Gives its bytes in pieces of the given sizes.
-struct Trickle<'a>(&'a [u8], std::iter::Cycle<std::slice::Iter<'a, usize>>);
-
-impl Read for Trickle<'_> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let size = buffer.len().min(*self.1.next().unwrap());
-        self.0.read(&mut buffer[..size])
-    }
 }
 
 proptest! {
@@ -207,7 +187,7 @@ proptest! {
             _ => format!("{}\n", event(number)),
         };
         let text: String = kinds.iter().enumerate().map(record).collect();
-        prop_assert_eq!(read_from(Trickle(text.as_bytes(), sizes.iter().cycle()), Pace::Prompt), read(&text));
+        prop_assert_eq!(read_from(Trickle(text.as_bytes(), sizes.iter().cycle()), Pace::Prompt, &Reading::default()), read(&text));
     }
 
     #[test]

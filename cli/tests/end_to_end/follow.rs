@@ -1,0 +1,170 @@
+//! `whorl ship --follow`.
+
+use std::fs::{self, File};
+use std::io::Write;
+
+use serde_json::json;
+use whorl_testbed::{Process, wait_for};
+
+use crate::harness::{JA4, PATIENCE, Scratch, Service, command, gzip, whorl};
+
+/// A hub, and a log in which each line has a path of its own: a lost line shows in both counts, a repeated one in one.
+struct Followed {
+    hub: Service,
+    log: String,
+    written: u64,
+    scratch: Scratch,
+}
+
+impl Followed {
+    fn new() -> Self {
+        let scratch = Scratch::new();
+        let hub = Service::start(&["up", "--data", &scratch.path("data")]);
+        Self { hub, log: scratch.write("access.log", ""), written: 0, scratch }
+    }
+
+    fn args(&self) -> Vec<String> {
+        ["ship", &self.log, "--follow", "--to", &self.hub.url, "--checkpoint", &self.scratch.path("state")]
+            .map(Into::into)
+            .into()
+    }
+
+    fn follow(&self) -> Process {
+        let mut command = command(&[]);
+        command.args(self.args());
+        let process = Process::spawn("ship", command);
+        wait_for("it to follow", PATIENCE, || process.log().contains("following").then_some(()));
+        process
+    }
+
+    fn lines(&mut self, count: u64) -> String {
+        self.written += count;
+        let line = |number| format!("{}\n", json!({"ja4": JA4, "path": format!("/{number:03}")}));
+        (self.written - count..self.written).map(line).collect()
+    }
+
+    fn write(&mut self, suffix: &str, count: u64) {
+        let lines = self.lines(count);
+        self.append(suffix, &lines);
+    }
+
+    fn append(&self, suffix: &str, text: &str) {
+        let file = File::options().append(true).create(true).open(format!("{}{suffix}", self.log));
+        file.unwrap().write_all(text.as_bytes()).unwrap();
+    }
+
+    fn rename(&self, suffix: &str) {
+        fs::rename(&self.log, format!("{}{suffix}", self.log)).unwrap();
+    }
+
+    fn copy_and_truncate(&self, suffix: &str) {
+        fs::copy(&self.log, format!("{}{suffix}", self.log)).unwrap();
+        File::create(&self.log).unwrap();
+    }
+
+    /// One more line goes after the rest has come, so that a repeat has had its time to come too.
+    #[track_caller]
+    fn assert_each_line_counts_once(&mut self) {
+        self.hub.signals_with(self.written);
+        self.write("", 1);
+        let is_whole = |rows: &Vec<serde_json::Value>| rows[0]["paths_1h"] == self.written;
+        let rows = wait_for("every line", PATIENCE, || Some(self.hub.signals()).filter(is_whole));
+        assert_eq!(rows[0]["reqs_1h"], self.written);
+    }
+}
+
+#[test]
+fn it_follows_through_half_written_lines_and_both_kinds_of_rotation() {
+    let mut it = Followed::new();
+    it.append(".9", &format!("{{\"ja4\":\"{JA4}\"}}\n"));
+    it.write("", 3);
+    let mut ship = it.follow();
+    let lines = it.lines(2);
+    it.append("", &lines[..lines.len() - 20]);
+    it.hub.signals_with(4);
+    it.append("", &lines[lines.len() - 20..]);
+    it.assert_each_line_counts_once();
+
+    // The writer has not yet reopened its log.
+    it.write("", 2);
+    it.rename(".1");
+    it.write("", 2);
+    it.assert_each_line_counts_once();
+    it.write(".1", 2);
+    it.assert_each_line_counts_once();
+
+    // The new log is at once longer than the old one was.
+    it.write("", 2);
+    it.copy_and_truncate(".2");
+    it.write("", 20);
+    it.assert_each_line_counts_once();
+
+    assert!(!ship.log().contains("WARN"), "{}", ship.log());
+    let args = it.args();
+    whorl(&args.iter().map(String::as_str).collect::<Vec<_>>()).assert_fails_with("another `whorl ship`");
+    assert!(ship.terminate().success());
+}
+
+#[test]
+fn it_goes_on_from_its_checkpoint_whatever_happened_while_it_was_dead() {
+    let mut it = Followed::new();
+    let happenings: [fn(&mut Followed); 4] = [
+        |_| {},
+        |it| it.copy_and_truncate(".1"),
+        |it| {
+            it.rename(".2");
+            it.write("", 2);
+            it.rename(".3");
+        },
+        |it| {
+            fs::write(format!("{}.4.gz", it.log), gzip(&fs::read(&it.log).unwrap())).unwrap();
+            fs::remove_file(&it.log).unwrap();
+        },
+    ];
+    let mut ship = it.follow();
+    it.write("", 2);
+    for happen in happenings {
+        it.assert_each_line_counts_once();
+        ship.kill();
+        it.write("", 3);
+        happen(&mut it);
+        it.write("", 3);
+        ship = it.follow();
+    }
+    it.assert_each_line_counts_once();
+}
+
+#[test]
+fn it_waits_for_the_hub_and_a_batch_whose_reply_was_lost_counts_once() {
+    let mut it = Followed::new();
+    let mut ship = it.follow();
+    it.hub.process.kill();
+    it.write("", 5);
+    wait_for("it to try again", PATIENCE, || ship.log().contains("trying again").then_some(()));
+    let mut files = fs::read_dir(it.scratch.path("state")).unwrap().map(|entry| entry.unwrap().path());
+    let checkpoint = files.find(|path| path.extension().is_some_and(|it| it == "json")).unwrap();
+    let before_the_reply = fs::read(&checkpoint).unwrap();
+    it.hub.restart();
+    it.hub.signals_with(5);
+
+    ship.kill();
+    fs::write(&checkpoint, before_the_reply).unwrap();
+    let _ship = it.follow();
+    it.assert_each_line_counts_once();
+}
+
+#[test]
+fn a_table_keeps_its_header_across_a_restart_and_a_truncation() {
+    let mut it = Followed::new();
+    it.append("", &format!("path,ja4\n/a,{JA4}\n"));
+    let mut ship = it.follow();
+    it.hub.signals_with(1);
+    ship.kill();
+    it.append("", &format!("/b,{JA4}\n"));
+    ship = it.follow();
+    it.hub.signals_with(2);
+    fs::write(&it.log, format!("/c,{JA4}\n")).unwrap();
+    it.written = 3;
+    assert_eq!(it.hub.signals_with(it.written)[0]["paths_1h"], 3);
+    assert!(ship.log().contains("no rotated copy is beside it"), "{}", ship.log());
+}

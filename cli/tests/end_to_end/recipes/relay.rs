@@ -1,0 +1,89 @@
+//! Stands between one client and a server, to see and reshape what the client sends.
+
+use std::io::{self, Read, Write};
+use std::net::{Ipv4Addr, Shutdown, TcpListener, TcpStream};
+use std::process::Command;
+use std::thread;
+use std::time::Duration;
+
+use super::hello::records;
+use crate::harness::{PATIENCE, run};
+
+pub(super) const REQUEST: &str = "GET /raw HTTP/1.1\r\nHost: site.test\r\nConnection: close\r\n\r\n";
+
+#[derive(Clone, Copy)]
+pub(super) enum Delivery<'a> {
+    Whole,
+    /// In records of this many bytes, and in segments that end elsewhere.
+    Split(usize),
+    After(&'a [u8]),
+}
+
+pub(super) fn listen() -> (TcpListener, u16) {
+    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap();
+    let port = listener.local_addr().unwrap().port();
+    (listener, port)
+}
+
+pub(super) fn connect(from: Ipv4Addr, port: u16) -> TcpStream {
+    // The standard library cannot choose the source address.
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build().unwrap();
+    let stream = runtime.block_on(async {
+        let socket = tokio::net::TcpSocket::new_v4()?;
+        socket.bind((from, 0).into())?;
+        socket.connect((Ipv4Addr::LOCALHOST, port).into()).await?.into_std()
+    });
+    let stream = stream.unwrap();
+    stream.set_nonblocking(false).unwrap();
+    stream.set_nodelay(true).unwrap();
+    stream.set_read_timeout(Some(PATIENCE)).unwrap();
+    stream
+}
+
+pub(super) fn trickle(mut stream: &TcpStream, bytes: &[u8]) {
+    let (start, rest) = bytes.split_at(bytes.len().min(7));
+    for segment in start.chunks(1).chain(rest.chunks(bytes.len() / 9 + 1)) {
+        stream.write_all(segment).unwrap();
+        // Lets the server read each segment on its own.
+        thread::sleep(Duration::from_millis(3));
+    }
+}
+
+/// Runs a shell command that connects to `$PORT`, with [`REQUEST`] as its input, and relays it to `server`.
+/// Returns its output and the first record that it sent.
+pub(super) fn relay(client: &str, server: TcpStream, delivery: Delivery) -> (String, Vec<u8>) {
+    let (listener, port) = listen();
+    let (preamble, record_bytes) = match delivery {
+        Delivery::Whole => (Vec::new(), None),
+        Delivery::Split(record_bytes) => (Vec::new(), Some(record_bytes)),
+        Delivery::After(preamble) => (preamble.to_vec(), None),
+    };
+    let relay = thread::spawn(move || {
+        let (client, _) = listener.accept().unwrap();
+        let mut first = vec![0; 5];
+        (&client).read_exact(&mut first).unwrap();
+        let length = u16::from_be_bytes([first[3], first[4]]);
+        (&client).take(length.into()).read_to_end(&mut first).unwrap();
+        match record_bytes {
+            Some(record_bytes) => trickle(&server, &records(&first[5..], record_bytes)),
+            None => (&server).write_all(&[&preamble[..], &first].concat()).unwrap(),
+        }
+        thread::scope(|scope| {
+            scope.spawn(|| pipe(&server, &client));
+            pipe(&client, &server);
+        });
+        first
+    });
+
+    let mut command = Command::new("sh");
+    command.env_clear().env("PATH", std::env::var_os("PATH").unwrap()).env("PORT", port.to_string());
+    command.args(["-c", client]);
+    let ran = run(command, REQUEST.as_bytes());
+    assert!(ran.succeeded, "{client}: {}", ran.stderr);
+    (ran.stdout, relay.join().unwrap())
+}
+
+fn pipe(mut from: &TcpStream, mut to: &TcpStream) {
+    let _ = io::copy(&mut from, &mut to);
+    let _ = to.shutdown(Shutdown::Write);
+}

@@ -1,0 +1,158 @@
+//! Debian's nginx or HAProxy, started from the files in `deploy/` with other addresses and paths.
+
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpStream;
+use std::os::unix::net::UnixDatagram;
+use std::process::Command;
+use std::thread;
+
+use serde_json::Value;
+use whorl_testbed::{Process, free_port, wait_for};
+
+use super::relay::listen;
+use crate::harness::{PATIENCE, Scratch, run};
+
+const DEPLOY: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../deploy");
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Server {
+    Nginx,
+    Haproxy,
+}
+
+#[derive(Debug, PartialEq)]
+pub(super) struct Logged {
+    pub(super) ip: String,
+    pub(super) ja4: String,
+}
+
+pub(super) struct Site {
+    pub(super) https: u16,
+    pub(super) http: u16,
+    /// The half that ends TLS, and takes a PROXY header.
+    pub(super) inner: u16,
+    pub(super) log: String,
+    server: Server,
+    _process: Process,
+    _scratch: Scratch,
+}
+
+impl Site {
+    /// With `tap`, the half that reads the hello connects to that port and not to the inner half.
+    pub(super) fn start(server: Server, tap: Option<u16>) -> Self {
+        let scratch = Scratch::new();
+        let [https, http, inner] = [(); 3].map(|()| free_port());
+        let (log, pem) = (scratch.write("access.log", ""), scratch.write("site.pem", certificate()));
+        let at = |port: u16| format!("127.0.0.1:{port}");
+
+        let mut command;
+        match server {
+            Server::Nginx => {
+                let folders = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
+                    .map(|name| format!("{name}_temp_path {};", scratch.path(name)));
+                let changes = [
+                    ("listen 443", format!("listen {}", at(https))),
+                    ("listen 80", format!("listen {}", at(http))),
+                    ("listen 127.0.0.1:8443", format!("listen {}", at(inner))),
+                    ("proxy_pass 127.0.0.1:8443", format!("proxy_pass {}", at(tap.unwrap_or(inner)))),
+                    ("127.0.0.1:3000", at(application())),
+                    ("/etc/nginx/ja4.js", format!("{DEPLOY}/nginx/ja4.js")),
+                    ("/etc/nginx/site.pem", pem),
+                    ("/run/nginx.pid", scratch.path("pid")),
+                    ("/var/log/nginx/error.log", "stderr".into()),
+                    ("/var/log/nginx/access.log", log.clone()),
+                    ("\nhttp {", format!("\nhttp {{ {}", folders.concat())),
+                ];
+                let config = scratch.write("nginx.conf", adapted("nginx/nginx.conf", &changes));
+                command = Command::new("/usr/sbin/nginx");
+                // One process, so that killing it leaves no worker.
+                command.args(["-e", "stderr", "-g", "daemon off; master_process off;", "-c", &config]);
+            }
+            Server::Haproxy => {
+                let socket = format!("abns@whorl-site-{inner}");
+                let changes = [
+                    ("bind :443", format!("bind {}", at(https))),
+                    ("bind :80", format!("bind {}", at(http))),
+                    ("bind abns@whorl-site", format!("bind {socket},{}", at(inner))),
+                    ("server site abns@whorl-site", format!("server site {}", tap.map_or(socket, at))),
+                    ("127.0.0.1:3000", at(application())),
+                    ("/etc/haproxy/ja4.lua", format!("{DEPLOY}/haproxy/ja4.lua")),
+                    ("/etc/haproxy/site.pem", pem),
+                    ("/dev/log", syslog(scratch.path("syslog"), &log)),
+                ];
+                command = Command::new("/usr/sbin/haproxy");
+                command.args(["-db", "-f", &scratch.write("haproxy.cfg", adapted("haproxy/whorl.cfg", &changes))]);
+            }
+        }
+
+        let mut process = Process::spawn(&format!("{server:?}"), command);
+        // The inner half logs nothing for a connection that sends nothing, and the other ports open with it.
+        wait_for("the server to listen", PATIENCE, || {
+            assert_eq!(process.exit_status(), None);
+            [http, inner].iter().all(|port| TcpStream::connect(at(*port)).is_ok()).then_some(())
+        });
+        Self { https, http, inner, log, server, _process: process, _scratch: scratch }
+    }
+
+    /// The log's line of this number, from 0, once it is there.
+    pub(super) fn logged(&self, index: usize) -> Logged {
+        let line = wait_for("a line in the log", PATIENCE, || {
+            let log = fs::read_to_string(&self.log).unwrap();
+            Some(log.split_inclusive('\n').nth(index)?.strip_suffix('\n')?.to_owned())
+        });
+        match self.server {
+            Server::Nginx => {
+                Logged { ip: line.split(' ').next().unwrap().into(), ja4: line.rsplit('"').nth(1).unwrap().into() }
+            }
+            Server::Haproxy => {
+                let record: Value = serde_json::from_str(line.split_once("]: ").unwrap().1).unwrap();
+                let text = |key: &str| record[key].as_str().unwrap().into();
+                Logged { ip: text("client_ip"), ja4: text("ja4") }
+            }
+        }
+    }
+}
+
+fn adapted(recipe: &str, changes: &[(&str, String)]) -> String {
+    changes.iter().fold(fs::read_to_string(format!("{DEPLOY}/{recipe}")).unwrap(), |text, (old, new)| {
+        assert!(text.contains(old), "{recipe} has no {old:?}");
+        text.replace(old, new)
+    })
+}
+
+/// With its key.
+fn certificate() -> String {
+    let mut command = Command::new("openssl");
+    command
+        .args("req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=site.test -keyout -".split(' '));
+    let ran = run(command, b"");
+    assert!(ran.succeeded, "{}", ran.stderr);
+    ran.stdout
+}
+
+/// Answers each request with its head. Returns its port.
+fn application() -> u16 {
+    let (listener, port) = listen();
+    thread::spawn(move || {
+        for mut stream in listener.incoming().flatten() {
+            let lines = BufReader::new(&stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty());
+            let head = lines.collect::<Vec<_>>().join("\n");
+            let _ =
+                write!(stream, "HTTP/1.1 200 OK\r\nconnection: close\r\ncontent-length: {}\r\n\r\n{head}", head.len());
+        }
+    });
+    port
+}
+
+/// Writes the messages sent to `socket` into `log` without their priority, as a syslog daemon does. Returns `socket`.
+fn syslog(socket: String, log: &str) -> String {
+    let (messages, mut log) = (UnixDatagram::bind(&socket).unwrap(), File::create(log).unwrap());
+    thread::spawn(move || {
+        let mut message = [0; 8192];
+        while let Ok(length) = messages.recv(&mut message) {
+            log.write_all(message[..length].splitn(2, |byte| *byte == b'>').last().unwrap()).unwrap();
+        }
+    });
+    socket
+}

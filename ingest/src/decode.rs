@@ -1,0 +1,254 @@
+//! From a block's text to its events.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use whorl_schemas::Event;
+use whorl_schemas::wire::Reason;
+
+use crate::fields::{Field, Fields};
+use crate::formats::{Advice, Formats, Record, Slot};
+use crate::json::{self, Start};
+use crate::reading::Rules;
+use crate::table::Table;
+use crate::value::Value;
+use crate::{Reading, Report, Skip, flatten, request, scan, text};
+
+/// A container's log inside a shipper's record is two.
+const MAX_WRAPPINGS: u8 = 3;
+
+pub(crate) struct Decoder<'d, F> {
+    reading: &'d Reading,
+    rules: &'d Rules,
+    report: &'d mut Report,
+    take: F,
+    /// The number of the line at an offset in the block. It only moves forward.
+    line: (u64, usize),
+}
+
+/// What is known of a record from the ones that it was wrapped in.
+#[derive(Clone, Copy, Default)]
+struct Wrapping<'w> {
+    depth: u8,
+    time: Option<&'w Value<'w>>,
+}
+
+impl<'d, F: FnMut(&mut Event<'_>) -> Result<(), Skip>> Decoder<'d, F> {
+    pub(crate) fn new(reading: &'d Reading, first_line: u64, report: &'d mut Report, take: F) -> Self {
+        Self { reading, rules: &reading.rules, report, take, line: (first_line, 0) }
+    }
+
+    /// JSON records and lines of text, in any mix.
+    pub(crate) fn records(&mut self, text: &str) {
+        if self.reading.pattern().is_none() {
+            return self.records_within(text, 0);
+        }
+        // Such a format may look like JSON, with names that mean nothing.
+        let mut start = 0;
+        for line in text.split_inclusive('\n') {
+            let end = start + line.len();
+            match self
+                .patterned(line.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']), Wrapping::default())
+            {
+                Some(outcome) => self.note(outcome, text, start),
+                None => self.records_within(&text[..end], start),
+            }
+            start = end;
+        }
+    }
+
+    fn records_within(&mut self, text: &str, mut position: usize) {
+        let (bytes, names) = (text.as_bytes(), &self.rules.formats.names);
+        let is_open = self.reading.insisted.is_none() && !self.rules.has_mappings;
+        let may_scan = (is_open || self.reading.is_only_native()) && !self.has_time_options();
+        while let Some(start) = json::next_start(bytes, position) {
+            let (start, end, outcome) = match start {
+                Start::Line(start) => {
+                    let end = json::end_of_line(bytes, start).unwrap_or(bytes.len());
+                    (start, end, self.line(text[start..end].trim_end_matches('\r'), Wrapping::default()))
+                }
+                Start::Value(start) => {
+                    let mut fields = Fields::default();
+                    let is_foreign = |name: &str| is_open && names.find(name).is_some();
+                    match may_scan.then(|| scan::object(&text[start..], &mut fields, is_foreign)).flatten() {
+                        Some(length) if fields[Field::Ja4] != Value::Absent => {
+                            (start, start + length, self.event(&mut fields, None, self.native_advice()))
+                        }
+                        _ => {
+                            let (end, outcome) = self.json(text, start, Wrapping::default());
+                            (start, end, outcome)
+                        }
+                    }
+                }
+            };
+            position = end;
+            self.note(outcome, text, start);
+        }
+    }
+
+    pub(crate) fn rows(&mut self, text: &str, table: &Table) {
+        table.rows(text, |start, record| {
+            let outcome = record.and_then(|record| {
+                let format = self.format_of(record, Formats::COMMON);
+                let advice = if table.is_zeek() { &self.rules.formats.all[format].advice } else { table.advice() };
+                self.record(record, format, advice, Wrapping::default())
+            });
+            self.note(outcome, text, start);
+        });
+    }
+
+    #[inline]
+    fn note(&mut self, outcome: Result<(), Skip>, text: &str, start: usize) {
+        match outcome {
+            Ok(()) => self.report.accepted += 1,
+            Err(skip) => self.report.skip(skip, || {
+                self.line = (self.line.0 + json::count_lines(&text.as_bytes()[self.line.1..start]), start);
+                self.line.0
+            }),
+        }
+    }
+
+    fn has_time_options(&self) -> bool {
+        self.rules.times.zone.is_some() || self.rules.times.order.is_some()
+    }
+
+    fn native_advice(&self) -> &'d Arc<Advice> {
+        &self.rules.formats.all[Formats::NATIVE].advice
+    }
+
+    fn format_of(&self, record: &Record<'_>, first: usize) -> usize {
+        self.reading.insisted.unwrap_or_else(|| self.rules.formats.recognise(record, first))
+    }
+
+    /// The JSON record at `start`, and where it ends.
+    #[inline(never)]
+    fn json(&mut self, text: &str, start: usize, wrapping: Wrapping<'_>) -> (usize, Result<(), Skip>) {
+        if let Some((length, outcome)) = self.object(&text[start..], wrapping) {
+            return (start + length, outcome);
+        }
+        let end = json::end_of_bad_record(text.as_bytes(), start).unwrap_or(text.len());
+        let bad = text[start..end].trim_end();
+        let mended = text::mend_json(bad).and_then(|mended| self.object(&mended, wrapping));
+        (end, mended.map_or_else(|| Err(Skip::new(Reason::Malformed, json::explain(bad)).at_value(bad)), |it| it.1))
+    }
+
+    fn object(&mut self, text: &str, wrapping: Wrapping<'_>) -> Option<(usize, Result<(), Skip>)> {
+        let mut record = Record::with_capacity(16);
+        let length = flatten::object(text, &self.rules.formats.names, &mut record)?;
+        let format = self.format_of(&record, Formats::NATIVE);
+        Some((length, self.record(&record, format, &self.rules.formats.all[format].advice, wrapping)))
+    }
+
+    #[inline(never)]
+    fn line(&mut self, line: &str, wrapping: Wrapping<'_>) -> Result<(), Skip> {
+        let mut record = Record::with_capacity(16);
+        if let Some(format) = self.reading.read_line(line, &mut record) {
+            return self.record(&record, format, &self.rules.formats.all[format].lines_advice, wrapping);
+        }
+        if let Some(start) = json::after_prefix(line.as_bytes()) {
+            return self.json(&line[start..], 0, wrapping).1;
+        }
+        let cause = match self.reading.insisted.map(|format| &self.rules.formats.all[format]) {
+            _ if self.reading.pattern().is_some() => "the line does not fit --log-format".into(),
+            Some(format) if !format.lines.is_empty() => format!("the line is not in {}", format.lines_advice.title),
+            _ if self.reading.is_only_native() => "not a JSON object".into(),
+            _ if text::holds_ja4(line.as_bytes()) => {
+                "the line has a JA4, but is in no known format; give --log-format, or for a table a header row".into()
+            }
+            _ => "not a JSON object, nor a line of a known format".into(),
+        };
+        Err(Skip::new(Reason::Malformed, cause).at_value(line))
+    }
+
+    /// `None` unless the line fits `--log-format`.
+    fn patterned(&mut self, line: &str, wrapping: Wrapping<'_>) -> Option<Result<(), Skip>> {
+        let ((pattern, advice), mut record) = (self.reading.pattern()?, Record::new());
+        let names = (&self.rules.formats.names, &self.rules.captures[..]);
+        let fits = [true, false].into_iter().any(|is_strict| pattern.read(line, is_strict, names, &mut record));
+        fits.then(|| self.record(&record, self.format_of(&record, Formats::COMMON), advice, wrapping))
+    }
+
+    fn record(
+        &mut self,
+        record: &Record<'_>,
+        format: usize,
+        advice: &Arc<Advice>,
+        wrapping: Wrapping<'_>,
+    ) -> Result<(), Skip> {
+        let mut slots = self.rules.formats.all[format].slots(record);
+        if slots[Slot::COUNTS.0] == Value::Bool(false) {
+            return Err(Skip::new(Reason::OtherRecord, Reason::OtherRecord.meaning()));
+        }
+        let mut fields = Fields::from_fn(|index| std::mem::take(&mut slots[index]));
+        if let Some(time) = wrapping.time.filter(|_| fields[Field::Ts].is_unknown()) {
+            fields[Field::Ts] = time.borrowed();
+        }
+        if fields[Field::Ja4] == Value::Absent
+            && let Some(inner) = self.wrapped(record).filter(|_| wrapping.depth < MAX_WRAPPINGS)
+        {
+            let wrapping = Wrapping { depth: wrapping.depth + 1, time: Some(&fields[Field::Ts]) };
+            return self.patterned(inner, wrapping).unwrap_or_else(|| {
+                if inner.starts_with('{') { self.json(inner, 0, wrapping).1 } else { self.line(inner, wrapping) }
+            });
+        }
+        if format != Formats::NATIVE {
+            request::complete(&mut fields, slots[Slot::REQUEST.0].as_text());
+        }
+        // Whorl's own events promise a time that needs no guess.
+        let is_lenient = format != Formats::NATIVE || self.has_time_options();
+        if is_lenient && !fields[Field::Ts].is_unknown() && fields.ja4().is_ok() {
+            let time = self.rules.times.read(&fields[Field::Ts], &mut self.report.assumed_utc)?;
+            fields[Field::Ts] = Value::Whole(time.as_millis());
+        }
+        self.event(&mut fields, slots[Slot::FORWARDED_FOR.0].as_text(), advice)
+    }
+
+    /// The line that a shipper has put into a record of its own.
+    fn wrapped<'r>(&self, record: &'r Record<'_>) -> Option<&'r str> {
+        let names = ["message", "log"].map(|name| self.rules.formats.names.find_normal(name));
+        let (_, line) = record.iter().find(|(name, _)| names.contains(&Some(*name)))?;
+        line.as_text().map(|line| line.trim_end_matches(['\r', '\n'])).filter(|_| !self.reading.is_only_native())
+    }
+
+    #[inline(always)]
+    fn event(
+        &mut self,
+        fields: &mut Fields<'_>,
+        forwarded_for: Option<&str>,
+        advice: &Arc<Advice>,
+    ) -> Result<(), Skip> {
+        let outcome = fields.with_event(|event| {
+            if let Some(forwarded_for) = forwarded_for {
+                self.rules.clients.unproxy(event, forwarded_for);
+            }
+            if let Some(ip) = event.ip {
+                self.report.addresses.add(ip);
+                self.rules.clients.locate(event);
+            }
+            (self.take)(event)
+        });
+        outcome.map_err(|skip| skip.in_format(advice))
+    }
+}
+
+impl Reading {
+    /// Reads a line of one of the formats that have lines, and returns which.
+    pub(crate) fn read_line<'a>(&self, line: &'a str, record: &mut Record<'a>) -> Option<usize> {
+        let (formats, captures) = (&self.rules.formats, &self.rules.captures[..]);
+        let is_wanted = |index: &usize| self.pattern().is_none() && self.insisted.is_none_or(|only| only == *index);
+        // Users' formats come last, and are tried first. So is every format's strict reading.
+        let builtin = (0..formats.all.len()).filter(|index| !formats.all[*index].is_users());
+        let order = (0..formats.all.len()).filter(|index| formats.all[*index].is_users()).chain(builtin);
+        [true, false].into_iter().find_map(|is_strict| {
+            order.clone().filter(is_wanted).find(|index| {
+                let mut patterns = formats.all[*index].lines.iter();
+                patterns.any(|pattern| pattern.read(line, is_strict, (&formats.names, captures), record))
+            })
+        })
+    }
+}
+
+/// Bytes that are not UTF-8 become U+FFFD, and cost no event.
+pub(crate) fn text_of(bytes: &[u8]) -> Cow<'_, str> {
+    encoding_rs::UTF_8.decode_without_bom_handling(bytes).0
+}

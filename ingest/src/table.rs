@@ -1,0 +1,156 @@
+//! CSV, TSV and Zeek's logs: a header that names the columns, and a row for each record.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use csv_core::{ReadFieldResult, Reader, ReaderBuilder};
+use memchr::{memchr, memchr_iter};
+use whorl_schemas::wire::Reason;
+
+use crate::Skip;
+use crate::decode::text_of;
+use crate::formats::{Advice, Formats, Name, Record};
+use crate::text::{holds_ja4, unescape};
+use crate::value::Value;
+
+/// A quoted cell may have line breaks. This bounds the search for its end.
+const MAX_ROW_LINES: usize = 32;
+
+#[derive(Debug)]
+pub(crate) struct Table {
+    /// As it was written.
+    pub(crate) header: String,
+    pub(crate) has_ja4: bool,
+    delimiter: u8,
+    columns: Vec<Option<Name>>,
+    advice: Arc<Advice>,
+}
+
+impl Table {
+    /// The table that `line` is the header of, if it is one: it names a JA4 or two other fields, and holds no value.
+    pub(crate) fn from_header(line: &str, formats: &Formats) -> Option<Self> {
+        let header = line.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']);
+        let titles = header.strip_prefix("#fields\t").unwrap_or(header);
+        let read = |delimiter: u8| {
+            let cells = cells(&mut reader(delimiter), titles)?;
+            let has_value = cells.iter().any(|cell| cell.starts_with(['/', '1', '2']) || holds_ja4(cell.as_bytes()));
+            let columns: Vec<_> = cells.iter().map(|cell| formats.names.find(cell)).collect();
+            // A name such as `tls_ja4` is known by its ending, which a whole line can have too.
+            let is_split = !cells.iter().any(|cell| cell.contains([',', ';', '\t', '|']) && cell.ends_with('4'));
+            (is_split && !has_value).then_some((delimiter, columns))
+        };
+        let known = |columns: &[Option<Name>]| columns.iter().flatten().count();
+        let (delimiter, columns) =
+            (*b"|;\t,").into_iter().filter_map(read).max_by_key(|(_, columns)| known(columns))?;
+        let has_ja4 = columns.iter().flatten().any(|name| formats.is_ja4(*name));
+        let advice = Advice {
+            title: if delimiter == b'\t' { "TSV format" } else { "CSV format" }.into(),
+            help: "export a column named ja4, or name it with --mapping; docs/recipes.md says how to log one".into(),
+        };
+        let is_header = has_ja4 || known(&columns) >= 2;
+        is_header.then(|| Self { header: header.into(), has_ja4, delimiter, columns, advice: Arc::new(advice) })
+    }
+
+    pub(crate) fn is_zeek(&self) -> bool {
+        self.header.starts_with("#fields\t")
+    }
+
+    pub(crate) fn advice(&self) -> &Arc<Advice> {
+        &self.advice
+    }
+
+    pub(crate) fn known_columns(&self) -> usize {
+        self.columns.iter().flatten().count()
+    }
+
+    /// The length of the row that `bytes` starts with; `None` if its end is not in sight. A quote that is never
+    /// closed costs its own line, and no other.
+    pub(crate) fn row_length(&self, bytes: &[u8], at_end: bool) -> Option<usize> {
+        let line_end =
+            |from: usize| memchr(b'\n', &bytes[from..]).map(|at| from + at + 1).or(at_end.then_some(bytes.len()));
+        let is_open = |end: usize| memchr_iter(b'"', &bytes[..end]).count() % 2 == 1;
+        let first = line_end(0)?;
+        if self.is_zeek() || !is_open(first) || cells(&mut reader(self.delimiter), &text_of(&bytes[..first])).is_some()
+        {
+            return Some(first);
+        }
+        let (mut end, mut has_ja4) = (first, holds_ja4(&bytes[..first]));
+        for _ in 1..MAX_ROW_LINES {
+            let next = line_end(end)?;
+            let has_another = holds_ja4(&bytes[end..next]);
+            if next == end || has_ja4 && has_another {
+                break;
+            }
+            (end, has_ja4) = (next, has_ja4 || has_another);
+            if !is_open(end) {
+                let count = cells(&mut reader(self.delimiter), &text_of(&bytes[..end])).map(|cells| cells.len());
+                return Some(if count == Some(self.columns.len()) { end } else { first });
+            }
+        }
+        Some(first)
+    }
+
+    /// Hands over each row, with the offset at which it starts.
+    pub(crate) fn rows(&self, text: &str, mut each: impl FnMut(usize, Result<&Record<'_>, Skip>)) {
+        let (mut start, mut csv) = (0, reader(self.delimiter));
+        while let Some(length @ 1..) = self.row_length(&text.as_bytes()[start..], true) {
+            let row = text[start..start + length].trim_end_matches(['\r', '\n']);
+            let split = || row.split(char::from(self.delimiter)).map(|cell| cell.trim_ascii().into()).collect();
+            let mut found: Vec<Cow<str>> = match row.contains('"') && !self.is_zeek() {
+                // A query tool's TSV leaves quotes as they are.
+                true => cells(&mut csv, row).or_else(|| (self.delimiter == b'\t').then(split)).unwrap_or_default(),
+                false => split(),
+            };
+            let is_blank = !found.is_empty() && found.iter().all(|cell| cell.is_empty());
+            if !(is_blank || self.is_zeek() && row.starts_with('#')) {
+                while found.len() > self.columns.len() && found.last().is_some_and(|cell| cell.is_empty()) {
+                    found.pop();
+                }
+                match self.record(found) {
+                    Ok(record) => each(start, Ok(&record)),
+                    Err(cause) => each(start, Err(Skip::new(Reason::Malformed, cause).at_value(row))),
+                }
+            }
+            start += length;
+        }
+    }
+
+    fn record<'a>(&self, cells: Vec<Cow<'a, str>>) -> Result<Record<'a>, String> {
+        let (found, expected) = (cells.len(), self.columns.len());
+        if found == 0 {
+            return Err("a quote is not closed".into());
+        }
+        if self.columns.get(found..).is_none_or(|missing| missing.iter().any(Option::is_some)) {
+            return Err(format!("the row does not have the header's {expected} cells"));
+        }
+        let value = |cell: Cow<'a, str>| match (&*cell, self.is_zeek()) {
+            ("-" | "(empty)", true) | ("NULL" | "\\N", false) => Value::Null,
+            (text, true) if text.contains('\\') => Value::Text(unescape(text, b'\\').into_owned().into()),
+            _ => Value::Text(cell),
+        };
+        Ok(self.columns.iter().zip(cells).filter_map(|(name, cell)| Some(((*name)?, value(cell)))).collect())
+    }
+}
+
+fn reader(delimiter: u8) -> Reader {
+    ReaderBuilder::new().delimiter(delimiter).terminator(csv_core::Terminator::Any(b'\n')).build()
+}
+
+/// The cells of one row, without the spaces around them; `None` if a quote is not closed.
+fn cells(csv: &mut Reader, row: &str) -> Option<Vec<Cow<'static, str>>> {
+    let row = format!("{}\n", row.trim_end_matches(['\r', '\n']));
+    let (mut rest, mut cell, mut cells) = (row.as_bytes(), vec![0; row.len()], Vec::new());
+    csv.reset();
+    loop {
+        // A quote opens a cell only at its very start, and people type a space after the separator.
+        rest = &rest[rest.iter().take_while(|byte| **byte == b' ').count()..];
+        let (ReadFieldResult::Field { record_end }, read, written) = csv.read_field(rest, &mut cell) else {
+            return None;
+        };
+        cells.push(text_of(cell[..written].trim_ascii()).into_owned().into());
+        if record_end {
+            return Some(cells);
+        }
+        rest = &rest[read..];
+    }
+}

@@ -1,0 +1,173 @@
+//! Matches a line with a log format.
+
+use std::borrow::Cow;
+
+use super::directive::Template;
+use super::{unescape, unlabelled};
+use crate::address::parse_ip;
+use crate::formats::{Name, Names, Record};
+use crate::value::Value;
+
+/// A syslog or container prefix has at most this many words.
+const MAX_PREFIX_WORDS: usize = 9;
+/// Bytes that may be searched for each byte of a line, so that no line takes more than linear time.
+const EFFORT_PER_BYTE: usize = 64;
+
+#[derive(Debug)]
+pub(crate) struct Pattern {
+    start: String,
+    parts: Vec<Part>,
+    escape: Option<u8>,
+}
+
+#[derive(Debug)]
+struct Part {
+    name: Option<Name>,
+    kind: Kind,
+    after: String,
+    /// The last byte of `after` belongs to the next value.
+    shares_end: bool,
+}
+
+/// A client can write anything into some values, such as ` [` into its user name. Knowing what the others look like
+/// finds the right cuts all the same.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Kind {
+    Address,
+    Time,
+    Number,
+    Any,
+    /// Whatever was appended to a well-known format.
+    Rest,
+    /// HAProxy's `{a|b} {c}`.
+    Captures,
+}
+
+impl Pattern {
+    pub(crate) fn new(written: &str, escape: Option<char>, names: &Names) -> Result<Self, String> {
+        let template = Template::parse(written)?;
+        let mut parts: Vec<Part> = Vec::new();
+        let mut previous = "";
+        for (variable, after) in &template.variables {
+            let part =
+                Part { name: names.find(variable), kind: Kind::of(variable), after: after.clone(), shares_end: false };
+            match parts.last_mut().filter(|last| last.after.is_empty()) {
+                None => parts.push(part),
+                Some(last) if variable.ends_with("uri") => {
+                    (last.after, last.shares_end) = ("/".into(), true);
+                    parts.push(part);
+                }
+                Some(last) if part.name.is_none() && (last.name.is_none() || previous.ends_with("uri")) => {
+                    (last.after, last.kind) = (part.after, Kind::Any);
+                    continue;
+                }
+                Some(_) => return Err(format!("nothing separates ${previous} from ${variable}")),
+            }
+            previous = variable;
+        }
+        let escape = u8::try_from(escape.unwrap_or('\\')).ok().filter(u8::is_ascii).ok_or("`escape` must be ASCII")?;
+        Ok(Self { start: template.start, parts, escape: (!template.is_unescaped).then_some(escape) })
+    }
+
+    /// Adds the line's values to `record`, if it fits. With `is_strict`, the client's address must be one, and the
+    /// line may have a prefix.
+    pub(crate) fn read<'a>(
+        &self,
+        line: &'a str,
+        is_strict: bool,
+        (names, captures): (&Names, &[Option<Name>]),
+        record: &mut Record<'a>,
+    ) -> bool {
+        let mut search = Search { is_strict, effort: EFFORT_PER_BYTE * line.len(), values: Vec::new() };
+        let is_anchored = !self.start.is_empty() || self.parts[0].kind != Kind::Any;
+        let words = memchr::memchr_iter(b' ', line.as_bytes()).map(|space| space + 1);
+        let mut starts = [0].into_iter().chain(words.take(if is_strict && is_anchored { MAX_PREFIX_WORDS } else { 0 }));
+        // With nothing to mark its start, the first value would take a syslog prefix in.
+        let tagged = || line.split_once(": ").filter(|(tag, _)| !is_anchored && tag.starts_with('<')).map(|it| it.1);
+        let mut fits = |text: &'a str| text.strip_prefix(&self.start).is_some_and(|text| search.fit(&self.parts, text));
+        if !(tagged().is_some_and(&mut fits) || starts.any(|start| fits(&line[start..]))) {
+            return false;
+        }
+        let plain = |text: &'a str| self.escape.map_or(Cow::Borrowed(text), |marker| unescape(text, marker));
+        for (part, text) in self.parts.iter().zip(search.values.into_iter().rev()) {
+            match (part.kind, part.name) {
+                (Kind::Rest, _) => unlabelled::appended(text, names, record),
+                (Kind::Captures, _) => unlabelled::captured(text, names, captures, record),
+                (_, Some(name)) => record.push((name, Value::Text(plain(text)))),
+                (_, None) => {}
+            }
+        }
+        true
+    }
+}
+
+struct Search<'a> {
+    is_strict: bool,
+    effort: usize,
+    /// From the last to the first.
+    values: Vec<&'a str>,
+}
+
+impl<'a> Search<'a> {
+    /// Each value is as short as the rest of the line allows.
+    fn fit(&mut self, parts: &[Part], text: &'a str) -> bool {
+        let Some((part, later)) = parts.split_first() else { return text.trim_ascii().is_empty() };
+        let (bytes, after) = (text.as_bytes(), part.after.as_bytes());
+        let Some(first) = after.first() else {
+            let fits = part.kind.fits(text.trim_ascii_end(), self.is_strict);
+            self.values.extend(fits.then_some(text.trim_ascii_end()));
+            return fits;
+        };
+        let reach = bytes.len().min(part.kind.max_length().saturating_add(1));
+        let mut from = 0;
+        while self.effort > 0 {
+            let found = memchr::memchr(*first, &bytes[from..reach]);
+            self.effort = self.effort.saturating_sub(1 + found.unwrap_or(reach - from));
+            let Some(end) = found.map(|offset| from + offset) else { break };
+            from = end + 1;
+            let is_escaped = || bytes[..end].iter().rev().take_while(|byte| **byte == b'\\').count() % 2 == 1;
+            if bytes[end..].starts_with(after)
+                && !(*first == b'"' && is_escaped())
+                && part.kind.fits(&text[..end], self.is_strict)
+                && self.fit(later, &text[end + after.len() - usize::from(part.shares_end)..])
+            {
+                self.values.push(&text[..end]);
+                return true;
+            }
+        }
+        false
+    }
+}
+
+impl Kind {
+    fn of(variable: &str) -> Self {
+        match variable {
+            "remote_addr" | "client_ip" => Self::Address,
+            "time_local" | "time_iso8601" | "msec" | "accept_date" | "start_time" => Self::Time,
+            "status" | "bytes_sent" | "body_bytes_sent" | "client_port" | "remote_port" | "server_port" => Self::Number,
+            "_rest" => Self::Rest,
+            "_captures" => Self::Captures,
+            _ => Self::Any,
+        }
+    }
+
+    fn max_length(self) -> usize {
+        match self {
+            Self::Address => 255,
+            Self::Time => 48,
+            Self::Number => 20,
+            _ => usize::MAX,
+        }
+    }
+
+    fn fits(self, text: &str, is_strict: bool) -> bool {
+        match self {
+            Self::Address if is_strict => !text.contains(' ') && parse_ip(text).is_some(),
+            Self::Address => !text.contains(' '),
+            Self::Time if is_strict => crate::time::is_time(text),
+            Self::Time => !text.contains('['),
+            Self::Number => !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit() || byte == b'-'),
+            _ => true,
+        }
+    }
+}

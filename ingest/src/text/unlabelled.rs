@@ -1,0 +1,80 @@
+//! Values that a line holds without saying what they are.
+
+use super::unescape;
+use crate::formats::{Name, Names, Record};
+use crate::value::Value;
+
+/// What follows a well-known format: words, quoted or not, and `name=value` pairs.
+pub(super) fn appended<'a>(mut text: &'a str, names: &Names, record: &mut Record<'a>) {
+    let (mut words, mut forwarded_for) = (Vec::new(), None);
+    while !text.trim_ascii_start().is_empty() {
+        text = text.trim_ascii_start();
+        let label = text.split_once('=').filter(|(label, _)| !label.contains([' ', '\t', '"']));
+        let value = label.map_or(text, |(_, value)| value);
+        let (word, rest) = match value.strip_prefix('"') {
+            Some(quoted) => quoted.split_once('"').unwrap_or((quoted, "")),
+            None => value.split_once([' ', '\t']).unwrap_or((value, "")),
+        };
+        text = rest;
+        match label.and_then(|(label, _)| names.find(label)) {
+            Some(name) => record.push((name, Value::Text(unescape(word, b'\\')))),
+            None if is_forwarded_for(word) => {
+                forwarded_for = forwarded_for.or(Some(word));
+            }
+            None => words.push(word.trim_matches(['"', '\'', '[', ']', '{', '}'])),
+        }
+    }
+    push(record, names, "forwarded_for", forwarded_for);
+    // Under the name that ranks last, so that a labelled one wins.
+    push(record, names, "tls.client.ja4", likeliest_ja4(words.into_iter()));
+}
+
+/// HAProxy's captured request headers. With no `labels` to name them, the JA4 and the agent are known by their shapes.
+pub(super) fn captured<'a>(text: &'a str, names: &Names, labels: &[Option<Name>], record: &mut Record<'a>) {
+    let Some((captures, _)) = text.strip_prefix('{').and_then(|text| text.split_once('}')) else { return };
+    let captures = captures.split('|');
+    if !labels.is_empty() {
+        let named = labels.iter().zip(captures).filter_map(|(name, text)| Some(((*name)?, text)));
+        return record.extend(named.map(|(name, text)| (name, Value::Text(unescape(text, b'#')))));
+    }
+    push(record, names, "txn.fingerprint_ja4", likeliest_ja4(captures.clone()));
+    push(record, names, "forwarded_for", captures.clone().find(|text| is_forwarded_for(text)));
+    if let Some((name, agent)) = names.find("user_agent").zip(captures.clone().find(|text| is_product(text))) {
+        record.push((name, Value::Text(unescape(agent, b'#'))));
+    }
+}
+
+fn push<'a>(record: &mut Record<'a>, names: &Names, name: &str, text: Option<&'a str>) {
+    record.extend(text.and_then(|text| Some((names.find(name)?, Value::Text(text.into())))));
+}
+
+/// Only the last entry is a proxy's; the client writes the others. An upstream's address has a port.
+fn is_forwarded_for(text: &str) -> bool {
+    text.rsplit(',').next().is_some_and(|last| last.trim_ascii().parse::<std::net::IpAddr>().is_ok())
+}
+
+/// Such as `curl/8.5.0`, and unlike a host, a URL or a media type.
+fn is_product(text: &str) -> bool {
+    text.split_once('/').is_some_and(|(product, version)| {
+        text.starts_with(|letter: char| letter.is_ascii_alphabetic())
+            && !product.contains([':', '_'])
+            && version.starts_with(|letter: char| letter.is_ascii_digit())
+    })
+}
+
+/// A malformed or empty one is taken too, so that the record is skipped for the right reason.
+fn likeliest_ja4<'a>(words: impl Iterator<Item = &'a str>) -> Option<&'a str> {
+    let likeness = |word: &str| match word.as_bytes() {
+        _ if word.parse::<whorl_schemas::Ja4>().is_ok() => 4,
+        [b't' | b'q' | b'd', _, b'0'..=b'9', b'd' | b'i', b'0'..=b'9', ..] => 3,
+        b"" | b"-" => 2,
+        digits if digits.len() == 32 && digits.iter().all(u8::is_ascii_hexdigit) => 1,
+        _ => 0,
+    };
+    words.filter(|word| likeness(word) > 0).max_by_key(|word| likeness(word))
+}
+
+pub(crate) fn holds_ja4(line: &[u8]) -> bool {
+    let words = line.split(|byte| !byte.is_ascii_alphanumeric() && *byte != b'_');
+    words.filter_map(|word| str::from_utf8(word).ok()).any(|word| word.parse::<whorl_schemas::Ja4>().is_ok())
+}

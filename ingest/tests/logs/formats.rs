@@ -1,0 +1,155 @@
+//! Every built-in format, and users' own.
+
+use std::fs;
+use std::path::Path;
+
+use serde_json::{Value, json};
+use whorl_ingest::{Pace, ReadOptions, Reading};
+
+use crate::{JA4, Trickle, read, read_from, read_with};
+
+/// With the name that insists on each. Its `.expected` file has its events, and last its skip counts.
+const FIXTURES: [(&str, &str); 12] = [
+    ("combined.log", "apache"),
+    ("nginx.jsonl", "nginx"),
+    ("haproxy.log", "haproxy"),
+    ("envoy.jsonl", "envoy"),
+    ("caddy.jsonl", "caddy"),
+    ("cloudflare.jsonl", "cloudflare"),
+    ("aws-waf.jsonl", "aws-waf"),
+    ("zeek.tsv", "zeek"),
+    ("zeek-json.jsonl", "zeek"),
+    ("suricata.jsonl", "suricata"),
+    ("shippers.json", "vector"),
+    ("export.csv", "csv"),
+];
+
+fn fixture(name: impl AsRef<Path>) -> String {
+    fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/logs/fixtures").join(name)).unwrap()
+}
+
+fn insisting(format: &str) -> ReadOptions {
+    ReadOptions { input_format: Some(format.into()), ..ReadOptions::default() }
+}
+
+#[test]
+fn each_fixture_gives_its_events_however_it_is_saved_and_however_it_arrives() {
+    for (name, format) in FIXTURES {
+        let (log, expected) = (fixture(name), fixture(Path::new(name).with_extension("expected")));
+        let expected: Vec<Value> = expected.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+        for (how, (mut found, report)) in [
+            ("as it is", read(&log)),
+            ("insisted on", read_with(&log, insisting(format))),
+            ("from Windows", read(format!("\u{feff}{}", log.replace('\n', "\r\n\r\n")))),
+            ("from an old Mac", read(log.replace('\n', "\r"))),
+            ("with no last line end", read(log.trim_end())),
+            ("in pieces", read_from(Trickle(log.as_bytes(), [1, 7].iter().cycle()), Pace::Prompt, &Reading::default())),
+        ] {
+            found.push(json!(report.skipped));
+            assert_eq!(found, expected, "{name} {how}: {:?}", report.findings());
+        }
+    }
+}
+
+#[test]
+fn a_damaged_byte_costs_no_panic_and_at_most_its_own_record() {
+    let mut random = fastrand::Rng::with_seed(3);
+    for (name, _) in FIXTURES {
+        let log = fixture(name);
+        let clean = read(&log).0.len();
+        for _ in 0..300 {
+            let (mut bytes, at) = (log.clone().into_bytes(), random.usize(..log.len()));
+            bytes[at] = random.choice(*b"\"\\{}[],;:|# \t\xff\xc3\0x").unwrap();
+            let found = read(&bytes).0.len();
+            // A header and an array hold many records together, and a line end two.
+            let is_by_line = name.ends_with("log") || name.ends_with("jsonl");
+            let allowed = 1 + usize::from(log.as_bytes()[at] == b'\n');
+            assert!(!is_by_line || found + allowed >= clean, "{}", String::from_utf8_lossy(&bytes));
+        }
+    }
+}
+
+#[test]
+fn a_log_with_no_ja4_is_named_with_its_recipe() {
+    let combined = r#"192.0.2.1 - - [01/Jan/2026:12:00:03 +0000] "GET / HTTP/1.1" 200 5 "-" "curl/8""#;
+    let without = |name: &str, field: &str| fixture(name).replace(field, "other");
+    for (log, format, page) in [
+        (format!("{combined}\n{combined}\ncut off"), "nginx's or Apache's combined format", "recipes.md#nginx"),
+        (format!("{combined} \"-\""), "nginx's or Apache's combined format", "recipes.md#nginx"),
+        (without("nginx.jsonl", "http_ssl_ja4"), "nginx's JSON", "recipes.md#nginx"),
+        (fixture("haproxy.log").replace(JA4, ""), "HAProxy's HTTP log", "recipes.md#haproxy"),
+        (without("envoy.jsonl", "ja4"), "Envoy's JSON", "recipes.md#envoy"),
+        (without("caddy.jsonl", "a4"), "Caddy's", "recipes.md#caddy"),
+        (without("cloudflare.jsonl", "JA4"), "Cloudflare's", "recipes.md#cloudflare"),
+        (without("aws-waf.jsonl", "ja4"), "AWS WAF's", "recipes.md#aws-waf"),
+        (without("zeek.tsv", "ja4"), "Zeek's", "recipes.md#zeek"),
+        (without("suricata.jsonl", "ja4"), "Suricata's", "recipes.md#suricata"),
+        ("time,ip\n2026-01-01T12:00:03Z,192.0.2.1\n".into(), "CSV", "recipes.md"),
+    ] {
+        let why = read(&log).1.why_no_ja4().unwrap_or_default();
+        assert!(why.contains(format) && why.contains("holds no JA4") && why.contains(page), "{format}: {why}");
+        let (file, anchor) = page.split_once('#').unwrap_or((page, "recipes"));
+        let text = fixture(format!("../../../../docs/{file}")).to_lowercase().replace(' ', "-");
+        assert!(text.contains(&format!("#-{anchor}\n")), "no {page}");
+    }
+}
+
+#[test]
+fn a_malformed_ja4_is_shown_once_with_its_likely_cause() {
+    for (start, end, cause) in [
+        ("t13d15166832", &JA4[10..], "not 38: the producer writes the ALPN characters in hex"),
+        ("t13d1516http/1.1", &JA4[10..], "the whole ALPN value"),
+        ("0123456789abcdef0123456789abcdef", "", "a JA3 hash"),
+        ("t13d1516h2", "_002f,0035_000a,000b", "the raw form"),
+    ] {
+        let line = format!(r#"192.0.2.1 - - [01/Jan/2026:12:00:03 +0000] "GET / HTTP/1.1" 200 5 "-" "-" {start}{end}"#);
+        for log in [line, json!({"ja4": format!("{start}{end}")}).to_string()] {
+            let findings = read(format!("{log}\n").repeat(30)).1.findings();
+            assert!(findings.len() == 1 && findings[0].contains(cause) && findings[0].contains(start), "{findings:?}");
+        }
+    }
+}
+
+#[test]
+fn insisting_on_a_format_leaves_other_names_alone() {
+    let record = json!({"ja4": JA4, "time": 0.25, "user_agent": "x"}).to_string();
+    assert_eq!(read_with(record, insisting("whorl")).0, [json!({"ja4": JA4})]);
+    let refusal = Reading::new(&insisting("squid")).unwrap_err().to_string();
+    assert!(refusal.contains("no format `squid`") && refusal.contains("haproxy"), "{refusal}");
+}
+
+fn with_mapping(text: &str) -> (tempfile::NamedTempFile, ReadOptions) {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&file, text).unwrap();
+    let options = ReadOptions { mappings: vec![file.path().into()], ..ReadOptions::default() };
+    (file, options)
+}
+
+#[test]
+fn a_mapping_adds_a_format_for_json_tables_and_lines() {
+    let (_file, options) = with_mapping(
+        "\u{feff}ja4 = 'tls.print'\r\nip = ['peer']\nhost = []\ncacheable = 'cdn'\nlines = ['$peer > ${tls.print}']\n\
+         [values.cacheable]\nTCP_HIT = true\n'*' = false\n",
+    );
+    let event = json!({"ja4": JA4, "ip": "192.0.2.1", "cacheable": true, "status": 200});
+    let record = json!({"tls": {"print": JA4}, "peer": "192.0.2.1", "ip": "10.0.0.1", "host": "h", "cdn": "tcp_hit", "status": 200});
+    assert_eq!(read_with(record.to_string(), options.clone()).0, std::slice::from_ref(&event));
+    let table = format!("tls.print,Peer,CDN,status\n{JA4},192.0.2.1,TCP_HIT,200");
+    assert_eq!(read_with(table, options.clone()).0, std::slice::from_ref(&event));
+    assert_eq!(read_with(format!("192.0.2.1 > {JA4}"), options.clone()).0, [json!({"ja4": JA4, "ip": "192.0.2.1"})]);
+    assert_eq!(read_with(event.to_string(), options).0, [event]);
+}
+
+#[test]
+fn a_bad_mapping_is_refused_with_its_cause() {
+    for (text, cause) in [
+        ("fingerprint = 'ja4'", "`fingerprint` is no field of an event"),
+        ("ja4 = 4", "`ja4` must be a name"),
+        ("\nja4 = fp", "line 2"),
+        ("extends = 'squid'", "no format `squid`"),
+    ] {
+        let (_file, options) = with_mapping(text);
+        let refusal = Reading::new(&options).unwrap_err().to_string();
+        assert!(refusal.contains(cause), "{refusal}");
+    }
+}
