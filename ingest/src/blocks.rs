@@ -87,21 +87,18 @@ impl<R: Read> Blocks<R> {
     fn fill(&mut self) {
         let room = BLOCK_BYTES.min(MAX_RECORD_BYTES + 1 - self.buffer.len());
         let before = self.buffer.len();
-        self.buffer.reserve(room);
-        let read = match self.pace {
-            Pace::Full => self.source.by_ref().take(room as u64).read_to_end(&mut self.buffer),
-            Pace::Prompt => {
-                self.buffer.resize(before + room, 0);
-                let read = self.source.read(&mut self.buffer[before..]);
-                self.buffer.truncate(before + read.as_ref().map_or(0, |count| *count));
-                read
+        // `read_to_end` would ask for small pieces, which a buffered reader copies once more.
+        self.buffer.resize(before + room, 0);
+        let mut filled = before;
+        while self.end.is_none() && filled < self.buffer.len() && (self.pace == Pace::Full || filled == before) {
+            match self.source.read(&mut self.buffer[filled..]) {
+                Ok(0) => self.end = Some(End::Clean),
+                Ok(count) => filled += count,
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                Err(error) => self.end = Some(End::Failed(error)),
             }
-        };
-        match read {
-            Ok(0) => self.end = Some(End::Clean),
-            Err(error) if error.kind() != io::ErrorKind::Interrupted => self.end = Some(End::Failed(error)),
-            _ => {}
         }
+        self.buffer.truncate(filled);
         self.has_bare_returns = self.has_bare_returns.or_else(|| {
             let line_end = &self.buffer[memchr::memchr2(b'\r', b'\n', &self.buffer)?..];
             line_end.iter().find(|byte| **byte != b'\r').map(|byte| *byte != b'\n')

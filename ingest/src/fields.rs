@@ -96,7 +96,7 @@ impl<'a> Fields<'a> {
         take(&mut event)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn ja4(&self) -> Result<Ja4, Skip> {
         match &self[Field::Ja4] {
             Value::Absent => Err(Skip::new(Reason::NoJa4, Reason::NoJa4.meaning())),

@@ -76,6 +76,9 @@ pub(crate) enum Start {
 /// Passes over white space, the punctuation of an array of records, and the byte-order marks of joined files.
 #[inline]
 pub(crate) fn next_start(bytes: &[u8], mut position: usize) -> Option<Start> {
+    if bytes.get(position..)?.starts_with(b"\n{") {
+        return Some(Start::Value(position + 1));
+    }
     let mut line = (position == 0 || bytes[position - 1] == b'\n').then_some(position);
     loop {
         let (length, starts_line) = match bytes.get(position..)? {

@@ -14,7 +14,7 @@ use crate::value::Value;
 /// `is_foreign`, since the record may then be in another format.
 ///
 /// Each value is built where it belongs: passing it through the stack stalls on store forwarding.
-#[inline]
+#[inline(never)]
 pub(crate) fn object<'a>(text: &'a str, fields: &mut Fields<'a>, is_foreign: impl Fn(&str) -> bool) -> Option<usize> {
     let bytes = text.as_bytes();
     let mut ignored = Value::Absent;
