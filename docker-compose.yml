@@ -1,10 +1,12 @@
-# Whorl with Kafka and ClickHouse on one machine. The hub is http://127.0.0.1:8080.
+# Whorl with Kafka and ClickHouse on one machine. The hub is http://127.0.0.1:8080, Grafana
+# http://127.0.0.1:3000 (admin, password whorl) and Prometheus http://127.0.0.1:9090.
 #
 #   docker compose up                   waits for your events
 #   docker compose --profile demo up    also sends simulated traffic
 #
-# Kafka asks for no credentials and ClickHouse's password has a default, so ports are published on
-# loopback only. Set WHORL_CLICKHOUSE_PASSWORD to choose the password.
+# Kafka and Prometheus ask for no credentials and the passwords have defaults, so ports are published on
+# loopback only. To choose the passwords, set WHORL_CLICKHOUSE_PASSWORD, WHORL_GRAFANA_PASSWORD and
+# WHORL_GRAFANA_CLICKHOUSE_PASSWORD.
 name: whorl
 
 x-whorl: &whorl
@@ -27,6 +29,9 @@ x-clickhouse: &clickhouse
   WHORL_CLICKHOUSE: http://clickhouse:8123
   WHORL_CLICKHOUSE_USER: &clickhouse-user whorl
   WHORL_CLICKHOUSE_PASSWORD: &clickhouse-password ${WHORL_CLICKHOUSE_PASSWORD:-whorl}
+
+x-grafana-reader: &grafana-reader
+  WHORL_GRAFANA_CLICKHOUSE_PASSWORD: ${WHORL_GRAFANA_CLICKHOUSE_PASSWORD:-grafana}
 
 x-health: &health
   interval: 5s
@@ -73,12 +78,16 @@ services:
     restart: unless-stopped
     stop_grace_period: 1m
     environment:
+      <<: *grafana-reader
       CLICKHOUSE_USER: *clickhouse-user
       CLICKHOUSE_PASSWORD: *clickhouse-password
     ulimits:
       nofile: { soft: 262144, hard: 262144 }
     ports: ["127.0.0.1:8123:8123"]
-    volumes: ["clickhouse:/var/lib/clickhouse"]
+    volumes:
+      - clickhouse:/var/lib/clickhouse
+      # One file, not the folder: the image writes its own user there as it starts.
+      - ./deploy/clickhouse/grafana.xml:/etc/clickhouse-server/users.d/grafana.xml:ro
     healthcheck:
       <<: *health
       test: [CMD, wget, --quiet, --output-document=-, "http://127.0.0.1:8123/ping"]
@@ -144,7 +153,53 @@ services:
       publish:
         condition: service_healthy
 
+  prometheus:
+    image: prom/prometheus:v3.15.1
+    restart: unless-stopped
+    cap_drop: [ALL]
+    security_opt: ["no-new-privileges:true"]
+    ports: ["127.0.0.1:9090:9090"]
+    volumes:
+      - prometheus:/prometheus
+      - ./deploy/prometheus:/etc/prometheus:ro
+    healthcheck:
+      <<: *health
+      test: [CMD, wget, -q, -O, "-", "http://127.0.0.1:9090/-/ready"]
+
+  grafana:
+    image: grafana/grafana:13.2.5
+    restart: unless-stopped
+    cap_drop: [ALL]
+    security_opt: ["no-new-privileges:true"]
+    environment:
+      <<: *grafana-reader
+      # Read at the first start only; change it in Grafana after that.
+      GF_SECURITY_ADMIN_PASSWORD: ${WHORL_GRAFANA_PASSWORD:-whorl}
+      # Downloaded once, and before provisioning needs it.
+      GF_PLUGINS_PREINSTALL_SYNC: grafana-clickhouse-datasource@4.23.4
+      GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/grafana/dashboards/overview.json
+      GF_ANALYTICS_REPORTING_ENABLED: "false"
+      GF_ANALYTICS_CHECK_FOR_UPDATES: "false"
+      GF_ANALYTICS_CHECK_FOR_PLUGIN_UPDATES: "false"
+      GF_NEWS_NEWS_FEED_ENABLED: "false"
+    ports: ["127.0.0.1:3000:3000"]
+    volumes:
+      - grafana:/var/lib/grafana
+      - ./deploy/grafana/datasources.yaml:/etc/grafana/provisioning/datasources/whorl.yaml:ro
+      - ./deploy/grafana/dashboards.yaml:/etc/grafana/provisioning/dashboards/whorl.yaml:ro
+      - ./deploy/grafana/dashboards:/etc/grafana/dashboards:ro
+    healthcheck:
+      <<: *health
+      test: [CMD, wget, -q, -O, "-", "http://127.0.0.1:3000/api/health"]
+    depends_on:
+      migrate:
+        condition: service_completed_successfully
+      prometheus:
+        condition: service_healthy
+
 volumes:
   kafka:
   clickhouse:
   publish:
+  prometheus:
+  grafana:

@@ -5,6 +5,7 @@ mod exact;
 mod follow;
 mod harness;
 mod logs;
+mod queries;
 mod recipes;
 mod services;
 mod snapshots;

@@ -22,12 +22,13 @@ pub struct ClickHouse {
     process: Process,
     dir: Scratch,
     client: Client,
+    variables: Vec<(String, String)>,
 }
 
 impl ClickHouse {
     /// Starts a server that asks for no password, and waits until it serves.
     pub fn start() -> Self {
-        Self::start_with(None)
+        Self::start_with(None, None, &[])
     }
 
     /// Starts a server whose tables only this user can create, read or write. The query methods log in.
@@ -36,7 +37,12 @@ impl ClickHouse {
     /// password, so a request without credentials can run `SELECT 1`, and gets `ACCESS_DENIED` for tables.
     pub fn start_with_password(user: &str, password: &str) -> Self {
         assert_ne!(user, "default", "the default user cannot have a password here; choose another name");
-        Self::start_with(Some(Login { user: user.to_owned(), password: password.to_owned() }))
+        Self::start_with(Some(Login { user: user.to_owned(), password: password.to_owned() }), None, &[])
+    }
+
+    /// Like [`Self::start`], with `xml` as a file in `users.d`, and `variables` for its `from_env` attributes.
+    pub fn start_with_users(xml: &str, variables: &[(&str, &str)]) -> Self {
+        Self::start_with(None, Some(xml), variables)
     }
 
     /// `http://127.0.0.1:PORT`
@@ -54,13 +60,18 @@ impl ClickHouse {
 
     /// Like [`Self::query`], but gives the server's error, or the connection's.
     pub fn try_query(&self, sql: &str) -> Result<String, String> {
-        self.client.post(sql, "TabSeparated")
+        self.client.post(sql, "TabSeparated", &[])
+    }
+
+    /// Like [`Self::try_query`], with more in the URL: `user` and `password`, settings, or `param_NAME` values.
+    pub fn try_query_with(&self, sql: &str, parameters: &[(&str, &str)]) -> Result<String, String> {
+        self.client.post(sql, "TabSeparated", parameters)
     }
 
     /// Runs a query and gives a JSON object for each row, with 64-bit integers as numbers.
     #[track_caller]
     pub fn rows(&self, sql: &str) -> Vec<Value> {
-        let text = expect_success(sql, self.client.post(sql, "JSONEachRow"));
+        let text = expect_success(sql, self.client.post(sql, "JSONEachRow", &[]));
         let parse = |line| serde_json::from_str(line).unwrap_or_else(|error| panic!("bad row ({error}): {line}"));
         text.lines().map(parse).collect()
     }
@@ -73,16 +84,20 @@ impl ClickHouse {
     /// Kills the server if it runs, and starts it on the same address with the same data.
     pub fn restart(&mut self) {
         self.stop();
-        self.process = launch(&self.dir, &self.client);
+        self.process = launch(&self.dir, &self.client, &self.variables);
     }
 
-    fn start_with(login: Option<Login>) -> Self {
+    fn start_with(login: Option<Login>, more_users: Option<&str>, variables: &[(&str, &str)]) -> Self {
         let dir = Scratch::new();
         let port = free_port();
         dir.write("config.xml", &config_xml(port));
         dir.write("users.xml", &users_xml(login.as_ref()));
+        if let Some(xml) = more_users {
+            dir.write("users.d/more.xml", xml);
+        }
         let client = Client::new(port, login);
-        Self { process: launch(&dir, &client), dir, client }
+        let variables: Vec<_> = variables.iter().map(|(name, value)| ((*name).into(), (*value).into())).collect();
+        Self { process: launch(&dir, &client, &variables), dir, client, variables }
     }
 }
 
@@ -108,13 +123,14 @@ impl Client {
         Self { agent: config.build().into(), url: format!("http://127.0.0.1:{port}"), login }
     }
 
-    fn post(&self, sql: &str, format: &str) -> Result<String, String> {
+    fn post(&self, sql: &str, format: &str, parameters: &[(&str, &str)]) -> Result<String, String> {
         let mut request = self.agent.post(&self.url).query_pairs([
             ("default_format", format),
             ("output_format_json_quote_64bit_integers", "0"),
             // Otherwise an error after the first rows arrives with status 200.
             ("wait_end_of_query", "1"),
         ]);
+        request = request.query_pairs(parameters.iter().copied());
         if let Some(Login { user, password }) = &self.login {
             request = request.header("X-ClickHouse-User", user).header("X-ClickHouse-Key", password);
         }
@@ -133,11 +149,11 @@ fn expect_success(sql: &str, result: Result<String, String>) -> String {
     }
 }
 
-fn launch(dir: &Scratch, client: &Client) -> Process {
+fn launch(dir: &Scratch, client: &Client, variables: &[(String, String)]) -> Process {
     let mut command = Command::new(tools::installed("clickhouse").join("bin/python"));
-    command.current_dir(dir.path()).env("TZ", "UTC").args(["-I", "-c", SERVE]);
+    command.current_dir(dir.path()).env("TZ", "UTC").envs(variables.iter().cloned()).args(["-I", "-c", SERVE]);
     let mut process = Process::spawn("clickhouse", command);
-    process.wait_until_ready(|_| client.post("SELECT 1", "Null").is_ok());
+    process.wait_until_ready(|_| client.post("SELECT 1", "Null", &[]).is_ok());
     process
 }
 

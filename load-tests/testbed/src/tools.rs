@@ -1,7 +1,7 @@
 use std::path::{Path, PathBuf};
 
 /// The root of the checkout that this crate was built in.
-pub(crate) fn checkout() -> &'static Path {
+pub fn checkout() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).expect("the crate is in load-tests/testbed")
 }
 

@@ -58,6 +58,7 @@ impl Scratch {
 
     pub(crate) fn write(&self, name: &str, contents: &str) {
         let path = self.path().join(name);
+        std::fs::create_dir_all(path.parent().unwrap_or(self.path())).expect("cannot make a folder");
         std::fs::write(&path, contents).unwrap_or_else(|error| panic!("cannot write {}: {error}", path.display()));
     }
 }
