@@ -77,7 +77,9 @@ pub(crate) fn run(args: &Args) -> Result<()> {
 
 fn summary(outcome: &Outcome) -> String {
     let (events, fingerprints) = (HumanCount(outcome.inside), HumanCount(outcome.snapshot.len() as u64));
-    let mut summary = format!("{events} events, {fingerprints} fingerprints");
+    let plural = |count| if count == 1 { "" } else { "s" };
+    let mut summary =
+        format!("{events} event{}, {fingerprints} fingerprint{}", plural(events.0), plural(fingerprints.0));
     if let Some(span) = outcome.span {
         summary += &format!(" in the window {}", describe(span));
     }

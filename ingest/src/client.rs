@@ -90,58 +90,10 @@ fn at<'a, T: serde::Deserialize<'a>>(found: &LookupResult<'a, Vec<u8>>, keys: &[
 }
 
 #[inline]
-fn is_private(ip: IpAddr) -> bool {
+pub(crate) fn is_private(ip: IpAddr) -> bool {
     match ip {
         // The last is 100.64.0.0/10, which carriers and clouds use inside their networks.
         IpAddr::V4(ip) => ip.is_private() || ip.is_loopback() || ip.is_link_local() || ip.to_bits() >> 22 == 0x191,
         IpAddr::V6(ip) => ip.is_unique_local() || ip.is_loopback() || ip.is_unicast_link_local(),
-    }
-}
-
-/// Notices a log that names its load balancers in place of its clients.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct PrivateAddresses {
-    with_address: u64,
-    private: u64,
-    /// Up to one more than a few.
-    distinct: Vec<IpAddr>,
-}
-
-impl PrivateAddresses {
-    const FEW: usize = 16;
-    const MIN_EVENTS: u64 = 20;
-
-    #[inline]
-    pub(crate) fn add(&mut self, ip: IpAddr) {
-        self.with_address += 1;
-        if is_private(ip) {
-            self.private += 1;
-            self.note(ip);
-        }
-    }
-
-    fn note(&mut self, ip: IpAddr) {
-        if self.distinct.len() <= Self::FEW && !self.distinct.contains(&ip) {
-            self.distinct.push(ip);
-        }
-    }
-
-    pub(crate) fn merge(&mut self, other: &Self) {
-        self.with_address += other.with_address;
-        self.private += other.private;
-        other.distinct.iter().for_each(|ip| self.note(*ip));
-    }
-
-    pub(crate) fn warning(&self) -> Option<String> {
-        let (share, count) = (self.private * 100 / self.with_address.max(1), self.distinct.len());
-        let example = self.distinct.iter().min()?;
-        (self.private >= Self::MIN_EVENTS && share >= 90 && count <= Self::FEW).then(|| {
-            format!(
-                "{share}% of the requests come from {count} private address{}, such as {example}: the counts of \
-                 addresses are probably counting proxies\n  help: log X-Forwarded-For and give --trusted-proxy; see \
-                 docs/logs.md#the-clients-address",
-                if count == 1 { "" } else { "es" }
-            )
-        })
     }
 }

@@ -12,7 +12,7 @@ use crate::json::{self, Start};
 use crate::reading::Rules;
 use crate::table::Table;
 use crate::value::Value;
-use crate::{Reading, Report, Skip, flatten, request, scan, text};
+use crate::{Reading, Report, Skip, flatten, request, scan, text, time};
 
 /// A container's log inside a shipper's record is two.
 const MAX_WRAPPINGS: u8 = 3;
@@ -87,6 +87,7 @@ impl<'d, F: FnMut(&mut Event<'_>) -> Result<(), Skip>> Decoder<'d, F> {
     }
 
     pub(crate) fn rows(&mut self, text: &str, table: &Table) {
+        self.report.doubts.unused_columns.clone_from(&table.unused);
         table.rows(text, |start, record| {
             let outcome = record.and_then(|record| {
                 let format = self.format_of(record, Formats::COMMON);
@@ -135,6 +136,7 @@ impl<'d, F: FnMut(&mut Event<'_>) -> Result<(), Skip>> Decoder<'d, F> {
     fn object(&mut self, text: &str, wrapping: Wrapping<'_>) -> Option<(usize, Result<(), Skip>)> {
         let mut record = Record::with_capacity(16);
         let length = flatten::object(text, &self.rules.formats.names, &mut record)?;
+        text::add_captures(&mut record, &self.rules.formats.names, &self.rules.captures);
         let format = self.format_of(&record, Formats::NATIVE);
         Some((length, self.record(&record, format, &self.rules.formats.all[format].advice, wrapping)))
     }
@@ -175,7 +177,7 @@ impl<'d, F: FnMut(&mut Event<'_>) -> Result<(), Skip>> Decoder<'d, F> {
         advice: &Arc<Advice>,
         wrapping: Wrapping<'_>,
     ) -> Result<(), Skip> {
-        let mut slots = self.rules.formats.all[format].slots(record);
+        let mut slots = self.rules.formats.all[format].slots(record, &mut self.report.doubts);
         if slots[Slot::COUNTS.0] == Value::Bool(false) {
             return Err(Skip::new(Reason::OtherRecord, Reason::OtherRecord.meaning()));
         }
@@ -191,13 +193,26 @@ impl<'d, F: FnMut(&mut Event<'_>) -> Result<(), Skip>> Decoder<'d, F> {
                 if inner.starts_with('{') { self.json(inner, 0, wrapping).1 } else { self.line(inner, wrapping) }
             });
         }
+        // A shipper has found the JA4, and left the rest of the line as it was.
+        if [Field::Ip, Field::Ua, Field::Path].iter().all(|field| fields[*field] == Value::Absent)
+            && let Some((inner, ja4)) = self.wrapped(record).zip(self.rules.formats.names.find_normal("ja4"))
+            && let mut whole = vec![(ja4, fields[Field::Ja4].borrowed())]
+            && let Some(format) = self.reading.read_line(inner, &mut whole).filter(|_| wrapping.depth < MAX_WRAPPINGS)
+        {
+            return self.record(&whole, format, advice, Wrapping { depth: wrapping.depth + 1, ..wrapping });
+        }
+        if let Some(clock) = fields[Field::Ts].as_text().filter(|text| time::is_time_of_day(text))
+            && let Some(date) = self.text_named(record, &["date"])
+        {
+            fields[Field::Ts] = Value::Text(format!("{date} {clock}").into());
+        }
         if format != Formats::NATIVE {
             request::complete(&mut fields, slots[Slot::REQUEST.0].as_text());
         }
         // Whorl's own events promise a time that needs no guess.
         let is_lenient = format != Formats::NATIVE || self.has_time_options();
         if is_lenient && !fields[Field::Ts].is_unknown() && fields.ja4().is_ok() {
-            let time = self.rules.times.read(&fields[Field::Ts], &mut self.report.assumed_utc)?;
+            let time = self.rules.times.read(&fields[Field::Ts], &mut self.report.doubts.assumed_utc)?;
             fields[Field::Ts] = Value::Whole(time.as_millis());
         }
         self.event(&mut fields, slots[Slot::FORWARDED_FOR.0].as_text(), advice)
@@ -205,9 +220,13 @@ impl<'d, F: FnMut(&mut Event<'_>) -> Result<(), Skip>> Decoder<'d, F> {
 
     /// The line that a shipper has put into a record of its own.
     fn wrapped<'r>(&self, record: &'r Record<'_>) -> Option<&'r str> {
-        let names = ["message", "log"].map(|name| self.rules.formats.names.find_normal(name));
-        let (_, line) = record.iter().find(|(name, _)| names.contains(&Some(*name)))?;
-        line.as_text().map(|line| line.trim_end_matches(['\r', '\n'])).filter(|_| !self.reading.is_only_native())
+        let line = self.text_named(record, &["message", "log"]).filter(|_| !self.reading.is_only_native());
+        line.map(|line| line.trim_end_matches(['\r', '\n']))
+    }
+
+    fn text_named<'r>(&self, record: &'r Record<'_>, names: &[&str]) -> Option<&'r str> {
+        let mut names = names.iter().filter_map(|name| self.rules.formats.names.find_normal(name));
+        names.find_map(|name| record.iter().find(|(other, _)| *other == name)?.1.as_text())
     }
 
     #[inline(always)]
@@ -222,29 +241,12 @@ impl<'d, F: FnMut(&mut Event<'_>) -> Result<(), Skip>> Decoder<'d, F> {
                 self.rules.clients.unproxy(event, forwarded_for);
             }
             if let Some(ip) = event.ip {
-                self.report.addresses.add(ip);
+                self.report.doubts.addresses.add(ip);
                 self.rules.clients.locate(event);
             }
             (self.take)(event)
         });
         outcome.map_err(|skip| skip.in_format(advice))
-    }
-}
-
-impl Reading {
-    /// Reads a line of one of the formats that have lines, and returns which.
-    pub(crate) fn read_line<'a>(&self, line: &'a str, record: &mut Record<'a>) -> Option<usize> {
-        let (formats, captures) = (&self.rules.formats, &self.rules.captures[..]);
-        let is_wanted = |index: &usize| self.pattern().is_none() && self.insisted.is_none_or(|only| only == *index);
-        // Users' formats come last, and are tried first. So is every format's strict reading.
-        let builtin = (0..formats.all.len()).filter(|index| !formats.all[*index].is_users());
-        let order = (0..formats.all.len()).filter(|index| formats.all[*index].is_users()).chain(builtin);
-        [true, false].into_iter().find_map(|is_strict| {
-            order.clone().filter(is_wanted).find(|index| {
-                let mut patterns = formats.all[*index].lines.iter();
-                patterns.any(|pattern| pattern.read(line, is_strict, (&formats.names, captures), record))
-            })
-        })
     }
 }
 

@@ -161,6 +161,9 @@ fn likely_cause(text: &str, error: Ja4Error) -> String {
         [start, _, _] if matches!(start.len(), 11 | 12) => {
             "the producer writes the ALPN characters in hex, or does not cap the counts at 99; try a newer version"
         }
+        [start, ..] if start.len() == 10 && text.len() < 36 && !text.contains(',') => {
+            "it was cut off; a capture in HAProxy needs `len 36`"
+        }
         [_, ciphers, ..] if ciphers.contains(',') => "this is the raw form, JA4_r; log the hashed one",
         [first, _, _, ..] if text.contains(", ") && first.len() == 10 => {
             "the header came twice; have the proxy replace the client's own"

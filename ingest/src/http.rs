@@ -22,7 +22,9 @@ use whorl_schemas::span::Clock;
 use whorl_schemas::wire::SkipCounts;
 use whorl_service::metrics::{self, Latency};
 
-use crate::{BadOption, Blocks, Chunker, Pace, Reading, Report, Sealed, Sink, Stored, Unavailable, unpack};
+use crate::{
+    BadOption, Blocks, Chunker, DOUBT_KINDS, Pace, Reading, Report, Sealed, Sink, Stored, Unavailable, unpack,
+};
 
 /// After decompression. A body is streamed, so this bounds time and not memory.
 const MAX_BODY_BYTES: u64 = 2 << 30;
@@ -137,7 +139,7 @@ impl Intake {
 
 /// Senders rarely read a reply that says 200.
 fn log_doubts(report: &Report) {
-    static LAST: Mutex<[Option<Instant>; 2]> = Mutex::new([None; 2]);
+    static LAST: Mutex<[Option<Instant>; DOUBT_KINDS]> = Mutex::new([None; DOUBT_KINDS]);
     for (kind, doubt) in report.doubts().into_iter().enumerate().filter_map(|(kind, doubt)| Some((kind, doubt?))) {
         let last = &mut LAST.lock().unwrap_or_else(PoisonError::into_inner)[kind];
         if last.is_none_or(|last| last.elapsed() > DOUBT_INTERVAL) {

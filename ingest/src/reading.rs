@@ -7,7 +7,7 @@ use std::sync::{Arc, LazyLock};
 use jiff::tz::TimeZone;
 
 use crate::client::{Clients, TrustedProxy};
-use crate::formats::{Advice, Formats, Name};
+use crate::formats::{Advice, Formats, Name, Record};
 use crate::text::Pattern;
 use crate::time::{DateOrder, Times};
 
@@ -103,6 +103,21 @@ impl Reading {
     /// The format that `--log-format` gave, which comes before all others.
     pub(crate) fn pattern(&self) -> Option<&(Pattern, Arc<Advice>)> {
         self.rules.pattern.as_ref().filter(|_| !self.is_only_native())
+    }
+
+    /// Reads a line of one of the formats that have lines, and returns which.
+    pub(crate) fn read_line<'a>(&self, line: &'a str, record: &mut Record<'a>) -> Option<usize> {
+        let (formats, captures) = (&self.rules.formats, &self.rules.captures[..]);
+        let is_wanted = |index: &usize| self.pattern().is_none() && self.insisted.is_none_or(|only| only == *index);
+        // Users' formats come last, and are tried first. So is every format's strict reading.
+        let builtin = (0..formats.all.len()).filter(|index| !formats.all[*index].is_users());
+        let order = (0..formats.all.len()).filter(|index| formats.all[*index].is_users()).chain(builtin);
+        [true, false].into_iter().find_map(|is_strict| {
+            order.clone().filter(is_wanted).find(|index| {
+                let mut patterns = formats.all[*index].lines.iter();
+                patterns.any(|pattern| pattern.read(line, is_strict, (&formats.names, captures), record))
+            })
+        })
     }
 }
 

@@ -8,7 +8,7 @@ use whorl_schemas::Timestamp;
 use whorl_schemas::span::{Minute, Span};
 use whorl_schemas::wire::{Reason, SkipCounts};
 
-use crate::client::PrivateAddresses;
+use crate::doubts::{DOUBT_KINDS, Doubts};
 use crate::formats::Advice;
 
 /// Why one record does not count.
@@ -25,8 +25,6 @@ struct Details {
 }
 
 impl Skip {
-    const SHOWN_CHARS: usize = 80;
-
     #[cold]
     pub fn new(reason: Reason, cause: impl Into<Cow<'static, str>>) -> Self {
         Self(Box::new(Details { reason, cause: cause.into(), value: None, format: None }))
@@ -38,20 +36,26 @@ impl Skip {
         self
     }
 
-    /// Adds the value at fault, shortened and with no character that a terminal would act on.
+    /// Adds the value at fault.
     pub fn at_value(mut self, value: impl fmt::Display) -> Self {
-        let text = format!("{value:.*}", Self::SHOWN_CHARS + 1);
-        let mut shown = String::new();
-        for (index, character) in text.chars().enumerate() {
-            match character {
-                _ if index == Self::SHOWN_CHARS => shown.push('…'),
-                '"' | '\'' | '\\' => shown.push(character),
-                _ => shown.extend(character.escape_debug()),
-            }
-        }
-        self.0.value = Some(shown);
+        self.0.value = Some(shown(value));
         self
     }
+}
+
+/// Shortened, and with no character that a terminal would act on.
+pub(crate) fn shown(value: impl fmt::Display) -> String {
+    const SHOWN_CHARS: usize = 80;
+    let text = format!("{value:.*}", SHOWN_CHARS + 1);
+    let mut shown = String::new();
+    for (index, character) in text.chars().enumerate() {
+        match character {
+            _ if index == SHOWN_CHARS => shown.push('…'),
+            '"' | '\'' | '\\' => shown.push(character),
+            _ => shown.extend(character.escape_debug()),
+        }
+    }
+    shown
 }
 
 /// Refuses a time that is too far ahead of the clock.
@@ -81,8 +85,7 @@ pub struct Report {
     pub skipped: SkipCounts,
     /// By line.
     examples: Vec<(u64, Details)>,
-    pub(crate) addresses: PrivateAddresses,
-    pub(crate) assumed_utc: bool,
+    pub(crate) doubts: Doubts,
 }
 
 impl Report {
@@ -99,8 +102,7 @@ impl Report {
     pub fn merge(&mut self, other: Self) {
         self.accepted += other.accepted;
         self.skipped.merge(&other.skipped);
-        self.addresses.merge(&other.addresses);
-        self.assumed_utc |= other.assumed_utc;
+        self.doubts.merge(other.doubts);
         self.examples.extend(other.examples);
         self.examples.sort_by_key(|(line, _)| *line);
         let mut kept = SkipCounts::default();
@@ -131,9 +133,8 @@ impl Report {
     }
 
     /// What may make the signals wrong, although no record was skipped for it.
-    pub fn doubts(&self) -> [Option<String>; 2] {
-        let zone = "the times name no zone, and were read as UTC\n  help: give --time-zone to choose one";
-        [self.addresses.warning(), self.assumed_utc.then(|| zone.into())]
+    pub fn doubts(&self) -> [Option<String>; DOUBT_KINDS] {
+        self.doubts.warnings()
     }
 
     /// The one thing to say about a log that was recognised but has no JA4 at all.
@@ -143,9 +144,11 @@ impl Report {
         let unread = count(&[Reason::Malformed, Reason::TooLong]);
         let is_all = count(&without) + count(&[Reason::OtherRecord]) + unread == self.skipped.total();
         let (_, skip) = self.examples.iter().find(|(_, skip)| without.contains(&skip.reason))?;
+        let empty =
+            if self.skipped.get(Reason::NoJa4) == 0 { ": its place is always empty, as for plain HTTP" } else { "" };
         let Advice { title, help } = &**skip.format.as_ref()?;
         (self.accepted == 0 && is_all && count(&without) >= unread)
-            .then(|| format!("it is in {title}, but holds no JA4\n  help: {help}"))
+            .then(|| format!("it is in {title}, but holds no JA4{empty}\n  help: {help}"))
     }
 
     /// Such as `3 bad_ja4, 1 malformed`.

@@ -150,7 +150,7 @@ mod tests {
                 Some(length) => {
                     let mut record = Vec::new();
                     assert_eq!(flatten::object(&text, &formats.names, &mut record), Some(length), "{text}");
-                    let slots = formats.all[Formats::NATIVE].slots(&record);
+                    let slots = formats.all[Formats::NATIVE].slots(&record, &mut Default::default());
                     assert_eq!(fields, Fields::from_fn(|index| slots[index].clone()), "{text}");
                 }
                 None if round / 2 % 3 == 0 => panic!("a clean record missed the fast path: {text}"),

@@ -9,7 +9,9 @@ use whorl_schemas::wire::Reason;
 
 use crate::Skip;
 use crate::decode::text_of;
-use crate::formats::{Advice, Formats, Name, Record};
+use crate::fields::Field;
+use crate::formats::{Advice, Formats, Name, Record, Slot};
+use crate::report::shown;
 use crate::text::{holds_ja4, unescape};
 use crate::value::Value;
 
@@ -21,6 +23,8 @@ pub(crate) struct Table {
     /// As it was written.
     pub(crate) header: String,
     pub(crate) has_ja4: bool,
+    /// The columns that no format knows, if one of them may matter.
+    pub(crate) unused: Option<String>,
     delimiter: u8,
     columns: Vec<Option<Name>>,
     advice: Arc<Advice>,
@@ -36,19 +40,22 @@ impl Table {
             let has_value = cells.iter().any(|cell| cell.starts_with(['/', '1', '2']) || holds_ja4(cell.as_bytes()));
             let columns: Vec<_> = cells.iter().map(|cell| formats.names.find(cell)).collect();
             // A name such as `tls_ja4` is known by its ending, which a whole line can have too.
-            let is_split = !cells.iter().any(|cell| cell.contains([',', ';', '\t', '|']) && cell.ends_with('4'));
+            let is_split = !cells.iter().any(|cell| {
+                (cell.contains([',', ';', '\t', '|']) || cell.starts_with("#Fields")) && cell.ends_with('4')
+            });
             (is_split && !has_value).then_some((delimiter, columns))
         };
         let known = |columns: &[Option<Name>]| columns.iter().flatten().count();
         let (delimiter, columns) =
             (*b"|;\t,").into_iter().filter_map(read).max_by_key(|(_, columns)| known(columns))?;
-        let has_ja4 = columns.iter().flatten().any(|name| formats.is_ja4(*name));
+        let has_ja4 = columns.iter().flatten().any(|name| formats.can_fill(*name, Slot::JA4));
         let advice = Advice {
             title: if delimiter == b'\t' { "TSV format" } else { "CSV format" }.into(),
             help: "export a column named ja4, or name it with --mapping; docs/recipes.md says how to log one".into(),
         };
+        let unused = unused(&cells(&mut reader(delimiter), titles)?, &columns, formats).filter(|_| titles == header);
         let is_header = has_ja4 || known(&columns) >= 2;
-        is_header.then(|| Self { header: header.into(), has_ja4, delimiter, columns, advice: Arc::new(advice) })
+        is_header.then(|| Self { header: header.into(), has_ja4, unused, delimiter, columns, advice: Arc::new(advice) })
     }
 
     pub(crate) fn is_zeek(&self) -> bool {
@@ -130,6 +137,16 @@ impl Table {
         };
         Ok(self.columns.iter().zip(cells).filter_map(|(name, cell)| Some(((*name)?, value(cell)))).collect())
     }
+}
+
+fn unused(titles: &[Cow<'_, str>], columns: &[Option<Name>], formats: &Formats) -> Option<String> {
+    let unknown = titles.iter().zip(columns).filter(|(title, name)| name.is_none() && !title.is_empty());
+    let unknown: Vec<_> = unknown.map(|(title, _)| &**title).collect();
+    let is_count =
+        |title: &&str| ["count", "hits", "req", "total", "sum"].iter().any(|it| title.to_lowercase().starts_with(it));
+    let has = |field: Field| columns.iter().flatten().any(|name| formats.can_fill(*name, Slot(field as usize)));
+    let lacks_some = ![Field::Ts, Field::Ip, Field::Ua, Field::Path].into_iter().all(has);
+    (unknown.iter().any(is_count) || lacks_some && !unknown.is_empty()).then(|| shown(unknown.join(", ")))
 }
 
 fn reader(delimiter: u8) -> Reader {

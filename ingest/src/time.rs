@@ -98,6 +98,18 @@ impl Times {
     }
 }
 
+/// Whether a value is more than a duration, a date alone or a time of day alone.
+pub(crate) fn may_be_time(value: &Value<'_>) -> bool {
+    match value.as_text().filter(|text| text.contains(':')) {
+        Some(text) => !is_time_of_day(text),
+        None => value.as_time().is_some_and(|time| time.as_millis() >= MIN_UNIX_SECONDS * 1000),
+    }
+}
+
+pub(crate) fn is_time_of_day(text: &str) -> bool {
+    text.trim_ascii().find(':').is_some_and(|colon| colon <= 2)
+}
+
 /// Whether `text` could be a whole time. One that a client wrote into a user name cannot, since that has no colon.
 pub(crate) fn is_time(text: &str) -> bool {
     let is_number = text.len() >= 10 && text.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.');

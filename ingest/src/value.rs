@@ -94,7 +94,7 @@ impl fmt::Display for Value<'_> {
             Self::Absent | Self::Null => f.write_str("null"),
             Self::Bool(value) => value.fmt(f),
             Self::Whole(value) => value.fmt(f),
-            Self::Float(value) => value.fmt(f),
+            Self::Float(value) => write!(f, "{value}"),
             Self::Text(value) => value.fmt(f),
             Self::Nested => f.write_str("an array or object"),
         }

@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::Write;
+use std::process::Stdio;
 
 use serde_json::json;
 use whorl_testbed::{Process, wait_for};
@@ -62,6 +63,11 @@ impl Followed {
         File::create(&self.log).unwrap();
     }
 
+    fn compress(&self, suffix: &str) {
+        fs::write(format!("{}{suffix}.gz", self.log), gzip(&fs::read(&self.log).unwrap())).unwrap();
+        File::create(&self.log).unwrap();
+    }
+
     /// One more line goes after the rest has come, so that a repeat has had its time to come too.
     #[track_caller]
     fn assert_each_line_counts_once(&mut self) {
@@ -108,8 +114,13 @@ fn it_follows_through_half_written_lines_and_both_kinds_of_rotation() {
 #[test]
 fn it_goes_on_from_its_checkpoint_whatever_happened_while_it_was_dead() {
     let mut it = Followed::new();
-    let happenings: [fn(&mut Followed); 4] = [
+    let happenings: [fn(&mut Followed); 5] = [
         |_| {},
+        |it| {
+            it.compress(".6");
+            it.write("", 2);
+            it.compress(".5");
+        },
         |it| it.copy_and_truncate(".1"),
         |it| {
             it.rename(".2");
@@ -132,6 +143,33 @@ fn it_goes_on_from_its_checkpoint_whatever_happened_while_it_was_dead() {
         ship = it.follow();
     }
     it.assert_each_line_counts_once();
+}
+
+#[test]
+fn a_log_that_was_empty_and_has_been_compressed_since_is_read() {
+    let mut it = Followed::new();
+    it.append(".1", &format!("{{\"ja4\":\"{JA4}\"}}\n"));
+    it.follow().kill();
+    // What was there before the start is compressed too, and is no more new for that.
+    fs::write(format!("{}.2.gz", it.log), gzip(&fs::read(format!("{}.1", it.log)).unwrap())).unwrap();
+    it.write("", 4);
+    it.compress(".1");
+    let _ship = it.follow();
+    it.assert_each_line_counts_once();
+}
+
+#[test]
+fn a_pipe_is_sent_while_it_is_still_open() {
+    let mut it = Followed::new();
+    let mut ship =
+        command(&["ship", "-", "--to", &it.hub.url]).stdin(Stdio::piped()).stdout(Stdio::null()).spawn().unwrap();
+    let mut pipe = ship.stdin.take().unwrap();
+    for _ in 0..2 {
+        pipe.write_all(it.lines(1).as_bytes()).unwrap();
+        it.hub.signals_with(it.written);
+    }
+    drop(pipe);
+    assert!(ship.wait().unwrap().success());
 }
 
 #[test]

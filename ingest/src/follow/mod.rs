@@ -15,7 +15,7 @@ use self::checkpoint::{Checkpoint, Pending, Saved};
 use self::rotation::Log;
 pub use self::rotation::is_rotation_of;
 use crate::ship::{BATCH_BYTES, encode};
-use crate::{Reading, Report};
+use crate::{DOUBT_KINDS, Reading, Report};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(250);
 /// Skipped records are logged at once, and then summed up at this interval.
@@ -39,7 +39,7 @@ pub struct Follower {
     /// What has not been logged yet, here and at the hub.
     unlogged: (Report, SkipCounts),
     last_logged: Option<Instant>,
-    logged_doubts: [bool; 2],
+    logged_doubts: [bool; DOUBT_KINDS],
 }
 
 impl Follower {

@@ -1,19 +1,20 @@
 //! Keeps track of a log and of the files that rotation makes of it.
 
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, Read, Seek};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
-use super::tail::{Cursor, Tail, head};
+use super::tail::{Cursor, HEAD_BYTES, Tail, head, mark};
 use crate::unpack::is_packed;
 use crate::{Block, Reading, unpack};
 
 /// A writer goes on with a renamed file until it is told, so that stays open for a few more rotations.
 const MAX_OLD_FILES: usize = 4;
+const MAX_KNOWN_FILES: usize = 16;
 /// After this long, a rotated file's last line is taken to be whole.
 const SETTLING_TIME: Duration = Duration::from_secs(5);
 
@@ -23,6 +24,8 @@ pub(super) struct Position {
     old: Vec<Cursor>,
     /// When the newest rotated file that is accounted for was last written.
     rotated_until: SystemTime,
+    /// Hashes of the starts of the last such files.
+    known: Vec<String>,
 }
 
 pub(super) struct Log {
@@ -32,15 +35,21 @@ pub(super) struct Log {
     live: Option<Tail>,
     old: Vec<Tail>,
     rotated_until: SystemTime,
+    known: Vec<String>,
 }
 
 impl Log {
     /// With no position, it starts at the file's start and leaves earlier rotations alone.
     pub(super) fn open(path: &Path, position: Option<&Position>, reading: &Reading) -> io::Result<Self> {
         let rotated_until = position.map_or(SystemTime::UNIX_EPOCH, |position| position.rotated_until);
-        let mut log = Self { path: path.into(), reading: reading.clone(), live: None, old: Vec::new(), rotated_until };
+        let known = position.map(|position| position.known.clone()).unwrap_or_default();
+        let mut log =
+            Self { known, path: path.into(), reading: reading.clone(), live: None, old: Vec::new(), rotated_until };
         let Some(position) = position else {
-            log.rotated_until = log.rotations()?.last().map_or(rotated_until, |(time, _)| *time);
+            for (time, path) in log.rotations()? {
+                log.rotated_until = time;
+                log.remember(&File::open(path).and_then(|file| plain_head(&file)).unwrap_or_default());
+            }
             log.open_live(None)?;
             return Ok(log);
         };
@@ -62,19 +71,25 @@ impl Log {
             live: self.live.as_ref().map(|tail| tail.cursor.clone()),
             old: self.old.iter().map(|tail| tail.cursor.clone()).collect(),
             rotated_until: self.rotated_until,
+            known: self.known.clone(),
         }
     }
 
     /// Some of what is new, oldest first.
     pub(super) fn read(&mut self) -> io::Result<Vec<Block>> {
         self.notice_renaming()?;
+        // With nothing read there is no mark, and so no other way to notice a truncation.
+        if self.live.as_ref().is_some_and(|live| live.cursor.offset == 0) {
+            self.open_missed()?;
+        }
         for index in (0..self.old.len()).rev() {
             let (tail, is_surplus) = (&self.old[index], index + MAX_OLD_FILES < self.old.len());
             let metadata = tail.file.metadata()?;
             let is_read = tail.cursor.offset >= metadata.len() && tail.has_been_still_for(SETTLING_TIME)?;
             if is_read && (is_surplus || metadata.nlink() == 0) {
                 self.rotated_until = self.rotated_until.max(self.last_written(&metadata)?);
-                self.old.remove(index);
+                let start = head(&self.old.remove(index).file)?;
+                self.remember(&start);
             }
         }
         for index in 0..self.old.len() {
@@ -119,6 +134,7 @@ impl Log {
     fn go_on_from(&mut self, cursor: &Cursor) -> io::Result<()> {
         match self.find_rotated(cursor)? {
             Some(rest) => self.old.push(rest),
+            None if cursor.offset == 0 => {}
             None => tracing::warn!(
                 "{} was truncated or replaced, and no rotated copy is beside it: any lines after line {} are lost",
                 self.path.display(),
@@ -150,10 +166,7 @@ impl Log {
             }
         }
         for file in packed.into_iter().filter(|_| cursor.offset > 0) {
-            let mut plain = tempfile::tempfile()?;
-            // One that is still being written gives what it has.
-            let _ = unpack(file).and_then(|mut text| io::copy(&mut text, &mut plain));
-            if let Some(tail) = Tail::resume(plain, cursor, &self.reading)? {
+            if let Some(tail) = Tail::resume(plain(file)?, cursor, &self.reading)? {
                 return Ok(Some(tail));
             }
         }
@@ -166,16 +179,26 @@ impl Log {
         for (time, path) in self.rotations()?.into_iter().filter(|(time, _)| *time > since) {
             self.rotated_until = time;
             let Some(file) = open_if_there(&path)? else { continue };
-            let mut is_new = !is_packed(&head(&file)?);
+            let (inode, start) = (file.metadata()?.ino(), plain_head(&file)?);
+            let mut is_new = self.remember(&start);
             for tail in self.old.iter().chain(&self.live) {
-                is_new &= tail.cursor.inode != file.metadata()?.ino() && !tail.is_original_of(&file)?;
+                is_new &= tail.cursor.inode != inode && !head(&tail.file)?.starts_with(&start);
             }
             if is_new {
                 let header = self.old.last().and_then(|tail| tail.cursor.place.header.clone());
-                self.old.push(Tail::from_start(file, header, &self.reading)?);
+                self.old.push(Tail::from_start(plain(file)?, header, &self.reading)?);
             }
         }
         Ok(())
+    }
+
+    /// Notes how a rotated file starts, and says whether that is news. Compressing it makes it look new otherwise.
+    fn remember(&mut self, start: &[u8]) -> bool {
+        let start = mark(start);
+        let is_new = !self.known.contains(&start);
+        self.known.extend(is_new.then_some(start));
+        self.known.drain(..self.known.len().saturating_sub(MAX_KNOWN_FILES));
+        is_new
     }
 
     /// Oldest first.
@@ -198,6 +221,25 @@ pub fn is_rotation_of(path: &Path, log: &Path) -> bool {
     };
     path.parent() == log.parent()
         && (digits_after(log.file_name()).is_some() || digits_after(log.file_stem()) >= Some(8))
+}
+
+/// The file itself, or a temporary one with its text. One that is still being compressed gives what it has.
+fn plain(mut file: File) -> io::Result<File> {
+    if is_packed(&head(&file)?) {
+        let packed = std::mem::replace(&mut file, tempfile::tempfile()?);
+        let _ = unpack(packed).and_then(|mut text| io::copy(&mut text, &mut file));
+    }
+    Ok(file)
+}
+
+fn plain_head(mut file: &File) -> io::Result<Vec<u8>> {
+    let mut start = head(file)?;
+    if is_packed(&start) {
+        start.clear();
+        let _ = unpack(file).and_then(|text| text.take(HEAD_BYTES).read_to_end(&mut start));
+        file.rewind()?;
+    }
+    Ok(start)
 }
 
 fn open_if_there(path: &Path) -> io::Result<Option<File>> {

@@ -11,6 +11,8 @@ use crate::cutter::{Cutter, Place};
 use crate::{Block, MAX_RECORD_BYTES, Reading};
 
 const MARK_BYTES: u64 = 1024;
+/// Enough to reach past a header, to lines that no other file has.
+pub(super) const HEAD_BYTES: u64 = 4096;
 
 /// How far a file has been read. Inodes are reused and files are truncated, so what identifies it is `mark`: a hash
 /// of the bytes before `offset`.
@@ -89,21 +91,16 @@ impl Tail {
     pub(super) fn has_been_still_for(&self, duration: Duration) -> io::Result<bool> {
         Ok(self.last_growth.1.elapsed() >= duration && self.file.metadata()?.len() == self.last_growth.0)
     }
-
-    /// Whether the other file starts as this one does, and so holds nothing of its own.
-    pub(super) fn is_original_of(&self, other: &File) -> io::Result<bool> {
-        Ok(head(&self.file)?.starts_with(&head(other)?))
-    }
 }
 
 pub(super) fn head(mut file: &File) -> io::Result<Vec<u8>> {
     let mut head = Vec::new();
     file.rewind()?;
-    file.take(4096).read_to_end(&mut head)?;
+    file.take(HEAD_BYTES).read_to_end(&mut head)?;
     file.rewind()?;
     Ok(head)
 }
 
-fn mark(bytes: &[u8]) -> String {
+pub(super) fn mark(bytes: &[u8]) -> String {
     blake3::hash(bytes).to_hex()[..32].into()
 }

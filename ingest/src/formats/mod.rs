@@ -5,8 +5,11 @@ mod names;
 
 use std::sync::Arc;
 
+use whorl_schemas::Protocol;
+
 use self::mapping::{Mapping, Meanings};
 pub(crate) use self::names::{Name, Names, push_normal};
+use crate::doubts::Doubts;
 use crate::fields::Field;
 use crate::text::Pattern;
 use crate::value::Value;
@@ -39,6 +42,19 @@ impl Slot {
         Field::NAMES.iter().copied().chain(["request", "forwarded_for", "counts"])
     }
 
+    /// Whether a value is of the kind that this slot holds. `time` may be a duration, and `protocol` a scheme.
+    fn suits(self, value: &Value<'_>) -> bool {
+        value.is_unknown()
+            || match Field::NAMES.get(self.0).copied() {
+                Some("ts") => crate::time::may_be_time(value),
+                Some("ip") => value.as_ip().is_some(),
+                Some("status") => value.as_whole().is_some(),
+                Some("cacheable" | "heuristic") => value.as_bool().is_some(),
+                Some("protocol") => value.as_text().is_none_or(|it| Protocol::from_name(it.trim()) != Protocol::Other),
+                _ => true,
+            }
+    }
+
     fn named(name: &str) -> Option<Self> {
         Self::names().position(|known| known == name).map(Self)
     }
@@ -56,6 +72,8 @@ pub(crate) struct Format {
     /// Its own, then its aliases.
     names: Vec<String>,
     is_users: bool,
+    /// A bit for each slot that a user's mapping names.
+    mapped: u32,
     marks: Vec<Name>,
     /// By name.
     uses: Vec<Vec<Use>>,
@@ -71,6 +89,8 @@ struct Use {
     /// How many `extends` away it was named.
     distance: u8,
     place: usize,
+    /// If its value does not suit, the name was wrongly taken for this field, and the request still counts.
+    is_guess: bool,
 }
 
 #[derive(Debug, Default)]
@@ -88,8 +108,8 @@ impl Formats {
         for (name, text) in BUILT_IN {
             formats.add(name, text, false).expect("the tests load the built-in formats");
         }
-        // Shippers wrap a line in these.
-        ["message", "log"].into_iter().for_each(|name| _ = formats.names.add(name));
+        // These hold several values in one text: a shipper's line, or HAProxy's captures.
+        ["message", "log", "captured_request_headers"].into_iter().for_each(|name| _ = formats.names.add(name));
         formats
     }
 
@@ -101,15 +121,23 @@ impl Formats {
             let further = |uses: &Vec<Use>| uses.iter().map(|it| Use { distance: it.distance + 1, ..*it }).collect();
             (uses, meanings) = (base.uses.iter().map(further).collect::<Vec<Vec<_>>>(), base.meanings.clone());
         }
+        let mut mapped = 0;
         for field in mapping.fields() {
             let (slot, names) = field?;
+            mapped |= u32::from(is_users && !names.is_empty()) << slot.0;
             if names.is_empty() {
                 uses.iter_mut().for_each(|uses| uses.retain(|inherited| inherited.slot != slot));
             }
             for (place, name) in names.into_iter().enumerate() {
                 let Name(index) = self.names.add(name);
                 uses.resize(uses.len().max(index + 1), Vec::new());
-                uses[index].push(Use { slot, distance: 0, place });
+                let is_guess = match Field::NAMES.get(slot.0).copied() {
+                    // Without its time, a request would be counted in the wrong hour.
+                    Some("ts") => false,
+                    Some("protocol") => self.all.len() > Self::NATIVE,
+                    field => field != Some(name),
+                };
+                uses[index].push(Use { slot, distance: 0, place, is_guess });
             }
         }
         for values in mapping.values() {
@@ -123,6 +151,7 @@ impl Formats {
         self.all.push(Format {
             names: [name.to_owned()].into_iter().chain(mapping.aliases).collect(),
             is_users,
+            mapped,
             marks: mapping.marks.iter().map(|mark| self.names.add(mark)).collect(),
             uses,
             meanings,
@@ -146,23 +175,24 @@ impl Formats {
     /// it bears can say best what is missing.
     pub(crate) fn recognise(&self, record: &Record<'_>, first: usize) -> usize {
         let fit = |(_, format): &(usize, &Format)| {
-            let mut slots = 0u32;
+            let (mut slots, mut used) = (0u32, 0);
             for (name, _) in record.iter().filter(|(_, value)| *value != Value::Nested) {
                 format.uses(*name).iter().for_each(|it| slots |= 1 << it.slot.0);
+                used += u32::from(!format.uses(*name).is_empty());
             }
             let marks = record.iter().filter(|(name, _)| format.marks.contains(name)).count() as u32;
             let is_wanted = format.is_users && (format.marks.is_empty() || marks > 0);
             if slots & 1 << Slot::JA4.0 != 0 {
-                (true, is_wanted, slots.count_ones(), marks)
+                (true, is_wanted, slots.count_ones(), used, marks)
             } else {
-                (false, is_wanted, marks, slots.count_ones())
+                (false, is_wanted, marks, slots.count_ones(), used)
             }
         };
         self.all.iter().enumerate().skip(first).rev().max_by_key(fit).map_or(first, |(index, _)| index)
     }
 
-    pub(crate) fn is_ja4(&self, name: Name) -> bool {
-        self.all.iter().any(|format| format.uses(name).iter().any(|it| it.slot == Slot::JA4))
+    pub(crate) fn can_fill(&self, name: Name, slot: Slot) -> bool {
+        self.all.iter().any(|format| format.uses(name).iter().any(|it| it.slot == slot))
     }
 }
 
@@ -176,17 +206,28 @@ impl Format {
     }
 
     /// For each slot, the first of its names that has something to say.
-    pub(crate) fn slots<'a>(&'a self, record: &'a Record<'_>) -> [Value<'a>; Slot::COUNT] {
-        let mut best = [None; Slot::COUNT];
+    pub(crate) fn slots<'a>(&'a self, record: &'a Record<'_>, doubts: &mut Doubts) -> [Value<'a>; Slot::COUNT] {
+        let mut best: [Option<(_, bool, Value)>; Slot::COUNT] = Default::default();
         for (name, value) in record {
             for it in self.uses(*name) {
-                let rank = (*value == Value::Nested, it.distance, value.is_unknown(), it.place);
-                if best[it.slot.0].is_none_or(|(other, _)| rank <= other) {
-                    best[it.slot.0] = Some((rank, value));
+                let meant = meaning(value, &self.meanings[it.slot.0]);
+                // An empty JA4 is an answer. Another field may hold one that the client made up.
+                let is_silent = it.slot != Slot::JA4 && value.is_unknown();
+                let rank = (*value == Value::Nested, it.distance, is_silent, !it.slot.suits(&meant), it.place);
+                if best[it.slot.0].as_ref().is_none_or(|(other, ..)| rank <= *other) {
+                    best[it.slot.0] = Some((rank, it.is_guess, meant));
                 }
+                doubts.mapped[1] |= u32::from(self.is_users && it.distance == 0) << it.slot.0;
             }
         }
-        std::array::from_fn(|slot| best[slot].map_or(Value::Absent, |(_, value)| meaning(value, &self.meanings[slot])))
+        doubts.mapped[0] |= self.mapped;
+        std::array::from_fn(|slot| match best[slot].take() {
+            Some(((.., true, _), true, value)) => {
+                doubts.left_unknown(slot, &value);
+                Value::Absent
+            }
+            found => found.map_or(Value::Absent, |(.., value)| value),
+        })
     }
 }
 

@@ -7,4 +7,4 @@ mod unlabelled;
 
 pub(crate) use escapes::{mend_json, unescape};
 pub(crate) use pattern::Pattern;
-pub(crate) use unlabelled::holds_ja4;
+pub(crate) use unlabelled::{add_captures, holds_ja4};

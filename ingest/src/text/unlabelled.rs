@@ -29,11 +29,11 @@ pub(super) fn appended<'a>(mut text: &'a str, names: &Names, record: &mut Record
     push(record, names, "tls.client.ja4", likeliest_ja4(words.into_iter()));
 }
 
-/// HAProxy's captured request headers. With no `labels` to name them, the JA4 and the agent are known by their shapes.
+/// HAProxy's captured request headers. Unless `labels` name them all, the JA4 and the agent are known by their shapes.
 pub(super) fn captured<'a>(text: &'a str, names: &Names, labels: &[Option<Name>], record: &mut Record<'a>) {
     let Some((captures, _)) = text.strip_prefix('{').and_then(|text| text.split_once('}')) else { return };
     let captures = captures.split('|');
-    if !labels.is_empty() {
+    if labels.len() == captures.clone().count() {
         let named = labels.iter().zip(captures).filter_map(|(name, text)| Some(((*name)?, text)));
         return record.extend(named.map(|(name, text)| (name, Value::Text(unescape(text, b'#')))));
     }
@@ -41,6 +41,16 @@ pub(super) fn captured<'a>(text: &'a str, names: &Names, labels: &[Option<Name>]
     push(record, names, "forwarded_for", captures.clone().find(|text| is_forwarded_for(text)));
     if let Some((name, agent)) = names.find("user_agent").zip(captures.clone().find(|text| is_product(text))) {
         record.push((name, Value::Text(unescape(agent, b'#'))));
+    }
+}
+
+/// In JSON, HAProxy's `%hr` is one text.
+pub(crate) fn add_captures(record: &mut Record<'_>, names: &Names, labels: &[Option<Name>]) {
+    let name = names.find_normal("capturedrequestheaders");
+    if let Some(text) = record.iter().find(|(other, _)| Some(*other) == name).and_then(|(_, value)| value.as_text()) {
+        let (text, mut found) = (text.to_owned(), Record::new());
+        captured(&text, names, labels, &mut found);
+        record.extend(found.into_iter().map(|(name, value)| (name, Value::Text(value.to_string().into()))));
     }
 }
 
@@ -58,6 +68,7 @@ fn is_product(text: &str) -> bool {
     text.split_once('/').is_some_and(|(product, version)| {
         text.starts_with(|letter: char| letter.is_ascii_alphabetic())
             && !product.contains([':', '_'])
+            && !["application", "audio", "video"].contains(&product)
             && version.starts_with(|letter: char| letter.is_ascii_digit())
     })
 }

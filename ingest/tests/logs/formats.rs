@@ -118,6 +118,50 @@ fn insisting_on_a_format_leaves_other_names_alone() {
     assert!(refusal.contains("no format `squid`") && refusal.contains("haproxy"), "{refusal}");
 }
 
+#[test]
+fn a_name_that_was_wrongly_taken_for_a_field_costs_no_request_and_no_better_name() {
+    let line = r#"192.0.2.1 bob - [01/Jan/2026:12:00:03 +0000] "GET / HTTP/2.0" 200 5 "-" "a""#;
+    let noon = json!("2026-01-01T12:00:03Z");
+    for (mut record, field, value, doubt) in [
+        (json!({"protocol": "https", "server_protocol": "HTTP/2.0"}), "protocol", json!("HTTP/2"), ""),
+        (json!({"protocol": "TCP", "src": "192.0.2.1"}), "protocol", Value::Null, "`TCP` as `protocol`"),
+        (json!({"cache_status": "HIT, MISS"}), "cacheable", Value::Null, "`HIT, MISS` as `cacheable`"),
+        (json!({"client": "app", "url": "/"}), "ip", Value::Null, "`app` as `ip`"),
+        (json!({"remote_addr": "unix:", "xff": "192.0.2.1"}), "ip", json!("192.0.2.1"), ""),
+        (json!({"time": 0.004, "timestamp": noon}), "ts", noon.clone(), ""),
+        (json!({"date": "2026-01-01", "time": "12:00:03Z"}), "ts", noon.clone(), ""),
+        (json!({"message": line}), "ua", json!("a"), ""),
+        (json!({"captured_request_headers": "{curl/8|h}"}), "ua", json!("curl/8"), ""),
+    ] {
+        record["ja4"] = json!(JA4);
+        let (events, report) = read(record.to_string());
+        assert_eq!(events.first().map(|event| &event[field]), Some(&value), "{record}: {:?}", report.findings());
+        let doubts: String = report.doubts().into_iter().flatten().collect();
+        assert!(doubts.contains(doubt) && doubts.is_empty() == doubt.is_empty(), "{record}: {doubts}");
+    }
+}
+
+#[test]
+fn an_empty_ja4_is_not_replaced_by_one_that_the_client_sent() {
+    let combined = r#"192.0.2.1 - - [01/Jan/2026:12:00:03 +0000] "GET / HTTP/1.1" 200 5 "-" "a""#;
+    for record in [
+        json!({"ja4": "", "request": {"remote_ip": "192.0.2.1", "headers": {"X_JA4": [JA4]}}}).to_string(),
+        json!({"http_ssl_ja4": "-", "http_x_ja4": JA4}).to_string(),
+        format!(r#"{combined} "{JA4}" ja4=-"#),
+    ] {
+        assert_eq!(json!(read(&record).1.skipped), json!({"empty_ja4": 1}), "{record}");
+    }
+}
+
+#[test]
+fn what_was_not_used_is_named() {
+    let doubts = |(_, report): (_, whorl_ingest::Report)| report.doubts().into_iter().flatten().collect::<String>();
+    assert!(doubts(read(format!("ja4,count()\n{JA4},50"))).contains("not used: count()"));
+    let (_file, options) = with_mapping("ip = 'peeer'\nua = 'who'");
+    let record = json!({"ja4": JA4, "peer": "192.0.2.1", "who": "a"}).to_string();
+    assert_eq!(doubts(read_with(record, options)), "no record has the mapping's name for ip");
+}
+
 fn with_mapping(text: &str) -> (tempfile::NamedTempFile, ReadOptions) {
     let file = tempfile::NamedTempFile::new().unwrap();
     fs::write(&file, text).unwrap();
