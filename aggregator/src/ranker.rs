@@ -2,7 +2,7 @@
 
 use std::io;
 use std::path::PathBuf;
-use std::sync::{Arc, LazyLock, Mutex, MutexGuard};
+use std::sync::{Arc, LazyLock, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 use std::time::{Duration, Instant};
 
 use prometheus::{IntCounter, IntGauge};
@@ -16,7 +16,6 @@ use whorl_service::metrics::{self, Latency};
 use whorl_snapshot::Snapshot;
 use whorl_snapshot::internal::Stamp;
 
-use crate::analysis::lock;
 use crate::checkpoint::{self, Position};
 use crate::core::{Activity, KeyId, MessageError, Window};
 use crate::deployment::random;
@@ -54,11 +53,16 @@ pub type Generations = watch::Receiver<Option<Arc<Generation>>>;
 
 /// The window, for those who read it beside the ranker. Whoever holds it holds up the tick.
 #[derive(Clone)]
-pub struct SharedWindow(Arc<Mutex<Window>>);
+pub struct SharedWindow(Arc<RwLock<Window>>);
 
 impl SharedWindow {
-    pub fn lock(&self) -> MutexGuard<'_, Window> {
-        lock(&self.0)
+    pub fn read(&self) -> RwLockReadGuard<'_, Window> {
+        self.0.read().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Only the ranker writes, so its long reads, for a snapshot or a checkpoint, keep no other reader waiting.
+    fn write(&self) -> RwLockWriteGuard<'_, Window> {
+        self.0.write().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -98,7 +102,7 @@ impl Ranker {
     pub fn new(config: Config, health: Health) -> Self {
         health.set_unready("ranker", "catching up");
         let window =
-            SharedWindow(Arc::new(Mutex::new(Window::new(Span::at(config.clock.now()), config.keeps_history))));
+            SharedWindow(Arc::new(RwLock::new(Window::new(Span::at(config.clock.now()), config.keeps_history))));
         Self { config, window, generations: watch::Sender::new(None), health, index_seed: random() }
     }
 
@@ -116,11 +120,11 @@ impl Ranker {
 
     /// Loads the checkpoint if there is one that `fits` the feed, and says where to go on from.
     pub(crate) fn restore(&self, fits: impl FnOnce(&Position) -> bool) -> Option<Position> {
-        let mut window = Window::new(self.window.lock().span(), self.config.keeps_history);
+        let mut window = Window::new(self.window.read().span(), self.config.keeps_history);
         match checkpoint::load(&self.config.checkpoint, &mut window, fits) {
             Ok(position) => {
                 tracing::info!("going on from the checkpoint");
-                *self.window.lock() = window;
+                *self.window.write() = window;
                 return Some(position);
             }
             Err(checkpoint::Error::Io(error)) if error.kind() == io::ErrorKind::NotFound => {}
@@ -157,7 +161,7 @@ impl Ranker {
     }
 
     fn merge(&mut self, message: &[u8], key: KeyId, is_live: bool) -> Result<(), Error> {
-        match self.window.lock().merge(message, key) {
+        match self.window.write().merge(message, key) {
             // A replay starts before the window on purpose.
             Ok(too_old) => LATE.inc_by(if is_live { too_old } else { 0 }),
             // Passing over it would publish counts that are too low, for as long as the versions differ.
@@ -175,14 +179,16 @@ impl Ranker {
     fn tick(&mut self) {
         let wall = Timestamp::now();
         let now = self.config.clock.at(wall);
-        let mut window = self.window.lock();
+        let mut window = self.window.write();
         window.advance(Span::at(now));
+        window.rows();
+        let window = RwLockWriteGuard::downgrade(window);
         let stamp = Stamp {
             generation: wall.as_millis().max(self.config.last_generation + 1),
             window_end: now.max(window.span().newest.start()),
             simulated: window.activity().is_simulated(),
         };
-        match Snapshot::build(stamp, window.rows(), self.index_seed) {
+        match Snapshot::build(stamp, window.last_rows(), self.index_seed) {
             Ok(snapshot) => {
                 KEYS.set(snapshot.len() as i64);
                 self.config.last_generation = stamp.generation;
@@ -201,7 +207,7 @@ impl Ranker {
     /// Says whether the feed had a position to save.
     fn save_checkpoint(&self, feed: &impl Feed) -> bool {
         let Some(position) = feed.position() else { return false };
-        if let Err(error) = checkpoint::save(&self.config.checkpoint, &self.window.lock(), &position) {
+        if let Err(error) = checkpoint::save(&self.config.checkpoint, &self.window.read(), &position) {
             tracing::warn!(
                 "{} was not written, so a restart will take longer: {error}",
                 self.config.checkpoint.display()

@@ -10,6 +10,7 @@ use axum::Router;
 use tempfile::TempDir;
 use whorl_aggregator::history::HistoryWriter;
 use whorl_aggregator::ranker::{self, Ranker};
+use whorl_dashboard::Dashboard;
 use whorl_ingest::Sink;
 use whorl_publisher::Publisher;
 use whorl_snapshot::internal::Folder;
@@ -78,6 +79,12 @@ pub(crate) fn assemble(
         whorl_publisher::keep_files(generations, snapshots).await;
         Ok(())
     });
+    let dashboard = Dashboard::new(ranker.generations(), ranker.window(), clock, clickhouse.clone());
+    let watch = dashboard.watch_history();
+    service.spawn_until_stop(async {
+        watch.await;
+        Ok(())
+    });
     if let Some(clickhouse) = clickhouse {
         let marks = Folder::new(data.path.join("history"));
         let writer = HistoryWriter::new(clickhouse, ranker.generations(), ranker.window(), marks);
@@ -87,6 +94,6 @@ pub(crate) fn assemble(
             Ok(())
         });
     }
-    let routes = Publisher::new(ranker.generations(), service.stop.clone()).routes();
+    let routes = Publisher::new(ranker.generations(), service.stop.clone()).routes().merge(dashboard.routes());
     Ok((ranker, routes.merge(whorl_ingest::http::routes(sink, clock, read.reading()?))))
 }

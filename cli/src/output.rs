@@ -34,7 +34,10 @@ pub(crate) fn print_signals(
     let mut out = BufWriter::with_capacity(64 << 10, io::stdout().lock());
     match format {
         Format::Json => rows.try_for_each(|signals| write_signals(&mut out, &names, &signals))?,
-        Format::Csv => write_csv(&mut out, &names, rows)?,
+        Format::Csv => {
+            writeln!(out, "ja4,{}", names.join(","))?;
+            rows.try_for_each(|signals| signals.write_csv(&mut out))?;
+        }
         Format::Table => write_table(&mut out, rows)?,
     }
     out.flush()?;
@@ -61,23 +64,6 @@ fn write_signals(out: &mut impl Write, names: &[String], signals: &Signals) -> i
         }
     }
     out.write_all(b"}\n")
-}
-
-/// A validated JA4 and numbers need no quoting, and cannot start a spreadsheet formula.
-fn write_csv(out: &mut impl Write, names: &[String], rows: impl Iterator<Item = Signals>) -> io::Result<()> {
-    writeln!(out, "ja4,{}", names.join(","))?;
-    for signals in rows {
-        write!(out, "{}", signals.ja4)?;
-        for value in signals.values() {
-            match value {
-                Some(SignalValue::Count(count)) => write!(out, ",{count}")?,
-                Some(SignalValue::Share(share)) => write!(out, ",{share}")?,
-                None => write!(out, ",")?,
-            }
-        }
-        writeln!(out)?;
-    }
-    Ok(())
 }
 
 fn write_table(out: &mut impl Write, rows: impl Iterator<Item = Signals>) -> io::Result<()> {

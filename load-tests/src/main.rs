@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 
 mod analyze;
+mod dashboard;
 mod hub;
 mod lookup;
 mod usage;
@@ -38,6 +39,8 @@ enum Benchmark {
     Up,
     /// `whorl combine` and `whorl publish` with Kafka and ClickHouse: the same
     Services,
+    /// The dashboard's calls to `whorl up`
+    Dashboard,
     /// Lookups in a snapshot
     Lookup,
     /// Only write the workload to standard output
@@ -79,6 +82,9 @@ fn main() -> Result<()> {
     }
     if wanted(Benchmark::Up) {
         hub::run_up(&bench)?;
+    }
+    if wanted(Benchmark::Dashboard) {
+        dashboard::run(&bench)?;
     }
     if wanted(Benchmark::Services) {
         hub::run_services(&bench)?;

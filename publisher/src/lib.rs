@@ -38,7 +38,6 @@ impl Publisher {
             generations.borrow().as_ref().map_or(f64::INFINITY, |newest| newest.snapshot.age().as_secs_f64())
         });
         Router::new()
-            .route("/", get(status::index))
             .route("/v1/status", get(status::status))
             .route("/v1/signals", get(signals::page))
             .route("/v1/signals/{ja4}", get(signals::one))

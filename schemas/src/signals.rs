@@ -1,3 +1,5 @@
+use std::io;
+
 use serde::ser::{Serialize, SerializeMap, Serializer};
 
 use crate::Ja4;
@@ -99,6 +101,21 @@ impl Signals {
             reqs_quantile_1h: 0.0,
             ips_quantile_1h: None,
         }
+    }
+
+    /// One row, of `ja4` and [`Self::NAMES`]. A validated JA4 and numbers need no quoting, and cannot start a
+    /// spreadsheet's formula.
+    #[doc(hidden)]
+    pub fn write_csv(&self, out: &mut impl io::Write) -> io::Result<()> {
+        out.write_all(&self.ja4.to_ascii())?;
+        for value in self.values() {
+            match value {
+                Some(Value::Count(count)) => write!(out, ",{count}")?,
+                Some(Value::Share(share)) => write!(out, ",{share}")?,
+                None => write!(out, ",")?,
+            }
+        }
+        writeln!(out)
     }
 
     #[doc(hidden)]

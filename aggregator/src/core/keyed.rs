@@ -36,6 +36,10 @@ impl<K: Copy + Eq + Hash, V: Default> Keyed<K, V> {
         self.entries.len() - 1
     }
 
+    pub(super) fn get(&self, key: &K) -> Option<&V> {
+        self.find(key, self.hash(key)).ok().map(|number| &self.entries[number].1)
+    }
+
     /// The entry's number, or the empty slot where it belongs.
     #[inline]
     fn find(&self, key: &K, hash: u64) -> Result<usize, usize> {

@@ -41,3 +41,30 @@ impl Counters {
         }
     }
 }
+
+/// Requests, and those of them that were answered with an error.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Load {
+    pub reqs: u64,
+    pub errors: u64,
+}
+
+impl Load {
+    /// The last of a fingerprint's facts.
+    const ERROR: usize = 5;
+
+    #[inline]
+    pub(super) fn of_one(weight: u32, facts: &[Option<bool>; 6]) -> Self {
+        Self { reqs: weight.into(), errors: u64::from(weight) * u64::from(facts[Self::ERROR] == Some(true)) }
+    }
+
+    #[inline]
+    pub(super) fn of_sum(counters: &Counters) -> Self {
+        Self { reqs: counters.reqs, errors: counters.held[Self::ERROR] }
+    }
+
+    #[inline]
+    pub fn add(&mut self, other: Self) {
+        *self = Self { reqs: self.reqs.saturating_add(other.reqs), errors: self.errors.saturating_add(other.errors) };
+    }
+}

@@ -4,7 +4,7 @@ use datasketches::hll::{HllSketch, HllType};
 use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::{Counters, Observation, ValueHash};
+use super::{Counters, Load, Observation, ValueHash};
 
 /// Distinct counts are exact up to this. It is part of what a sketch means: one exists only for more values.
 pub(super) const EXACT_UP_TO: usize = 128;
@@ -48,13 +48,16 @@ impl Slice {
         }
     }
 
-    /// How many requests it stands for.
-    pub(super) fn reqs(&self) -> u64 {
-        match self {
-            Self::One(observation) => observation.weight.into(),
-            Self::Listed(listed) => listed.iter().map(|observation| u64::from(observation.weight)).sum(),
-            Self::Summed(summed) => summed.counters.reqs,
-        }
+    #[inline]
+    pub(super) fn load(&self) -> Load {
+        let observations = match self {
+            Self::One(observation) => std::slice::from_ref(observation),
+            Self::Listed(listed) => listed,
+            Self::Summed(summed) => return Load::of_sum(&summed.counters),
+        };
+        let mut load = Load::default();
+        observations.iter().for_each(|it| load.add(Load::of_one(it.weight, &it.facts)));
+        load
     }
 }
 

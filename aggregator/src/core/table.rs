@@ -4,7 +4,7 @@ use whorl_snapshot::internal::Totals;
 use super::keyed::Keyed;
 use super::slice::Slice;
 use super::tally::Tally;
-use super::{Counters, Dimension, Observation};
+use super::{Counters, Dimension, Load, Observation};
 
 /// All keys of one dimension, over whichever minutes have been added and not yet expired.
 pub struct Table<D: Dimension> {
@@ -83,6 +83,26 @@ impl<D: Dimension> Table<D> {
             *changed = false;
         }
         &self.rows
+    }
+
+    /// What [`Self::rows`] last returned.
+    pub(super) fn last_rows(&self) -> &[(D::Key, Totals)] {
+        &self.rows
+    }
+
+    pub(super) fn loads(&self, key: &D::Key, each: impl FnMut(Minute, Load)) {
+        if let Some(tally) = self.tallies.get(key) {
+            tally.loads(each);
+        }
+    }
+
+    /// Each key's load before the minute `split`, and from it on.
+    pub(super) fn split_loads(&self, split: Minute) -> impl Iterator<Item = (D::Key, [Load; 2])> {
+        self.tallies.entries.iter().map(move |(key, tally)| {
+            let mut parts = [Load::default(); 2];
+            tally.loads(|minute, load| parts[usize::from(minute >= split)].add(load));
+            (*key, parts)
+        })
     }
 
     /// Each key's totals, with each tally's memory released as soon as it has given them.

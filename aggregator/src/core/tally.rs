@@ -5,7 +5,7 @@ use whorl_snapshot::internal::Totals;
 
 use super::distinct::Distinct;
 use super::slice::{EXACT_UP_TO, Slice, Summed};
-use super::{Counters, Observation, ValueHash};
+use super::{Counters, Load, Observation, ValueHash};
 
 pub(super) enum Tally {
     Once(Sighting),
@@ -118,6 +118,15 @@ impl Tally {
         let sightings = self.sightings().iter().filter(|sighting| wanted(sighting.minute));
         sightings.for_each(|sighting| sum.add(&sighting.observation()));
         sum
+    }
+
+    /// Hands over parts that add up to each minute's load.
+    #[inline]
+    pub(super) fn loads(&self, mut each: impl FnMut(Minute, Load)) {
+        if let Self::Busy(busy) = self {
+            busy.counters.iter().for_each(|(minute, counters)| each(*minute, Load::of_sum(counters)));
+        }
+        self.sightings().iter().for_each(|it| each(it.minute, Load::of_one(it.weight, &it.facts)));
     }
 
     /// `scratch` is only room to work in.

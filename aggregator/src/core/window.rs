@@ -1,4 +1,5 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::sync::{Mutex, PoisonError};
 
 use whorl_schemas::Ja4;
 use whorl_schemas::span::{Minute, Span};
@@ -6,7 +7,8 @@ use whorl_snapshot::internal::Row;
 
 use super::message::{Contents, Writer};
 use super::sample::Sample;
-use super::{Activity, ByJa4, Counters, KeyId, MessageError, Table, Weighted};
+use super::{Activity, ByJa4, Counters, KeyId, Load, MessageError, Table, Weighted};
+use crate::analysis::lock;
 
 /// Everything that is known about the last hour.
 pub struct Window {
@@ -14,11 +16,13 @@ pub struct Window {
     by_ja4: Table<ByJa4>,
     /// Slices from fast clocks wait here for their minute.
     ahead: BTreeMap<Minute, Table<ByJa4>>,
+    /// Of all keys together, the minutes ahead included.
+    loads: BTreeMap<Minute, Load>,
     samples: BTreeMap<Minute, Sample>,
     activity: Activity,
     revision: u64,
-    /// `None` unless history is kept.
-    unsaved: Option<Unsaved>,
+    /// `None` unless history is kept. With a lock of its own, its writer only has to read the window.
+    unsaved: Option<Mutex<Unsaved>>,
 }
 
 /// One minute, as history keeps it.
@@ -45,10 +49,11 @@ impl Window {
             span,
             by_ja4: Table::default(),
             ahead: BTreeMap::new(),
+            loads: BTreeMap::new(),
             samples: BTreeMap::new(),
             activity: Activity::default(),
             revision: 0,
-            unsaved: keeps_history.then(Unsaved::default),
+            unsaved: keeps_history.then(Mutex::default),
         }
     }
 
@@ -58,8 +63,11 @@ impl Window {
         let mut too_old = 0u64;
         for (key, minute, slice) in &contents.by_ja4 {
             if *minute < self.span.oldest {
-                too_old = too_old.saturating_add(slice.reqs());
-            } else if *minute > self.span.newest {
+                too_old = too_old.saturating_add(slice.load().reqs);
+                continue;
+            }
+            self.loads.entry(*minute).or_default().add(slice.load());
+            if *minute > self.span.newest {
                 self.ahead.entry(*minute).or_default().merge(*key, *minute, slice);
             } else {
                 self.by_ja4.merge(*key, *minute, slice);
@@ -80,7 +88,7 @@ impl Window {
     fn touch(&mut self, minute: Minute) {
         self.revision += 1;
         if let Some(unsaved) = &mut self.unsaved {
-            unsaved.minutes.insert(minute);
+            unsaved.get_mut().unwrap_or_else(PoisonError::into_inner).minutes.insert(minute);
         }
     }
 
@@ -97,13 +105,14 @@ impl Window {
         }
         self.set_unsaved_aside(span.oldest);
         self.by_ja4.expire(span.oldest);
+        self.loads.retain(|minute, _| *minute >= span.oldest);
         self.samples.retain(|minute, _| *minute >= span.oldest);
         self.span = span;
         self.revision += 1;
     }
 
-    fn set_unsaved_aside(&mut self, oldest: Minute) {
-        let Some(mut unsaved) = self.unsaved.take() else { return };
+    fn set_unsaved_aside(&self, oldest: Minute) {
+        let Some(mut unsaved) = self.unsaved.as_ref().map(lock) else { return };
         let staying = unsaved.minutes.split_off(&oldest);
         let leaving = std::mem::replace(&mut unsaved.minutes, staying);
         unsaved.expired.extend(leaving.into_iter().map(|minute| self.record(minute)));
@@ -111,12 +120,11 @@ impl Window {
             unsaved.expired.pop_front();
             unsaved.lost_minutes += 1;
         }
-        self.unsaved = Some(unsaved);
     }
 
     /// The oldest minute that changed since it was last taken, if it is not before `from`, or has left the window.
-    pub fn take_unsaved(&mut self, from: Minute) -> Option<MinuteRecord> {
-        let unsaved = self.unsaved.as_mut()?;
+    pub fn take_unsaved(&self, from: Minute) -> Option<MinuteRecord> {
+        let mut unsaved = lock(self.unsaved.as_ref()?);
         if let Some(record) = unsaved.expired.pop_front() {
             return Some(record);
         }
@@ -127,7 +135,7 @@ impl Window {
 
     /// How many minutes were dropped before history could take them.
     pub fn lost_minutes(&self) -> u64 {
-        self.unsaved.as_ref().map_or(0, |unsaved| unsaved.lost_minutes)
+        self.unsaved.as_ref().map_or(0, |unsaved| lock(unsaved).lost_minutes)
     }
 
     fn record(&self, minute: Minute) -> MinuteRecord {
@@ -140,6 +148,26 @@ impl Window {
 
     pub fn rows(&mut self) -> &[Row] {
         self.by_ja4.rows()
+    }
+
+    /// What [`Self::rows`] last returned.
+    pub fn last_rows(&self) -> &[Row] {
+        self.by_ja4.last_rows()
+    }
+
+    /// The minutes that had requests, of one fingerprint or of all.
+    pub fn loads(&self, ja4: Option<Ja4>) -> BTreeMap<Minute, Load> {
+        let mut loads = BTreeMap::<Minute, Load>::new();
+        match ja4 {
+            Some(ja4) => self.by_ja4.loads(&ja4, |minute, load| loads.entry(minute).or_default().add(load)),
+            None => loads.extend(self.loads.range(..=self.span.newest)),
+        }
+        loads
+    }
+
+    /// Each fingerprint's load before the minute `split`, and from it on.
+    pub fn split_loads(&self, split: Minute) -> impl Iterator<Item = (Ja4, [Load; 2])> {
+        self.by_ja4.split_loads(split)
     }
 
     pub fn span(&self) -> Span {

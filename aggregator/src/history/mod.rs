@@ -2,6 +2,7 @@
 
 mod export;
 mod migrate;
+mod query;
 mod rows;
 mod writer;
 

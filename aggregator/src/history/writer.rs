@@ -74,7 +74,7 @@ impl HistoryWriter {
                         MIN_INTERVAL
                     }
                 };
-                LOST.set(self.window.lock().lost_minutes() as i64);
+                LOST.set(self.window.read().lost_minutes() as i64);
                 tokio::time::sleep(pause).await;
             }
         };
@@ -104,7 +104,7 @@ impl HistoryWriter {
         let mut from = Minute::default();
         loop {
             while self.minutes.iter().map(MinuteRecord::rows).sum::<usize>() < ROWS_PER_INSERT
-                && let Some(record) = self.window.lock().take_unsaved(from)
+                && let Some(record) = self.window.read().take_unsaved(from)
             {
                 from = Minute(record.minute.0 + 1);
                 self.minutes.retain(|older| older.minute != record.minute);

@@ -1,6 +1,7 @@
 //! The `whorl` binary, with real Kafka and ClickHouse. One test program, since each one takes long to link.
 
 mod analyze;
+mod dashboard;
 mod exact;
 mod follow;
 mod harness;

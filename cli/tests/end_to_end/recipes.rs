@@ -2,6 +2,7 @@
 
 mod hello;
 mod relay;
+mod rules;
 mod site;
 
 use std::collections::{BTreeMap, BTreeSet};

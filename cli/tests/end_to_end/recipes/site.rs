@@ -41,6 +41,11 @@ pub(super) struct Site {
 impl Site {
     /// With `tap`, the half that reads the hello connects to that port and not to the inner half.
     pub(super) fn start(server: Server, tap: Option<u16>) -> Self {
+        Self::start_with_rule(server, tap, "")
+    }
+
+    /// With a rule from the dashboard, pasted where it says.
+    pub(super) fn start_with_rule(server: Server, tap: Option<u16>, rule: &str) -> Self {
         let scratch = Scratch::new();
         let [https, http, inner] = [(); 3].map(|()| free_port());
         let (log, pem) = (scratch.write("access.log", ""), scratch.write("site.pem", certificate()));
@@ -51,7 +56,12 @@ impl Site {
             Server::Nginx => {
                 let folders = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
                     .map(|name| format!("{name}_temp_path {};", scratch.path(name)));
+                let (in_http, in_location, in_server) = match rule.split_once("# Beside proxy_pass:") {
+                    Some((map, header)) => (map, header, ""),
+                    None => ("", "", rule),
+                };
                 let changes = [
+                    ("location / {", format!("{in_server}\nlocation / {{ {in_location}")),
                     ("listen 443", format!("listen {}", at(https))),
                     ("listen 80", format!("listen {}", at(http))),
                     ("listen 127.0.0.1:8443", format!("listen {}", at(inner))),
@@ -62,7 +72,7 @@ impl Site {
                     ("/run/nginx.pid", scratch.path("pid")),
                     ("/var/log/nginx/error.log", "stderr".into()),
                     ("/var/log/nginx/access.log", log.clone()),
-                    ("\nhttp {", format!("\nhttp {{ {}", folders.concat())),
+                    ("\nhttp {", format!("\nhttp {{ {in_http}\n{}", folders.concat())),
                 ];
                 let config = scratch.write("nginx.conf", adapted("nginx/nginx.conf", &changes));
                 command = Command::new("/usr/sbin/nginx");
@@ -72,6 +82,7 @@ impl Site {
             Server::Haproxy => {
                 let socket = format!("abns@whorl-site-{inner}");
                 let changes = [
+                    ("default_backend", format!("{rule}\n    default_backend")),
                     ("bind :443", format!("bind {}", at(https))),
                     ("bind :80", format!("bind {}", at(http))),
                     ("bind abns@whorl-site", format!("bind {socket},{}", at(inner))),

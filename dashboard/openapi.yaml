@@ -1,0 +1,408 @@
+openapi: 3.1.0
+info:
+  title: Whorl
+  version: "0"
+  description: A hub's HTTP API. The routes under /ui/ serve the built-in page, and may change in any release.
+  license: { name: Apache-2.0, identifier: Apache-2.0 }
+tags:
+  - { name: api, description: Stable }
+  - { name: service, description: On every service }
+  - { name: page, description: For the built-in page alone }
+
+paths:
+  /v1/events:
+    post:
+      tags: [api]
+      summary: Store events, or a log in any known format. The body may be in gzip or zstd
+      parameters:
+        - { name: Idempotency-Key, in: header, schema: { type: string }, description: A repeat with the same key counts once }
+        - { name: input-format, in: query, schema: { type: string }, description: The one format to read }
+      requestBody:
+        required: true
+        content:
+          application/json: { schema: { type: array, items: { $ref: "#/components/schemas/Event" } } }
+          application/x-ndjson: { schema: { type: string } }
+          text/plain: { schema: { type: string } }
+      responses:
+        "200": { $ref: "#/components/responses/Receipt", description: The accepted events are stored durably }
+        "400": { $ref: "#/components/responses/Receipt", description: No record could be understood }
+        "408": { $ref: "#/components/responses/Receipt", description: The body paused for too long }
+        "413": { $ref: "#/components/responses/Receipt", description: The body is too large }
+        "415": { $ref: "#/components/responses/Receipt", description: The encoding is not supported }
+        "503": { $ref: "#/components/responses/Receipt", description: Send it again after Retry-After }
+  /v1/signals:
+    get:
+      tags: [api]
+      summary: A page of signals, by reqs_rank_1h and then ja4
+      parameters:
+        - { name: limit, in: query, schema: { type: integer, minimum: 0, maximum: 100000, default: 100 } }
+        - $ref: "#/components/parameters/offset"
+      responses:
+        "200":
+          description: The page
+          headers: { X-Total-Count: { schema: { type: integer }, description: The number of fingerprints } }
+          content: { application/json: { schema: { type: array, items: { $ref: "#/components/schemas/Signals" } } } }
+        "400": { $ref: "#/components/responses/BadParameter" }
+        "503": { $ref: "#/components/responses/CatchingUp" }
+  /v1/signals/{ja4}:
+    get:
+      tags: [api]
+      summary: One fingerprint's signals
+      parameters: [{ $ref: "#/components/parameters/ja4" }]
+      responses:
+        "200": { description: Its signals, content: { application/json: { schema: { $ref: "#/components/schemas/Signals" } } } }
+        "400": { $ref: "#/components/responses/BadParameter" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "503": { $ref: "#/components/responses/CatchingUp" }
+  /v1/snapshots/latest:
+    get:
+      tags: [api]
+      summary: The newest snapshot file, in zstd or gzip if asked
+      parameters:
+        - { name: If-None-Match, in: header, schema: { type: string } }
+        - { name: wait, in: query, schema: { type: number, minimum: 0, maximum: 300 }, description: Seconds to wait for a newer one }
+      responses:
+        "200":
+          description: The file
+          headers: { ETag: { schema: { type: string } } }
+          content: { application/octet-stream: {} }
+        "304": { description: There is no newer one }
+        "400": { $ref: "#/components/responses/BadParameter" }
+        "503": { $ref: "#/components/responses/CatchingUp" }
+  /v1/status:
+    get:
+      tags: [api]
+      summary: The newest generation, the last hour's skipped records, and the edges
+      responses:
+        "200": { description: The status, content: { application/json: { schema: { $ref: "#/components/schemas/Status" } } } }
+        "503": { $ref: "#/components/responses/CatchingUp" }
+  /v1/openapi.json:
+    get: { tags: [api], summary: This description, responses: { "200": { description: It, content: { application/json: {} } } } }
+  /healthz:
+    get: { tags: [service], summary: Whether the process runs, responses: { "200": { description: It does, content: { text/plain: {} } } } }
+  /readyz:
+    get:
+      tags: [service]
+      summary: Whether it can do its job
+      responses:
+        "200": { description: It can, content: { text/plain: {} } }
+        "503": { description: Why not, content: { text/plain: {} } }
+  /metrics:
+    get: { tags: [service], summary: Metrics for Prometheus, responses: { "200": { description: Them, content: { text/plain: {} } } } }
+  /:
+    get: { tags: [page], summary: The dashboard, responses: { "200": { description: It, content: { text/html: {} } } } }
+  /ui/files/{name}:
+    get:
+      tags: [page]
+      summary: A script, style or icon
+      parameters: [{ name: name, in: path, required: true, schema: { type: string }, example: style.css }]
+      responses:
+        "200": { description: The file, content: { text/css: {}, text/javascript: {}, image/svg+xml: {} } }
+        "404": { $ref: "#/components/responses/NotFound" }
+  /ui/status:
+    get:
+      tags: [page]
+      summary: The hub's state; null while it catches up
+      responses:
+        "200": { description: The state, content: { application/json: { schema: { $ref: "#/components/schemas/HubState" } } } }
+  /ui/traffic:
+    get:
+      tags: [page]
+      summary: Requests and errors over time
+      parameters:
+        - { name: ja4, in: query, schema: { $ref: "#/components/schemas/Ja4" } }
+        - { name: width, in: query, schema: { type: integer, minimum: 200, maximum: 4000, default: 800 } }
+        - $ref: "#/components/parameters/range"
+      responses:
+        "200": { description: The traffic, content: { application/json: { schema: { $ref: "#/components/schemas/Traffic" } } } }
+        "400": { $ref: "#/components/responses/BadParameter" }
+        "503": { $ref: "#/components/responses/CatchingUp" }
+  /ui/fingerprints:
+    get:
+      tags: [page]
+      summary: A page of fingerprints
+      parameters:
+        - { name: limit, in: query, schema: { type: integer, minimum: 1, maximum: 1000, default: 50 } }
+        - $ref: "#/components/parameters/offset"
+        - $ref: "#/components/parameters/start"
+        - $ref: "#/components/parameters/sort"
+        - $ref: "#/components/parameters/order"
+      responses:
+        "200": { description: The page, content: { application/json: { schema: { $ref: "#/components/schemas/Page" } } } }
+        "400": { $ref: "#/components/responses/BadParameter" }
+        "503": { $ref: "#/components/responses/CatchingUp" }
+  /ui/fingerprints.csv:
+    get:
+      tags: [page]
+      summary: All matching fingerprints
+      parameters:
+        - $ref: "#/components/parameters/start"
+        - $ref: "#/components/parameters/sort"
+        - $ref: "#/components/parameters/order"
+      responses:
+        "200": { description: The table, content: { text/csv: {} } }
+        "400": { $ref: "#/components/responses/BadParameter" }
+        "503": { $ref: "#/components/responses/CatchingUp" }
+  /ui/fingerprints/{ja4}:
+    get:
+      tags: [page]
+      summary: One fingerprint, with a rule for it
+      parameters:
+        - $ref: "#/components/parameters/ja4"
+        - $ref: "#/components/parameters/range"
+        - { name: action, in: query, schema: { $ref: "#/components/schemas/Action" } }
+        - { name: path, in: query, schema: { type: string, pattern: "^(/|\\*$)" }, description: The rule's path; * for all }
+      responses:
+        "200": { description: It, content: { application/json: { schema: { $ref: "#/components/schemas/Fingerprint" } } } }
+        "400": { $ref: "#/components/responses/BadParameter" }
+        "503": { $ref: "#/components/responses/CatchingUp" }
+  /ui/changes:
+    get:
+      tags: [page]
+      summary: The last minutes against those before them
+      parameters: [{ name: minutes, in: query, schema: { type: integer, minimum: 2, maximum: 30, default: 15 } }]
+      responses:
+        "200": { description: The changes, content: { application/json: { schema: { $ref: "#/components/schemas/Changes" } } } }
+        "400": { $ref: "#/components/responses/BadParameter" }
+        "503": { $ref: "#/components/responses/CatchingUp" }
+  /ui/search:
+    get:
+      tags: [page]
+      summary: The fingerprints behind a path, host, address, network, agent or request id
+      parameters:
+        - { name: q, in: query, required: true, schema: { type: string, maxLength: 4096 }, example: "/*" }
+        - $ref: "#/components/parameters/range"
+      responses:
+        "200": { description: Them, content: { application/json: { schema: { $ref: "#/components/schemas/Found" } } } }
+        "400": { $ref: "#/components/responses/BadParameter" }
+        "503": { $ref: "#/components/responses/CatchingUp" }
+
+components:
+  parameters:
+    ja4: { name: ja4, in: path, required: true, schema: { $ref: "#/components/schemas/Ja4" }, example: t13d1516h2_8daaf6152771_e5627efa2ab1 }
+    offset: { name: offset, in: query, schema: { type: integer, minimum: 0, default: 0 } }
+    range: { name: range, in: query, schema: { $ref: "#/components/schemas/Range" } }
+    start: { name: q, in: query, schema: { type: string }, description: The start of a JA4 or of one of its hashes }
+    sort: { name: sort, in: query, schema: { type: string, pattern: "^(ja4|.*_1h)$", default: reqs_1h } }
+    order: { name: order, in: query, schema: { enum: [asc, desc] } }
+  responses:
+    Receipt: { description: What became of the records, content: { application/json: { schema: { $ref: "#/components/schemas/Receipt" } } } }
+    BadParameter: { description: The error names the parameter, content: { application/json: { schema: { $ref: "#/components/schemas/Error" } } } }
+    NotFound: { description: There is none, content: { application/json: { schema: { $ref: "#/components/schemas/Error" } } } }
+    CatchingUp: { description: The hub has just started, content: { application/json: { schema: { $ref: "#/components/schemas/Error" } } } }
+  schemas:
+    Ja4: { type: string, pattern: "^[tqd][0-9a-zA-Z]{9}_[0-9a-fA-F]{12}_[0-9a-fA-F]{12}$" }
+    Time: { type: string, description: RFC 3339 }
+    Share: { type: number, minimum: 0, maximum: 1 }
+    Range: { enum: [1h, 6h, 24h, 7d] }
+    Action: { enum: [block, challenge] }
+    Counts: { type: object, additionalProperties: { type: integer } }
+    Error: { type: object, required: [error], properties: { error: { type: string } } }
+    Event:
+      type: object
+      required: [ja4]
+      properties:
+        ts: { type: [string, number], description: "RFC 3339, or Unix time in s, ms, µs or ns" }
+        ja4: { $ref: "#/components/schemas/Ja4" }
+        ip: { type: string }
+        ua: { type: string }
+        path: { type: string }
+        protocol: { type: string }
+        method: { type: string }
+        status: { type: integer }
+        cacheable: { type: boolean }
+        heuristic: { type: boolean }
+        weight: { type: integer, minimum: 1, maximum: 1000000000 }
+        host: { type: string }
+        edge: { type: string }
+        request_id: { type: string }
+        asn: { type: integer }
+        country: { type: string }
+    Receipt:
+      type: object
+      required: [accepted, skipped, reasons]
+      properties:
+        accepted: { type: integer }
+        skipped: { type: integer }
+        reasons: { $ref: "#/components/schemas/Counts" }
+        examples: { type: array, items: { type: string } }
+        error: { type: string }
+    Signals:
+      type: object
+      description: A signal of which nothing is known is absent
+      required: [ja4, reqs_1h, reqs_rank_1h, reqs_quantile_1h]
+      properties:
+        ja4: { $ref: "#/components/schemas/Ja4" }
+        reqs_1h: { type: integer }
+        ips_1h: { type: integer }
+        uas_1h: { type: integer }
+        paths_1h: { type: integer }
+        h2h3_ratio_1h: { $ref: "#/components/schemas/Share" }
+        browser_ratio_1h: { $ref: "#/components/schemas/Share" }
+        cache_ratio_1h: { $ref: "#/components/schemas/Share" }
+        heuristic_ratio_1h: { $ref: "#/components/schemas/Share" }
+        post_ratio_1h: { $ref: "#/components/schemas/Share" }
+        error_ratio_1h: { $ref: "#/components/schemas/Share" }
+        reqs_rank_1h: { type: integer }
+        ips_rank_1h: { type: integer }
+        uas_rank_1h: { type: integer }
+        paths_rank_1h: { type: integer }
+        reqs_quantile_1h: { $ref: "#/components/schemas/Share" }
+        ips_quantile_1h: { $ref: "#/components/schemas/Share" }
+    SignalsList: { type: array, items: { $ref: "#/components/schemas/Signals" } }
+    MaybeSignals: { oneOf: [{ $ref: "#/components/schemas/Signals" }, { type: "null" }] }
+    Status:
+      type: object
+      required: [generation, age_seconds, window_end, fingerprints, simulated, skipped, edges]
+      properties:
+        generation: { type: integer }
+        age_seconds: { type: number }
+        window_end: { $ref: "#/components/schemas/Time" }
+        fingerprints: { type: integer }
+        simulated: { type: boolean }
+        skipped: { $ref: "#/components/schemas/Counts" }
+        edges:
+          type: object
+          additionalProperties:
+            type: object
+            required: [last_heard, newest_event]
+            properties: { last_heard: { $ref: "#/components/schemas/Time" }, newest_event: { $ref: "#/components/schemas/Time" } }
+    HubState:
+      type: object
+      required: [hub]
+      properties: { hub: { oneOf: [{ $ref: "#/components/schemas/Hub" }, { type: "null" }] } }
+    Hub:
+      type: object
+      required: [age_seconds, window_end, pinned, simulated, fingerprints, skipped, edges, has_history, history_trouble]
+      properties:
+        age_seconds: { type: number }
+        window_end: { $ref: "#/components/schemas/Time" }
+        pinned: { type: boolean }
+        simulated: { type: boolean }
+        fingerprints: { type: integer }
+        skipped:
+          type: array
+          items:
+            type: object
+            required: [reason, meaning, count]
+            properties: { reason: { type: string }, meaning: { type: string }, count: { type: integer } }
+        edges:
+          type: array
+          items:
+            type: object
+            required: [name, heard_seconds_ago, newest_event_seconds_ago]
+            properties: { name: { type: string }, heard_seconds_ago: { type: integer }, newest_event_seconds_ago: { type: integer } }
+        has_history: { type: boolean }
+        history_trouble: { type: [string, "null"] }
+    Traffic:
+      type: object
+      required: [range, notice, requests, points, last_minute, chart]
+      properties:
+        range: { $ref: "#/components/schemas/Range" }
+        notice: { type: [string, "null"] }
+        requests: { type: integer }
+        last_minute: { type: integer }
+        points:
+          type: array
+          items:
+            type: object
+            required: [time, requests, errors]
+            properties: { time: { $ref: "#/components/schemas/Time" }, requests: { type: number }, errors: { type: number } }
+        chart:
+          type: object
+          required: [svg, left, right]
+          properties: { svg: { type: string }, left: { type: number }, right: { type: number } }
+    Page:
+      type: object
+      required: [total, rows]
+      properties: { total: { type: integer }, rows: { $ref: "#/components/schemas/SignalsList" } }
+    Rise:
+      type: object
+      required: [before_per_minute, now_per_minute]
+      properties: { before_per_minute: { type: number }, now_per_minute: { type: number } }
+    FingerprintRise:
+      type: object
+      required: [signals, path, rise]
+      properties:
+        signals: { $ref: "#/components/schemas/Signals" }
+        path: { type: [string, "null"] }
+        rise: { $ref: "#/components/schemas/Rise" }
+    Changes:
+      type: object
+      required: [before_minutes, recent_minutes, new_total, new, fingerprints, errors, paths]
+      properties:
+        before_minutes: { type: number }
+        recent_minutes: { type: number }
+        new_total: { type: integer }
+        new: { $ref: "#/components/schemas/SignalsList" }
+        fingerprints: { type: array, items: { $ref: "#/components/schemas/FingerprintRise" } }
+        errors: { type: array, items: { $ref: "#/components/schemas/FingerprintRise" } }
+        paths:
+          type: array
+          items:
+            type: object
+            required: [path, ja4, rise]
+            properties: { path: { type: string }, ja4: { type: [string, "null"] }, rise: { $ref: "#/components/schemas/Rise" } }
+    Part:
+      type: object
+      required: [value, requests, samples]
+      properties: { value: { type: string }, requests: { type: number }, samples: { type: integer } }
+    Found:
+      type: object
+      required: [kind, value, range, notice, requests, total, fingerprints, examples]
+      properties:
+        kind: { enum: [ja4, address, network, path, path_start, text] }
+        value: { type: string }
+        range: { $ref: "#/components/schemas/Range" }
+        notice: { type: [string, "null"] }
+        requests: { type: number }
+        total: { type: integer }
+        fingerprints:
+          type: array
+          items:
+            type: object
+            required: [part, signals]
+            properties: { part: { $ref: "#/components/schemas/Part" }, signals: { $ref: "#/components/schemas/MaybeSignals" } }
+        examples: { type: array, items: { $ref: "#/components/schemas/Event" } }
+    Advice:
+      type: object
+      required: [who, reasons, cautions]
+      properties:
+        who: { enum: [browsers, unclear, automated] }
+        reasons: { type: array, items: { type: string } }
+        cautions: { type: array, items: { type: string } }
+    Suggestion:
+      type: object
+      required: [action, path, paths, snippets, requests, browser_requests, rise]
+      properties:
+        action: { $ref: "#/components/schemas/Action" }
+        path: { type: [string, "null"] }
+        paths: { type: array, items: { type: string } }
+        snippets:
+          type: array
+          items:
+            type: object
+            required: [target, text, note]
+            properties: { target: { type: string }, text: { type: string }, note: { type: string } }
+        requests: { type: number }
+        browser_requests: { type: [number, "null"] }
+        rise: { oneOf: [{ $ref: "#/components/schemas/Rise" }, { type: "null" }] }
+    Fingerprint:
+      type: object
+      required: [ja4, pieces, signals, places, range, notice, samples, requests, top, sibling_total, siblings, advice, rule]
+      properties:
+        ja4: { $ref: "#/components/schemas/Ja4" }
+        pieces:
+          type: array
+          items: { type: object, required: [text, meaning], properties: { text: { type: string }, meaning: { type: string } } }
+        signals: { $ref: "#/components/schemas/MaybeSignals" }
+        places: { type: object, additionalProperties: { $ref: "#/components/schemas/Share" } }
+        range: { $ref: "#/components/schemas/Range" }
+        notice: { type: [string, "null"] }
+        samples: { type: integer }
+        requests: { type: number }
+        top: { type: object, additionalProperties: { type: array, items: { $ref: "#/components/schemas/Part" } } }
+        sibling_total: { type: integer }
+        siblings: { $ref: "#/components/schemas/SignalsList" }
+        advice: { oneOf: [{ $ref: "#/components/schemas/Advice" }, { type: "null" }] }
+        rule: { oneOf: [{ $ref: "#/components/schemas/Suggestion" }, { type: "null" }] }

@@ -1,0 +1,173 @@
+//! Whether a fingerprint is safe to block. An agent is only a claim, so a claim to be a browser is weighed against the
+//! handshake and the behaviour. In doubt, the answer is no.
+
+use serde::Serialize;
+use whorl_agents::{Agent, classify};
+use whorl_aggregator::core::Weighted;
+use whorl_schemas::{Event, Signals};
+
+use crate::handshake::Handshake;
+use crate::samples::{self, Part};
+
+/// Fewer sampled requests say too little about behaviour.
+const MIN_SAMPLES: usize = 30;
+/// Under this share, a site's log leaves assets out, and not fetching them means nothing.
+const MIN_SITE_ASSETS: f64 = 0.05;
+/// People behind one TLS-inspecting proxy have more different agents than this.
+const FEW_AGENTS: usize = 3;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Who {
+    Browsers,
+    Unclear,
+    Automated,
+}
+
+#[derive(Debug, Serialize)]
+pub(crate) struct Advice {
+    pub(crate) who: Who,
+    reasons: Vec<String>,
+    /// Who else a block would hit.
+    cautions: Vec<&'static str>,
+}
+
+pub(crate) struct Evidence<'a> {
+    pub(crate) signals: &'a Signals,
+    /// Of the last hour.
+    pub(crate) samples: &'a [Weighted],
+    /// Whether a sibling both offers HTTP/2 and claims to be a browser.
+    pub(crate) has_browser_sibling: bool,
+    /// The share of all the site's requests that are for assets.
+    pub(crate) site_assets: f64,
+}
+
+pub(crate) fn is_asset(event: &Event<'_>) -> bool {
+    const ENDINGS: [&str; 13] =
+        ["css", "js", "mjs", "png", "jpg", "jpeg", "gif", "webp", "avif", "svg", "ico", "woff", "woff2"];
+    let ending = event.path.as_deref().and_then(|path| path.rsplit_once('.'));
+    ending.is_some_and(|(_, ending)| ENDINGS.iter().any(|known| known.eq_ignore_ascii_case(ending)))
+}
+
+impl Evidence<'_> {
+    pub(crate) fn advice(&self) -> Advice {
+        let agents = samples::by(self.samples, |event| event.ua.as_deref());
+        let agents: Vec<_> = agents.into_iter().map(|part| (classify(part.value), part)).collect();
+        let (who, reasons) = self.weigh(agents.iter().filter(|it| it.0.is_browser()).map(|it| &it.1).collect());
+        let cautions = [
+            (
+                Agent::Crawler,
+                "Some of its agents name a crawler. Blocking a search engine takes your pages out of its index.",
+            ),
+            (
+                Agent::Tool,
+                "Some of its agents are HTTP libraries. Your own scripts, monitors and partners may use the same.",
+            ),
+            (Agent::Other, "Some of its agents may be apps. Check that none is yours."),
+        ];
+        let applies = |(kind, _): &(Agent, _)| who == Who::Automated && agents.iter().any(|(found, _)| found == kind);
+        Advice { who, reasons, cautions: cautions.into_iter().filter(applies).map(|(_, text)| text).collect() }
+    }
+
+    fn weigh(&self, browser_agents: Vec<&Part<&str>>) -> (Who, Vec<String>) {
+        let handshake = Handshake::of(self.signals.ja4);
+        if let Some(browsers) = handshake.browsers() {
+            return (
+                Who::Browsers,
+                vec![
+                    format!("Its ciphers are those of {browsers}."),
+                    "A bot that drives or imitates a browser has the same JA4 as that browser's users.".into(),
+                ],
+            );
+        }
+        match self.signals.browser_ratio_1h {
+            None => return (Who::Unclear, vec!["The log has no agents, so nothing says who uses it.".into()]),
+            Some(0.0) => return (Who::Automated, vec!["None of its requests claims to be a browser.".into()]),
+            Some(_) => {}
+        }
+        let names: foldhash::HashSet<&str> = browser_agents.iter().map(|part| part.value).collect();
+        let claims: Vec<_> =
+            self.samples.iter().filter(|(it, _)| it.ua.as_deref().is_some_and(|ua| names.contains(ua))).collect();
+        if claims.len() < MIN_SAMPLES {
+            return (
+                Who::Unclear,
+                vec!["Some requests claim to be a browser, and too few were sampled to judge.".into()],
+            );
+        }
+        if claims.iter().any(|(event, _)| is_asset(event)) {
+            let reason = "It claims to be a browser, and fetches styles, scripts or images as one does.";
+            return (Who::Browsers, vec![reason.into()]);
+        }
+        let skips_assets = self.site_assets >= MIN_SITE_ASSETS;
+        let is_unlike = !handshake.offers_h2_or_h3() && !self.has_browser_sibling;
+        let is_uniform = names.len() <= FEW_AGENTS;
+        let findings = [
+            (
+                is_unlike,
+                "It claims to be a browser, but does not ask for HTTP/2, as every current browser does.".into(),
+            ),
+            (
+                skips_assets,
+                format!(
+                    "It fetched no style, script or image, which are {:.0}% of your traffic.",
+                    100.0 * self.site_assets
+                ),
+            ),
+            (
+                is_uniform,
+                format!(
+                    "Its {} sampled browser requests share {}.",
+                    claims.len(),
+                    ["no agent", "one agent", "two agents", "three agents"][names.len().min(FEW_AGENTS)]
+                ),
+            ),
+        ];
+        let mut reasons: Vec<String> = findings.into_iter().filter(|it| it.0).map(|it| it.1).collect();
+        // Each alone has an innocent cause: a company's proxy, a WebSocket or an API, a small office.
+        if reasons.len() >= 2 {
+            return (Who::Automated, reasons);
+        }
+        reasons.push("That could be a new browser release, or people behind a proxy that inspects TLS.".into());
+        (Who::Unclear, reasons)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use super::*;
+
+    #[test]
+    fn a_block_is_advised_only_where_nothing_speaks_for_people() {
+        let (library, unknown_h2) = ("t13d5911h1_a33745022dd6_1f22a2ca17c4", "t13d1616h2_0123456789ab_0123456789ab");
+        let chrome_websocket = "t13d1516h1_8daaf6152771_e5627efa2ab1";
+        for (case, ja4, browser_ratio, count, agents, path, site_assets, has_browser_sibling, who) in [
+            ("a scraper", library, Some(1.0), 100, 1, "/a", 0.0, false, Who::Automated),
+            ("with rotating agents", library, Some(1.0), 100, 50, "/a", 0.5, false, Who::Automated),
+            ("over HTTP/2", unknown_h2, Some(1.0), 100, 1, "/a", 0.5, false, Who::Automated),
+            ("an honest tool", library, Some(0.0), 0, 1, "/a", 0.5, false, Who::Automated),
+            ("a browser's ciphers", chrome_websocket, Some(0.0), 100, 1, "/a", 0.5, false, Who::Browsers),
+            ("a company's proxy", library, Some(1.0), 100, 2, "/a.CSS", 0.5, false, Who::Browsers),
+            ("that, with assets on a CDN", library, Some(1.0), 100, 50, "/a", 0.0, false, Who::Unclear),
+            ("a new browser's WebSockets", library, Some(1.0), 100, 9, "/chat", 0.5, true, Who::Unclear),
+            ("a rare client", library, Some(1.0), 5, 1, "/a", 0.5, false, Who::Unclear),
+            ("a sensor", library, None, 0, 1, "/a", 0.0, false, Who::Unclear),
+        ] {
+            let mut signals = Signals::new(ja4.parse().unwrap(), 100);
+            signals.browser_ratio_1h = browser_ratio;
+            let sample = |number: usize| {
+                let (mut event, version) = (Event::new(signals.ja4), 80 + number % agents);
+                event.ua = Some(
+                    format!("Mozilla/5.0 (X11; Linux x86_64; rv:{version}.0) Gecko/20100101 Firefox/{version}.0")
+                        .into(),
+                );
+                event.path = Some(path.into());
+                (Arc::new(event), 1.0)
+            };
+            let samples: Vec<_> = (0..count).map(sample).collect();
+            let advice = Evidence { signals: &signals, samples: &samples, has_browser_sibling, site_assets }.advice();
+            assert_eq!(advice.who, who, "{case}: {advice:?}");
+        }
+    }
+}

@@ -1,0 +1,91 @@
+//! Draws traffic as SVG. Its colours can be read on a light page and on a dark one.
+
+use std::error::Error;
+
+use plotters::coord::ranged1d::{DefaultFormatting, KeyPointHint};
+use plotters::prelude::*;
+use serde::Serialize;
+
+use crate::traffic::Point;
+
+const HEIGHT: u32 = 220;
+const REQUESTS: RGBColor = RGBColor(0x3b, 0x82, 0xf6);
+const ERRORS: RGBColor = RGBColor(0xe8, 0x6a, 0x1c);
+const GREY: RGBColor = RGBColor(0x7c, 0x84, 0x92);
+
+#[derive(Serialize)]
+pub(crate) struct Chart {
+    svg: String,
+    /// Where the first and the last point are, as shares of the width.
+    left: f64,
+    right: f64,
+}
+
+pub(crate) fn draw(points: &[Point], width: u32) -> Result<Chart, Box<dyn Error>> {
+    let minute = |point: &Point| (point.time.as_millis() / 60_000) as i64;
+    let (first, last) = points.first().zip(points.last()).ok_or("there is nothing to draw")?;
+    let (minutes, top) =
+        (Minutes(minute(first)..minute(last)), points.iter().map(|it| it.requests).fold(4.0, f64::max));
+    let clock = if minute(last) - minute(first) > 1440 { "%a %d" } else { "%H:%M" };
+    let time = |minute: &i64| jiff::Timestamp::from_second(minute * 60).unwrap_or_default().strftime(clock).to_string();
+
+    let mut svg = String::new();
+    let area = SVGBackend::with_string(&mut svg, (width, HEIGHT)).into_drawing_area();
+    let mut builder = ChartBuilder::on(&area);
+    builder.margin_top(8).margin_right(18).x_label_area_size(24).y_label_area_size(46);
+    let mut chart = builder.build_cartesian_2d(minutes, 0.0..top * 1.08)?;
+    chart
+        .configure_mesh()
+        .disable_x_mesh()
+        .max_light_lines(0)
+        .bold_line_style(GREY.mix(0.2))
+        .axis_style(TRANSPARENT)
+        .label_style(("sans-serif", 15).into_font().color(&GREY))
+        .x_labels(width as usize / 70)
+        .x_label_formatter(&time)
+        .y_labels(5)
+        .y_label_formatter(&|count| abbreviated(*count))
+        .draw()?;
+    let series: [(RGBColor, fn(&Point) -> f64); 2] = [(REQUESTS, |it| it.requests), (ERRORS, |it| it.errors)];
+    for (colour, value) in series {
+        let line: Vec<_> = points.iter().map(|point| (minute(point), value(point))).collect();
+        // The last step is still filling, and must not look like a drop.
+        let (whole, filling) = (&line[..line.len() - 1], &line[line.len().saturating_sub(2)..]);
+        chart
+            .draw_series(AreaSeries::new(whole.to_vec(), 0.0, colour.mix(0.14)).border_style(colour.stroke_width(2)))?;
+        chart.draw_series(DashedLineSeries::new(filling.to_vec(), 3, 4, colour.mix(0.55).stroke_width(1)))?;
+    }
+    let share = |point| f64::from(chart.backend_coord(&(minute(point), 0.0)).0) / f64::from(width);
+    let (left, right) = (share(first), share(last));
+    area.present()?;
+    drop((chart, area));
+    Ok(Chart { svg, left, right })
+}
+
+fn abbreviated(count: f64) -> String {
+    let (unit, name) = [(1e9, "G"), (1e6, "M"), (1e3, "k")].into_iter().find(|it| count >= it.0).unwrap_or((1.0, ""));
+    format!("{}{name}", (count / unit * 100.0).round() / 100.0)
+}
+
+/// An axis of Unix minutes, with its labels at round times.
+struct Minutes(std::ops::Range<i64>);
+
+impl Ranged for Minutes {
+    type FormatOption = DefaultFormatting;
+    type ValueType = i64;
+
+    fn map(&self, minute: &i64, (left, right): (i32, i32)) -> i32 {
+        left + ((minute - self.0.start) * i64::from(right - left) / (self.0.end - self.0.start).max(1)) as i32
+    }
+
+    fn key_points<Hint: KeyPointHint>(&self, hint: Hint) -> Vec<i64> {
+        let fits = |step: &i64| (self.0.end - self.0.start) / step < hint.max_num_points() as i64;
+        let step = [5, 10, 15, 30, 60, 120, 180, 360, 720, 1440].into_iter().find(fits).unwrap_or(2880);
+        let step = if self.0.end - self.0.start > 1440 { step.max(1440) } else { step };
+        (self.0.start..=self.0.end).filter(|minute| minute % step == 0).collect()
+    }
+
+    fn range(&self) -> std::ops::Range<i64> {
+        self.0.clone()
+    }
+}

@@ -1,0 +1,143 @@
+//! Everything about one fingerprint, and what to do about it.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::fmt::Display;
+use std::sync::Arc;
+
+use axum::Json;
+use axum::extract::{Path, State};
+use ipnet::IpNet;
+use serde::Serialize;
+use whorl_aggregator::core::{Weighted, network_of};
+use whorl_publisher::{Parameters, Refusal};
+use whorl_schemas::span::Minute;
+use whorl_schemas::{Event, Ja4, Signals};
+use whorl_snapshot::Snapshot;
+use whorl_snapshot::internal::Totals;
+
+use crate::Dashboard;
+use crate::advice::{Advice, Evidence, is_asset};
+use crate::fingerprints::value_of;
+use crate::handshake::{Handshake, Piece, are_siblings};
+use crate::history::Range;
+use crate::rise::{DEFAULT_MINUTES, Split};
+use crate::samples::{self, Part};
+use crate::search::Clue;
+use crate::suggestion::{Choice, Suggestion};
+
+const ROWS: usize = 8;
+/// The signals that are not themselves a place.
+const MEASURES: usize = 10;
+
+#[derive(Serialize)]
+pub(crate) struct Fingerprint {
+    ja4: Ja4,
+    pieces: Vec<Piece>,
+    /// `None` if it was not seen in the last hour.
+    signals: Option<Signals>,
+    /// For each signal, the share of fingerprints with a smaller value.
+    places: BTreeMap<&'static str, f64>,
+    range: &'static str,
+    notice: Option<String>,
+    samples: usize,
+    requests: f64,
+    top: BTreeMap<&'static str, Vec<Part<String>>>,
+    sibling_total: usize,
+    siblings: Vec<Signals>,
+    advice: Option<Advice>,
+    rule: Option<Suggestion>,
+}
+
+pub(crate) async fn fingerprint(
+    State(dashboard): State<Arc<Dashboard>>,
+    Path(ja4): Path<String>,
+    query: Parameters,
+) -> Result<Json<Fingerprint>, Refusal> {
+    let ja4: Ja4 = ja4.parse().map_err(|error| Refusal::parameter("ja4", error))?;
+    let (range, choice, newest) = (Range::of(&query)?, Choice::of(&query)?, dashboard.newest()?);
+    let (recent, older) = samples::matching(&dashboard, Arc::new(Clue::Ja4(ja4)), range).await?;
+    let describe = move |dashboard: &Dashboard| {
+        let (snapshot, (split, site_assets)) = (&newest.snapshot, site(dashboard));
+        let (signals, (places, mut siblings)) = (snapshot.get(&ja4), among_all(snapshot, ja4));
+        let is_browser =
+            |(ja4, totals): &(Ja4, Totals)| Handshake::of(*ja4).offers_h2_or_h3() && value_of(totals, 5) > Some(0);
+        let has_browser_sibling = siblings.iter().any(is_browser);
+        let advice = signals
+            .as_ref()
+            .map(|signals| Evidence { signals, samples: &recent, has_browser_sibling, site_assets }.advice());
+        let rule =
+            signals.zip(advice.as_ref()).map(|(signals, advice)| choice.suggest(&signals, advice.who, &recent, split));
+        siblings.sort_unstable_by_key(|(ja4, totals)| (Reverse(totals.reqs), *ja4));
+        let samples = [recent, older.rows].concat();
+        Json(Fingerprint {
+            ja4,
+            pieces: Handshake::of(ja4).pieces(),
+            signals,
+            places,
+            range: older.range.name,
+            notice: older.notice,
+            samples: samples.len(),
+            requests: samples::requests(&samples),
+            top: top(&samples),
+            sibling_total: siblings.len(),
+            siblings: siblings.iter().take(ROWS).filter_map(|(ja4, _)| snapshot.get(ja4)).collect(),
+            advice,
+            rule,
+        })
+    };
+    dashboard.blocking(describe).await
+}
+
+/// The minutes to compare, and the share of all requests that are for assets.
+fn site(dashboard: &Dashboard) -> (Option<Split>, f64) {
+    let window = dashboard.window.read();
+    let minutes = (window.span().oldest.0..=window.span().newest.0).rev().step_by(4).map(Minute);
+    let samples: Vec<_> = minutes.flat_map(|minute| window.samples(minute)).collect();
+    let assets = samples::requests(samples.iter().filter(|(event, _)| is_asset(event)));
+    (Split::new(&window, dashboard.clock.now(), DEFAULT_MINUTES), assets / samples::requests(&samples).max(1.0))
+}
+
+/// Its places, and its siblings.
+fn among_all(snapshot: &Snapshot, ja4: Ja4) -> (BTreeMap<&'static str, f64>, Vec<(Ja4, Totals)>) {
+    let own = snapshot.rows().find(|(other, _)| *other == ja4).map(|(_, totals)| totals);
+    let own: [_; MEASURES] = std::array::from_fn(|signal| value_of(own.as_ref()?, signal));
+    let (mut smaller, mut known, mut siblings) = ([0u32; MEASURES], [0u32; MEASURES], Vec::new());
+    for (other, totals) in snapshot.rows() {
+        for signal in 0..MEASURES {
+            let value = value_of(&totals, signal);
+            known[signal] += u32::from(value.is_some());
+            smaller[signal] += u32::from(value.is_some() & (value < own[signal]));
+        }
+        if are_siblings(ja4, other) {
+            siblings.push((other, totals));
+        }
+    }
+    let place = |signal: usize| {
+        own[signal].map(|_| (Signals::NAMES[signal], f64::from(smaller[signal]) / f64::from(known[signal])))
+    };
+    ((0..MEASURES).filter_map(place).collect(), siblings)
+}
+
+fn top(samples: &[Weighted]) -> BTreeMap<&'static str, Vec<Part<String>>> {
+    fn shown<K: Display>(parts: Vec<Part<K>>) -> Vec<Part<String>> {
+        let part = |it: &Part<K>| Part { value: it.value.to_string(), requests: it.requests, samples: it.samples };
+        parts.iter().take(ROWS).map(part).collect()
+    }
+    let block =
+        |event: &Event<'_>| event.ip.and_then(|ip| IpNet::new(network_of(ip), if ip.is_ipv4() { 24 } else { 48 }).ok());
+    let networks = samples::by(samples, |event| event.asn.map(Ok).or_else(|| block(event).map(Err)));
+    let name = |it: &Part<Result<u32, IpNet>>| Part {
+        value: it.value.map_or_else(|block| block.to_string(), |asn| format!("AS{asn}")),
+        requests: it.requests,
+        samples: it.samples,
+    };
+    BTreeMap::from([
+        ("agents", shown(samples::by(samples, |event| event.ua.as_deref()))),
+        ("paths", shown(samples::by(samples, |event| event.path.as_deref()))),
+        ("networks", networks.iter().take(ROWS).map(name).collect()),
+        ("addresses", shown(samples::by(samples, |event| event.ip))),
+        ("hosts", shown(samples::by(samples, |event| event.host.as_deref()))),
+        ("statuses", shown(samples::by(samples, |event| event.status))),
+    ])
+}

@@ -1,0 +1,82 @@
+//! The hub's web page, and the queries behind it. Internal: not a stable API, and neither are its routes under `/ui/`.
+//! May depend on the publisher and on every crate above it.
+//!
+//! Counts come from the snapshot and the window, and are exact. Whatever names a path, an agent or an address comes
+//! from the samples, and is an estimate.
+
+#![forbid(unsafe_code)]
+
+mod advice;
+mod assets;
+mod changes;
+mod chart;
+mod fingerprint;
+mod fingerprints;
+mod handshake;
+mod history;
+mod rise;
+mod rules;
+mod samples;
+mod search;
+mod status;
+mod suggestion;
+mod traffic;
+
+use std::sync::Arc;
+
+use axum::Router;
+use axum::routing::get;
+use whorl_aggregator::history::ClickHouse;
+use whorl_aggregator::ranker::{Generation, Generations, SharedWindow};
+use whorl_publisher::Refusal;
+use whorl_schemas::span::Clock;
+
+use crate::history::History;
+
+pub struct Dashboard {
+    generations: Generations,
+    window: SharedWindow,
+    clock: Clock,
+    history: Arc<History>,
+    changes: changes::Cache,
+}
+
+impl Dashboard {
+    pub fn new(generations: Generations, window: SharedWindow, clock: Clock, clickhouse: Option<ClickHouse>) -> Self {
+        Self { generations, window, clock, history: Arc::new(History::new(clickhouse)), changes: Default::default() }
+    }
+
+    /// Finds out whether ClickHouse is there, so that no page has to wait to learn that it is not. It never ends.
+    pub fn watch_history(&self) -> impl Future<Output = ()> + use<> {
+        Arc::clone(&self.history).watch()
+    }
+
+    pub fn routes(self) -> Router {
+        Router::new()
+            .route("/", get(assets::page))
+            .route("/v1/openapi.json", get(assets::openapi))
+            .route("/ui/files/{name}", get(assets::file))
+            .route("/ui/status", get(status::status))
+            .route("/ui/traffic", get(traffic::traffic))
+            .route("/ui/fingerprints", get(fingerprints::page))
+            .route("/ui/fingerprints.csv", get(fingerprints::csv))
+            .route("/ui/fingerprints/{ja4}", get(fingerprint::fingerprint))
+            .route("/ui/changes", get(changes::changes))
+            .route("/ui/search", get(search::search))
+            .layer(axum::middleware::map_response(assets::confine))
+            .with_state(Arc::new(self))
+    }
+
+    fn newest(&self) -> Result<Arc<Generation>, Refusal> {
+        self.generations.borrow().clone().ok_or(Refusal::CatchingUp)
+    }
+
+    /// Runs work that reads the window or walks the snapshot, away from the threads that serve requests.
+    async fn blocking<T: Send + 'static>(
+        self: &Arc<Self>,
+        work: impl FnOnce(&Self) -> T + Send + 'static,
+    ) -> Result<T, Refusal> {
+        let dashboard = Arc::clone(self);
+        Ok(tokio::task::spawn_blocking(move || work(&dashboard)).await?)
+    }
+}

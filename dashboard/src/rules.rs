@@ -1,0 +1,130 @@
+//! One rule, written for each place that it may be pasted into. Its path comes from a stranger, and stays text.
+
+use percent_encoding::percent_decode_str;
+use serde::Serialize;
+use whorl_schemas::Ja4;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Action {
+    Block,
+    Challenge,
+}
+
+pub(crate) struct Rule<'a> {
+    pub(crate) ja4: Ja4,
+    pub(crate) action: Action,
+    pub(crate) path: Option<&'a str>,
+}
+
+#[derive(Serialize)]
+pub(crate) struct Snippet {
+    target: &'static str,
+    text: String,
+    note: &'static str,
+}
+
+impl Rule<'_> {
+    /// Escaped, it must fit nginx's limit of 4 KiB for a word.
+    pub(crate) const MAX_PATH_BYTES: usize = 900;
+
+    pub(crate) fn snippets(&self) -> Vec<Snippet> {
+        let snippet =
+            |target, text, notes: [&'static str; 2]| Snippet { target, text, note: notes[self.action as usize] };
+        vec![
+            snippet("Whorl", self.whorl(), ["For a rules file. This version of Whorl does not yet enforce rules."; 2]),
+            snippet(
+                "nginx",
+                self.nginx(),
+                [
+                    "For a server block. $ja4 comes from the nginx recipe.",
+                    "nginx has no challenge. This blocks nobody: it marks the requests, for your application to show its own.",
+                ],
+            ),
+            snippet(
+                "HAProxy",
+                self.haproxy(),
+                [
+                    "For the frontend, after txn.fingerprint_ja4 is set.",
+                    "HAProxy has no challenge. This blocks nobody: it marks the requests, for your application to show its own.",
+                ],
+            ),
+            snippet(
+                "Cloudflare",
+                self.expression(),
+                [
+                    "The expression of a custom rule. Choose the action Block.",
+                    "The expression of a custom rule. Choose the action Managed Challenge.",
+                ],
+            ),
+        ]
+    }
+
+    fn expression(&self) -> String {
+        let on_path = self.path.map(|path| {
+            let quoted = escaped(path.as_bytes(), |byte| (b' '..=b'~').contains(&byte) && !b"\"\\".contains(&byte));
+            format!(" and http.request.uri.path eq \"{quoted}\"")
+        });
+        format!("cf.bot_management.ja4 eq \"{}\"{}", self.ja4, on_path.unwrap_or_default())
+    }
+
+    fn whorl(&self) -> String {
+        let action = if self.action == Action::Block { "block" } else { "challenge" };
+        let when = toml::Value::String(self.expression());
+        format!("[[rule]]\nname = \"{action} {}\"\nwhen = {when}\naction = \"{action}\"", self.ja4)
+    }
+
+    /// Both proxies compare the decoded path, so that `/%6cogin` is no way around the rule.
+    fn path_pattern(&self) -> Option<String> {
+        let decoded: Vec<u8> = percent_decode_str(self.path?).collect();
+        Some(escaped(&decoded, |byte| byte.is_ascii_alphanumeric() || b"/-_".contains(&byte)).replace("\\x2e", "[.]"))
+    }
+
+    fn nginx(&self) -> String {
+        let ja4 = self.ja4;
+        let pattern = format!("^{ja4} {}", self.path_pattern().map(|path| path + "$").unwrap_or_default());
+        match (self.action, self.path) {
+            (Action::Block, None) => format!("if ($ja4 = \"{ja4}\") {{\n    return 403;\n}}"),
+            (Action::Block, Some(_)) => {
+                format!(
+                    "set $whorl_request \"$ja4 $uri\";\nif ($whorl_request ~ \"{pattern}\") {{\n    return 403;\n}}"
+                )
+            }
+            (Action::Challenge, _) => format!(
+                "# In the http block:\nmap \"$ja4 $uri\" $whorl_challenge {{\n    \"~{pattern}\" 1;\n}}\n\
+                 # Beside proxy_pass:\nproxy_set_header X-Whorl-Challenge $whorl_challenge;"
+            ),
+        }
+    }
+
+    fn haproxy(&self) -> String {
+        let on_path = self.path_pattern().map(|path| format!(" {{ path,url_dec -m reg '^{path}$' }}"));
+        let action = if self.action == Action::Block { "deny" } else { "set-header X-Whorl-Challenge 1" };
+        format!(
+            "http-request {action} if {{ var(txn.fingerprint_ja4) -m str {} }}{}",
+            self.ja4,
+            on_path.unwrap_or_default()
+        )
+    }
+}
+
+fn escaped(bytes: &[u8], is_plain: impl Fn(u8) -> bool) -> String {
+    bytes.iter().map(|byte| if is_plain(*byte) { char::from(*byte).into() } else { format!("\\x{byte:02x}") }).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_path_cannot_leave_its_string() {
+        let ja4 = "t13d1516h2_8daaf6152771_e5627efa2ab1".parse().unwrap();
+        let rule = Rule { ja4, action: Action::Challenge, path: Some("/é\" or ssl or \"\\'''\n[[rule]]") };
+        let quoted = r#""/\xc3\xa9\x22 or ssl or \x22\x5c'''\x0a[[rule]]""#;
+        let expression = format!("cf.bot_management.ja4 eq \"{ja4}\" and http.request.uri.path eq {quoted}");
+        assert_eq!(rule.expression(), expression);
+        let file: toml::Table = rule.whorl().parse().unwrap();
+        assert_eq!(file["rule"].as_array().unwrap().len(), 1);
+        assert_eq!(file["rule"][0]["when"].as_str(), Some(&*expression));
+    }
+}

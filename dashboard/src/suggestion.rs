@@ -1,0 +1,102 @@
+//! Which rule to offer for a fingerprint, and what it would have hit.
+
+use serde::Serialize;
+use whorl_aggregator::core::Weighted;
+use whorl_publisher::{Parameters, Refusal};
+use whorl_schemas::Signals;
+
+use crate::advice::{Who, is_asset};
+use crate::rise::{Rise, Split};
+use crate::rules::{Action, Rule, Snippet};
+use crate::samples;
+
+const PATHS: usize = 8;
+
+#[derive(Serialize)]
+pub(crate) struct Suggestion {
+    action: Action,
+    path: Option<String>,
+    /// Others to choose from.
+    paths: Vec<String>,
+    snippets: Vec<Snippet>,
+    /// What it would have hit in the last hour. With a path, these are estimates.
+    requests: f64,
+    browser_requests: Option<f64>,
+    rise: Option<Rise>,
+}
+
+/// What the operator chose instead of what was advised.
+pub(crate) struct Choice {
+    action: Option<Action>,
+    /// `*` is the whole site.
+    path: Option<String>,
+}
+
+impl Choice {
+    pub(crate) fn of(query: &Parameters) -> Result<Self, Refusal> {
+        let action = match query.text("action") {
+            None => None,
+            Some("block") => Some(Action::Block),
+            Some("challenge") => Some(Action::Challenge),
+            Some(_) => return Err(Refusal::parameter("action", "expected block or challenge")),
+        };
+        match query.text("path") {
+            Some(path) if path != "*" && !is_usable(path) => Err(Refusal::parameter(
+                "path",
+                format!("expected *, or up to {} bytes that start with /", Rule::MAX_PATH_BYTES),
+            )),
+            path => Ok(Self { action, path: path.map(Into::into) }),
+        }
+    }
+
+    pub(crate) fn suggest(self, signals: &Signals, who: Who, samples: &[Weighted], split: Option<Split>) -> Suggestion {
+        let pages =
+            || samples.iter().filter(|(event, _)| event.path.as_deref().is_some_and(is_usable) && !is_asset(event));
+        let rises = split.map(|split| split.rises(pages(), |event| event.path.as_deref())).unwrap_or_default();
+        // An attack that has run for the whole hour is no rise, but it still fails.
+        let failing =
+            samples::by(pages().filter(|(event, _)| event.status >= Some(400)), |event| event.path.as_deref());
+        let failing = failing.iter().filter(|part| part.requests >= 30f64.max(0.05 * signals.reqs_1h as f64));
+        let attacked: Vec<&str> =
+            rises.iter().map(|it| it.0).take(PATHS).chain(failing.map(|part| part.value)).collect();
+        let mut paths: Vec<String> = Vec::new();
+        for path in attacked
+            .iter()
+            .copied()
+            .chain(samples::by(pages(), |event| event.path.as_deref()).iter().map(|it| it.value))
+        {
+            if paths.len() < PATHS && !paths.iter().any(|listed| listed == path) {
+                paths.push(path.into());
+            }
+        }
+
+        let advised = paths.first().filter(|_| who == Who::Browsers || who == Who::Unclear && !attacked.is_empty());
+        let path = self.path.or(advised.cloned()).filter(|path| path != "*");
+        let action = self.action.unwrap_or(if who == Who::Automated { Action::Block } else { Action::Challenge });
+        let (requests, browser_requests) = match &path {
+            None => (signals.reqs_1h as f64, signals.browser_ratio_1h.map(|ratio| ratio * signals.reqs_1h as f64)),
+            Some(path) => {
+                let hit = || samples.iter().filter(|(event, _)| event.path.as_deref() == Some(path));
+                let agents = samples::by(hit(), |event| event.ua.as_deref());
+                let browsers = agents.iter().filter(|agent| whorl_agents::classify(agent.value).is_browser());
+                (
+                    samples::requests(hit()),
+                    signals.browser_ratio_1h.map(|_| browsers.fold(0.0, |sum, it| sum + it.requests)),
+                )
+            }
+        };
+        Suggestion {
+            action,
+            snippets: Rule { ja4: signals.ja4, action, path: path.as_deref() }.snippets(),
+            rise: rises.iter().find(|(risen, _)| Some(*risen) == path.as_deref()).map(|(_, rise)| *rise),
+            path,
+            paths,
+            requests,
+            browser_requests,
+        }
+    }
+}
+
+fn is_usable(path: &str) -> bool {
+    path.starts_with('/') && path.len() <= Rule::MAX_PATH_BYTES
+}

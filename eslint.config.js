@@ -1,0 +1,12 @@
+import js from '@eslint/js';
+import globals from 'globals';
+
+export default [
+  { ignores: ['target', '.tools'] },
+  js.configs.recommended,
+  { rules: { eqeqeq: ['error', 'smart'] } },
+  { files: ['dashboard/web/**'], languageOptions: { globals: globals.browser } },
+  // Some of a test's functions run in the page.
+  { files: ['dashboard/tests/**'], languageOptions: { globals: { ...globals.node, ...globals.browser } } },
+  { files: ['deploy/nginx/**'], languageOptions: { globals: { Buffer: 'readonly' } } },
+];
