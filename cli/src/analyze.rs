@@ -15,7 +15,7 @@ use crate::reading::ReadFlags;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// Log files: plain, gzip or zstd. `-` is standard input
+    /// Logs or packet captures: plain, gzip or zstd. `-` is standard input
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     /// The end of the window: RFC 3339 or Unix time [default: the newest event]

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use whorl_ingest::{Blocks, Pace, Reading, Report, unpack};
+use whorl_ingest::{Blocks, Pace, Reading, Report, unpack_log_or_capture};
 use whorl_schemas::wire::Reason;
 
 pub(crate) struct Input {
@@ -52,7 +52,7 @@ impl Input {
         Ok(())
     }
 
-    fn open(&self) -> io::Result<Box<dyn Read + Send>> {
+    pub(crate) fn open(&self) -> io::Result<Box<dyn Read + Send>> {
         Ok(match &self.source {
             Source::Stdin => Box::new(io::stdin()),
             Source::Path(path) => Box::new(File::open(path)?),
@@ -65,7 +65,9 @@ impl Input {
     }
 
     pub(crate) fn blocks(&self, pace: Pace, reading: &Reading, progress: &ProgressBar) -> Result<InputBlocks> {
-        let text = self.open().and_then(|source| unpack(progress.wrap_read(source)));
+        let (name, bar) = (self.name.clone(), progress.clone());
+        let warn = move |warning: &str| bar.suspend(|| eprintln!("warning: {name}: {warning}"));
+        let text = self.open().and_then(|source| unpack_log_or_capture(progress.wrap_read(source), warn));
         Ok(Blocks::new(text.with_context(|| self.name.clone())?, pace, reading))
     }
 

@@ -4,6 +4,7 @@
 
 mod analyze;
 mod demo;
+mod fingerprint;
 mod flags;
 mod hub;
 mod input;
@@ -45,6 +46,8 @@ enum Command {
     Analyze(analyze::Args),
     /// Send log files to a hub
     Ship(ship::Args),
+    /// Print the JA4 of each flow in packet captures
+    Fingerprint(fingerprint::Args),
     /// Keep a folder supplied with a hub's newest snapshot
     Pull(pull::Args),
     /// Look into a snapshot, or make one from ClickHouse
@@ -75,6 +78,7 @@ fn main() -> ExitCode {
         Command::Up(args) => up::run(args),
         Command::Analyze(args) => analyze::run(&args),
         Command::Ship(args) => ship::run(&args),
+        Command::Fingerprint(args) => fingerprint::run(&args),
         Command::Pull(args) => pull::run(args),
         Command::Snapshot(command) => snapshot::run(command),
         Command::Demo(args) => demo::run(&args),

@@ -17,7 +17,7 @@ use crate::{flags, output};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// Log files: plain, gzip or zstd. `-` is standard input
+    /// Logs or packet captures: plain, gzip or zstd. `-` is standard input
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     /// The hub

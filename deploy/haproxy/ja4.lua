@@ -79,7 +79,12 @@ local function fingerprint(hello, converters)
             sni = "d"
         elseif kind == ALPN then
             local names = string.unpack(">s2", body)
-            alpn = names ~= "" and string.unpack("s1", names) or ""
+            local next_name = 1
+            while next_name <= #names do
+                alpn, next_name = string.unpack("s1", names, next_name)
+                if #alpn ~= 2 or not is_grease(string.unpack(">I2", alpn)) then break end
+                alpn = ""
+            end
         elseif kind == SIGNATURE_ALGORITHMS then
             algorithms = codes(string.unpack(">s2", body))
         elseif kind == SUPPORTED_VERSIONS then

@@ -99,7 +99,12 @@ function parse(body) {
         if (!isGrease(kind)) hello.extensions.push(kind);
         if (kind === ALPN) {
             const names = extension.vector(2);
-            if (names.more()) hello.alpn = names.vector(1).bytes;
+            while (names.more()) {
+                const name = names.vector(1).bytes;
+                if (name.length === 2 && isGrease(name.readUInt16BE(0))) continue;
+                hello.alpn = name;
+                break;
+            }
         } else if (kind === SIGNATURE_ALGORITHMS) {
             hello.algorithms = extension.vector(2).codes();
         } else if (kind === SUPPORTED_VERSIONS) {

@@ -1,5 +1,5 @@
 //! Turns logs and HTTP requests into events, and hands them on. Internal: not a stable API.
-//! Depends on `whorl-schemas`, `whorl-service` and `whorl-client`.
+//! Depends on `whorl-schemas`, `whorl-service`, `whorl-snapshot`, `whorl-capture` and `whorl-client`.
 //!
 //! Bytes are [`unpack`]ed, cut into [`Block`]s of whole records, which any thread can decode, and decoded to events.
 //! Over [`http`], the events are then cut into chunks for a [`Sink`].
@@ -8,6 +8,7 @@
 
 mod address;
 mod blocks;
+mod captures;
 mod chunker;
 mod client;
 mod cutter;
@@ -33,6 +34,7 @@ mod unpack;
 mod value;
 
 pub use blocks::{Block, Blocks, MAX_RECORD_BYTES, Pace};
+pub use captures::{open_capture, unpack_log_or_capture};
 pub use chunker::Chunker;
 pub use client::TrustedProxy;
 pub use doubts::DOUBT_KINDS;

@@ -8,11 +8,21 @@ const ZSTD_WINDOW_LOG_MAX: u32 = 27;
 
 /// The text of a plain, gzip or zstd stream, without a byte-order mark. The first bytes tell which it is, since
 /// neither a rotated log's name nor a shipper's headers reliably do.
-pub fn unpack<'a>(mut source: impl Read + Send + 'a) -> io::Result<Box<dyn Read + Send + 'a>> {
-    let mut magic = Vec::with_capacity(4);
-    source.by_ref().take(4).read_to_end(&mut magic)?;
-    let whole = BufReader::with_capacity(64 << 10, Cursor::new(magic.clone()).chain(source));
-    let plain: Box<dyn Read + Send> = match magic[..] {
+pub fn unpack<'a>(source: impl Read + Send + 'a) -> io::Result<Box<dyn Read + Send + 'a>> {
+    Ok(decode(decompress(source)?))
+}
+
+/// A stream's first bytes, and the whole of it.
+pub(crate) fn peek(mut source: impl Read + Send, length: u64) -> io::Result<(Vec<u8>, impl Read + Send)> {
+    let mut head = Vec::new();
+    source.by_ref().take(length).read_to_end(&mut head)?;
+    Ok((head.clone(), Cursor::new(head).chain(source)))
+}
+
+pub(crate) fn decompress<'a>(source: impl Read + Send + 'a) -> io::Result<Box<dyn Read + Send + 'a>> {
+    let (magic, whole) = peek(source, 4)?;
+    let whole = BufReader::with_capacity(64 << 10, whole);
+    Ok(match magic[..] {
         [0x1f, 0x8b, ..] => Box::new(MultiGzDecoder::new(whole)),
         // The second is a skippable frame, with which `pzstd` starts.
         [0x28, 0xb5, 0x2f, 0xfd] | [0x50..=0x5f, 0x2a, 0x4d, 0x18] => {
@@ -21,8 +31,11 @@ pub fn unpack<'a>(mut source: impl Read + Send + 'a) -> io::Result<Box<dyn Read 
             Box::new(decoder)
         }
         _ => Box::new(whole),
-    };
-    Ok(Box::new(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(plain)))
+    })
+}
+
+pub(crate) fn decode<'a>(plain: impl Read + Send + 'a) -> Box<dyn Read + Send + 'a> {
+    Box::new(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(plain))
 }
 
 /// Whether a file that starts with `head` has its text only after [`unpack`].

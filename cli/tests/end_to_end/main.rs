@@ -1,6 +1,8 @@
 //! The `whorl` binary, with real Kafka and ClickHouse. One test program, since each one takes long to link.
 
 mod analyze;
+mod captures;
+mod clients;
 mod dashboard;
 mod exact;
 mod follow;

@@ -1,6 +1,5 @@
 //! The recipes in `deploy/` that make stock nginx and HAProxy log a JA4.
 
-mod hello;
 mod relay;
 mod rules;
 mod site;
@@ -10,8 +9,8 @@ use std::io::{Read, Write};
 use std::net::{Ipv4Addr, Shutdown};
 
 use serde_json::json;
+use whorl_handshakes::{Hello, Parts, algorithms, records, vector, versions};
 
-use self::hello::{codes, ja4, message, records, vector};
 use self::relay::{Delivery, connect, listen, relay, trickle};
 use self::site::{Logged, Server, Site};
 use crate::harness::{JA4, PATIENCE, Scratch, Service, whorl};
@@ -25,6 +24,10 @@ context.set_alpn_protocols([" a", "http/1.1"])
 connection = http.client.HTTPSConnection("127.0.0.1", int(os.environ["PORT"]), context=context, timeout=60)
 connection.request("GET", "/python", headers={"User-Agent": "python"})
 print(connection.getresponse().read().decode())'"#;
+
+fn ja4(wire: &[u8]) -> String {
+    Parts::of(wire).unwrap().ja4('t')
+}
 
 /// A real client's request.
 struct Visit {
@@ -125,27 +128,12 @@ fn real_clients_are_logged_and_give_their_signals(server: Server) {
 
 /// First bytes that no installed client sends, and the JA4 of each.
 fn unusual_hellos() -> Vec<(&'static str, Vec<u8>, String)> {
-    let alpn = |name: &[u8]| (16, vector(2, &vector(1, name)));
-    let versions = |list: &[u16]| (43, vector(1, &codes(list)));
-    let algorithms = |list: &[u16]| (13, vector(2, &codes(list)));
-
-    let ciphers = [
-        0x3a3a, 0x1301, 0x1302, 0x1303, 0xc02b, 0xc02f, 0xc02c, 0xc030, 0xcca9, 0xcca8, 0xc013, 0xc014, 0x9c, 0x9d,
-        0x2f, 0x35,
-    ];
-    let mut extensions =
-        [0xfafa, 0xff01, 0, 5, 10, 11, 18, 21, 23, 27, 35, 45, 0x4469].map(|kind| (kind, vec![])).to_vec();
-    extensions.extend([
-        (51, vec![1; 1300]),
-        alpn(b"h2"),
-        versions(&[0x7a7a, 0x0303, 0x0304]),
-        algorithms(&[0x1a1a, 0x0403, 0x0804, 0x0401, 0x0503, 0x0805, 0x0501, 0x0806, 0x0601]),
-    ]);
-    let browser = message(0x0303, &ciphers, &extensions);
+    let alpn = |name: &[u8]| whorl_handshakes::alpn(&[b"\x2a\x2a", name]);
+    let browser = Hello::browser().message();
     assert_eq!(ja4(&records(&browser, 500)), "t13d1516h2_8daaf6152771_e5627efa2ab1");
 
     let many: Vec<u16> = (100..220).rev().collect();
-    let whole = |version, ciphers: &[u16], extensions: &[_]| records(&message(version, ciphers, extensions), 16_384);
+    let whole = |version, ciphers: &[u16], extensions: &[_]| Hello::new(version, ciphers, extensions).wire();
     let well_formed = [
         ("GREASE and a large key share", records(&browser, 16_384)),
         ("records of one byte", records(&browser, 1)),

@@ -147,8 +147,11 @@ impl Log {
 
     fn open_live(&mut self, header: Option<String>) -> io::Result<()> {
         let Some(file) = open_if_there(&self.path)? else { return Ok(()) };
-        if is_packed(&head(&file)?) {
-            return Err(io::Error::other("a compressed or UTF-16 file cannot be followed; ship it without --follow"));
+        let start = head(&file)?;
+        if is_packed(&start) || whorl_capture::is_capture(&start) {
+            return Err(io::Error::other(
+                "a capture, or a compressed or UTF-16 file, cannot be followed; ship it without --follow",
+            ));
         }
         self.live = Some(Tail::from_start(file, header, &self.reading)?);
         Ok(())

@@ -6,8 +6,8 @@ use std::process::Command;
 use std::thread;
 use std::time::Duration;
 
-use super::hello::records;
 use crate::harness::{PATIENCE, run};
+use whorl_handshakes::records;
 
 pub(super) const REQUEST: &str = "GET /raw HTTP/1.1\r\nHost: site.test\r\nConnection: close\r\n\r\n";
 
