@@ -6,6 +6,7 @@
 
 mod event;
 mod ja4;
+mod request;
 mod signals;
 #[doc(hidden)]
 #[allow(missing_docs)]
@@ -17,7 +18,9 @@ pub mod wire;
 
 pub use event::{Event, Protocol};
 pub use ja4::{Ja4, Ja4Error};
+pub use request::{Action, Request};
 pub use signals::Signals;
 #[doc(hidden)]
+pub use request::{Action, Request};
 pub use signals::Value as SignalValue;
 pub use time::{Timestamp, TimestampError};
