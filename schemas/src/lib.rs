@@ -21,6 +21,5 @@ pub use ja4::{Ja4, Ja4Error};
 pub use request::{Action, Request};
 pub use signals::Signals;
 #[doc(hidden)]
-pub use request::{Action, Request};
 pub use signals::Value as SignalValue;
 pub use time::{Timestamp, TimestampError};
