@@ -151,7 +151,7 @@ paths:
         - $ref: "#/components/parameters/ja4"
         - $ref: "#/components/parameters/range"
         - { name: action, in: query, schema: { $ref: "#/components/schemas/Action" } }
-        - { name: path, in: query, schema: { type: string, pattern: "^(/|\\*$)" }, description: The rule's path; * for all }
+        - { name: path, in: query, schema: { type: string, pattern: "^(/|\\*$)" }, description: "The rule's path, or its start and *" }
       responses:
         "200": { description: It, content: { application/json: { schema: { $ref: "#/components/schemas/Fingerprint" } } } }
         "400": { $ref: "#/components/responses/BadParameter" }
@@ -218,6 +218,7 @@ components:
         request_id: { type: string }
         asn: { type: integer }
         country: { type: string }
+        verdict: { type: object }
     Receipt:
       type: object
       required: [accepted, skipped, reasons]
@@ -373,10 +374,11 @@ components:
         cautions: { type: array, items: { type: string } }
     Suggestion:
       type: object
-      required: [action, path, paths, snippets, requests, browser_requests, rise]
+      required: [action, path, is_under_attack, paths, snippets, requests, browser_requests, rise]
       properties:
         action: { $ref: "#/components/schemas/Action" }
         path: { type: [string, "null"] }
+        is_under_attack: { type: boolean }
         paths: { type: array, items: { type: string } }
         snippets:
           type: array

@@ -50,6 +50,7 @@ CREATE TABLE IF NOT EXISTS whorl.samples_rows
     request_id Nullable(String),
     asn Nullable(UInt32),
     country LowCardinality(Nullable(String)),
+    verdict Nullable(String) COMMENT 'JSON: what an edge made of it, with the features as scored',
     written DateTime64(3, 'UTC')
 )
 ENGINE = ReplacingMergeTree(written)
@@ -59,4 +60,9 @@ TTL toDateTime(written) + INTERVAL 7 DAY
 SETTINGS ttl_only_drop_parts = 1;
 
 CREATE VIEW IF NOT EXISTS whorl.samples AS
-SELECT * EXCEPT (slot, written) FROM whorl.samples_rows FINAL;
+SELECT
+    * EXCEPT (slot, written),
+    JSONExtract(ifNull(verdict, ''), 'score', 'Nullable(UInt8)') AS score,
+    JSONExtract(ifNull(verdict, ''), 'action', 'Nullable(String)') AS action,
+    JSONExtract(ifNull(verdict, ''), 'rule', 'Nullable(String)') AS rule
+FROM whorl.samples_rows FINAL;

@@ -33,8 +33,14 @@ impl Agent {
     pub fn is_browser(self) -> bool {
         matches!(self, Self::Browser(_))
     }
+
+    /// The browser that it claims to be.
+    pub fn family(self) -> Option<Family> {
+        if let Self::Browser(family) = self { Some(family) } else { None }
+    }
 }
 
+// Slices and snapshots hold a variant's position, so a new one goes last.
 /// A browser's brand, which is not its engine: Chrome on iOS is `Chrome`, though it runs on Apple's WebKit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Family {
@@ -81,5 +87,5 @@ pub fn classify(ua: &str) -> Agent {
     {
         return Agent::Browser(family);
     }
-    naming.agent()
+    naming.agent(ua)
 }

@@ -17,13 +17,20 @@ pub(crate) struct Naming {
     meaning: Meaning,
 }
 
+/// A desktop app ends its web view's agent with its own name.
+fn is_dressed_as_browser(ua: &[u8]) -> bool {
+    let before_last_word = &ua[..ua.iter().rposition(|byte| *byte == b' ').unwrap_or(0)];
+    [ua, before_last_word].into_iter().any(|ua| crate::grammar::browser_family(ua).is_some())
+}
+
 impl Naming {
     /// What the agent is, given that it is not a browser.
-    pub(crate) fn agent(self) -> Agent {
+    pub(crate) fn agent(self, ua: &[u8]) -> Agent {
         match self.meaning {
+            Meaning::Host if is_dressed_as_browser(ua) => Agent::Other,
             Meaning::Nothing => Agent::Other,
             Meaning::Tool => Agent::Tool,
-            Meaning::Service | Meaning::Crawler => Agent::Crawler,
+            Meaning::Host | Meaning::Service | Meaning::Crawler => Agent::Crawler,
         }
     }
 }

@@ -4,6 +4,8 @@
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Meaning {
     Nothing,
+    /// A bare host name. Apps and modified browsers append their maker's too.
+    Host,
     /// Suggests a crawler, but libraries use it too: `node-fetch/1.0 (+https://…)`.
     Service,
     Tool,
@@ -46,6 +48,8 @@ pub(crate) const GROUPS: &[Group] = &[
     proof(Meaning::Crawler, Place::NameEnd, &["bot", "bots"]),
     // A maker of phones, whose name in-app browsers repeat outside the model's field.
     hint(Meaning::Nothing, Place::Anywhere, &["cubot"]),
+    // Old browsers said this of themselves.
+    hint(Meaning::Nothing, Place::Anywhere, &["(compatible; msie"]),
 
     // What the program does.
     proof(Meaning::Crawler, Place::Anywhere, &[
@@ -64,9 +68,10 @@ pub(crate) const GROUPS: &[Group] = &[
     ]),
 
     // A way to reach the operator, which no browser offers.
-    proof(Meaning::Service, Place::Anywhere, &["http:", "https:", "www.", "mailto:", "[at]", "(at)"]),
+    proof(Meaning::Service, Place::Anywhere, &["http:", "https:", "mailto:", "[at]", "(at)"]),
     proof(Meaning::Service, Place::BeforeHost, &["@"]),
-    proof(Meaning::Service, Place::HostEnd, &[".com", ".org", ".net", ".edu", ".gov", ".info", ".io", ".ai"]),
+    proof(Meaning::Host, Place::Anywhere, &["www."]),
+    proof(Meaning::Host, Place::HostEnd, &[".com", ".org", ".net", ".edu", ".gov", ".info", ".io", ".ai"]),
 
     // Automated browsers, and tools that borrow a browser's agent.
     proof(Meaning::Tool, Place::Anywhere, &[

@@ -115,9 +115,10 @@ fn an_address_marks_a_crawler() {
             "{android} {chrome} (+https://example.test/about)",
             "{android} {chrome} ops@example.test",
             "{android} {chrome} ops[at]example.test",
-            "{android} {chrome} example.org/policy",
+            "example.org/policy",
         ],
     );
+    assert_all(Agent::Other, &["{android} {chrome} example.org", "{windows} {chrome} example.io"]);
 }
 
 #[test]

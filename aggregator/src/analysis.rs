@@ -2,11 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::hash::BuildHasher;
+use std::io;
 use std::num::NonZeroUsize;
-use std::str::FromStr;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread;
-use std::{fmt, io};
 
 use whorl_ingest::{Block, Report, admit_skew};
 use whorl_schemas::span::{Minute, Span};
@@ -14,49 +13,12 @@ use whorl_schemas::{Ja4, Timestamp};
 use whorl_snapshot::Snapshot;
 use whorl_snapshot::internal::Stamp;
 
-use crate::core::{Activity, ByJa4, Digester, Dimension, HashKey, Observation, Table};
+use crate::core::{Activity, ByJa4, Context, Digester, Dimension, HashKey, Observation, Table};
 use crate::deployment::random;
+pub use crate::lookback::Window;
 
 /// An event with no time counts, wherever the window turns out to be.
 const UNTIMED: Minute = Minute(u32::MAX);
-
-/// How far back an analysis looks. Shown as the end of its signals' names: `1h`, `7d`, `all`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Window {
-    Minutes(u32),
-    All,
-}
-
-impl Window {
-    pub const HOUR: Self = Self::Minutes(Span::MINUTES);
-
-    fn minutes(self) -> u32 {
-        if let Self::Minutes(minutes) = self { minutes } else { u32::MAX }
-    }
-}
-
-impl FromStr for Window {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let text = text.to_ascii_lowercase();
-        let minutes = [('m', 1), ('h', 60), ('d', 1440)].into_iter().find_map(|(unit, minutes)| {
-            text.strip_suffix(unit)?.parse::<u32>().ok().filter(|count| *count > 0)?.checked_mul(minutes)
-        });
-        minutes.map(Self::Minutes).or((text == "all").then_some(Self::All)).ok_or("expected 30m, 24h, 7d or all")
-    }
-}
-
-impl fmt::Display for Window {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match *self {
-            Self::All => f.write_str("all"),
-            Self::Minutes(minutes) if minutes > 2880 && minutes % 1440 == 0 => write!(f, "{}d", minutes / 1440),
-            Self::Minutes(minutes) if minutes % 60 == 0 => write!(f, "{}h", minutes / 60),
-            Self::Minutes(minutes) => write!(f, "{minutes}m"),
-        }
-    }
-}
 
 pub struct Analysis {
     key: HashKey,
@@ -68,6 +30,8 @@ pub struct Analysis {
     shards: Vec<Mutex<Shard>>,
     sharder: foldhash::quality::RandomState,
     times: Mutex<Times>,
+    /// With the oldest minute that it holds. Only a snapshot needs it.
+    context: Option<Mutex<(Context, Minute)>>,
 }
 
 #[derive(Default)]
@@ -100,7 +64,12 @@ impl Analysis {
     pub fn new(key: HashKey, at: Option<Timestamp>, window: Window) -> Self {
         let threads = thread::available_parallelism().map_or(1, NonZeroUsize::get);
         let shards = (0..4 * threads).map(|_| Mutex::default()).collect();
-        Self { key, at, window, threads, shards, sharder: Default::default(), times: Mutex::default() }
+        Self { key, at, window, threads, shards, sharder: Default::default(), times: Mutex::default(), context: None }
+    }
+
+    /// Also works out what scorers want to know of pairings, addresses and networks.
+    pub fn keep_context(&mut self) {
+        self.context = Some(Mutex::default());
     }
 
     /// Adds one input. The records before a read error count.
@@ -142,8 +111,12 @@ impl Analysis {
         let window_end = self.at.or(times.newest);
         let stamp =
             Stamp { generation: now.as_millis(), window_end: window_end.unwrap_or(now), simulated: times.simulated };
+        let (mut context, _) =
+            self.context.as_ref().map(|context| std::mem::take(&mut *lock(context))).unwrap_or_default();
+        context.expire(span.oldest);
+        context.refresh();
         Ok(Outcome {
-            snapshot: Snapshot::build(stamp, &rows, random())?,
+            snapshot: Snapshot::build_with(stamp, &rows, context.last_rows(), random())?,
             span: window_end.map(|_| match extent.filter(|_| self.window == Window::All) {
                 Some((oldest, _)) => Span { oldest: span.newest.min(*oldest), ..span },
                 None => span,
@@ -181,13 +154,18 @@ impl<'a> Worker<'a> {
     fn add(&mut self, block: &Block) -> Report {
         let (analysis, now) = (self.analysis, Timestamp::now());
         let (mut report, mut times) = (Report::default(), Times::default());
+        let mut for_context = Vec::new();
         block.decode(&mut report, |event| {
             event.ts.map_or(Ok(()), |time| admit_skew(time, now))?;
             let minute = event.ts.map_or(UNTIMED, Minute::of);
             times.newest = times.newest.max(event.ts);
             times.simulated |= event.edge.as_ref().is_some_and(|edge| edge.starts_with(Activity::SIMULATED));
             *times.events.entry(minute).or_default() += 1;
-            if let Some((key, observation)) = ByJa4::observe(event, &self.digester.digest(event)) {
+            let digest = self.digester.digest(event);
+            if analysis.context.is_some() {
+                for_context.push((minute, Context::observe(event, &digest, &analysis.key)));
+            }
+            if let Some((key, observation)) = ByJa4::observe(event, &digest, &analysis.key) {
                 let shard = ((analysis.sharder.hash_one(key) >> 32) * self.sorted.len() as u64) >> 32;
                 self.sorted[shard as usize].push((key, minute, observation));
             }
@@ -195,6 +173,16 @@ impl<'a> Worker<'a> {
         });
         lock(&analysis.times).merge(times);
         self.hand_over(Self::BATCH);
+        if let Some(context) = &analysis.context {
+            let span = analysis.span(lock(&analysis.times).newest);
+            for_context.retain(|(minute, _)| span.contains(*minute) || *minute == UNTIMED);
+            let (context, oldest) = &mut *lock(context);
+            if span.oldest.0 > oldest.0 + Span::MINUTES / 4 {
+                context.expire(span.oldest);
+                *oldest = span.oldest;
+            }
+            context.add(&for_context);
+        }
         report
     }
 

@@ -12,6 +12,7 @@ mod deployment;
 pub mod history;
 pub mod journal;
 pub mod kafka;
+mod lookback;
 pub mod ranker;
 mod record_file;
 

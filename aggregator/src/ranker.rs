@@ -188,7 +188,7 @@ impl Ranker {
             window_end: now.max(window.span().newest.start()),
             simulated: window.activity().is_simulated(),
         };
-        match Snapshot::build(stamp, window.last_rows(), self.index_seed) {
+        match Snapshot::build_with(stamp, window.last_rows(), window.context().last_rows(), self.index_seed) {
             Ok(snapshot) => {
                 KEYS.set(snapshot.len() as i64);
                 self.config.last_generation = stamp.generation;

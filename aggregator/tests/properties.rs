@@ -64,7 +64,7 @@ fn sorted(rows: impl IntoIterator<Item = Row>) -> BTreeMap<Ja4, Totals> {
 fn plainly(events: &[Event<'_>], span: Span) -> BTreeMap<Ja4, Totals> {
     let (mut table, mut digester) = (Table::<ByJa4>::default(), Digester::new(key()));
     for event in events.iter().filter(|event| span.contains(Minute::of(event.ts.unwrap()))) {
-        let (key, observation) = ByJa4::observe(event, &digester.digest(event)).unwrap();
+        let (key, observation) = ByJa4::observe(event, &digester.digest(event), &key()).unwrap();
         table.add(key, span.newest, &observation);
     }
     sorted(table.into_rows())

@@ -48,7 +48,10 @@ pub(crate) fn run(args: &Args) -> Result<()> {
         args.window
     );
     let (inputs, reading) = (Input::all(&args.files)?, args.read.reading()?);
-    let analysis = Analysis::new(HashKey::new(&args.hash_key), args.at, args.window);
+    let mut analysis = Analysis::new(HashKey::new(&args.hash_key), args.at, args.window);
+    if args.snapshot.is_some() {
+        analysis.keep_context();
+    }
     let progress = progress_bar(&inputs);
     let mut errors = Vec::new();
     for input in &inputs {

@@ -35,7 +35,7 @@ pub(crate) struct KeyFlags {
 
 #[derive(Args)]
 pub(crate) struct SampleFlags {
-    /// Keep only the /24 or /48 of addresses in samples. Distinct counts are not affected
+    /// Keep only the /24 or /48 of addresses, in samples and snapshots. Distinct counts are not affected
     #[arg(long, env = "WHORL_ANONYMIZE_IPS", value_parser = BoolishValueParser::new())]
     pub(crate) anonymize_ips: bool,
 }

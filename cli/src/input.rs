@@ -30,7 +30,7 @@ impl Input {
         paths.iter().map(|path| Self::new(path)).collect()
     }
 
-    fn new(path: &Path) -> Result<Self> {
+    pub(crate) fn new(path: &Path) -> Result<Self> {
         if path == Path::new("-") {
             return Ok(Self { name: "standard input".into(), source: Source::Stdin, length: None });
         }

@@ -11,6 +11,8 @@ mod input;
 mod output;
 mod pull;
 mod reading;
+mod rules;
+mod score;
 mod serve;
 mod services;
 mod ship;
@@ -48,6 +50,11 @@ enum Command {
     Ship(ship::Args),
     /// Print the JA4 of each flow in packet captures
     Fingerprint(fingerprint::Args),
+    /// Give each request a bot score and a verdict
+    Score(score::Args),
+    /// Work with rules files
+    #[command(subcommand)]
+    Rules(rules::Command),
     /// Keep a folder supplied with a hub's newest snapshot
     Pull(pull::Args),
     /// Look into a snapshot, or make one from ClickHouse
@@ -79,6 +86,8 @@ fn main() -> ExitCode {
         Command::Analyze(args) => analyze::run(&args),
         Command::Ship(args) => ship::run(&args),
         Command::Fingerprint(args) => fingerprint::run(&args),
+        Command::Score(args) => score::run(&args),
+        Command::Rules(command) => rules::run(command),
         Command::Pull(args) => pull::run(args),
         Command::Snapshot(command) => snapshot::run(command),
         Command::Demo(args) => demo::run(&args),

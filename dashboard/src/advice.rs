@@ -4,15 +4,15 @@
 use serde::Serialize;
 use whorl_agents::{Agent, classify};
 use whorl_aggregator::core::Weighted;
-use whorl_schemas::{Event, Signals};
+use whorl_schemas::{Event, Request, Signals};
 
 use crate::handshake::Handshake;
 use crate::samples::{self, Part};
 
 /// Fewer sampled requests say too little about behaviour.
 const MIN_SAMPLES: usize = 30;
-/// Under this share, a site's log leaves assets out, and not fetching them means nothing.
-const MIN_SITE_ASSETS: f64 = 0.05;
+/// A browser fetches at least this share of assets. If the whole site has fewer, its log leaves them out.
+const MIN_ASSETS: f64 = 0.05;
 /// People behind one TLS-inspecting proxy have more different agents than this.
 const FEW_AGENTS: usize = 3;
 
@@ -43,10 +43,7 @@ pub(crate) struct Evidence<'a> {
 }
 
 pub(crate) fn is_asset(event: &Event<'_>) -> bool {
-    const ENDINGS: [&str; 13] =
-        ["css", "js", "mjs", "png", "jpg", "jpeg", "gif", "webp", "avif", "svg", "ico", "woff", "woff2"];
-    let ending = event.path.as_deref().and_then(|path| path.rsplit_once('.'));
-    ending.is_some_and(|(_, ending)| ENDINGS.iter().any(|known| known.eq_ignore_ascii_case(ending)))
+    Request::from(event).is_for_static_resource()
 }
 
 impl Evidence<'_> {
@@ -63,6 +60,7 @@ impl Evidence<'_> {
                 Agent::Tool,
                 "Some of its agents are HTTP libraries. Your own scripts, monitors and partners may use the same.",
             ),
+            (Agent::Empty, "Some of its requests have no agent. Check that none of your own programs sends such."),
             (Agent::Other, "Some of its agents may be apps. Check that none is yours."),
         ];
         let applies = |(kind, _): &(Agent, _)| who == Who::Automated && agents.iter().any(|(found, _)| found == kind);
@@ -80,10 +78,12 @@ impl Evidence<'_> {
                 ],
             );
         }
-        match self.signals.browser_ratio_1h {
-            None => return (Who::Unclear, vec!["The log has no agents, so nothing says who uses it.".into()]),
-            Some(0.0) => return (Who::Automated, vec!["None of its requests claims to be a browser.".into()]),
-            Some(_) => {}
+        let with_agent = self.samples.iter().filter(|(event, _)| event.ua.is_some()).count();
+        if self.signals.browser_ratio_1h.is_none() || 2 * with_agent < self.samples.len() {
+            return (Who::Unclear, vec!["Most of it was logged with no agent, so nothing says who uses it.".into()]);
+        }
+        if self.signals.browser_ratio_1h == Some(0.0) {
+            return (Who::Automated, vec!["None of its requests claims to be a browser.".into()]);
         }
         let names: foldhash::HashSet<&str> = browser_agents.iter().map(|part| part.value).collect();
         let claims: Vec<_> =
@@ -94,14 +94,19 @@ impl Evidence<'_> {
                 vec!["Some requests claim to be a browser, and too few were sampled to judge.".into()],
             );
         }
-        if claims.iter().any(|(event, _)| is_asset(event)) {
+        let assets = claims.iter().filter(|(event, _)| is_asset(event)).count() as f64 / claims.len() as f64;
+        if assets >= MIN_ASSETS {
             let reason = "It claims to be a browser, and fetches styles, scripts or images as one does.";
             return (Who::Browsers, vec![reason.into()]);
         }
-        let skips_assets = self.site_assets >= MIN_SITE_ASSETS;
+        let skips_assets = self.site_assets >= MIN_ASSETS && assets < MIN_ASSETS / 5.0;
         let is_unlike = !handshake.offers_h2_or_h3() && !self.has_browser_sibling;
         let is_uniform = names.len() <= FEW_AGENTS;
+        let crawls = self.signals.paths_1h.is_some_and(|paths| 2 * paths > self.signals.reqs_1h);
+        let fails = self.signals.error_ratio_1h > Some(0.5);
         let findings = [
+            (crawls, "It hardly ever asks for a path twice.".into()),
+            (fails, "Most of its requests fail.".into()),
             (
                 is_unlike,
                 "It claims to be a browser, but does not ask for HTTP/2, as every current browser does.".into(),
@@ -109,7 +114,7 @@ impl Evidence<'_> {
             (
                 skips_assets,
                 format!(
-                    "It fetched no style, script or image, which are {:.0}% of your traffic.",
+                    "It fetched hardly a style, script or image, which are {:.0}% of your traffic.",
                     100.0 * self.site_assets
                 ),
             ),
@@ -123,8 +128,8 @@ impl Evidence<'_> {
             ),
         ];
         let mut reasons: Vec<String> = findings.into_iter().filter(|it| it.0).map(|it| it.1).collect();
-        // Each alone has an innocent cause: a company's proxy, a WebSocket or an API, a small office.
-        if reasons.len() >= 2 {
+        // An office behind a proxy that inspects TLS is unlike a browser, and uniform too. Its behaviour is not odd.
+        if (is_unlike || is_uniform) && (skips_assets || crawls || fails) {
             return (Who::Automated, reasons);
         }
         reasons.push("That could be a new browser release, or people behind a proxy that inspects TLS.".into());
@@ -143,7 +148,8 @@ mod tests {
         let (library, unknown_h2) = ("t13d5911h1_a33745022dd6_1f22a2ca17c4", "t13d1616h2_0123456789ab_0123456789ab");
         let chrome_websocket = "t13d1516h1_8daaf6152771_e5627efa2ab1";
         for (case, ja4, browser_ratio, count, agents, path, site_assets, has_browser_sibling, who) in [
-            ("a scraper", library, Some(1.0), 100, 1, "/a", 0.0, false, Who::Automated),
+            ("a scraper", library, Some(1.0), 100, 1, "/a", 0.5, false, Who::Automated),
+            ("an office, with assets on a CDN", library, Some(1.0), 100, 2, "/a", 0.0, false, Who::Unclear),
             ("with rotating agents", library, Some(1.0), 100, 50, "/a", 0.5, false, Who::Automated),
             ("over HTTP/2", unknown_h2, Some(1.0), 100, 1, "/a", 0.5, false, Who::Automated),
             ("an honest tool", library, Some(0.0), 0, 1, "/a", 0.5, false, Who::Automated),

@@ -46,7 +46,8 @@ pub(crate) fn draw(points: &[Point], width: u32) -> Result<Chart, Box<dyn Error>
         .y_labels(5)
         .y_label_formatter(&|count| abbreviated(*count))
         .draw()?;
-    let series: [(RGBColor, fn(&Point) -> f64); 2] = [(REQUESTS, |it| it.requests), (ERRORS, |it| it.errors)];
+    type Series = (RGBColor, fn(&Point) -> f64);
+    let series: [Series; 2] = [(REQUESTS, |it| it.requests), (ERRORS, |it| it.errors)];
     for (colour, value) in series {
         let line: Vec<_> = points.iter().map(|point| (minute(point), value(point))).collect();
         // The last step is still filling, and must not look like a drop.

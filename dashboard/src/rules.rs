@@ -14,6 +14,7 @@ pub(crate) enum Action {
 pub(crate) struct Rule<'a> {
     pub(crate) ja4: Ja4,
     pub(crate) action: Action,
+    /// With `*` at its end, all paths that start so.
     pub(crate) path: Option<&'a str>,
 }
 
@@ -32,7 +33,12 @@ impl Rule<'_> {
         let snippet =
             |target, text, notes: [&'static str; 2]| Snippet { target, text, note: notes[self.action as usize] };
         vec![
-            snippet("Whorl", self.whorl(), ["For a rules file. This version of Whorl does not yet enforce rules."; 2]),
+            snippet(
+                "Whorl",
+                self.whorl(),
+                ["For a rules file, which `whorl score` and the scorer library apply. The hub itself blocks nothing.";
+                    2],
+            ),
             snippet(
                 "nginx",
                 self.nginx(),
@@ -62,8 +68,13 @@ impl Rule<'_> {
 
     fn expression(&self) -> String {
         let on_path = self.path.map(|path| {
+            let start = path.strip_suffix('*');
+            let path = start.unwrap_or(path);
             let quoted = escaped(path.as_bytes(), |byte| (b' '..=b'~').contains(&byte) && !b"\"\\".contains(&byte));
-            format!(" and http.request.uri.path eq \"{quoted}\"")
+            match start {
+                Some(_) => format!(" and starts_with(http.request.uri.path, \"{quoted}\")"),
+                None => format!(" and http.request.uri.path eq \"{quoted}\""),
+            }
         });
         format!("cf.bot_management.ja4 eq \"{}\"{}", self.ja4, on_path.unwrap_or_default())
     }
@@ -76,13 +87,17 @@ impl Rule<'_> {
 
     /// Both proxies compare the decoded path, so that `/%6cogin` is no way around the rule.
     fn path_pattern(&self) -> Option<String> {
-        let decoded: Vec<u8> = percent_decode_str(self.path?).collect();
-        Some(escaped(&decoded, |byte| byte.is_ascii_alphanumeric() || b"/-_".contains(&byte)).replace("\\x2e", "[.]"))
+        let (path, end) = self.path?.strip_suffix('*').map_or((self.path?, "$"), |start| (start, ""));
+        let decoded: Vec<u8> = percent_decode_str(path).collect();
+        Some(
+            escaped(&decoded, |byte| byte.is_ascii_alphanumeric() || b"/-_".contains(&byte)).replace("\\x2e", "[.]")
+                + end,
+        )
     }
 
     fn nginx(&self) -> String {
         let ja4 = self.ja4;
-        let pattern = format!("^{ja4} {}", self.path_pattern().map(|path| path + "$").unwrap_or_default());
+        let pattern = format!("^{ja4} {}", self.path_pattern().unwrap_or_default());
         match (self.action, self.path) {
             (Action::Block, None) => format!("if ($ja4 = \"{ja4}\") {{\n    return 403;\n}}"),
             (Action::Block, Some(_)) => {
@@ -98,7 +113,7 @@ impl Rule<'_> {
     }
 
     fn haproxy(&self) -> String {
-        let on_path = self.path_pattern().map(|path| format!(" {{ path,url_dec -m reg '^{path}$' }}"));
+        let on_path = self.path_pattern().map(|path| format!(" {{ path,url_dec -m reg '^{path}' }}"));
         let action = if self.action == Action::Block { "deny" } else { "set-header X-Whorl-Challenge 1" };
         format!(
             "http-request {action} if {{ var(txn.fingerprint_ja4) -m str {} }}{}",

@@ -39,12 +39,16 @@ impl Clue {
         }
         let bare = text.trim_matches(['[', ']']).parse::<IpAddr>();
         let address = bare.or_else(|_| text.parse::<SocketAddr>().map(|socket| socket.ip()));
-        let url = url::Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        let has_host = text
+            .split_once('/')
+            .is_some_and(|(host, _)| host.contains('.') && host.ends_with(char::is_alphabetic) && !host.contains(' '));
+        let with_scheme = if has_host { format!("https://{text}") } else { text.into() };
+        let url = url::Url::parse(&with_scheme).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
         // A site's address alone means the site.
         let text = url
             .as_ref()
             .map_or(text, |url| if url.path() == "/" { url.host_str().unwrap_or(text) } else { url.path() });
-        Ok(if let Ok(ja4) = text.parse() {
+        Ok(if let Ok(ja4) = text.parse().or_else(|_| text.to_ascii_lowercase().parse()) {
             Self::Ja4(ja4)
         } else if let Ok(network) = address.map(|ip| ip.to_canonical().into()).or_else(|_| text.parse::<IpNet>()) {
             Self::Network(network.trunc())

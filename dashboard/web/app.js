@@ -61,7 +61,7 @@ function draw(path, { title, content }) {
   document.title = `${title} · Whorl`;
   if (isNew && shown) {
     main.focus({ preventScroll: true });
-    scrollTo(0, 0);
+    scrollTo(0, history.state?.top ?? 0);
   }
   shown = { path, at: Date.now() };
 }
@@ -112,6 +112,8 @@ addEventListener('keydown', (event) => {
   event.preventDefault();
   field.select();
 });
+// For the way back.
+addEventListener('click', () => history.replaceState({ top: scrollY }, ''));
 addEventListener('hashchange', navigate);
 document.addEventListener('visibilitychange', () => document.hidden || isPaused || refresh());
 navigate();

@@ -2,6 +2,7 @@ import { get } from './api.js';
 import { h } from './dom.js';
 import { count, estimate, rate } from './format.js';
 import { card, choices, fingerprintLink, heading, searchLink, signalColumns, signalsTable, table } from './parts.js';
+import { to } from './route.js';
 
 /** @typedef {import('./api.js').Schemas} Schemas */
 
@@ -10,7 +11,8 @@ export async function changes({ query }) {
   const found = await get('changes', { minutes: query.minutes });
   const spans = choices('Compare the last', 'minutes', query.minutes ?? '15', ['2', '5', '15', '30'].map((it) => [it, `${it} min`]));
   const top = [heading('What changed', spans), h('p.muted', {}, comparison(found))];
-  if (!found.recent_minutes) return { title: 'What changed', content: top };
+  const meanwhile = h('p', {}, h('a', { href: to('fingerprints') }, 'Meanwhile, sort the fingerprints by addresses, paths or errors.'));
+  if (!found.recent_minutes) return { title: 'What changed', content: [top, meanwhile] };
 
   const paths = table(found.paths, [
     { title: 'Path', kind: 'wide', cell: (row) => searchLink(row.path) },

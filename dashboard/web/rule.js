@@ -39,6 +39,7 @@ export function ruleCard(rule, advice, target) {
     h('pre', { id: 'rule' }, snippet.text),
     h('p.muted', {}, snippet.note),
     h('p', { id: 'preview' }, preview(rule)),
+    h('p.banner.warn', { hidden: rule.is_under_attack || !rule.path }, 'None of its paths is rising or failing. Choose the one that you mean.'),
     h('p.banner.danger', { hidden: !isRisky }, 'This would block the people who share the fingerprint.'),
   );
 }

@@ -56,7 +56,12 @@ export async function search({ query }, hub) {
 /** @param {Schemas['Found']} found @param {Record<string, string>} query */
 function hints({ kind, value }, { q, range }) {
   const address = value.split('/')[0];
-  const wider = kind === 'path' ? `${value}*` : kind === 'address' && `${address}/${address.includes(':') ? 48 : 24}`;
+  const octets = /^(\d+\.){1,3}\*?$/.test(value) ? (value.match(/\d+/g) ?? []) : [];
+  const wider = {
+    path: `${value}*`,
+    address: `${address}/${address.includes(':') ? 48 : 24}`,
+    text: octets.length ? `${[...octets, 0, 0, 0].slice(0, 4).join('.')}/${8 * octets.length}` : `/${value}*`,
+  }[/** @type {string} */ (kind)];
   return [
     h('p', {}, 'A hub keeps 2,000 requests a minute. On a busier site a single request, or a quiet client, is usually not among them.'),
     wider && h('p', {}, 'Try ', searchLink(wider, range), '.'),

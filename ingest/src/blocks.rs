@@ -9,7 +9,7 @@ use whorl_schemas::wire::Reason;
 use crate::cutter::{Cutter, Place};
 use crate::decode::{Decoder, text_of};
 use crate::table::Table;
-use crate::{Reading, Report, Skip};
+use crate::{Extras, Reading, Report, Skip};
 
 pub const MAX_RECORD_BYTES: usize = 1 << 20;
 /// Small enough to stay in a core's own cache from reading to decoding.
@@ -40,12 +40,30 @@ impl Block {
     }
 
     /// Hands each event to `take`, which may still refuse it, and notes in `report` what became of every record.
-    pub fn decode(&self, report: &mut Report, take: impl FnMut(&mut Event<'_>) -> Result<(), Skip>) {
+    pub fn decode(&self, report: &mut Report, mut take: impl FnMut(&mut Event<'_>) -> Result<(), Skip>) {
+        self.decode_with(None, report, |event, _| take(event));
+    }
+
+    /// Like [`Self::decode`], for requests that are to be scored. These need no JA4.
+    pub fn decode_requests(&self, report: &mut Report, mut take: impl FnMut(&mut Event<'_>, &Extras)) {
+        self.decode_with(Some(Extras::default()), report, |event, extras| {
+            extras.into_iter().for_each(|extras| take(event, extras));
+            Ok(())
+        });
+    }
+
+    fn decode_with(
+        &self,
+        extras: Option<Extras>,
+        report: &mut Report,
+        take: impl FnMut(&mut Event<'_>, Option<&Extras>) -> Result<(), Skip>,
+    ) {
         let Content::Records { bytes, table } = &self.content else {
             let cause = format!("a record may have {MAX_RECORD_BYTES} bytes; the rest of this line was passed over");
             return report.skip(Skip::new(Reason::TooLong, cause), || self.first_line);
         };
         let mut decoder = Decoder::new(&self.reading, self.first_line, report, take);
+        decoder.extras = extras;
         match table {
             Some(table) => decoder.rows(&text_of(bytes), table),
             None => decoder.records(&text_of(bytes)),

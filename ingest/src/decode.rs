@@ -6,6 +6,7 @@ use std::sync::Arc;
 use whorl_schemas::Event;
 use whorl_schemas::wire::Reason;
 
+use crate::extras::{Extras, NO_JA4};
 use crate::fields::{Field, Fields};
 use crate::formats::{Advice, Formats, Record, Slot};
 use crate::json::{self, Start};
@@ -22,6 +23,8 @@ pub(crate) struct Decoder<'d, F> {
     rules: &'d Rules,
     report: &'d mut Report,
     take: F,
+    /// Of the record at hand, if it is to be scored.
+    pub(crate) extras: Option<Extras>,
     /// The number of the line at an offset in the block. It only moves forward.
     line: (u64, usize),
 }
@@ -33,9 +36,9 @@ struct Wrapping<'w> {
     time: Option<&'w Value<'w>>,
 }
 
-impl<'d, F: FnMut(&mut Event<'_>) -> Result<(), Skip>> Decoder<'d, F> {
+impl<'d, F: FnMut(&mut Event<'_>, Option<&Extras>) -> Result<(), Skip>> Decoder<'d, F> {
     pub(crate) fn new(reading: &'d Reading, first_line: u64, report: &'d mut Report, take: F) -> Self {
-        Self { reading, rules: &reading.rules, report, take, line: (first_line, 0) }
+        Self { reading, rules: &reading.rules, report, take, extras: None, line: (first_line, 0) }
     }
 
     /// JSON records and lines of text, in any mix.
@@ -60,7 +63,7 @@ impl<'d, F: FnMut(&mut Event<'_>) -> Result<(), Skip>> Decoder<'d, F> {
     fn records_within(&mut self, text: &str, mut position: usize) {
         let (bytes, names) = (text.as_bytes(), &self.rules.formats.names);
         let is_open = self.reading.insisted.is_none() && !self.rules.has_mappings;
-        let may_scan = (is_open || self.reading.is_only_native()) && !self.has_time_options();
+        let may_scan = (is_open || self.reading.is_only_native()) && !self.has_time_options() && self.extras.is_none();
         while let Some(start) = json::next_start(bytes, position) {
             let (start, end, outcome) = match start {
                 Start::Line(start) => {
@@ -100,6 +103,9 @@ impl<'d, F: FnMut(&mut Event<'_>) -> Result<(), Skip>> Decoder<'d, F> {
 
     #[inline]
     fn note(&mut self, outcome: Result<(), Skip>, text: &str, start: usize) {
+        if let Some(extras) = &mut self.extras {
+            *extras = Extras::default();
+        }
         match outcome {
             Ok(()) => self.report.accepted += 1,
             Err(skip) => self.report.skip(skip, || {
@@ -138,6 +144,14 @@ impl<'d, F: FnMut(&mut Event<'_>) -> Result<(), Skip>> Decoder<'d, F> {
         let length = flatten::object(text, &self.rules.formats.names, &mut record)?;
         text::add_captures(&mut record, &self.rules.formats.names, &self.rules.captures);
         let format = self.format_of(&record, Formats::NATIVE);
+        if let Some(extras) = &mut self.extras {
+            match Extras::of_json(&text[..length]) {
+                Ok(found) => *extras = found,
+                // In another program's log, these names may mean other things.
+                Err(skip) if format == Formats::NATIVE => return Some((length, Err(skip))),
+                Err(_) => {}
+            }
+        }
         Some((length, self.record(&record, format, &self.rules.formats.all[format].advice, wrapping)))
     }
 
@@ -209,6 +223,15 @@ impl<'d, F: FnMut(&mut Event<'_>) -> Result<(), Skip>> Decoder<'d, F> {
         if format != Formats::NATIVE {
             request::complete(&mut fields, slots[Slot::REQUEST.0].as_text());
         }
+        if let Some(extras) = &mut self.extras {
+            let in_path = fields[Field::Path].as_text().and_then(|path| path.split('#').next()?.split_once('?'));
+            extras.query = extras.query.take().or(in_path.map(|(_, query)| query.into()));
+            // Rules and agents can be judged without one.
+            extras.lacks_ja4 = fields[Field::Ja4].is_unknown();
+            if extras.lacks_ja4 && [Field::Ip, Field::Ua, Field::Path].iter().any(|it| fields[*it] != Value::Absent) {
+                fields[Field::Ja4] = Value::Text(NO_JA4.into());
+            }
+        }
         // Whorl's own events promise a time that needs no guess.
         let is_lenient = format != Formats::NATIVE || self.has_time_options();
         if is_lenient && !fields[Field::Ts].is_unknown() && fields.ja4().is_ok() {
@@ -244,7 +267,7 @@ impl<'d, F: FnMut(&mut Event<'_>) -> Result<(), Skip>> Decoder<'d, F> {
                 self.report.doubts.addresses.add(ip);
                 self.rules.clients.locate(event);
             }
-            (self.take)(event)
+            (self.take)(event, self.extras.as_ref())
         });
         outcome.map_err(|skip| skip.in_format(advice))
     }

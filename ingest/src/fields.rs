@@ -46,7 +46,7 @@ macro_rules! fields {
 fields! {
     Ts "ts", Ja4 "ja4", Ip "ip", Ua "ua", Path "path", Protocol "protocol", Method "method", Status "status",
     Cacheable "cacheable", Heuristic "heuristic", Weight "weight", Host "host", Edge "edge", RequestId "request_id",
-    Asn "asn", Country "country",
+    Asn "asn", Country "country", Verdict "verdict",
 }
 
 #[derive(Debug, Default, PartialEq)]
@@ -93,6 +93,10 @@ impl<'a> Fields<'a> {
         event.request_id = self.take_label(Field::RequestId).unwrap_or_default();
         event.country = self.take_label(Field::Country).unwrap_or_default();
         event.asn = self[Field::Asn].as_whole().and_then(|asn| asn.try_into().ok());
+        if let Value::Text(verdict) = &mut self[Field::Verdict] {
+            event.verdict =
+                Some(std::mem::take(verdict)).filter(|it| it.len() <= MAX_TEXT_BYTES && it.starts_with('{'));
+        }
         take(&mut event)
     }
 

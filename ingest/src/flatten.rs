@@ -36,6 +36,7 @@ impl<'a> Walk<'_, 'a> {
     fn add(&mut self, name: Name, json: &'a RawValue, is_nested: bool) -> serde_json::Result<()> {
         let mut json_text = serde_json::Deserializer::from_str(json.get());
         let value = match json.get().as_bytes() {
+            [b'{', ..] if self.path == "verdict" => Value::Text(json.get().into()),
             [b'{' | b'[', ..] => Walk { names: self.names, path: self.path, record: self.record }
                 .deserialize(&mut json_text)?
                 .filter(|_| is_nested)

@@ -35,7 +35,7 @@ pub(crate) fn object<'a>(text: &'a str, fields: &mut Fields<'a>, is_foreign: imp
             };
             (slot, after(bytes, name_end + 1, b':')?)
         };
-        let start = skip_spaces(bytes, after_colon);
+        let (name_start, start) = (position, skip_spaces(bytes, after_colon));
         position = match bytes.get(start..)? {
             [b'"', ..] if let Some(end) = end_of_plain_string(bytes, start + 1) => {
                 *slot = Value::Text(Cow::Borrowed(text.get(start + 1..end)?));
@@ -56,6 +56,11 @@ pub(crate) fn object<'a>(text: &'a str, fields: &mut Fields<'a>, is_foreign: imp
             [b'n', b'u', b'l', b'l', ..] => {
                 *slot = Value::Null;
                 start + 4
+            }
+            [b'{', ..] if bytes[name_start..].starts_with(b"\"verdict\"") => {
+                let end = start + any_value(text.get(start..)?, slot)?;
+                *slot = Value::Text(Cow::Borrowed(text.get(start..end)?));
+                end
             }
             _ => start + any_value(text.get(start..)?, slot)?,
         };

@@ -7,10 +7,14 @@ use crate::{Bench, whorl};
 const RUNS: usize = 3;
 
 pub(crate) fn run(bench: &Bench) -> Result<()> {
-    let mut runs = (0..RUNS).map(|_| analyze(bench)).collect::<Result<Vec<_>>>()?;
+    let plain = || Usage::of_command(whorl(&["analyze", "--format", "json"])?.arg(&bench.log));
+    for (name, once) in [("analyze", &plain as &dyn Fn() -> Result<Usage>), ("analyze --snapshot", &|| analyze(bench))]
+    {
+        let mut runs = (0..RUNS).map(|_| once()).collect::<Result<Vec<_>>>()?;
+        runs.sort_by_key(|usage| usage.cpu);
+        runs[RUNS / 2].print(&format!("{name}, median of {RUNS}"), bench.workload.events);
+    }
     check(&Snapshot::open(bench.scratch.join("analyzed"))?, bench, 0)?;
-    runs.sort_by_key(|usage| usage.cpu);
-    runs[RUNS / 2].print(&format!("analyze, median of {RUNS}"), bench.workload.events);
     Ok(())
 }
 

@@ -7,6 +7,7 @@ mod dashboard;
 mod hub;
 mod lookup;
 mod usage;
+mod verdict;
 
 use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
@@ -43,6 +44,8 @@ enum Benchmark {
     Dashboard,
     /// Lookups in a snapshot
     Lookup,
+    /// Whole verdicts, on the demo's traffic
+    Verdict,
     /// Only write the workload to standard output
     Generate,
 }
@@ -61,6 +64,13 @@ fn main() -> Result<()> {
     if cli.only == Some(Benchmark::Generate) {
         return write_lines(&workload, io::stdout().lock());
     }
+    let wanted = |benchmark| cli.only.is_none_or(|only| only == benchmark);
+    if wanted(Benchmark::Verdict) {
+        verdict::run(cli.seed)?;
+        if cli.only.is_some() {
+            return Ok(());
+        }
+    }
     let scratch = tempfile::tempdir()?;
     let bench = Bench { log: scratch.path().join("events.jsonl"), scratch: scratch.path().into(), workload };
     let log = std::fs::File::create(&bench.log)?;
@@ -73,7 +83,6 @@ fn main() -> Result<()> {
         log.metadata()?.len() / cli.events
     );
 
-    let wanted = |benchmark| cli.only.is_none_or(|only| only == benchmark);
     if wanted(Benchmark::Analyze) {
         analyze::run(&bench)?;
     }

@@ -2,7 +2,8 @@ use std::borrow::Cow;
 use std::net::IpAddr;
 use std::num::NonZeroU32;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
+use serde_json::value::RawValue;
 
 use crate::{Ja4, Timestamp};
 
@@ -59,6 +60,15 @@ pub struct Event<'a> {
     /// The client's country.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub country: Option<Cow<'a, str>>,
+    /// What an edge's scorer made of it, as the text of a JSON object. Samples keep it for training.
+    #[serde(skip_serializing_if = "Option::is_none", serialize_with = "as_json")]
+    pub verdict: Option<Cow<'a, str>>,
+}
+
+/// Line breaks in JSON are only ever white space, and an event is one line.
+fn as_json<S: Serializer>(text: &Option<Cow<'_, str>>, serializer: S) -> Result<S::Ok, S::Error> {
+    let one_line = text.as_deref().unwrap_or("null").replace(['\r', '\n'], " ");
+    RawValue::from_string(one_line).ok().serialize(serializer)
 }
 
 fn is_one(weight: &NonZeroU32) -> bool {
@@ -86,6 +96,7 @@ impl Event<'_> {
             request_id: None,
             asn: None,
             country: None,
+            verdict: None,
         }
     }
 
@@ -109,6 +120,7 @@ impl Event<'_> {
             request_id: own(self.request_id),
             asn: self.asn,
             country: own(self.country),
+            verdict: own(self.verdict),
         }
     }
 }

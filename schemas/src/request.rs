@@ -40,9 +40,21 @@ pub struct Request<'a> {
     pub headers: Option<&'a [(&'a str, &'a str)]>,
     /// Its body, or the start of that.
     pub body: Option<&'a [u8]>,
+    /// Whether the client has passed a challenge. The rules that would set it one are then passed over.
+    pub solved_challenge: bool,
 }
 
 impl<'a> Request<'a> {
+    /// Whether its path ends as those of styles, scripts, images, fonts and media do.
+    pub fn is_for_static_resource(&self) -> bool {
+        const ENDINGS: [&str; 22] = [
+            "css", "js", "mjs", "map", "wasm", "png", "jpg", "jpeg", "gif", "webp", "avif", "svg", "ico", "woff",
+            "woff2", "ttf", "otf", "eot", "mp3", "mp4", "webm", "ogg",
+        ];
+        let ending = self.path.and_then(|path| path.rsplit_once('.'));
+        ending.is_some_and(|(_, ending)| ENDINGS.iter().any(|known| known.eq_ignore_ascii_case(ending)))
+    }
+
     /// The first value of a header, whose name is compared in either letter case.
     #[inline]
     pub fn header(&self, name: &str) -> Option<&'a str> {
@@ -69,7 +81,6 @@ impl<'a> From<&'a Event<'_>> for Request<'a> {
 }
 
 /// What is to be done with a request.
-// Stored events hold a variant's position, so a new one goes last.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
@@ -85,4 +96,17 @@ pub enum Action {
     Challenge,
     /// Refuse it for now, since there have been too many.
     RateLimit,
+}
+
+impl Action {
+    /// The name under which it is written.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Allow => "allow",
+            Self::Log => "log",
+            Self::Block => "block",
+            Self::Challenge => "challenge",
+            Self::RateLimit => "rate_limit",
+        }
+    }
 }

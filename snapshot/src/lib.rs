@@ -14,6 +14,7 @@
 #![warn(missing_docs)]
 
 mod container;
+mod context;
 mod error;
 mod folder;
 mod ranks;
@@ -31,6 +32,7 @@ pub use whorl_schemas::{Ja4, Signals, Timestamp};
 #[doc(hidden)]
 pub mod internal {
     pub use crate::container::{FORMAT_VERSION, Stamp};
+    pub use crate::context::{Conduct, ContextRows, MAX_SOURCES, Pairing, Source};
     pub use crate::folder::{Folder, write_atomically};
     pub use crate::reader::Swapper;
     pub use crate::row::{Row, Totals};

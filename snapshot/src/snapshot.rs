@@ -1,6 +1,7 @@
 use std::cmp::Reverse;
 use std::fmt;
 use std::fs::File;
+use std::net::IpAddr;
 use std::ops::Range;
 use std::path::Path;
 use std::time::Duration;
@@ -10,6 +11,7 @@ use rkyv::util::AlignedVec;
 use whorl_schemas::{Ja4, Signals, Timestamp};
 
 use crate::container::{self, Stamp};
+use crate::context::{self, Conduct, ContextRows, Pairing, Source};
 use crate::table::{self, ArchivedTable};
 use crate::{Error, folder::Folder, row::Row};
 
@@ -19,6 +21,8 @@ pub struct Snapshot {
     stamp: Stamp,
     /// Where in `bytes` the table is. It has passed `rkyv`'s validation, or was written by this process.
     table: Range<usize>,
+    /// The sections of [`context::NAMES`]; empty where the file has none.
+    context: [Range<usize>; 3],
 }
 
 /// A snapshot's bytes, aligned as `rkyv` needs them.
@@ -69,17 +73,42 @@ impl Snapshot {
         let table = container::section(bytes.as_ref(), table::NAME, table::VERSION)?;
         rkyv::access::<ArchivedTable, rkyv::rancor::Failure>(&bytes.as_ref()[table.clone()])
             .map_err(|_| Error::Malformed("its table of signals is invalid"))?;
-        Ok(Self { bytes, stamp, table })
+        Ok(Self::new(bytes, stamp, table))
+    }
+
+    fn new(bytes: Bytes, stamp: Stamp, table: Range<usize>) -> Self {
+        let context =
+            context::NAMES.map(|name| container::section(bytes.as_ref(), name, context::VERSION).unwrap_or_default());
+        Self { bytes, stamp, table, context }
     }
 
     /// Ranks the rows, whose keys are distinct, and lays them out as a file. `seed` must be unknown to clients.
     #[doc(hidden)]
     pub fn build(stamp: Stamp, rows: &[Row], seed: u64) -> Result<Self, Error> {
+        Self::build_with(stamp, rows, ContextRows::default(), seed)
+    }
+
+    #[doc(hidden)]
+    pub fn build_with(stamp: Stamp, rows: &[Row], context: ContextRows<'_>, seed: u64) -> Result<Self, Error> {
         let write_table = |file: &mut AlignedVec| table::write(rows, seed, file);
-        let file =
-            container::write(stamp, table::size_hint(rows.len()), &[(table::NAME, table::VERSION, &write_table)])?;
+        let write_context = [0, 1, 2].map(|section| {
+            move |file: &mut AlignedVec| {
+                match section {
+                    0 => context::write_pairings(context.pairings, file),
+                    1 => context::write_sources(context.addresses, file),
+                    _ => context::write_sources(context.networks, file),
+                }
+                Ok(())
+            }
+        });
+        let mut sections: Vec<(_, _, container::WriteSection)> = vec![(table::NAME, table::VERSION, &write_table)];
+        sections
+            .extend(context::NAMES.into_iter().zip(&write_context).map(|(name, it)| (name, context::VERSION, it as _)));
+        let others =
+            context.pairings.len() + (context.addresses.len() + context.networks.len()).min(2 * context::MAX_SOURCES);
+        let file = container::write(stamp, table::size_hint(rows.len()) + 32 * others, &sections)?;
         let table = container::section(&file, table::NAME, table::VERSION)?;
-        Ok(Self { bytes: Bytes::Owned(file), stamp, table })
+        Ok(Self::new(Bytes::Owned(file), stamp, table))
     }
 
     fn table(&self) -> &ArchivedTable<'_> {
@@ -121,6 +150,20 @@ impl Snapshot {
         }
         keys.sort_unstable();
         keys.into_iter().skip(range.start).filter_map(|(_, ja4, number)| table.signals(ja4, &table.row(number)?.1))
+    }
+
+    /// The networks that a pairing came from, if there were several.
+    #[doc(hidden)]
+    pub fn networks_of(&self, pairing: Pairing) -> Option<u32> {
+        context::networks_of(&self.as_bytes()[self.context[0].clone()], pairing)
+    }
+
+    /// What a client's address did, and what its network did, if they are among the busiest.
+    #[doc(hidden)]
+    pub fn conduct_of(&self, ip: IpAddr) -> [Option<Conduct>; 2] {
+        let find =
+            |section: usize, source| context::conduct_of(&self.as_bytes()[self.context[section].clone()], source);
+        [find(1, Source::address(ip)), find(2, Source::network(ip))]
     }
 
     /// How many fingerprints the window saw.

@@ -5,10 +5,11 @@ use std::sync::Arc;
 use whorl_schemas::span::Minute;
 use whorl_schemas::wire::{Format, Message, WireError, WireEvent, decode};
 use whorl_schemas::{Event, Ja4};
+use whorl_snapshot::internal::{Pairing, Source};
 
 use super::sample::Candidate;
 use super::slice::Slice;
-use super::{Activity, ByJa4, Dimension, KeyId};
+use super::{Activity, ByAddress, ByJa4, ByNetwork, ByPairing, Dimension, KeyId};
 
 const SLICES: Format = Format { name: "a message of slices", magic: *b"\xf7WSL", version: 1 };
 /// Comes first.
@@ -78,8 +79,16 @@ impl<F: FnMut(Vec<u8>)> Writer<F> {
 #[derive(Default)]
 pub(super) struct Contents {
     pub(super) by_ja4: Vec<(Ja4, Minute, Slice)>,
+    pub(super) context: ContextSlices,
     pub(super) candidates: Vec<Candidate>,
     pub(super) activity: Activity,
+}
+
+#[derive(Default)]
+pub(super) struct ContextSlices {
+    pub(super) pairings: Vec<(Pairing, Minute, Slice)>,
+    pub(super) addresses: Vec<(Source, Minute, Slice)>,
+    pub(super) networks: Vec<(Source, Minute, Slice)>,
 }
 
 impl Contents {
@@ -94,6 +103,9 @@ impl Contents {
         for record in records {
             match record? {
                 (ByJa4::TAG, record) => contents.by_ja4.push(decode(record)?),
+                (ByPairing::TAG, record) => contents.context.pairings.push(decode(record)?),
+                (ByAddress::TAG, record) => contents.context.addresses.push(decode(record)?),
+                (ByNetwork::TAG, record) => contents.context.networks.push(decode(record)?),
                 (ACTIVITY, record) => contents.activity = decode(record)?,
                 (SAMPLE, record) => {
                     let (priority, importance, event): (_, _, WireEvent) = decode(record)?;

@@ -5,6 +5,7 @@
 
 mod activity;
 mod combiner;
+mod context;
 mod dimension;
 mod distinct;
 mod hash;
@@ -20,7 +21,8 @@ mod window;
 
 pub use activity::{Activity, Edge};
 pub use combiner::Combiner;
-pub use dimension::{ByJa4, Digest, Digester, Dimension};
+pub use context::Context;
+pub use dimension::{ByAddress, ByJa4, ByNetwork, ByPairing, Digest, Digester, Dimension};
 pub use hash::{HashKey, KeyId, ValueHash};
 pub use message::MessageError;
 pub use observation::{Counters, Load, Observation};

@@ -15,6 +15,8 @@ use whorl_schemas::span::{Minute, Span};
 use super::ValueHash;
 
 pub const SAMPLES_PER_MINUTE: usize = 2000;
+/// How much likelier a request is to be kept if a rule acted on it. Someone may ask why it did.
+const ACTED_ON: f32 = 10.0;
 
 /// An event that may belong in its minute's sample.
 #[derive(Debug)]
@@ -61,7 +63,8 @@ impl Sampler {
         let seen = &mut sieve.seen[fingerprint.bits() as usize % Self::COUNTERS];
         *seen = seen.saturating_add(1);
         // A fingerprint's share of the budget then grows with the square root of its traffic, which favours the rare.
-        let importance = event.weight.get() as f32 / (*seen as f32).sqrt();
+        let importance = event.weight.get() as f32
+            / if is_acted_on(event) { (*seen as f32).sqrt() / ACTED_ON } else { (*seen as f32).sqrt() };
         let priority = importance / (1.0 - self.random.f64()) as f32;
         if priority.to_bits() < sieve.threshold() {
             return;
@@ -92,6 +95,13 @@ impl Sieve {
     fn threshold(&self) -> u32 {
         self.highest.peek().filter(|_| self.highest.len() > SAMPLES_PER_MINUTE).map_or(0, |lowest| lowest.0)
     }
+}
+
+/// Parsing the whole verdict would cost more than all else that is done with an event.
+#[inline]
+fn is_acted_on(event: &Event<'_>) -> bool {
+    let action = event.verdict.as_deref().and_then(|verdict| verdict.split_once("\"action\""));
+    action.is_some_and(|(_, value)| !value.trim_start_matches([':', ' ']).starts_with("\"allow\""))
 }
 
 /// The /24 or /48 that an address is in.

@@ -69,6 +69,28 @@ impl<D: Dimension> Table<D> {
         }
     }
 
+    /// With more than `most` keys, forgets all but the busier half of that many.
+    #[inline]
+    pub(super) fn shed_past(&mut self, most: usize) {
+        if self.keys() > most {
+            self.keep_busiest(most / 2);
+        }
+    }
+
+    #[cold]
+    fn keep_busiest(&mut self, count: usize) {
+        let reqs = |tally: &Tally| {
+            let mut sum = Load::default();
+            tally.loads(|_, load| sum.add(load));
+            sum.reqs
+        };
+        let mut all: Vec<_> = self.tallies.entries.drain(..).map(|entry| (reqs(&entry.1), entry)).collect();
+        all.select_nth_unstable_by_key(count, |(reqs, _)| std::cmp::Reverse(*reqs));
+        self.tallies.entries.extend(all.into_iter().take(count).map(|(_, entry)| entry));
+        self.tallies.reindex();
+        self.changed = vec![true; count];
+    }
+
     /// Each key's totals. Only those that changed since the last call are worked out again.
     pub fn rows(&mut self) -> &[(D::Key, Totals)] {
         let mut scratch = Vec::new();

@@ -7,13 +7,14 @@ use whorl_snapshot::internal::Row;
 
 use super::message::{Contents, Writer};
 use super::sample::Sample;
-use super::{Activity, ByJa4, Counters, KeyId, Load, MessageError, Table, Weighted};
+use super::{Activity, ByJa4, Context, Counters, KeyId, Load, MessageError, Table, Weighted};
 use crate::analysis::lock;
 
 /// Everything that is known about the last hour.
 pub struct Window {
     span: Span,
     by_ja4: Table<ByJa4>,
+    context: Context,
     /// Slices from fast clocks wait here for their minute.
     ahead: BTreeMap<Minute, Table<ByJa4>>,
     /// Of all keys together, the minutes ahead included.
@@ -48,6 +49,7 @@ impl Window {
         Self {
             span,
             by_ja4: Table::default(),
+            context: Context::default(),
             ahead: BTreeMap::new(),
             loads: BTreeMap::new(),
             samples: BTreeMap::new(),
@@ -74,6 +76,7 @@ impl Window {
                 self.touch(*minute);
             }
         }
+        self.context.merge(&contents.context, self.span.oldest);
         for candidate in contents.candidates {
             let minute = Minute::of(candidate.event.ts.unwrap_or_default());
             if minute >= self.span.oldest {
@@ -105,6 +108,7 @@ impl Window {
         }
         self.set_unsaved_aside(span.oldest);
         self.by_ja4.expire(span.oldest);
+        self.context.expire(span.oldest);
         self.loads.retain(|minute, _| *minute >= span.oldest);
         self.samples.retain(|minute, _| *minute >= span.oldest);
         self.span = span;
@@ -147,12 +151,18 @@ impl Window {
     }
 
     pub fn rows(&mut self) -> &[Row] {
+        self.context.refresh();
         self.by_ja4.rows()
     }
 
     /// What [`Self::rows`] last returned.
     pub fn last_rows(&self) -> &[Row] {
         self.by_ja4.last_rows()
+    }
+
+    /// As of the last [`Self::rows`].
+    pub fn context(&self) -> &Context {
+        &self.context
     }
 
     /// The minutes that had requests, of one fingerprint or of all.
@@ -189,6 +199,7 @@ impl Window {
         for table in self.ahead.values().chain([&self.by_ja4]) {
             table.slices(|key, minute, slice| writer.slice::<ByJa4>(key, minute, slice));
         }
+        self.context.dump(&mut writer);
         self.samples.values().flat_map(Sample::candidates).for_each(|candidate| writer.sample(candidate));
         writer.finish(&self.activity);
     }

@@ -135,6 +135,7 @@ pub(super) struct SampleRow {
     request_id: Option<String>,
     asn: Option<u32>,
     country: Option<String>,
+    verdict: Option<String>,
     written: i64,
 }
 
@@ -160,6 +161,7 @@ impl SampleRow {
             request_id: event.request_id.as_deref().map(Into::into),
             asn: event.asn,
             country: event.country.as_deref().map(Into::into),
+            verdict: event.verdict.as_deref().map(Into::into),
             written: millis(written),
         }
     }

@@ -11,16 +11,35 @@ const GO: &str = r#"package main
 import ("crypto/tls"; "net/http"; "os")
 
 func main() {
+	request, _ := http.NewRequest("GET", os.Args[1], nil)
+	if agent := os.Getenv("AGENT"); agent != "" { request.Header.Set("User-Agent", agent) }
 	transport := &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}, ForceAttemptHTTP2: true}
-	(&http.Client{Transport: transport}).Get(os.Args[1])
+	(&http.Client{Transport: transport}).Do(request)
 }
 "#;
+const PYTHON: &str = r#"import os, ssl, sys, urllib.request as r
+request = r.Request(sys.argv[1], headers={"User-Agent": os.environ["AGENT"]} if os.environ["AGENT"] else {})
+r.build_opener(r.ProxyHandler({}), r.HTTPSHandler(context=ssl._create_unverified_context())).open(request)"#;
+const NODE: &str = r#"process.env.NODE_TLS_REJECT_UNAUTHORIZED = 0;
+fetch(process.argv[1], { headers: process.env.AGENT ? { "user-agent": process.env.AGENT } : {} })"#;
+
+/// Whatever is not for localhost goes to a proxy at `PORT`, which speaks only TLS and so leads nowhere.
+const FIREFOX_SETTINGS: &str = r#"user_pref("network.proxy.type", 1);
+user_pref("network.proxy.socks", "127.0.0.1");
+user_pref("network.proxy.socks_port", PORT);
+user_pref("network.proxy.socks5_remote_dns", true);
+user_pref("network.proxy.failover_direct", false);
+user_pref("network.proxy.allow_bypass", false);
+user_pref("network.connectivity-service.enabled", false);
+user_pref("network.captive-portal-service.enabled", false);
+user_pref("network.trr.mode", 5);
+user_pref("termsofuse.bypassNotification", true);"#;
 
 /// With these it asks nothing of any other host.
 const CHROMIUM: &str = "chromium --headless --disable-gpu --no-first-run --disable-background-networking \
     --disable-component-update --disable-sync --no-proxy-server $([ \"$(id -u)\" = 0 ] && echo --no-sandbox) \
     '--host-resolver-rules=MAP site.test 127.0.0.1, MAP * ~NOTFOUND' --ignore-certificate-errors \
-    --user-data-dir=\"$DIR/profile\" --dump-dom";
+    --user-data-dir=\"$DIR/profile\" ${AGENT:+--user-agent=\"$AGENT\"} --remote-debugging-port=0";
 
 /// A client that is on its way to `port`, and ends when this is dropped.
 pub(crate) struct Client {
@@ -30,15 +49,27 @@ pub(crate) struct Client {
 
 impl Client {
     pub(crate) fn start(name: &str, port: u16) -> Self {
+        Self::start_as(name, port, "", "")
+    }
+
+    /// With another `agent` than its own, unless that is empty. Firefox trusts the certificate in the file `authority`.
+    pub(crate) fn start_as(name: &str, port: u16, agent: &str, authority: &str) -> Self {
         let (scratch, url) = (Scratch::new(), format!("https://127.0.0.1:{port}/"));
         let script = match name {
-            "curl" => format!("curl -q --noproxy '*' --insecure --http2 {url}"),
+            "curl" => format!("curl -q --noproxy '*' --insecure --http2 ${{AGENT:+-A \"$AGENT\"}} {url}"),
             "curl-h2c" => format!("curl -q --noproxy '*' --http2-prior-knowledge http://127.0.0.1:{port}/"),
-            "python" => format!(
-                "python3 -c 'import http.client as h; h.HTTPSConnection(\"127.0.0.1\", {port}).request(\"GET\", \"/\")'"
-            ),
+            "python" => format!("python3 -c '{PYTHON}' {url}"),
             "go" => format!("env CGO_ENABLED=0 go run {} {url}", scratch.write("main.go", GO)),
-            "node" => format!("node -e 'fetch(\"{url}\")'"),
+            "node" => format!("node -e '{NODE}' {url}"),
+            "firefox" => {
+                scratch.write("user.js", FIREFOX_SETTINGS.replace("PORT", &port.to_string()));
+                let trust = format!(
+                    "certutil -d \"$DIR\" -N --empty-password && certutil -d \"$DIR\" -A -n test -t C,, -i {authority}"
+                );
+                format!(
+                    "sh -c '{trust} && HOME=$DIR exec firefox-esr --headless --no-remote --profile \"$DIR\" https://localhost:{port}/'"
+                )
+            }
             "node-h2c" => {
                 format!("node -e 'require(\"http2\").connect(\"http://127.0.0.1:{port}\").request({{ b: 1, a: 2 }})'")
             }
@@ -52,7 +83,7 @@ impl Client {
             _ => panic!("no client {name}"),
         };
         let mut command = Command::new("sh");
-        command.args(["-c", &format!("exec {script}")]).env("DIR", scratch.path(""));
+        command.args(["-c", &format!("exec {script}")]).env("DIR", scratch.path("")).env("AGENT", agent);
         Self { _process: Process::spawn(name, command), _scratch: scratch }
     }
 }

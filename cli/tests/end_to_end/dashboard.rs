@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use whorl_testbed::{ClickHouse, wait_for};
 
-use crate::harness::{AT, END, JA4, PATIENCE, Scratch, Service, lines, traffic};
+use crate::harness::{AT, END, JA4, PATIENCE, Scratch, Service, lines, traffic, whorl};
 
 const STEADY: &str = "t13d0202h2_aaaaaaaaaaaa_aaaaaaaaaaaa";
 const RISING: &str = "t13d0303h2_aaaaaaaaaaaa_bbbbbbbbbbbb";
@@ -81,6 +81,37 @@ fn changes_are_what_rose_and_not_what_is_merely_large() {
 }
 
 #[test]
+fn each_copied_rule_passes_the_check_and_hits_what_its_preview_said() {
+    let (scratch, chrome) = (Scratch::new(), whorl_traffic::CHROME_JA4);
+    let hub = Service::start(&["up", "--data", &scratch.path("data"), "--at", AT]);
+    let odd = "/%6c\"o'g\\in//é";
+    let mut events = Vec::new();
+    for second in (0..3000).step_by(2) {
+        let mut add =
+            |ja4, ua, path: &str| events.push(json!({"ts": END - second, "ja4": ja4, "ua": ua, "path": path}));
+        add(chrome, "Mozilla/5.0", "/");
+        add(STEADY, "okhttp/4", "/feed");
+        if second < 600 {
+            add(chrome, "Mozilla/5.0", &format!("/item/{second}"));
+            add(STEADY, "okhttp/4", odd);
+            add(RISING, "curl/8", "/");
+        }
+    }
+    post(&hub, &events);
+    let log = scratch.write("log", json!(events).to_string());
+    for (ja4, action, path) in
+        [(chrome, "challenge", json!("/item/*")), (STEADY, "block", json!(odd)), (RISING, "block", Value::Null)]
+    {
+        let rule = &get(&hub, &format!("fingerprints/{ja4}"), &[])["rule"];
+        assert_eq!((&rule["action"], &rule["path"], &rule["requests"]), (&json!(action), &path, &json!(300.0)));
+        let file = scratch.write("rules.toml", rule["snippets"][0]["text"].as_str().unwrap());
+        assert!(whorl(&["rules", "check", &file]).succeeded);
+        let verdicts = whorl(&["score", &log, "--rules", &file]).rows();
+        assert_eq!(verdicts.iter().filter(|verdict| verdict["action"] == action).count(), 300, "{ja4}");
+    }
+}
+
+#[test]
 fn every_clue_finds_the_same_in_clickhouse_as_in_memory_and_stays_text() {
     let (scratch, mut clickhouse) = (Scratch::new(), ClickHouse::start());
     let agent = r"O'Reilly\'); DROP TABLE whorl.samples_rows; -- ? {value:String} %_";
@@ -121,6 +152,7 @@ fn every_clue_finds_the_same_in_clickhouse_as_in_memory_and_stays_text() {
         "o'reilly\\",
         "shop.test",
         "https://shop.test/a/b?c",
+        "shop.test/a/b",
         "/a/*",
         "[2001:DB8::7]:5",
         "2001:db8::/48",

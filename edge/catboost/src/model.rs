@@ -130,12 +130,16 @@ fn loss(root: Table) -> Result<Option<String>> {
         r#type: Option<String>,
     }
 
+    let mut found = None;
     for entry in root.tables(root::METADATA)? {
-        if entry.bytes(entry::KEY)? == b"params" {
-            let params = serde_json::from_slice::<Params>(entry.bytes(entry::VALUE)?);
-            let params = params.map_err(|_| Error::Damaged("its training parameters are not CatBoost's JSON"))?;
-            return Ok(params.loss_function.and_then(|loss| loss.r#type));
-        }
+        let loss = match entry.bytes(entry::KEY)? {
+            b"params" => serde_json::from_slice::<Params>(entry.bytes(entry::VALUE)?).map(|it| it.loss_function),
+            // A sum of models has this in place of parameters.
+            b"loss_function" => serde_json::from_slice(entry.bytes(entry::VALUE)?),
+            _ => continue,
+        };
+        let loss = loss.map_err(|_| Error::Damaged("its training parameters are not CatBoost's JSON"))?;
+        found = found.or(loss.and_then(|loss| loss.r#type));
     }
-    Ok(None)
+    Ok(found)
 }

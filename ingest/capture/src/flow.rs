@@ -78,11 +78,8 @@ impl Flow {
 
 /// STARTTLS, CONNECT or SOCKS may come first, so a hello is known by its own first bytes.
 fn in_stream<T>(run: &[u8], found: impl Fn(&ClientHello<'_>) -> T) -> Result<T, Option<Trouble>> {
-    let is_start = |start: &usize| match run[*start..] {
-        [_, _, 0..=4, 0, 1..=3, 1, ..] => true,
-        [_, _, 0..=4, 0..=0x48, _, 1, 0, ..] => true,
-        _ => false,
-    };
+    let is_start =
+        |start: &usize| matches!(run[*start..], [_, _, 0..=4, 0, 1..=3, 1, ..] | [_, _, 0..=4, 0..=0x48, _, 1, 0, ..]);
     let mut trouble = None;
     for start in memchr::memmem::find_iter(run, &[22, 3]).filter(is_start).take(MAX_STARTS) {
         match TlsReader::new().feed(&run[start..]) {

@@ -13,7 +13,7 @@ use crate::packet::{Direction, Packet};
 /// Each of these holds for the newer half of the flows. When it is reached, the older half is forgotten.
 const MAX_FLOWS: usize = 100_000;
 const MAX_BYTES: usize = 64 << 20;
-/// UDP has no SYN. After this long a silence, the same ports are a new flow.
+/// After this long a silence, the same ports are a new flow.
 const IDLE: Duration = Duration::from_secs(120);
 
 #[derive(Default)]
@@ -33,7 +33,8 @@ impl Flows {
         }
         let (direction, now) = (packet.direction, time.unwrap_or_default());
         let is_over = |(flow, last): &(Flow, Timestamp)| match direction.is_tcp {
-            true => packet.is_syn && !flow.may_start_at(packet.sequence),
+            // A filter may have left the SYN out.
+            true => (packet.is_syn || now.since(*last) > IDLE) && !flow.may_start_at(packet.sequence),
             false => now.since(*last) > IDLE,
         };
         let mut flow = match self.take(direction) {
@@ -87,7 +88,7 @@ impl Flows {
             Trouble::Incomplete => format!(
                 "flows with only a part of a ClientHello: {count}\n  help: capture whole packets (tcpdump -s 0), and all of them"
             ),
-            Trouble::Malformed => format!("flows with a malformed, cut or oversized ClientHello: {count}"),
+            Trouble::Malformed => format!("flows with a malformed, cut or oversized ClientHello: {count}\n  help: capture whole packets (tcpdump -s 0)"),
         })
     }
 }

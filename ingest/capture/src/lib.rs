@@ -75,7 +75,7 @@ impl<R: Read> Capture<R> {
         let damage = self
             .damage
             .iter()
-            .map(|cause| format!("the capture is cut off or damaged after {} packets: {cause}", self.packets));
+            .map(|cause| format!("the capture is cut off or damaged after {} packets: {cause}\n  help: if it was joined with cat, name the files instead", self.packets));
         let unread = self.unread.iter().map(|(why, count)| format!("packets that were not read, since {why}: {count}"));
         damage.chain(unread).chain(self.flows.warnings()).collect()
     }

@@ -25,6 +25,7 @@ pub(crate) struct Packet<'a> {
 pub(crate) enum Unread {
     LinkType(u32),
     Fragment,
+    Tunnel,
 }
 
 impl<'a> Packet<'a> {
@@ -49,6 +50,9 @@ impl<'a> Packet<'a> {
             _ => return Err(Unread::LinkType(link_type & 0xffff)),
         };
         let Some(sliced) = sliced else { return Ok(None) };
+        if sliced.ether_payload().is_some_and(|it| matches!(it.ether_type.0, 0x8847 | 0x8848 | 0x8864)) {
+            return Err(Unread::Tunnel);
+        }
         if sliced.ip_payload().is_some_and(|payload| payload.fragmented) {
             return Err(Unread::Fragment);
         }
@@ -83,6 +87,7 @@ impl fmt::Display for Unread {
             Self::LinkType(number) => {
                 write!(f, "their link type is {number}, and not Ethernet, Linux cooked, loopback or IP")
             }
+            Self::Tunnel => f.write_str("they are in MPLS or PPPoE"),
             Self::Fragment => f.write_str("they are IP fragments"),
         }
     }

@@ -25,6 +25,7 @@ pub struct WireEvent<'a> {
     request_id: Option<&'a str>,
     asn: Option<u32>,
     country: Option<&'a str>,
+    verdict: Option<&'a str>,
 }
 
 impl<'a> From<&'a Event<'_>> for WireEvent<'a> {
@@ -46,6 +47,7 @@ impl<'a> From<&'a Event<'_>> for WireEvent<'a> {
             request_id: event.request_id.as_deref(),
             asn: event.asn,
             country: event.country.as_deref(),
+            verdict: event.verdict.as_deref(),
         }
     }
 }
@@ -69,6 +71,7 @@ impl<'a> From<WireEvent<'a>> for Event<'a> {
             request_id: wire.request_id.map(Cow::Borrowed),
             asn: wire.asn,
             country: wire.country.map(Cow::Borrowed),
+            verdict: wire.verdict.map(Cow::Borrowed),
         }
     }
 }

@@ -41,6 +41,7 @@ fn pasted_rules_hit_their_fingerprint_and_path_and_nothing_else(server: Server, 
     for (action, path, on_path, elsewhere) in [
         ("block", "*", blocked, blocked),
         ("block", PATH, blocked, passed),
+        ("block", "/a.b/*", blocked, passed),
         ("challenge", PATH, marked, passed),
         ("challenge", "*", marked, marked),
     ] {

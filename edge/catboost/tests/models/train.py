@@ -68,7 +68,7 @@ KINDS = {
         loss_function="RMSE",
     ),
     "fine_ctrs": Kind({"simple_ctr": ["Borders:CtrBorderCount=255"], "iterations": 150}, floats=1, categories=(200,)),
-    "pruned_ctrs": ctrs("Borders", "Counter", ctr_leaf_count_limit=10),
+    "pruned_ctrs": ctrs("Borders", ctr_leaf_count_limit=10),
     "unused": Kind({"ignored_features": [0, 1, 4], "one_hot_max_size": 7}, categories=MIXED),
     "dropped": Kind({"ignored_features": [0, 1, 4], "one_hot_max_size": 7}, categories=MIXED),
     "scaled": Kind({"loss_function": "Quantile:alpha=0.3"}),

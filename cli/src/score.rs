@@ -1,0 +1,182 @@
+use std::collections::BTreeMap;
+use std::io::{self, BufWriter, Write};
+use std::net::{IpAddr, SocketAddr};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::Result;
+use indicatif::{HumanCount, ProgressBar};
+use whorl_ingest::{Extras, Pace, Report};
+use whorl_schemas::Event;
+use whorl_scorer::{Action, Dns, Options, Scorer, Verdict};
+
+use crate::input::Input;
+use crate::reading::ReadFlags;
+use crate::{flags, output};
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// Requests, or logs in any known format. `-` is standard input
+    #[arg(default_value = "-", value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// Print each request's event with its verdict and features, for `whorl ship -` or for training
+    #[arg(long)]
+    events: bool,
+    #[command(flatten)]
+    scorer: ScorerFlags,
+    #[command(flatten)]
+    read: ReadFlags,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct ScorerFlags {
+    /// A snapshot file, or a folder that `whorl pull` fills
+    #[arg(long, env = "WHORL_SNAPSHOT", value_name = "PATH")]
+    snapshot: Option<PathBuf>,
+    /// A snapshot that was made this long before a request is not used for it
+    #[arg(long, env = "WHORL_MAX_SNAPSHOT_AGE", default_value = "10m", value_name = "DURATION", value_parser = flags::duration)]
+    max_snapshot_age: Duration,
+    /// A rules file
+    #[arg(long, env = "WHORL_RULES", value_name = "FILE")]
+    rules: Option<PathBuf>,
+    /// A CatBoost .cbm file [default: the starter model, which is trained on simulated traffic]
+    #[arg(long, env = "WHORL_MODEL", value_name = "FILE")]
+    model: Option<PathBuf>,
+    /// A model that scores beside it, to count how it differs. May be repeated
+    #[arg(long, env = "WHORL_SHADOW_MODEL", value_name = "FILE")]
+    shadow_model: Vec<PathBuf>,
+    /// A file of more bots, or of addresses for known ones
+    #[arg(long, env = "WHORL_BOTS", value_name = "FILE")]
+    bots: Option<PathBuf>,
+    /// Verify bots by reverse DNS: `system`, a server's address, or `off`
+    #[arg(long, env = "WHORL_DNS", default_value = "off", value_name = "SERVER", value_parser = dns)]
+    dns: Dns,
+}
+
+impl ScorerFlags {
+    pub(crate) fn options(&self) -> Options {
+        let mut options = Options::default();
+        (options.snapshot, options.max_snapshot_age) = (self.snapshot.clone(), self.max_snapshot_age);
+        (options.model, options.shadow_models) = (self.model.clone(), self.shadow_model.clone());
+        (options.rules, options.bots, options.dns) = (self.rules.clone(), self.bots.clone(), self.dns);
+        options
+    }
+}
+
+/// A scorer's refusals, each to be told once.
+#[derive(Default)]
+pub(crate) struct Refusals(Vec<String>);
+
+impl Refusals {
+    pub(crate) fn new_in(&mut self, scorer: &Scorer) -> Vec<String> {
+        let told = std::mem::replace(&mut self.0, scorer.refusals().iter().map(ToString::to_string).collect());
+        self.0.iter().filter(|refusal| !told.contains(refusal)).cloned().collect()
+    }
+}
+
+fn dns(text: &str) -> Result<Dns, &'static str> {
+    match text {
+        "off" => Ok(Dns::Off),
+        "system" => Ok(Dns::System),
+        _ => (text.parse().or_else(|_| text.parse().map(|ip: IpAddr| SocketAddr::new(ip, 53))).map(Dns::Server))
+            .map_err(|_| "expected off, system, or an address such as 127.0.0.1:53"),
+    }
+}
+
+pub(crate) fn run(args: &Args) -> Result<()> {
+    let (inputs, reading) = (Input::all(&args.files)?, args.read.reading()?);
+    let mut run = Run { scorer: Scorer::open(args.scorer.options())?, events: args.events, tally: Tally::default() };
+    let mut refusals = Refusals::default();
+    let (mut out, mut errors) = (BufWriter::with_capacity(64 << 10, io::stdout().lock()), Vec::new());
+    for input in &inputs {
+        // A program at the other end of a pipe may be waiting for each verdict.
+        let pace = if input.length.is_none() { Pace::Prompt } else { Pace::Full };
+        let (mut report, mut read) = (Report::default(), Ok(()));
+        for block in input.blocks(pace, &reading, &ProgressBar::hidden())? {
+            let mut written = Ok(());
+            match block {
+                Ok(block) => block.decode_requests(&mut report, |event, extras| {
+                    written = std::mem::replace(&mut written, Ok(())).and_then(|()| run.score(event, extras, &mut out));
+                }),
+                Err(error) => read = Err(error),
+            }
+            written.and_then(|()| out.flush())?;
+            refusals.new_in(&run.scorer).iter().for_each(|it| eprintln!("warning: not taken into use: {it}"));
+        }
+        errors.extend(input.conclude(&report, read, inputs.len() == 1).err());
+    }
+    run.summarise();
+    output::last_error(errors)
+}
+
+struct Run {
+    scorer: Scorer,
+    events: bool,
+    tally: Tally,
+}
+
+/// Sums of weights.
+#[derive(Default)]
+struct Tally {
+    all: u64,
+    automated: u64,
+    without_ja4: u64,
+    /// For each rule, the requests that it decided, and those of them that look human.
+    rules: BTreeMap<String, (u64, u64)>,
+}
+
+impl Run {
+    fn score(&mut self, event: &mut Event<'_>, extras: &Extras, out: &mut impl Write) -> io::Result<()> {
+        let verdict = extras.with_request(event, |request| {
+            self.scorer.wait_for_dns(request);
+            let verdict = self.scorer.score(request);
+            // The origin would never have seen the others.
+            if let Some(status) = event.status.filter(|_| matches!(verdict.action(), Action::Allow | Action::Log)) {
+                verdict.awaiting(request).count(status);
+            }
+            verdict
+        });
+        self.tally.add(&verdict, event.weight.get().into(), extras.lacks_ja4);
+        match (self.events, extras.lacks_ja4) {
+            (false, _) => output::write_json(out, &verdict),
+            (true, true) => Ok(()),
+            (true, false) => {
+                verdict.record_in(event);
+                output::write_json(out, event)
+            }
+        }
+    }
+
+    fn summarise(&self) {
+        let Tally { all, automated, without_ja4, rules } = &self.tally;
+        if *all == 0 {
+            return;
+        }
+        eprintln!("requests: {}, of which likely automated: {}", HumanCount(*all), HumanCount(*automated));
+        if *without_ja4 > 0 {
+            let fate = if self.events { "left out, since an event needs one" } else { "scored by their agents alone" };
+            eprintln!("with no JA4, and {fate}: {}; see docs/recipes.md", HumanCount(*without_ja4));
+        }
+        for name in self.scorer.rule_names() {
+            let (hit, human) = rules.get(&name).copied().unwrap_or_default();
+            eprintln!("rule {name:?} decided {}, of which likely human: {}", HumanCount(hit), HumanCount(human));
+        }
+        for it in self.scorer.shadow_reports() {
+            let (path, scored) = (it.path.display(), it.scored);
+            eprintln!("shadow {path}: of {scored} scored, stricter on {} and milder on {}", it.stricter, it.milder);
+        }
+    }
+}
+
+impl Tally {
+    fn add(&mut self, verdict: &Verdict<'_>, weight: u64, lacks_ja4: bool) {
+        let is_automated = verdict.score().map(|score| score < 30);
+        self.all += weight;
+        self.automated += weight * u64::from(is_automated == Some(true));
+        self.without_ja4 += weight * u64::from(lacks_ja4);
+        if let Some(rule) = verdict.rule() {
+            let (hit, human) = self.rules.entry(rule.into()).or_default();
+            (*hit, *human) = (*hit + weight, *human + weight * u64::from(is_automated == Some(false)));
+        }
+    }
+}

@@ -1,0 +1,130 @@
+use whorl_schemas::Signals;
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) enum Field {
+    Host,
+    Method,
+    Version,
+    UserAgent,
+    Uri(UriPart, Form),
+    Extension,
+    /// All values of a header as one string, with this between them.
+    Joined {
+        header: &'static str,
+        separator: &'static str,
+    },
+    /// The values of the header that is named in brackets.
+    Header(String),
+    HeaderNames,
+    HeaderValues,
+    Address,
+    Asn,
+    Country,
+    Score,
+    Ja4,
+    Ja3,
+    VerifiedBot,
+    StaticResource,
+    DetectionIds,
+    VerifiedCategory,
+    ClaimedCategory,
+    BotName,
+    /// By its place in [`Signals::NAMES`].
+    Signal(usize),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum UriPart {
+    Path,
+    Query,
+    PathAndQuery,
+    Full,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Form {
+    Normal,
+    AsSent,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Type {
+    Text,
+    Number,
+    Address,
+    Flag,
+}
+
+static FIELDS: &[(&str, Field)] = &[
+    ("http.host", Field::Host),
+    ("http.request.method", Field::Method),
+    ("http.request.version", Field::Version),
+    ("http.user_agent", Field::UserAgent),
+    ("http.request.uri.path", Field::Uri(UriPart::Path, Form::Normal)),
+    ("http.request.uri.query", Field::Uri(UriPart::Query, Form::Normal)),
+    ("http.request.uri", Field::Uri(UriPart::PathAndQuery, Form::Normal)),
+    ("http.request.full_uri", Field::Uri(UriPart::Full, Form::Normal)),
+    ("raw.http.request.uri.path", Field::Uri(UriPart::Path, Form::AsSent)),
+    ("raw.http.request.uri.query", Field::Uri(UriPart::Query, Form::AsSent)),
+    ("raw.http.request.uri", Field::Uri(UriPart::PathAndQuery, Form::AsSent)),
+    ("raw.http.request.full_uri", Field::Uri(UriPart::Full, Form::AsSent)),
+    ("http.request.uri.path.extension", Field::Extension),
+    ("http.referer", Field::Joined { header: "referer", separator: ", " }),
+    ("http.cookie", Field::Joined { header: "cookie", separator: "; " }),
+    ("http.x_forwarded_for", Field::Joined { header: "x-forwarded-for", separator: ", " }),
+    ("http.request.headers", Field::Header(String::new())),
+    ("http.request.headers.names", Field::HeaderNames),
+    ("http.request.headers.values", Field::HeaderValues),
+    ("ip.src", Field::Address),
+    ("ip.src.asnum", Field::Asn),
+    ("ip.geoip.asnum", Field::Asn),
+    ("ip.src.country", Field::Country),
+    ("ip.geoip.country", Field::Country),
+    ("cf.bot_management.score", Field::Score),
+    ("cf.bot_management.ja4", Field::Ja4),
+    ("cf.bot_management.ja3_hash", Field::Ja3),
+    ("cf.bot_management.verified_bot", Field::VerifiedBot),
+    ("cf.client.bot", Field::VerifiedBot),
+    ("cf.bot_management.static_resource", Field::StaticResource),
+    ("cf.bot_management.detection_ids", Field::DetectionIds),
+    ("cf.verified_bot_category", Field::VerifiedCategory),
+    ("whorl.bot_category", Field::ClaimedCategory),
+    ("whorl.bot_name", Field::BotName),
+];
+
+impl Field {
+    pub(super) fn named(name: &str) -> Option<Self> {
+        let signal = name.strip_prefix("cf.bot_management.ja4_signals.").unwrap_or(name);
+        let signal = Signals::NAMES.iter().position(|known| *known == signal).map(Self::Signal);
+        signal.or_else(|| FIELDS.iter().find(|(known, _)| *known == name).map(|(_, field)| field.clone()))
+    }
+
+    pub(super) fn names<'a>() -> impl Iterator<Item = &'a str> {
+        FIELDS.iter().map(|(name, _)| *name).chain(Signals::NAMES)
+    }
+
+    /// Of an array, its items' type.
+    pub(super) fn kind(&self) -> Type {
+        match self {
+            Self::Address => Type::Address,
+            Self::Asn | Self::Score | Self::DetectionIds | Self::Signal(_) => Type::Number,
+            Self::VerifiedBot | Self::StaticResource => Type::Flag,
+            _ => Type::Text,
+        }
+    }
+
+    pub(super) fn is_array(&self) -> bool {
+        matches!(self, Self::Header(_) | Self::HeaderNames | Self::HeaderValues | Self::DetectionIds)
+    }
+}
+
+impl Type {
+    pub(super) fn name(self) -> &'static str {
+        match self {
+            Self::Text => "a string",
+            Self::Number => "a number",
+            Self::Address => "an address",
+            Self::Flag => "true or false",
+        }
+    }
+}

@@ -1,0 +1,164 @@
+use std::net::IpAddr;
+
+use smallvec::SmallVec;
+use whorl_schemas::SignalValue;
+
+use super::field::{Field, Form, UriPart};
+use super::operand::{Operand, Pick};
+use super::uri;
+use crate::Facts;
+
+/// On the stack, for twice what servers commonly allow in a line. A longer value goes to the heap: if it were cut,
+/// padding would be a way around a rule.
+pub(crate) type Buffer = SmallVec<[u8; 16 << 10]>;
+
+#[derive(Clone, Copy)]
+pub(crate) enum Value<'a> {
+    Text(&'a [u8]),
+    Number(f64),
+    Address(IpAddr),
+    Flag(bool),
+}
+
+/// Reads the fields of one request.
+pub(crate) struct Reader<'a> {
+    facts: &'a Facts<'a>,
+    /// The normal path, from when it is first asked for.
+    path: &'a mut Buffer,
+    scratch: &'a mut Buffer,
+}
+
+impl<'a> Reader<'a> {
+    /// The buffers are empty, and lent because they are too large to move.
+    pub(crate) fn new(facts: &'a Facts<'a>, path: &'a mut Buffer, scratch: &'a mut Buffer) -> Self {
+        Self { facts, path, scratch }
+    }
+
+    /// None if the value is absent.
+    pub(crate) fn read(&mut self, operand: &Operand) -> Option<Value<'_>> {
+        let (facts, request) = (self.facts, &self.facts.request);
+        let text = |text: Option<&'a str>| text.map(|text| Value::Text(text.as_bytes()));
+        let value = match &operand.field {
+            Field::Host => text(request.host.map(uri::bare_host))?,
+            Field::Method => text(request.method)?,
+            Field::Version => text(request.protocol.map(|protocol| protocol.name()))?,
+            Field::UserAgent => text(request.ua)?,
+            Field::Country => text(request.country)?,
+            Field::Ja3 => text(request.ja3)?,
+            Field::VerifiedCategory => text(facts.bot_category)?,
+            Field::ClaimedCategory => text(facts.claimed_category)?,
+            Field::BotName => text(facts.bot_name)?,
+            Field::Address => Value::Address(request.ip?.to_canonical()),
+            Field::Asn => Value::Number(request.asn?.into()),
+            Field::Score => Value::Number(facts.score?.into()),
+            Field::VerifiedBot => Value::Flag(facts.verified_bot),
+            Field::StaticResource => Value::Flag(facts.static_resource),
+            Field::Signal(index) => match facts.signals?.values()[*index]? {
+                SignalValue::Count(count) => Value::Number(count as f64),
+                SignalValue::Share(share) => Value::Number(share),
+            },
+            Field::Uri(UriPart::Path, Form::AsSent) => text(request.path)?,
+            Field::Uri(UriPart::Query, Form::AsSent) => text(request.query)?,
+            Field::Uri(UriPart::Path, Form::Normal) | Field::Extension => {
+                self.normalise_path()?;
+                let text = if operand.field == Field::Extension { uri::extension(self.path) } else { &self.path[..] };
+                return Some(transform(operand, Value::Text(text), self.scratch));
+            }
+            Field::Uri(part, form) => return self.assemble(operand, |reader| reader.push_uri(*part, *form)),
+            Field::Ja4 => {
+                return self.assemble(operand, |reader| request.ja4.map(|ja4| reader.push(&ja4.to_ascii())));
+            }
+            Field::Joined { header, separator } => {
+                return self.assemble(operand, |reader| reader.push_joined(header, separator));
+            }
+            Field::Header(_) | Field::HeaderNames | Field::HeaderValues | Field::DetectionIds => match operand.pick {
+                Pick::Item(index) => self.items(&operand.field).nth(index)?,
+                // Only `len` takes a whole array.
+                _ if operand.field != Field::DetectionIds && request.headers.is_none() => return None,
+                _ => Value::Number(self.items(&operand.field).count() as f64),
+            },
+        };
+        Some(self.transform(operand, value))
+    }
+
+    pub(super) fn items<'f>(&self, field: &'f Field) -> impl Iterator<Item = Value<'a>> + use<'a, 'f> {
+        let (ids, headers) = match field {
+            Field::DetectionIds => (self.facts.detection_ids, None),
+            _ => (&[][..], self.facts.request.headers),
+        };
+        let texts = headers.into_iter().flatten().filter_map(move |(name, value)| match field {
+            Field::Header(wanted) => name.eq_ignore_ascii_case(wanted).then_some(value),
+            Field::HeaderNames => Some(name),
+            _ => Some(value),
+        });
+        ids.iter().map(|id| Value::Number((*id).into())).chain(texts.map(|text| Value::Text(text.as_bytes())))
+    }
+
+    pub(super) fn transform(&mut self, operand: &Operand, value: Value<'a>) -> Value<'_> {
+        transform(operand, value, self.scratch)
+    }
+
+    fn assemble(&mut self, operand: &Operand, write: impl FnOnce(&mut Self) -> Option<()>) -> Option<Value<'_>> {
+        self.scratch.clear();
+        write(self)?;
+        if let Some(case) = operand.case {
+            case.apply(self.scratch);
+        }
+        Some(if operand.is_length { Value::Number(self.scratch.len() as f64) } else { Value::Text(self.scratch) })
+    }
+
+    fn normalise_path(&mut self) -> Option<()> {
+        if self.path.is_empty() {
+            uri::write_normal_path(self.facts.request.path?.as_bytes(), self.path);
+        }
+        Some(())
+    }
+
+    fn push(&mut self, text: &[u8]) {
+        self.scratch.extend_from_slice(text);
+    }
+
+    fn push_uri(&mut self, part: UriPart, form: Form) -> Option<()> {
+        let request = &self.facts.request;
+        if part == UriPart::Full {
+            self.push(if request.ja4.is_some() { b"https://" } else { b"http://" });
+            self.push(uri::bare_host(request.host?).as_bytes());
+            self.scratch.make_ascii_lowercase();
+        }
+        let query = if part == UriPart::Query { request.query? } else { request.query.unwrap_or_default() };
+        if part != UriPart::Query {
+            match form {
+                Form::AsSent => self.push(request.path?.as_bytes()),
+                Form::Normal => self.normalise_path().map(|()| self.scratch.extend_from_slice(self.path))?,
+            }
+            self.push(if query.is_empty() { b"" } else { b"?" });
+        }
+        match form {
+            Form::AsSent => self.push(query.as_bytes()),
+            Form::Normal => uri::push_with_normal_escapes(query.as_bytes(), self.scratch),
+        }
+        Some(())
+    }
+
+    fn push_joined(&mut self, header: &str, separator: &str) -> Option<()> {
+        let headers = self.facts.request.headers?.iter().filter(|(name, _)| name.eq_ignore_ascii_case(header));
+        for (index, (_, value)) in headers.enumerate() {
+            self.push(if index == 0 { b"" } else { separator.as_bytes() });
+            self.push(value.as_bytes());
+        }
+        Some(())
+    }
+}
+
+fn transform<'v>(operand: &Operand, value: Value<'v>, scratch: &'v mut Buffer) -> Value<'v> {
+    match (value, operand.case) {
+        (Value::Text(text), _) if operand.is_length => Value::Number(text.len() as f64),
+        (Value::Text(text), Some(case)) => {
+            scratch.clear();
+            scratch.extend_from_slice(text);
+            case.apply(scratch);
+            Value::Text(scratch)
+        }
+        _ => value,
+    }
+}

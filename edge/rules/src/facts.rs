@@ -1,0 +1,24 @@
+use whorl_schemas::{Request, Signals};
+
+/// All that a rule can ask about one request.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Facts<'a> {
+    /// The request itself.
+    pub request: Request<'a>,
+    /// Its bot score, if one was computed.
+    pub score: Option<u8>,
+    /// Whether it is proven to come from the bot that it names.
+    pub verified_bot: bool,
+    /// The category of a verified bot: `cf.verified_bot_category`.
+    pub bot_category: Option<&'a str>,
+    /// The category of any declared bot, verified or not: `whorl.bot_category`.
+    pub claimed_category: Option<&'a str>,
+    /// The name of any declared bot, such as `GPTBot`: `whorl.bot_name`.
+    pub bot_name: Option<&'a str>,
+    /// Whether it asks for an image, a script or the like.
+    pub static_resource: bool,
+    /// The heuristics that it set off.
+    pub detection_ids: &'a [u32],
+    /// Its fingerprint's signals.
+    pub signals: Option<&'a Signals>,
+}

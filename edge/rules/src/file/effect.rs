@@ -1,0 +1,170 @@
+//! A rule's action, with the keys that belong to it.
+
+use whorl_schemas::Action;
+
+use super::setting::{Setting, Settings};
+use crate::expression::Operand;
+use crate::limit::{RateLimit, Terms};
+use crate::mistake::Mistake;
+use crate::rules::{Effect, HeaderChange};
+
+const COMMON_KEYS: [&str; 3] = ["name", "when", "action"];
+const LIMIT_KEYS: [&str; 4] = ["limit", "period", "by", "statuses"];
+const HEADER_KEYS: [&str; 2] = ["header", "value"];
+
+const ACTIONS: [(&str, Kind); 10] = [
+    ("allow", Kind::End(Action::Allow)),
+    ("skip", Kind::End(Action::Allow)),
+    ("block", Kind::End(Action::Block)),
+    ("challenge", Kind::End(Action::Challenge)),
+    ("managed_challenge", Kind::End(Action::Challenge)),
+    ("js_challenge", Kind::End(Action::Challenge)),
+    ("log", Kind::Log),
+    ("rate_limit", Kind::Limit),
+    ("set_header", Kind::SetHeader),
+    ("remove_header", Kind::RemoveHeader),
+];
+
+/// To change one of these would let the proxy and the origin disagree on where a request ends, or where it goes.
+const FRAMING_HEADERS: [&str; 8] =
+    ["connection", "content-length", "host", "keep-alive", "te", "trailer", "transfer-encoding", "upgrade"];
+
+const MAX_PERIOD_SECONDS: u32 = 86_400;
+const MAX_KEY_FIELDS: usize = 8;
+const MAX_STATUSES: usize = 500;
+const MAX_HEADER_BYTES: usize = 4096;
+
+#[derive(Clone, Copy)]
+enum Kind {
+    End(Action),
+    Log,
+    Limit,
+    SetHeader,
+    RemoveHeader,
+}
+
+pub(super) fn keys<'a>() -> impl Iterator<Item = &'a str> {
+    COMMON_KEYS.into_iter().chain(LIMIT_KEYS).chain(HEADER_KEYS)
+}
+
+pub(super) fn is_key(key: &str) -> bool {
+    keys().any(|known| known == key)
+}
+
+/// What the rules so far have taken of a file's limits.
+#[derive(Default)]
+pub(super) struct Effects {
+    pub(super) header_changes: Vec<HeaderChange>,
+    rate_limits: usize,
+}
+
+impl Effects {
+    pub(super) fn read(&mut self, settings: &Settings<'_>) -> Result<Effect, Mistake> {
+        let action = settings.require("action")?;
+        let written = action.text()?;
+        let spelling = written.trim().to_ascii_lowercase().replace([' ', '-'], "_");
+        let (name, kind) = ACTIONS.into_iter().find(|(name, _)| *name == spelling).ok_or_else(|| {
+            let help = "the actions are allow, block, challenge, log, rate_limit, set_header and remove_header";
+            Mistake::unknown(action.at(), "action", written, ACTIONS.map(|(name, _)| name), help)
+        })?;
+        let own_keys: &[&str] = match kind {
+            Kind::End(_) | Kind::Log => &[],
+            Kind::Limit => &LIMIT_KEYS,
+            Kind::SetHeader => &HEADER_KEYS,
+            Kind::RemoveHeader => &["header"],
+        };
+        if let Some((key, at)) = settings.keys().find(|(key, _)| !COMMON_KEYS.contains(key) && !own_keys.contains(key))
+        {
+            let owner = if LIMIT_KEYS.contains(&key) { "rate_limit" } else { "set_header" };
+            let help = format!("remove it, or write action = \"{owner}\"");
+            return Err(Mistake::new(at, format!("`{key}` has no meaning for the action `{name}`"), help));
+        }
+        let one_too_many = |what, max| action.mistake(format!("a file may have {max} {what}"), "join or remove some");
+        match kind {
+            Kind::End(action) => Ok(Effect::End(action)),
+            Kind::Log => Ok(Effect::Log),
+            Kind::Limit if self.rate_limits == RateLimit::MAX_PER_FILE => {
+                Err(one_too_many("rate limits", RateLimit::MAX_PER_FILE))
+            }
+            Kind::Limit => {
+                self.rate_limits += 1;
+                Ok(Effect::Limit(RateLimit::new(terms(settings)?)))
+            }
+            _ if self.header_changes.len() == HeaderChange::MAX_PER_FILE => {
+                Err(one_too_many("header rules", HeaderChange::MAX_PER_FILE))
+            }
+            Kind::SetHeader | Kind::RemoveHeader => {
+                let name = settings.require("header")?.parse(header_name)?;
+                let value = matches!(kind, Kind::SetHeader).then(|| settings.require("value")?.parse(header_value));
+                self.header_changes.push(HeaderChange { name, value: value.transpose()? });
+                Ok(Effect::ChangeHeader(self.header_changes.len() - 1))
+            }
+        }
+    }
+}
+
+fn terms(settings: &Settings<'_>) -> Result<Terms, Mistake> {
+    let by = match settings.get("by") {
+        Some(by) => by.list(MAX_KEY_FIELDS)?.into_iter().map(|field| field.parse(Operand::parse_key)).collect(),
+        None => Operand::parse_key("ip.src").map(|address| vec![address]),
+    };
+    Ok(Terms {
+        // A fault in `when` is reported where that is read.
+        when: settings.get("when").and_then(|when| when.text().ok()).unwrap_or_default().trim().into(),
+        limit: settings.require("limit")?.number(1..=1_000_000_000)?,
+        period_seconds: period_seconds(settings.require("period")?)?,
+        by: by?,
+        statuses: settings.get("statuses").map_or(Ok(Vec::new()), statuses)?,
+    })
+}
+
+fn statuses(setting: Setting<'_>) -> Result<Vec<u16>, Mistake> {
+    let statuses = setting.list(MAX_STATUSES)?;
+    if statuses.is_empty() {
+        return Err(setting.mistake("`statuses` is empty", "name some, or leave the key out to count every request"));
+    }
+    statuses.into_iter().map(|status| Ok(status.number(100..=599)? as u16)).collect()
+}
+
+fn period_seconds(setting: Setting<'_>) -> Result<u32, Mistake> {
+    let Ok(text) = setting.text() else { return setting.number(1..=MAX_PERIOD_SECONDS) };
+    let (count, unit) = text.split_at(text.find(|char: char| !char.is_ascii_digit()).unwrap_or(text.len()));
+    let unit_seconds = match unit.trim() {
+        "" | "s" | "sec" | "second" | "seconds" => 1,
+        "m" | "min" | "minute" | "minutes" => 60,
+        "h" | "hour" | "hours" => 3600,
+        "d" | "day" => 86_400,
+        _ => 0,
+    };
+    let seconds = count.parse::<u32>().ok().and_then(|count| count.checked_mul(unit_seconds));
+    seconds.filter(|seconds| (1..=MAX_PERIOD_SECONDS).contains(seconds)).ok_or_else(|| {
+        setting.mistake(format!("`{text}` is not a period from a second to a day"), "write \"10s\", \"5m\" or \"1h\"")
+    })
+}
+
+fn header_name(name: &str) -> Result<String, Mistake> {
+    let is_token = |char: char| char.is_ascii_alphanumeric() || "!#$%&'*+-.^_`|~".contains(char);
+    if let Some(at) = name.find(|char| !is_token(char)).or(name.is_empty().then_some(0)) {
+        return Err(Mistake::new(at, "this is not a header's name", "use letters, digits and hyphens, with no colon"));
+    }
+    if FRAMING_HEADERS.iter().any(|framing| framing.eq_ignore_ascii_case(name)) {
+        let help = "it frames or routes the request, so change it in the proxy";
+        return Err(Mistake::new(0, format!("a rule may not change `{name}`"), help));
+    }
+    within_header_limit(name)
+}
+
+fn header_value(value: &str) -> Result<String, Mistake> {
+    match value.find(|char| !matches!(char, ' '..='~')) {
+        Some(at) => Err(Mistake::new(at, "a header's value must be printable ASCII", "remove or percent-encode this")),
+        None => within_header_limit(value.trim()),
+    }
+}
+
+fn within_header_limit(text: &str) -> Result<String, Mistake> {
+    if text.len() > MAX_HEADER_BYTES {
+        let cause = format!("this has {} bytes, and the limit is {MAX_HEADER_BYTES}", text.len());
+        return Err(Mistake::new(0, cause, "shorten it"));
+    }
+    Ok(text.into())
+}

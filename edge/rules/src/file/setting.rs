@@ -1,0 +1,97 @@
+//! TOML values that know their place in the file.
+
+use std::ops::RangeInclusive;
+
+use toml::Spanned;
+use toml::de::{DeTable, DeValue};
+
+use super::syntax::offset_as_written;
+use crate::mistake::Mistake;
+
+/// The keys of one rule.
+pub(super) struct Settings<'a> {
+    header: Setting<'a>,
+    table: &'a DeTable<'a>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Setting<'a> {
+    file: &'a str,
+    key: &'static str,
+    value: &'a Spanned<DeValue<'a>>,
+}
+
+impl<'a> Settings<'a> {
+    pub(super) fn keys(&self) -> impl Iterator<Item = (&'a str, usize)> {
+        self.table.keys().map(|key| (&**key.get_ref(), key.span().start))
+    }
+
+    pub(super) fn get(&self, key: &'static str) -> Option<Setting<'a>> {
+        self.table.get(key).map(|value| Setting::new(self.header.file, key, value))
+    }
+
+    pub(super) fn require(&self, key: &'static str) -> Result<Setting<'a>, Mistake> {
+        self.get(key).ok_or_else(|| {
+            let example = match key {
+                "name" => "\"bots\"",
+                "when" => "'cf.bot_management.score lt 30'",
+                "action" => "\"block\"",
+                "limit" => "100",
+                "period" => "\"1m\"",
+                "header" => "\"X-Bot\"",
+                _ => "\"1\"",
+            };
+            self.header.mistake(format!("this rule has no `{key}`"), format!("add a line such as {key} = {example}"))
+        })
+    }
+}
+
+impl<'a> Setting<'a> {
+    pub(super) fn new(file: &'a str, key: &'static str, value: &'a Spanned<DeValue<'a>>) -> Self {
+        Self { file, key, value }
+    }
+
+    pub(super) fn at(self) -> usize {
+        self.value.span().start
+    }
+
+    pub(super) fn mistake(self, cause: impl Into<String>, help: impl Into<String>) -> Mistake {
+        Mistake::new(self.at(), cause, help)
+    }
+
+    pub(super) fn table(self) -> Option<Settings<'a>> {
+        self.value.get_ref().as_table().map(|table| Settings { header: self, table })
+    }
+
+    pub(super) fn text(self) -> Result<&'a str, Mistake> {
+        let not_text = || self.mistake(format!("`{}` takes a string", self.key), "put the value in quotes");
+        self.value.get_ref().as_str().ok_or_else(not_text)
+    }
+
+    /// Reads a string with a parser of its own, whose mistake is moved to its place in the file.
+    pub(super) fn parse<T>(self, parser: impl FnOnce(&str) -> Result<T, Mistake>) -> Result<T, Mistake> {
+        parser(self.text()?).map_err(|mut mistake| {
+            mistake.at = self.at() + offset_as_written(&self.file[self.value.span()], mistake.at);
+            mistake
+        })
+    }
+
+    pub(super) fn number(self, range: RangeInclusive<u32>) -> Result<u32, Mistake> {
+        let integer = self.value.get_ref().as_integer();
+        let number = integer.and_then(|integer| u32::from_str_radix(integer.as_str(), integer.radix()).ok());
+        number.filter(|number| range.contains(number)).ok_or_else(|| {
+            let cause = format!("`{}` takes a whole number from {} to {}", self.key, range.start(), range.end());
+            self.mistake(cause, "write such a number, without quotes")
+        })
+    }
+
+    /// A lone value is a list of one.
+    pub(super) fn list(self, max_items: usize) -> Result<Vec<Self>, Mistake> {
+        let Some(items) = self.value.get_ref().as_array() else { return Ok(vec![self]) };
+        if items.len() > max_items {
+            let cause = format!("`{}` has {} items, and the limit is {max_items}", self.key, items.len());
+            return Err(self.mistake(cause, "leave some out"));
+        }
+        Ok(items.iter().map(|value| Self { value, ..self }).collect())
+    }
+}

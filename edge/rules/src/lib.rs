@@ -1,0 +1,28 @@
+//! An operator's rules: a TOML file of expressions in Cloudflare's syntax, each with an action. It does no I/O, reads
+//! no clock, and depends on no Whorl crate but `whorl-schemas`. `docs/rules.md` describes the language.
+//!
+//! ```
+//! use whorl_rules::{Facts, Rules};
+//! use whorl_schemas::{Action, Timestamp};
+//!
+//! let rules = Rules::parse(b"[[rule]]\nname = 'bots'\nwhen = 'cf.bot_management.score lt 30'\naction = 'block'")?;
+//! let decision = rules.decide(&Facts { score: Some(1), ..Facts::default() }, Timestamp::now());
+//! assert_eq!((decision.action, decision.rule), (Action::Block, Some(0)));
+//! # Ok::<(), whorl_rules::Mistakes>(())
+//! ```
+
+#![forbid(unsafe_code)]
+#![warn(missing_docs)]
+
+mod counters;
+mod expression;
+mod facts;
+mod file;
+mod limit;
+mod mistake;
+mod rules;
+
+pub use facts::Facts;
+pub use limit::Awaiting;
+pub use mistake::Mistakes;
+pub use rules::{Decision, Rules};

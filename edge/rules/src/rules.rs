@@ -1,0 +1,145 @@
+use whorl_schemas::{Action, Timestamp};
+
+use crate::expression::{Buffer, Expression, Reader};
+use crate::limit::{Awaiting, RateLimit};
+use crate::{Facts, Mistakes, file};
+
+/// The rules of one file, in its order. Many threads may decide by them at once.
+#[derive(Debug, Default)]
+pub struct Rules {
+    rules: Vec<Rule>,
+    header_changes: Vec<HeaderChange>,
+}
+
+/// What the rules made of one request.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Decision {
+    /// What is to be done.
+    pub action: Action,
+    /// The rule that ended the request, or else the first `log` rule that matched; see [`Rules::name`].
+    pub rule: Option<usize>,
+    /// How long until an exceeded rate limit lets this client in again.
+    pub retry_after_seconds: Option<u32>,
+    /// A bit for each header rule that matched.
+    header_changes: u128,
+}
+
+#[derive(Debug)]
+pub(crate) struct Rule {
+    pub(crate) name: String,
+    pub(crate) when: Expression,
+    pub(crate) effect: Effect,
+}
+
+#[derive(Debug)]
+pub(crate) enum Effect {
+    End(Action),
+    Log,
+    Limit(RateLimit),
+    /// The change's place among those of the file.
+    ChangeHeader(usize),
+}
+
+#[derive(Debug)]
+pub(crate) struct HeaderChange {
+    pub(crate) name: String,
+    pub(crate) value: Option<String>,
+}
+
+impl HeaderChange {
+    /// A [`Decision`] has one bit for each.
+    pub(crate) const MAX_PER_FILE: usize = u128::BITS as usize;
+}
+
+impl Rules {
+    /// The largest file that [`Self::parse`] takes.
+    pub const MAX_FILE_BYTES: usize = 1 << 20;
+
+    /// Reads a rules file. With any mistake, none of it is taken.
+    pub fn parse(file: &[u8]) -> Result<Self, Mistakes> {
+        file::read(file).map(|(rules, header_changes)| Self { rules, header_changes })
+    }
+
+    /// The number of rules.
+    pub fn len(&self) -> usize {
+        self.rules.len()
+    }
+
+    /// Whether there are none.
+    pub fn is_empty(&self) -> bool {
+        self.rules.is_empty()
+    }
+
+    /// The rules' names, in order.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.rules.iter().map(|rule| &*rule.name)
+    }
+
+    /// The name of a [`Decision::rule`]; empty if there is no such rule.
+    pub fn name(&self, rule: usize) -> &str {
+        self.rules.get(rule).map_or("", |rule| &rule.name)
+    }
+
+    /// Shares the counters of each rate limit that `old` has unchanged, so that a reload forgives nobody.
+    pub fn keep_counts_of(&mut self, old: &Rules) {
+        for rule in &mut self.rules {
+            if let Effect::Limit(limit) = &mut rule.effect
+                && let Some(namesake) = old.rules.iter().find(|old| old.name == rule.name)
+                && let Effect::Limit(old) = &namesake.effect
+            {
+                limit.keep_counts_of(old);
+            }
+        }
+    }
+
+    /// Runs the rules until one ends the request, and counts it toward the rate limits on the way.
+    ///
+    /// It allocates only while a regular expression warms its cache, or to rewrite a value of over 16 KiB.
+    pub fn decide(&self, facts: &Facts<'_>, now: Timestamp) -> Decision {
+        let (mut path, mut scratch) = (Buffer::new(), Buffer::new());
+        let mut reader = Reader::new(facts, &mut path, &mut scratch);
+        let mut decision = Decision::default();
+        for (index, rule) in self.rules.iter().enumerate() {
+            if !rule.when.holds(&mut reader) {
+                continue;
+            }
+            match &rule.effect {
+                Effect::End(Action::Challenge) if facts.request.solved_challenge => {}
+                Effect::End(action) => return Decision { action: *action, rule: Some(index), ..decision },
+                Effect::Log => (decision.action, decision.rule) = (Action::Log, decision.rule.or(Some(index))),
+                Effect::Limit(limit) => {
+                    if let retry_after_seconds @ Some(_) = limit.on_request(&mut reader, now) {
+                        let (action, rule) = (Action::RateLimit, Some(index));
+                        return Decision { action, rule, retry_after_seconds, ..decision };
+                    }
+                }
+                Effect::ChangeHeader(change) => decision.header_changes |= 1 << change,
+            }
+        }
+        decision
+    }
+
+    /// The rate limits that count responses to this request. It allocates only for more than two.
+    pub fn awaiting(&self, facts: &Facts<'_>, now: Timestamp) -> Awaiting {
+        let mut awaiting = Awaiting { limits: Default::default(), arrived: now };
+        let (mut path, mut scratch) = (Buffer::new(), Buffer::new());
+        let mut reader = Reader::new(facts, &mut path, &mut scratch);
+        for rule in &self.rules {
+            if let Effect::Limit(limit) = &rule.effect
+                && limit.counts_responses()
+                && rule.when.holds(&mut reader)
+            {
+                limit.await_response(&mut reader, &mut awaiting);
+            }
+        }
+        awaiting
+    }
+
+    /// The headers to set for the origin, or with `None` to remove, in the order in which to apply them. The decision
+    /// must be one of these rules'.
+    pub fn header_changes(&self, decision: &Decision) -> impl Iterator<Item = (&str, Option<&str>)> + use<'_> {
+        let matched = decision.header_changes;
+        let changes = self.header_changes.iter().enumerate().filter(move |(index, _)| matched >> index & 1 == 1);
+        changes.map(|(_, change)| (&*change.name, change.value.as_deref()))
+    }
+}

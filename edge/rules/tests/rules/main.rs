@@ -1,0 +1,49 @@
+mod actions;
+mod examples;
+mod expressions;
+mod mistakes;
+mod random;
+mod rate_limits;
+
+use whorl_rules::{Facts, Rules};
+use whorl_schemas::{Action, Protocol, Timestamp};
+
+const JA4: &str = "t13d1516h2_8daaf6152771_e5627efa2ab1";
+
+fn rule(name: &str, when: &str, action: &str, more: &str) -> String {
+    format!("[[rule]]\nname = '{name}'\nwhen = {}\naction = '{action}'\n{more}\n", toml::Value::from(when))
+}
+
+#[track_caller]
+fn parse(file: &str) -> Rules {
+    Rules::parse(file.as_bytes()).unwrap_or_else(|mistakes| panic!("{mistakes}"))
+}
+
+#[track_caller]
+fn hits(when: &str, facts: &Facts<'_>) -> bool {
+    parse(&rule("a", when, "block", "")).decide(facts, at(0)).action == Action::Block
+}
+
+fn at(millis: u64) -> Timestamp {
+    Timestamp::from_millis(1_800_000_000_000 + millis)
+}
+
+fn visitor<'a>() -> Facts<'a> {
+    let mut facts = Facts {
+        score: Some(12),
+        verified_bot: true,
+        bot_category: Some("search_engine"),
+        claimed_category: Some("ai_crawler"),
+        bot_name: Some("GPTBot"),
+        detection_ids: &[3, 7],
+        ..Facts::default()
+    };
+    let request = &mut facts.request;
+    (request.ja4, request.ja3) = (JA4.parse().ok(), Some("CD08E31494F9531F560D64C695473DA9"));
+    (request.ip, request.asn, request.country) = ("192.0.2.7".parse().ok(), Some(64500), Some("nl"));
+    (request.ua, request.method, request.protocol) = (Some("Curl/8.5 \"é\\*"), Some("POST"), Some(Protocol::Http2));
+    (request.host, request.path) = (Some("WWW.Example.com.:8443"), Some("/a//%42.tar.GZ"));
+    request.query = Some("q=%7e%2f");
+    request.headers = Some(&[("Accept", "text/html"), ("cookie", "a=1"), ("accept", "*/*"), ("Cookie", "b=2")]);
+    facts
+}

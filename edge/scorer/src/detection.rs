@@ -1,0 +1,69 @@
+//! What a verdict can say.
+
+macro_rules! findings {
+    ($($variant:ident $id:expr, $score:expr, $sentence:literal;)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub(crate) enum Finding { $($variant,)* }
+
+        impl Finding {
+            const ALL: &[(Self, Option<u32>, Option<u8>, &str)] = &[$((Self::$variant, $id, $score, $sentence),)*];
+        }
+    };
+}
+
+// Those with an id are detections, and give the score beside it. Rules name the ids, so none may ever change.
+findings! {
+    Tool Some(1), Some(1), "The agent names a tool or an HTTP library.";
+    Crawler Some(2), Some(1), "The agent names a crawler.";
+    NoAgent Some(3), Some(1), "The client sent no agent.";
+    Impostor Some(4), Some(1), "The agent names a known bot, but the address is not one of that bot's.";
+    Headers Some(5), Some(10), "The agent claims a browser that does not send these headers.";
+    Http2 Some(6), Some(10), "The agent claims a browser that does not open HTTP/2 in this way.";
+    Handshake Some(7), Some(15), "The agent claims a browser that does not make this TLS handshake. A proxy that inspects TLS can cause that.";
+    Verified None, None, "The address is one of that bot's.";
+    Unchecked None, None, "Whether the address is one of that bot's could not be checked.";
+    NewRelease None, None, "The handshake is not known for this browser, but looks like that of a new release.";
+    ModelSuspects None, None, "The model finds its behaviour like that of bots.";
+    TooLittle None, None, "The model suspects it, but has seen too few of its requests to say so.";
+    NoJa4 None, None, "There is no JA4.";
+    NoSnapshot None, None, "There is no snapshot, so nothing is known of its behaviour.";
+    StaleSnapshot None, None, "The snapshot is too old, and was not used.";
+    Unseen None, None, "The fingerprint was not seen in the last hour.";
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Findings(u32);
+
+impl Findings {
+    pub(crate) const MAX_DETECTIONS: usize = 7;
+
+    pub(crate) fn add(&mut self, finding: Finding) {
+        self.add_if(true, finding);
+    }
+
+    pub(crate) fn add_if(&mut self, holds: bool, finding: Finding) {
+        self.0 |= u32::from(holds) << finding as u32;
+    }
+
+    pub(crate) fn has(self, finding: Finding) -> bool {
+        self.0 >> finding as u32 & 1 == 1
+    }
+
+    fn rows(self) -> impl Iterator<Item = &'static (Finding, Option<u32>, Option<u8>, &'static str)> + Clone {
+        Finding::ALL.iter().filter(move |row| self.has(row.0))
+    }
+
+    pub(crate) fn ids(self) -> impl Iterator<Item = u32> + Clone {
+        self.rows().filter_map(|row| row.1)
+    }
+
+    pub(crate) fn sentences(self) -> impl Iterator<Item = &'static str> + Clone {
+        self.rows().map(|row| row.3)
+    }
+
+    /// `None` with no detection. Two contradictions weigh more than one, and are still not certain.
+    pub(crate) fn score(self) -> Option<u8> {
+        let scores = self.rows().filter_map(|row| row.2);
+        scores.clone().min().map(|lowest| if lowest > 1 && scores.count() > 1 { 2 } else { lowest })
+    }
+}

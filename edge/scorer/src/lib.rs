@@ -1,0 +1,34 @@
+//! A bot score and a verdict for every request, from the snapshot, heuristics, a model and the operator's rules. It
+//! depends on `whorl-schemas`, `whorl-agents`, `whorl-snapshot` and other crates in `edge/`.
+//!
+//! ```
+//! use whorl_scorer::{Options, Request, Scorer};
+//!
+//! let mut scorer = Scorer::open(Options::default())?;     // clone it for each thread
+//! let mut request = Request::default();
+//! request.ua = Some("curl/8.5.0");
+//! assert_eq!(scorer.score(&request).score(), Some(1));
+//! # Ok::<(), whorl_scorer::Error>(())
+//! ```
+
+#![forbid(unsafe_code)]
+#![warn(missing_docs)]
+
+mod bots;
+mod browsers;
+mod detection;
+mod dns;
+mod features;
+mod heuristics;
+mod model;
+mod options;
+mod scorer;
+mod setup;
+mod verdict;
+
+pub use model::ShadowReport;
+pub use options::{Dns, Error, Options};
+pub use scorer::Scorer;
+pub use verdict::Verdict;
+pub use whorl_rules::Awaiting;
+pub use whorl_schemas::{Action, Request};

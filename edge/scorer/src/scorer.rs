@@ -1,0 +1,174 @@
+use std::fmt;
+use std::sync::{Arc, LazyLock};
+use std::time::Duration;
+
+use arc_swap::{ArcSwap, Cache};
+use whorl_agents::{Agent, classify};
+use whorl_catboost::Category;
+use whorl_schemas::{Request, Timestamp};
+use whorl_snapshot::{Reader, Snapshot};
+
+use crate::bots::{self, Bot};
+use crate::browsers::{BROWSERS, Handshake};
+use crate::detection::{Finding, Findings};
+use crate::dns::Names;
+use crate::features::{Features, Known};
+use crate::model::{HUMAN, MAX_SHADOWS};
+use crate::setup::Setup;
+use crate::{Error, Options, ShadowReport, Verdict, heuristics};
+
+/// The model may call a request automated only once it has seen this many requests from its address, or from its
+/// fingerprint if no browser has that. So being rare is never enough.
+const ENOUGH_FROM_ADDRESS: u32 = 100;
+const ENOUGH_FROM_FINGERPRINT: u64 = 1000;
+
+/// Gives verdicts. Give each thread its own clone; they share the files, the rate limits and the DNS answers.
+#[derive(Clone)]
+pub struct Scorer {
+    setup: Cache<Arc<ArcSwap<Setup>>, Arc<Setup>>,
+    reader: Option<Reader>,
+    max_snapshot_age: Duration,
+    names: Option<Arc<Names>>,
+    dry_run: bool,
+}
+
+impl Scorer {
+    /// Reads the files, and starts the threads that follow them. Those end with the last clone.
+    pub fn open(options: Options) -> Result<Self, Error> {
+        // Both are built on first use, which must not fall to a request.
+        LazyLock::force(&BROWSERS);
+        classify("a");
+        let folder = options.snapshot.as_ref().filter(|path| path.is_dir());
+        Ok(Self {
+            reader: folder.map(|path| Reader::watch(path).map_err(|error| Error::in_file(path, error))).transpose()?,
+            setup: Cache::new(Setup::start(&options)?),
+            max_snapshot_age: options.max_snapshot_age,
+            names: Names::start(options.dns)?.map(Arc::new),
+            dry_run: options.dry_run,
+        })
+    }
+
+    /// It allocates nothing and waits for nothing. Each call counts toward the rate limits.
+    pub fn score(&mut self, request: &Request<'_>) -> Verdict<'_> {
+        let (setup, now) = (&**self.setup.load(), request.ts.unwrap_or_else(Timestamp::now));
+        let (agent, mut findings) = (request.ua.map(classify), Findings::default());
+        let look_up = |snapshot: &Snapshot| {
+            let is_fresh = now.since(Timestamp::from_millis(snapshot.generation())) <= self.max_snapshot_age;
+            is_fresh.then(|| look_up(snapshot, request, agent))
+        };
+        let known = setup.snapshot.as_deref().map(look_up).or_else(|| self.reader.as_ref()?.with(look_up));
+        let lacked = match known {
+            _ if request.ja4.is_none() => Some(Finding::NoJa4),
+            None => Some(Finding::NoSnapshot),
+            Some(None) => Some(Finding::StaleSnapshot),
+            Some(Some(known)) => known.signals.is_none().then_some(Finding::Unseen),
+        };
+        let known = known.flatten().unwrap_or_default();
+
+        let bot = request.ua.and_then(|ua| setup.bots.named_in(ua));
+        match (bot, agent) {
+            (Some(bot), _) => check(bot, request, self.names.as_deref(), &mut findings),
+            (None, Some(agent)) => heuristics::examine(request, agent, known.pairing_networks, &mut findings),
+            (None, None) => {}
+        }
+        let (features, certain) = (Features::new(request, agent, &known), findings.score());
+        let mut shadow_scores = [None; MAX_SHADOWS];
+        let score = certain.or_else(|| {
+            lacked.into_iter().for_each(|lacked| findings.add(lacked));
+            by_model(setup, request, &features, &known, &mut findings, &mut shadow_scores)
+        });
+        let category = bot.map(|bot| bot.category).or(findings.has(Finding::Crawler).then_some(bots::Category::Other));
+        let (signals, decision, is_dry_run) = (known.signals, Default::default(), self.dry_run);
+        let solved_challenge = request.solved_challenge;
+        let mut verdict = Verdict {
+            score,
+            findings,
+            bot,
+            category,
+            signals,
+            features,
+            shadow_scores,
+            setup,
+            decision,
+            solved_challenge,
+            is_dry_run,
+        };
+        verdict.decision = verdict.with_facts(request, |facts| setup.rules.decide(facts, now));
+        verdict
+    }
+
+    /// Waits for the DNS answer that `request` needs, if any. A replay of a log calls this before [`Self::score`].
+    pub fn wait_for_dns(&mut self, request: &Request<'_>) {
+        if let Some(((names, ip), ua)) = self.names.as_ref().zip(request.ip).zip(request.ua)
+            && let Some(bot) = self.setup.load().bots.named_in(ua).filter(|bot| bot.is_checked_by_dns())
+            && bot.has_address(ip.to_canonical(), Some(names)).is_none()
+        {
+            names.wait_for(ip.to_canonical());
+        }
+    }
+
+    /// Why the newest version of a file is not in use, for logs and health checks. The one before it is.
+    pub fn refusals(&self) -> Vec<Error> {
+        let of_folder = self.reader.as_ref().and_then(Reader::refusal).map(Error);
+        self.setup.arc_swap().load().refusals.iter().cloned().chain(of_folder).collect()
+    }
+
+    /// How long ago the snapshot in use was made. `None` if there is none.
+    pub fn snapshot_age(&self) -> Option<Duration> {
+        let of_file = self.setup.arc_swap().load().snapshot.as_deref().map(Snapshot::age);
+        of_file.or_else(|| self.reader.as_ref()?.age())
+    }
+
+    /// How each shadow model has differed.
+    pub fn shadow_reports(&self) -> Vec<ShadowReport> {
+        self.setup.arc_swap().load().shadows.iter().map(|shadow| shadow.report()).collect()
+    }
+
+    /// The names of the rules in use, in their order.
+    pub fn rule_names(&self) -> Vec<String> {
+        self.setup.arc_swap().load().rules.names().map(Into::into).collect()
+    }
+}
+
+impl fmt::Debug for Scorer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Scorer").field("reader", &self.reader).finish_non_exhaustive()
+    }
+}
+
+fn look_up(snapshot: &Snapshot, request: &Request<'_>, agent: Option<Agent>) -> Known {
+    let [address, network] = request.ip.map(|ip| snapshot.conduct_of(ip)).unwrap_or_default();
+    let pairing = request.ja4.zip(agent.and_then(Agent::family));
+    let pairing_networks = pairing.and_then(|(ja4, family)| snapshot.networks_of((ja4, family as u8)));
+    Known { signals: request.ja4.and_then(|ja4| snapshot.get(&ja4)), address, network, pairing_networks }
+}
+
+fn check(bot: &Bot, request: &Request<'_>, names: Option<&Names>, findings: &mut Findings) {
+    findings.add(Finding::Crawler);
+    findings.add(match request.ip.and_then(|ip| bot.has_address(ip.to_canonical(), names)) {
+        Some(true) => Finding::Verified,
+        Some(false) => Finding::Impostor,
+        None => Finding::Unchecked,
+    });
+}
+
+fn by_model(
+    setup: &Setup,
+    request: &Request<'_>,
+    features: &Features,
+    known: &Known,
+    findings: &mut Findings,
+    shadow_scores: &mut [Option<u8>],
+) -> Option<u8> {
+    let handshake = Handshake::new(request.ja4?, None);
+    let is_shared = handshake.is_any_browsers() || findings.has(Finding::NewRelease);
+    let has_seen_enough = known.address.is_some_and(|address| address.reqs >= ENOUGH_FROM_ADDRESS)
+        || !is_shared && known.signals.is_some_and(|signals| signals.reqs_1h >= ENOUGH_FROM_FINGERPRINT);
+    let (floor, hashed) = (if has_seen_enough { 2 } else { HUMAN }, features.categories().map(Category::of));
+    let own = setup.model.score(features, &hashed);
+    findings.add_if(own < HUMAN, if has_seen_enough { Finding::ModelSuspects } else { Finding::TooLittle });
+    for (shadow, score) in setup.shadows.iter().zip(shadow_scores) {
+        *score = Some(shadow.count(shadow.model.score(features, &hashed).max(floor), own.max(floor)));
+    }
+    Some(own.max(floor))
+}

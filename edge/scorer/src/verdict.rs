@@ -1,0 +1,177 @@
+use std::fmt;
+
+use serde::ser::{Serialize, SerializeMap, Serializer};
+use whorl_rules::{Awaiting, Decision, Facts};
+use whorl_schemas::{Action, Event, Request, Signals, Timestamp};
+
+use crate::bots::{Bot, Category};
+use crate::detection::{Finding, Findings};
+use crate::features::Features;
+use crate::model::MAX_SHADOWS;
+use crate::setup::Setup;
+
+/// What a [`Scorer`](crate::Scorer) makes of a request. It serializes to the JSON that `whorl score` prints.
+#[derive(Clone, Copy)]
+pub struct Verdict<'a> {
+    pub(crate) score: Option<u8>,
+    pub(crate) findings: Findings,
+    pub(crate) bot: Option<&'a Bot>,
+    pub(crate) category: Option<Category>,
+    pub(crate) signals: Option<Signals>,
+    pub(crate) features: Features,
+    pub(crate) shadow_scores: [Option<u8>; MAX_SHADOWS],
+    pub(crate) setup: &'a Setup,
+    pub(crate) decision: Decision,
+    pub(crate) solved_challenge: bool,
+    pub(crate) is_dry_run: bool,
+}
+
+impl<'a> Verdict<'a> {
+    /// 1 if a heuristic is certain, 2–29 for likely automated, 30–99 for likely human; `None` if it was not computed.
+    pub fn score(&self) -> Option<u8> {
+        self.score
+    }
+
+    /// Where the score comes from: `heuristics`, `verified_bot`, `model` or `not_computed`.
+    pub fn source(&self) -> &'static str {
+        match self.score {
+            None => "not_computed",
+            Some(_) if self.is_verified_bot() => "verified_bot",
+            Some(_) if self.findings.score().is_some() => "heuristics",
+            Some(_) => "model",
+        }
+    }
+
+    /// The ids of the heuristics that flagged it.
+    pub fn detections(&self) -> impl Iterator<Item = u32> + use<> {
+        self.findings.ids()
+    }
+
+    /// A sentence for each detection, and for whatever the scorer lacked.
+    pub fn reasons(&self) -> impl Iterator<Item = &'static str> + use<> {
+        self.findings.sentences()
+    }
+
+    /// Whether it comes from a known bot's own address.
+    pub fn is_verified_bot(&self) -> bool {
+        self.findings.has(Finding::Verified)
+    }
+
+    /// The kind of crawler that it claims to be, verified or not, such as `ai_crawler`.
+    pub fn bot_category(&self) -> Option<&'static str> {
+        self.category.map(Category::name)
+    }
+
+    /// What the rules say is to be done.
+    pub fn action(&self) -> Action {
+        self.withheld().map_or(self.decision.action, |_| Action::Log)
+    }
+
+    /// In a dry run, the refusal that `log` stands for.
+    pub fn withheld(&self) -> Option<Action> {
+        Some(self.decision.action).filter(|action| self.is_dry_run && !matches!(action, Action::Allow | Action::Log))
+    }
+
+    /// The name of the rule that says so.
+    pub fn rule(&self) -> Option<&'a str> {
+        self.decision.rule.map(|rule| self.setup.rules.name(rule))
+    }
+
+    /// For a rate limit, the seconds after which the client may try again.
+    pub fn retry_after_seconds(&self) -> Option<u32> {
+        self.decision.retry_after_seconds
+    }
+
+    /// The headers that rules set for the origin. One with no value is to be removed.
+    pub fn header_changes(&self) -> impl Iterator<Item = (&str, Option<&str>)> {
+        self.setup.rules.header_changes(&self.decision).filter(|_| !self.is_dry_run)
+    }
+
+    /// Its fingerprint's signals, if the snapshot has them.
+    pub fn signals(&self) -> Option<&Signals> {
+        self.signals.as_ref()
+    }
+
+    /// The rate limits that are to be told the origin's status. It borrows nothing, so it can wait for the response.
+    pub fn awaiting(&self, request: &Request<'_>) -> Awaiting {
+        self.with_facts(request, |facts| self.setup.rules.awaiting(facts, request.ts.unwrap_or_else(Timestamp::now)))
+    }
+
+    /// Adds itself to the request's event, for the hub. Only the heuristics feed the signals: a model that was fed its
+    /// own scores would come to agree with itself.
+    pub fn record_in(&self, event: &mut Event<'_>) {
+        event.heuristic = Some(self.findings.score().is_some());
+        event.verdict = serde_json::to_string(&Sampled(self)).ok().map(Into::into);
+    }
+
+    pub(crate) fn with_facts<T>(&self, request: &Request<'_>, read: impl FnOnce(&Facts<'_>) -> T) -> T {
+        let mut ids = [0; Findings::MAX_DETECTIONS];
+        let count = ids.iter_mut().zip(self.findings.ids()).map(|(place, id)| *place = id).count();
+        read(&Facts {
+            request: *request,
+            score: self.score,
+            verified_bot: self.is_verified_bot(),
+            bot_category: self.bot_category().filter(|_| self.is_verified_bot()),
+            claimed_category: self.bot_category(),
+            bot_name: self.bot.map(|bot| &*bot.name),
+            static_resource: request.is_for_static_resource(),
+            detection_ids: &ids[..count],
+            signals: self.signals(),
+        })
+    }
+
+    fn serialize_outcome<M: SerializeMap>(&self, map: &mut M) -> Result<(), M::Error> {
+        map.serialize_entry("score", &self.score)?;
+        map.serialize_entry("source", self.source())?;
+        map.serialize_entry("action", &self.action())?;
+        map.serialize_entry("rule", &self.rule())?;
+        map.serialize_entry("detections", &List(self.findings.ids()))?;
+        map.serialize_entry("verified_bot", &self.is_verified_bot())?;
+        map.serialize_entry("bot_category", &self.bot_category())?;
+        self.bot.iter().try_for_each(|bot| map.serialize_entry("bot_name", &bot.name))?;
+        self.withheld().iter().try_for_each(|action| map.serialize_entry("withheld", action))
+    }
+}
+
+impl fmt::Debug for Verdict<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&serde_json::to_string(self).map_err(|_| fmt::Error)?)
+    }
+}
+
+impl Serialize for Verdict<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut map = serializer.serialize_map(None)?;
+        self.serialize_outcome(&mut map)?;
+        map.serialize_entry("reasons", &List(self.findings.sentences()))?;
+        map.serialize_entry("signals", &self.signals)?;
+        map.end()
+    }
+}
+
+/// A verdict as samples keep it.
+struct Sampled<'a>(&'a Verdict<'a>);
+
+impl Serialize for Sampled<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut map = serializer.serialize_map(None)?;
+        self.0.serialize_outcome(&mut map)?;
+        if self.0.solved_challenge {
+            map.serialize_entry("solved_challenge", &true)?;
+        }
+        if self.0.shadow_scores[0].is_some() {
+            let names = self.0.setup.shadows.iter().map(|shadow| &shadow.name);
+            map.serialize_entry("shadows", &List(names.zip(self.0.shadow_scores)))?;
+        }
+        map.serialize_entry("features", &self.0.features)?;
+        map.end()
+    }
+}
+
+struct List<I>(I);
+
+impl<I: Iterator<Item: Serialize> + Clone> Serialize for List<I> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(self.0.clone())
+    }
+}

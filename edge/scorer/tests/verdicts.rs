@@ -1,0 +1,137 @@
+use whorl_schemas::{Ja4, Timestamp};
+use whorl_scorer::{Options, Request, Scorer};
+use whorl_snapshot::Snapshot;
+use whorl_snapshot::internal::{ContextRows, Source, Stamp, Totals};
+
+const CHROME: &str =
+    "Mozilla/5.0 (Windows NT 10.0; Win64; x64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/140.0.0.0 Safari/537.36";
+const FIREFOX: &str = "Mozilla/5.0 (X11; Linux x86_64; rv:140.0) Gecko/20100101 Firefox/140.0";
+const CHROME_ON_IOS: &str = "Mozilla/5.0 (iPhone; CPU iPhone OS 18_5 like Mac OS X) AppleWebKit/605.1.15 (KHTML, like Gecko) \
+    CriOS/140.0.1.1 Mobile/15E148 Safari/604.1";
+const CHROMIUM: &str = "t13d1516h2_8daaf6152771";
+const GECKO: &str = "t13d1717h2_5b57614c22b0";
+const GO: &str = "t13d1311h2_f57a46bbacb6";
+
+fn ja4(start: &str) -> Ja4 {
+    format!("{start}_0123456789ab").parse().unwrap()
+}
+
+fn request<'a>(ua: &'a str, handshake: &str) -> Request<'a> {
+    let mut request = Request::default();
+    (request.ua, request.ja4, request.ip) = (Some(ua), Some(ja4(handshake)), "192.0.2.1".parse().ok());
+    request
+}
+
+#[test]
+fn agents_and_handshakes_have_their_detections() {
+    let mut scorer = Scorer::open(Options::default()).unwrap();
+    let [future, past, headless] =
+        [("140", "999"), ("140", "49"), ("Chrome", "HeadlessChrome")].map(|it| CHROME.replace(it.0, it.1));
+    for (ua, handshake, detections) in [
+        (CHROME, CHROMIUM, &[][..]),
+        (CHROME, "t13i1513h1_8daaf6152771", &[]),
+        (CHROME, "q13d0311h3_55b375c5d22e", &[]),
+        (CHROME, "t13d1615h2_46e7e9700bed", &[]),
+        (FIREFOX, GECKO, &[]),
+        (CHROME_ON_IOS, "t13d2014h2_a09f3c656075", &[]),
+        (&future, "t13d1316h2_0123456789ab", &[]),
+        (&past, "t12d1310h2_0123456789ab", &[]),
+        ("Shop/3.1 CFNetwork/1490 Darwin/23.2", GO, &[]),
+        (CHROME, GECKO, &[7]),
+        (CHROME, "t13d1513h2_8daaf6152771", &[7]),
+        (CHROME_ON_IOS, CHROMIUM, &[7]),
+        (&future, GO, &[7]),
+        (&past, GO, &[7]),
+        ("Mozilla/5.0 (Windows NT 10.0; Trident/7.0; rv:11.0) like Gecko", GO, &[7]),
+        (&headless, CHROMIUM, &[1]),
+        ("python-requests/2.32", CHROMIUM, &[1]),
+        ("Somebody's Program", GO, &[1]),
+        ("Mozilla/5.0 (compatible; ExampleBot/1.0)", GO, &[2]),
+        ("", CHROMIUM, &[3]),
+    ] {
+        let verdict = scorer.score(&request(ua, handshake));
+        let scores = match detections {
+            [] => 30..100,
+            [7] => 2..30,
+            _ => 1..2,
+        };
+        let found: Vec<_> = verdict.detections().collect();
+        assert!(found == detections && scores.contains(&verdict.score().unwrap()), "{ua} {handshake}: {found:?}");
+    }
+}
+
+#[test]
+fn headers_http2_and_grease_can_contradict_the_agent() {
+    let mut scorer = Scorer::open(Options::default()).unwrap();
+    let (agent, language, hint) = (("User-Agent", ""), ("Accept-Language", "en"), ("sec-ch-ua", "x"));
+    for (ua, handshake, headers, http2, grease, detections) in [
+        (CHROME, CHROMIUM, &[agent, language, hint][..], "m,a,s,p", true, &[][..]),
+        (CHROME, CHROMIUM, &[hint], "m,a,s,p,p", true, &[]),
+        (CHROME, CHROMIUM, &[agent], "m,a,s,p", true, &[5]),
+        (FIREFOX, GECKO, &[agent, language, hint], "m,p,a,s", false, &[5]),
+        (CHROME, CHROMIUM, &[agent, language], "a,m,p,s", false, &[6, 7]),
+    ] {
+        let (mut request, http2) = (request(ua, handshake), format!("1:65536|00|0|{http2}"));
+        (request.headers, request.http2, request.grease) = (Some(headers), Some(&*http2), Some(grease));
+        let verdict = scorer.score(&request);
+        assert!(verdict.detections().eq(detections.iter().copied()) && verdict.score() > Some(1), "{request:?}");
+    }
+}
+
+#[test]
+fn every_named_ai_crawler_has_its_category() {
+    let mut scorer = Scorer::open(Options::default()).unwrap();
+    let names =
+        "Bytespider Amazonbot ClaudeBot Claude-Web GPTBot ChatGPT-User CCBot PerplexityBot ImagesiftBot Diffbot omgili";
+    for ua in
+        names.split(' ').flat_map(|name| [format!("{name}/1.0"), format!("{CHROME_ON_IOS} {}", name.to_lowercase())])
+    {
+        let verdict = scorer.score(&request(&ua, GO));
+        assert_eq!(
+            (verdict.bot_category(), verdict.score(), verdict.is_verified_bot()),
+            (Some("ai_crawler"), Some(1), false),
+            "{ua}"
+        );
+    }
+}
+
+/// In which one client with Chromium's fingerprint walks a site: every request is for a new page.
+fn scorer_knowing_of(reqs: u32, folder: &tempfile::TempDir) -> Scorer {
+    let totals = Totals { reqs: reqs.into(), distinct: [1, 1, reqs], ratios: [0; 6] };
+    let ip = "192.0.2.1".parse().unwrap();
+    let context = ContextRows {
+        addresses: &[(Source::address(ip), totals)],
+        networks: &[(Source::network(ip), totals)],
+        pairings: &[],
+    };
+    let stamp = Stamp { generation: Timestamp::now().as_millis(), ..Stamp::default() };
+    let path = folder.path().join(reqs.to_string());
+    std::fs::write(&path, Snapshot::build_with(stamp, &[(ja4(CHROMIUM), totals)], context, 1).unwrap().as_bytes())
+        .unwrap();
+    let mut options = Options::default();
+    options.snapshot = Some(path);
+    Scorer::open(options).unwrap()
+}
+
+#[test]
+fn only_enough_fresh_behaviour_puts_a_browser_under_30_and_the_verdict_says_what_was_lacking() {
+    let folder = tempfile::tempdir().unwrap();
+    let (mut now, mut elsewhere) = (request(CHROME, CHROMIUM), request(FIREFOX, GECKO));
+    (now.path, now.method, elsewhere.ip) = (Some("/products/1"), Some("GET"), None);
+    let mut later = now;
+    later.ts = Some(Timestamp::from_millis(Timestamp::now().as_millis() + 3_600_000));
+    for (mut scorer, request, is_human, reason) in [
+        (scorer_knowing_of(400, &folder), now, false, "like that of bots"),
+        (scorer_knowing_of(99, &folder), now, true, "too few of its requests"),
+        (scorer_knowing_of(401, &folder), later, true, "too old"),
+        (scorer_knowing_of(402, &folder), elsewhere, true, "not seen in the last hour"),
+        (Scorer::open(Options::default()).unwrap(), now, true, "no snapshot"),
+    ] {
+        let allocations = allocation_counter::measure(|| {
+            let verdict = scorer.score(&request);
+            let has_reason = verdict.reasons().any(|it| it.contains(reason));
+            assert!((verdict.score() >= Some(30)) == is_human && has_reason, "{reason}: {:?}", verdict.score());
+        });
+        assert_eq!(allocations.count_total, 0);
+    }
+}

@@ -1,0 +1,62 @@
+//! What a request that is to be scored has beyond its event.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use whorl_schemas::wire::Reason;
+use whorl_schemas::{Event, Request};
+
+use crate::Skip;
+
+/// Stands in the event of a request that has no JA4.
+pub(crate) const NO_JA4: &str = "t00i000000_000000000000_000000000000";
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Extras {
+    pub(crate) query: Option<String>,
+    headers: Option<Headers>,
+    body: Option<String>,
+    ja3: Option<String>,
+    http2: Option<String>,
+    grease: Option<bool>,
+    #[serde(skip)]
+    pub lacks_ja4: bool,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(untagged, expecting = "`headers` must be a list of objects with a `name` and a `value`")]
+enum Headers {
+    List(Vec<Header>),
+    Object(BTreeMap<String, String>),
+}
+
+#[derive(Debug, Deserialize)]
+struct Header {
+    name: String,
+    value: String,
+}
+
+impl Extras {
+    pub(crate) fn of_json(object: &str) -> Result<Self, Skip> {
+        serde_json::from_str(object).map_err(|error| {
+            let cause = crate::report::shown(error.to_string().split(" at line ").next().unwrap_or_default());
+            Skip::new(Reason::BadField, format!("in query, headers, body, ja3, http2 or grease: {cause}"))
+        })
+    }
+
+    pub fn with_request<T>(&self, event: &Event<'_>, take: impl FnOnce(&Request<'_>) -> T) -> T {
+        let headers: Option<Vec<(&str, &str)>> = self.headers.as_ref().map(|headers| match headers {
+            Headers::List(list) => list.iter().map(|header| (&*header.name, &*header.value)).collect(),
+            Headers::Object(object) => object.iter().map(|(name, value)| (&**name, &**value)).collect(),
+        });
+        let mut request = Request::from(event);
+        request.ja4 = request.ja4.filter(|_| !self.lacks_ja4);
+        request.query = self.query.as_deref().map(|query| query.strip_prefix('?').unwrap_or(query));
+        (request.headers, request.body) = (headers.as_deref(), self.body.as_deref().map(str::as_bytes));
+        (request.ja3, request.http2, request.grease) = (self.ja3.as_deref(), self.http2.as_deref(), self.grease);
+        (request.ua, request.host) =
+            (request.ua.or(request.header("user-agent")), request.host.or(request.header("host")));
+        take(&request)
+    }
+}
