@@ -23,6 +23,12 @@ pub enum Error {
     },
 }
 
+impl From<whorl_flatbuffer::Damaged> for Error {
+    fn from(damage: whorl_flatbuffer::Damaged) -> Self {
+        Self::Damaged(damage.0)
+    }
+}
+
 pub(crate) type Result<T> = std::result::Result<T, Error>;
 
 pub(crate) fn at_most(limit: usize, found: usize, what: &'static str) -> Result<()> {

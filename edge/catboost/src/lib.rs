@@ -1,5 +1,5 @@
 //! CatBoost inference on one row, with no allocation, from a standard `.cbm` file. It does no I/O, and depends on no
-//! other Whorl crate.
+//! other Whorl crate than `whorl-flatbuffer`.
 //!
 //! A model has symmetric trees and one output, over float and categorical features (one-hot and CTR). Any other is an
 //! [`Error`].
