@@ -1,0 +1,38 @@
+//! Rates a request for SQL injection, XSS and command injection, with a TensorFlow Lite model and no allocation.
+//!
+//! This crate is internal: applications get the result in the scorer's verdict. Of Whorl's crates it may depend on
+//! `whorl-schemas` and `whorl-flatbuffer`. Its only I/O is to load LiteRT for a model that needs it.
+//!
+//! ```
+//! use whorl_attack::{Inspector, Model};
+//!
+//! let mut request = whorl_schemas::Request::default();
+//! request.query = Some("id=1%27+or+1=1--");
+//! assert_eq!(Inspector::default().inspect(&Model::built_in(), &request).class(), "attack");
+//! ```
+
+#![forbid(unsafe_code)]
+#![warn(missing_docs)]
+
+mod attack;
+mod cache;
+mod error;
+mod escapes;
+mod features;
+mod inspector;
+mod litert;
+mod model;
+mod network;
+mod normalise;
+mod tflite;
+mod values;
+mod words;
+
+pub use attack::Attack;
+pub use error::Error;
+pub use features::{Features, INPUTS};
+pub use inspector::Inspector;
+pub use model::Model;
+
+/// How much of a body, or of any other one value, is inspected. More sets [`Attack::truncated`].
+pub const MAX_BODY_BYTES: usize = 128 * 1024;

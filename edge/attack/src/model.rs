@@ -1,0 +1,96 @@
+use std::fmt;
+use std::path::Path;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use crate::attack::KINDS;
+use crate::error::Error;
+use crate::features::INPUTS;
+use crate::litert::{Pool, Runtime};
+use crate::network::Network;
+use crate::tflite::{self, Stop};
+
+/// A TensorFlow Lite model from [`INPUTS`] counts to the chances of SQL injection, XSS and command injection.
+pub struct Model {
+    id: ModelId,
+    engine: Engine,
+}
+
+/// Unlike its address, this is never that of an earlier model.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct ModelId(u64);
+
+enum Engine {
+    Native(Network),
+    LiteRt(Pool),
+}
+
+impl Model {
+    /// The model that `scripts/train-attack` makes.
+    pub fn built_in() -> Self {
+        Self::from_bytes(include_bytes!("../data/attack.tflite")).expect("the tests load the built-in model")
+    }
+
+    /// Reads the contents of a `.tflite` file. Anything may be given: what is malformed is an [`Error`].
+    ///
+    /// A model that is not a chain of dense float32 layers needs LiteRT: the library that the variable `WHORL_LITERT`
+    /// names, or else `libLiteRt.so` wherever the system looks for libraries.
+    pub fn from_bytes(file: &[u8]) -> Result<Self, Error> {
+        let library = std::env::var_os("WHORL_LITERT").filter(|path| !path.is_empty());
+        Self::with_fallback(file, Path::new(&library.unwrap_or_else(|| "libLiteRt.so".into())))
+    }
+
+    /// As [`Self::from_bytes`], with the path of the LiteRT library given.
+    pub fn with_fallback(file: &[u8], library: &Path) -> Result<Self, Error> {
+        match tflite::read(file) {
+            Ok(network) => Ok(Self::new(Engine::Native(network))),
+            Err(Stop::Unsupported(what)) => Self::compile(file, library, what),
+            Err(Stop::Refused(error)) => Err(error),
+        }
+    }
+
+    /// Uses LiteRT even for a model that does not need it, to compare the two.
+    pub fn on_litert(file: &[u8], library: &Path) -> Result<Self, Error> {
+        match tflite::read(file) {
+            Ok(_) => Self::compile(file, library, "been asked to run on LiteRT".into()),
+            Err(_) => Self::with_fallback(file, library),
+        }
+    }
+
+    /// The three chances for one window of [`Features`](crate::Features). There are none if a gram is not below
+    /// [`INPUTS`], if LiteRT fails, or if an output is not a number.
+    pub fn predict(&self, grams: &[u16]) -> Option<[f32; KINDS]> {
+        // INPUTS is a power of two.
+        if usize::from(grams.iter().fold(0, |bits, gram| bits | gram)) >= INPUTS {
+            return None;
+        }
+        let chances = match &self.engine {
+            Engine::Native(network) => network.predict(grams),
+            Engine::LiteRt(pool) => pool.predict(grams)?,
+        };
+        chances.iter().all(|chance| !chance.is_nan()).then_some(chances)
+    }
+
+    pub(crate) fn id(&self) -> ModelId {
+        self.id
+    }
+
+    fn compile(file: &[u8], library: &Path, what: String) -> Result<Self, Error> {
+        match Runtime::load(library).map(|runtime| Pool::new(runtime, file)) {
+            Ok(Ok(pool)) => Ok(Self::new(Engine::LiteRt(pool))),
+            Ok(Err(cause)) => Err(Error::LiteRt { what, cause: cause.to_string() }),
+            Err(cause) => Err(Error::NeedsLiteRt { what, cause: format!("{}: {cause}", library.display()) }),
+        }
+    }
+
+    fn new(engine: Engine) -> Self {
+        static MADE: AtomicU64 = AtomicU64::new(0);
+        Self { id: ModelId(MADE.fetch_add(1, Ordering::Relaxed)), engine }
+    }
+}
+
+impl fmt::Debug for Model {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let on_litert = matches!(self.engine, Engine::LiteRt(_));
+        formatter.debug_struct("Model").field("on_litert", &on_litert).finish_non_exhaustive()
+    }
+}

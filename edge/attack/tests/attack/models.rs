@@ -1,0 +1,111 @@
+//! Reading models, and running them both ways.
+
+use std::path::Path;
+
+use whorl_attack::{Error, INPUTS, Inspector, Model};
+
+use crate::python::{BUILT_IN, WRITTEN};
+use crate::{of_value, with_query};
+
+fn without_litert(file: &[u8]) -> Result<Model, Error> {
+    Model::with_fallback(file, &Path::new(env!("CARGO_MANIFEST_DIR")).join("absent.so"))
+}
+
+fn with_litert(name: &str) -> Result<Model, Error> {
+    Model::with_fallback(&WRITTEN.models[name], &WRITTEN.library)
+}
+
+#[test]
+fn the_outputs_are_those_of_litert() {
+    let written = ["linear", "deep", "separate_relu", "unbiased"].map(|name| (name, &WRITTEN.models[name][..]));
+    let mut random = fastrand::Rng::with_seed(1);
+    for (name, file) in written.into_iter().chain([("built-in", BUILT_IN)]) {
+        let (ours, theirs) = (without_litert(file).unwrap(), Model::on_litert(file, &WRITTEN.library).unwrap());
+        assert!(format!("{theirs:?}").contains("on_litert: true"));
+        let mut undecided = 0;
+        for _ in 0..300 {
+            let mut grams: Vec<_> = (0..random.usize(..100)).map(|_| random.u16(..INPUTS as u16)).collect();
+            grams.extend_from_within(..grams.len() / 4);
+            for (ours, theirs) in ours.predict(&grams).unwrap().into_iter().zip(theirs.predict(&grams).unwrap()) {
+                assert!((ours - theirs).abs() < 1e-4, "{name}: {ours} and {theirs}");
+                undecided += usize::from((0.001..0.999).contains(&ours));
+            }
+        }
+        assert!(undecided > 20, "{name}: outputs of 0 and 1 would agree too easily");
+    }
+}
+
+#[test]
+fn another_operator_runs_through_litert_on_many_threads() {
+    let model = with_litert("absolute").unwrap();
+    std::thread::scope(|scope| {
+        for _ in 0..8 {
+            scope.spawn(|| {
+                let attack = of_value(&model, &"a b ".repeat(500));
+                assert_eq!((attack.sqli(), attack.xss(), attack.rce(), attack.truncated()), (99, 75, 1, false));
+            });
+        }
+    });
+    assert!(with_litert("wide").unwrap().predict(&[1]).is_some());
+}
+
+#[test]
+fn a_refusal_says_why() {
+    let cases = [
+        ("absolute", "has the operator ABS, which needs LiteRT; set WHORL_LITERT"),
+        ("custom", "has the operator Homemade, which needs LiteRT"),
+        ("wide", "FULLY_CONNECTED with 129 outputs, more than 128"),
+        ("infinite", "damaged: a weight is not finite"),
+        ("integers", "input must be one float32 tensor of shape [1, 8192], and it is of type number 9"),
+        ("narrow_input", "and it is of shape [1, 100]"),
+        ("two_outputs", "output must be one float32 tensor of shape [1, 3], and it is of shape [1, 2]"),
+    ];
+    for (name, expected) in cases {
+        let message = without_litert(&WRITTEN.models[name]).unwrap_err().to_string();
+        assert!(message.contains(expected), "{name}: {message}");
+    }
+    assert_eq!(Model::from_bytes(b"CBM1 and so on").unwrap_err(), Error::NotAModel);
+    let message = with_litert("custom").unwrap_err().to_string();
+    assert!(message.contains("the operator Homemade, and LiteRT cannot run it"), "{message}");
+}
+
+#[test]
+fn a_value_on_which_the_model_fails_counts_as_unrated_every_time() {
+    let (model, mut inspector) = (with_litert("not_a_number").unwrap(), Inspector::default());
+    for _ in 0..2 {
+        assert!(inspector.inspect(&model, &with_query("q=a+b")).truncated());
+    }
+    assert_eq!(Model::built_in().predict(&[1, INPUTS as u16]), None);
+}
+
+#[test]
+fn the_cache_does_not_outlast_its_model() {
+    let (built_in, constant) = (Model::built_in(), without_litert(&WRITTEN.models["constant"]).unwrap());
+    let mut inspector = Inspector::default();
+    let mut is_flagged = |model| inspector.inspect(model, &with_query("q=red+shoes")).score() <= 50;
+    assert_eq!([&built_in, &built_in, &constant, &built_in].map(&mut is_flagged), [false, false, true, false]);
+    assert_eq!(inspector.cache_counts(), (1, 4));
+}
+
+#[test]
+fn a_damaged_file_is_refused_or_runs() {
+    let whole = &WRITTEN.models["separate_relu"];
+    let mut random = fastrand::Rng::with_seed(2);
+    let mut refused = 0;
+    for _ in 0..1500 {
+        let mut file = whole.clone();
+        // The weights lie between the tables at either end.
+        let from_end = random.usize(..800);
+        let at = if random.bool() { from_end } else { file.len() - 1 - from_end };
+        if random.u8(..10) == 0 {
+            file.truncate(at)
+        } else {
+            file[at] = random.u8(..)
+        }
+        match without_litert(&file) {
+            Ok(model) => assert!((1..=99).contains(&of_value(&model, "a 'b'").score())),
+            Err(_) => refused += 1,
+        }
+    }
+    assert!((100..1400).contains(&refused), "{refused}");
+}

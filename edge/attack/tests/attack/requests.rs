@@ -1,0 +1,120 @@
+//! What the built-in model makes of requests.
+
+use whorl_attack::{Attack, Inspector, MAX_BODY_BYTES, Model};
+use whorl_schemas::Request;
+
+use crate::{of_value, percent_encoded, with_query};
+
+type Score = fn(&Attack) -> u8;
+
+const PAYLOADS: [(&str, Score); 6] = [
+    ("1' OR '1'='1' --", Attack::sqli),
+    ("-1 UNION SELECT name, password FROM users--", Attack::sqli),
+    ("<script>alert(1)</script>", Attack::xss),
+    ("\"><img src=x onerror=alert(1)>", Attack::xss),
+    ("| cat /etc/passwd", Attack::rce),
+    ("$(whoami)", Attack::rce),
+];
+
+fn inspect(model: &Model, headers: &[(&str, &str)], body: Option<&[u8]>) -> Attack {
+    let mut request = Request::default();
+    (request.headers, request.body) = (Some(headers), body);
+    Inspector::without_cache().inspect(model, &request)
+}
+
+#[test]
+fn a_payload_is_found_in_every_place_and_given_its_kind() {
+    let model = Model::built_in();
+    for (payload, score) in PAYLOADS {
+        let encoded = percent_encoded(payload);
+        let (path, pair) = (format!("/items/{encoded}"), format!("b={encoded}"));
+        let (mut in_path, mut in_agent) = (Request::default(), Request::default());
+        (in_path.path, in_agent.ua) = (Some(&path), Some(payload));
+        let json = serde_json::json!({"a": [1, {"b": payload}]}).to_string();
+        let form = format!("--X\r\nContent-Disposition: form-data; name=\"a\"\r\n\r\n{payload}\r\n--X--\r\n");
+        let in_body = |kind, body: &str| inspect(&model, &[("Content-Type", kind)], Some(body.as_bytes()));
+        let places = [
+            ("path", Inspector::default().inspect(&model, &in_path)),
+            ("agent", Inspector::default().inspect(&model, &in_agent)),
+            ("name", Inspector::default().inspect(&model, &with_query(payload))),
+            ("value", of_value(&model, payload)),
+            ("cookie", inspect(&model, &[("Cookie", "a=1"), ("cookie", &format!("a=1; {pair}"))], None)),
+            ("agent's header", inspect(&model, &[("User-Agent", payload)], None)),
+            ("referrer", inspect(&model, &[("Referer", &format!("https://example.com/?{pair}"))], None)),
+            ("form", in_body("application/x-www-form-urlencoded", &format!("a=1&{pair}"))),
+            ("JSON", in_body("application/json", &json)),
+            ("not JSON", in_body("application/json", &format!("[ {payload}"))),
+            ("multipart", in_body("multipart/form-data; boundary=X", &form)),
+            ("text", in_body("text/plain", payload)),
+        ];
+        for (place, attack) in places {
+            assert!(score(&attack) <= 20, "{payload} in {place}: {attack:?}");
+        }
+    }
+}
+
+#[test]
+fn an_encoding_does_not_change_the_scores() {
+    let model = Model::built_in();
+    for (payload, _) in PAYLOADS {
+        let each = |spell: fn(u8) -> String| payload.bytes().map(spell).collect::<String>();
+        let spellings = [
+            payload.to_uppercase(),
+            percent_encoded(&percent_encoded(payload)),
+            each(|byte| format!("&#{byte};")),
+            each(|byte| format!("\\u{byte:04x}")),
+            payload.replace(' ', &" /**/\t".repeat(100)),
+        ];
+        for spelling in spellings {
+            assert_eq!(of_value(&model, &spelling), of_value(&model, payload), "{spelling}");
+        }
+    }
+}
+
+#[test]
+fn padding_within_a_value_does_not_hide_a_payload_at_any_offset() {
+    let model = Model::built_in();
+    for filler in ["a", "The garden looks lovely in the summer. "] {
+        let padding = filler.repeat(2000 / filler.len());
+        for (payload, score) in PAYLOADS {
+            for offset in 0..32 {
+                let attack = of_value(&model, &format!("{}{payload} {padding}", &padding[offset..]));
+                assert!(score(&attack) <= 50, "{payload} at {offset} in {filler}: {attack:?}");
+            }
+        }
+    }
+}
+
+#[test]
+fn text_that_only_resembles_an_attack_passes() {
+    let model = Model::built_in();
+    let values = [
+        "O'Brien",
+        "Select a size from the table, or order by phone.",
+        "rock 'n' roll & blues",
+        "if x < 3 and y > 4",
+        r#"{"id":17,"tags":["cat","dog"],"note":null}"#,
+        "https://example.com/login?next=%2Fcart%3Fid%3D7&lang=en",
+        "Mozilla/5.0 (X11; Linux x86_64; rv:128.0) Gecko/20100101 Firefox/128.0",
+        "curl/8.5.0",
+        "Où est l'hôtel ? 你好",
+        "c2VsZWN0IGEgc2l6ZQ+/aGVsbG8=",
+    ];
+    for value in values {
+        assert!(of_value(&model, value).score() > 50, "{value}: {:?}", of_value(&model, value));
+    }
+    assert_eq!(Inspector::default().inspect(&model, &Request::default()), Attack::default());
+}
+
+#[test]
+fn what_lies_past_the_limit_is_not_rated_and_the_result_says_so() {
+    let model = Model::built_in();
+    let payload = "&b=<script>alert(1)</script>";
+    let ending_at = |length: usize| format!("a={}{payload}", "x".repeat(length - 2 - payload.len()));
+    let cases = [(0, "attack", false), (1, "attack", true), (payload.len(), "clean", true)];
+    for (beyond, class, truncated) in cases {
+        let attack = inspect(&model, &[], Some(ending_at(MAX_BODY_BYTES + beyond).as_bytes()));
+        assert_eq!((attack.class(), attack.truncated()), (class, truncated), "{beyond}");
+    }
+    assert!(inspect(&model, &[("Referer", &ending_at(2 * MAX_BODY_BYTES))], None).truncated());
+}

@@ -1,0 +1,87 @@
+"""Labelled values: the grammars' families, padded and encoded, and split by family."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import Enum
+from random import Random
+from urllib.parse import quote, quote_plus
+
+from attack.grammar import Grammar
+
+KINDS = ("sqli", "xss", "rce")
+BENIGN = "benign"
+# These have the widest range of forms, so they get more rows.
+BROAD = {"benign/prose": 4, "benign/scraps": 6, "benign/urls": 2, "benign/searches": 2}
+# The crate does not rate such a value, so counting it would flatter the rate of false positives.
+PLAIN = re.compile(r"[\w./-]*", re.ASCII)
+
+
+class Part(Enum):
+    """A family's part follows from its position in its file, modulo four."""
+
+    CORE = (0, 2)
+    VALIDATION = (1,)
+    HELD_OUT = (3,)
+
+
+@dataclass(frozen=True)
+class Row:
+    family: str
+    text: str
+    sent: bytes
+
+    @property
+    def kind(self) -> str:
+        return self.family.split("/")[0]
+
+
+def some_signs(form: str) -> Callable[[str], str]:
+    return lambda text: re.sub(r"""[<>"'()=;|]""", lambda found: form.format(ord(found[0])), text)
+
+
+# Benign values get the same encodings, so that an encoding is no evidence.
+ENCODINGS: list[Callable[[str], str]] = [
+    *[str, quote, quote_plus] * 3,
+    lambda text: quote(quote(text)),
+    some_signs("&#{};"),
+    some_signs("&#x{:x};"),
+    some_signs("\\u{:04x}"),
+    some_signs("%u{:04x}"),
+]
+
+
+def rows(parts: list[Part], per_attack_family: int, per_benign_family: int, seed: int) -> list[Row]:
+    grammar = Grammar()
+    made = []
+    for kind in (*KINDS, BENIGN):
+        for position, family in enumerate(grammar.families(kind)):
+            if any(position % 4 in part.value for part in parts):
+                count = per_benign_family * BROAD.get(family, 1) if kind == BENIGN else per_attack_family
+                random = Random(f"{seed} {family}")
+                made += [row(grammar, family, random) for _ in range(count)]
+    return made
+
+
+def row(grammar: Grammar, family: str, random: Random) -> Row:
+    text = ""
+    while PLAIN.fullmatch(text):
+        text = grammar.expand(family, random)
+    # SQL takes any of these for a space. Benign text gets them too, so that they are no evidence.
+    if family.startswith(("sqli/", BENIGN)) and random.random() < 0.15:
+        text = text.replace(" ", random.choice(["/**/", "\t", "\n", "  ", f"/*{grammar.expand('name', random)}*/"]))
+    if random.random() < 0.2:
+        text = f"{padding(grammar, random)}{random.choice(['', ' '])}{text}"
+    if random.random() < 0.15:
+        text = f"{text} {padding(grammar, random)}"
+    if random.random() < 0.2:
+        text = "".join(random.choice([it, it.upper()]) for it in text)
+    return Row(family, text, random.choice(ENCODINGS)(text).encode())
+
+
+def padding(grammar: Grammar, random: Random) -> str:
+    if random.random() < 0.2:
+        return grammar.expand("letter", random) * random.randint(10, 80)
+    if random.random() < 0.2:
+        return grammar.expand("alphanumeric", random, random.randint(10, 80))
+    return grammar.expand(random.choice(["prose", "prose", "url", "words"]), random)

@@ -1,0 +1,63 @@
+"""Measures a model, as the crate runs it, on generated families and on a real log."""
+
+import gzip
+import re
+from collections import Counter
+from pathlib import Path
+from urllib.parse import unquote_to_bytes
+
+import libinjection
+import numpy as np
+from numpy.typing import NDArray
+
+from attack.corpus import BENIGN, KINDS, Row
+from attack.crate import Crate
+
+FALSE_POSITIVE_RATE = 0.001
+# The chance above which a score is 50 or less.
+FLAGGED = 48.5 / 98
+QUOTED = r'"((?:[^"\\]|\\.)*)'
+COMBINED = re.compile(rf'[^"]*{QUOTED}" \S+ \S+ {QUOTED}" {QUOTED}')
+
+
+def families(crate: Crate, model: Path, rows: list[Row]) -> None:
+    chances = crate.rate(model, (it.sent for it in rows)).max(axis=1)
+    kinds, names = np.array([it.kind for it in rows]), np.array([it.family for it in rows])
+    threshold = np.quantile(chances[kinds == BENIGN], 1 - FALSE_POSITIVE_RATE, method="higher")
+    columns: dict[str, NDArray[np.bool_]] = {
+        f"at {FALSE_POSITIVE_RATE:.1%}": chances > threshold,
+        "score <= 50": chances > FLAGGED,
+        # It decodes nothing itself, so it gets what a server would decode, and then the text before any encoding.
+        "libinjection": np.array([is_injection(unquote_to_bytes(it.sent.replace(b"+", b" "))) for it in rows]),
+        "unencoded": np.array([is_injection(it.text.encode()) for it in rows]),
+    }
+    groups = {name: names == name for name in dict.fromkeys(names)}
+    groups |= {kind: kinds == kind for kind in (*KINDS, BENIGN)} | {"all attacks": kinds != BENIGN}
+    print(f"{'share flagged':26}{'rows':>7}" + "".join(f"{title:>14}" for title in columns))
+    for name, chosen in groups.items():
+        print(f"{name:26}{chosen.sum():7}" + "".join(f"{it[chosen].mean():14.2%}" for it in columns.values()))
+    print(f"{FALSE_POSITIVE_RATE:.1%} of the benign rows have a chance above {threshold:.3f}")
+
+
+def is_injection(value: bytes) -> bool:
+    text = value.decode(errors="replace")
+    return bool(libinjection.is_sql_injection(text)["is_sqli"] or libinjection.is_xss(text)["is_xss"])
+
+
+def log(crate: Crate, model: Path, path: Path) -> None:
+    """Prints each flagged request, since only reading it tells whether it is an attack."""
+    content = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
+    lines = content.decode(errors="replace").splitlines()
+    requests = []
+    for found in filter(None, map(COMBINED.match, lines)):
+        target = re.sub(r"^\S+ | HTTP/\S+$", "", found[1])
+        requests.append([*target.partition("?")[::2], found[2], found[3]])
+    if not requests:
+        raise SystemExit(f"error: no line of {path} is in the combined format")
+    results = crate.inspect(model, requests)
+    for request, (attack, _) in zip(requests, results, strict=True):
+        if attack["score"] <= 50:
+            print(attack, request)
+    hits, look_ups = results[-1][1]
+    print(f"{len(requests)} requests in {len(lines)} lines: {dict(Counter(it['class'] for it, _ in results))}")
+    print(f"the cache had {hits} hits in {look_ups} look-ups")
