@@ -45,6 +45,9 @@ pub(crate) struct ScorerFlags {
     /// A model that scores beside it, to count how it differs. May be repeated
     #[arg(long, env = "WHORL_SHADOW_MODEL", value_name = "FILE")]
     shadow_model: Vec<PathBuf>,
+    /// A TensorFlow Lite file for the attack score [default: the built-in one]
+    #[arg(long, env = "WHORL_ATTACK_MODEL", value_name = "FILE")]
+    attack_model: Option<PathBuf>,
     /// A file of more bots, or of addresses for known ones
     #[arg(long, env = "WHORL_BOTS", value_name = "FILE")]
     bots: Option<PathBuf>,
@@ -59,6 +62,7 @@ impl ScorerFlags {
         (options.snapshot, options.max_snapshot_age) = (self.snapshot.clone(), self.max_snapshot_age);
         (options.model, options.shadow_models) = (self.model.clone(), self.shadow_model.clone());
         (options.rules, options.bots, options.dns) = (self.rules.clone(), self.bots.clone(), self.dns);
+        options.attack_model = self.attack_model.clone();
         options
     }
 }
@@ -161,6 +165,8 @@ impl Run {
             let (hit, human) = rules.get(&name).copied().unwrap_or_default();
             eprintln!("rule {name:?} decided {}, of which likely human: {}", HumanCount(hit), HumanCount(human));
         }
+        let (hits, lookups) = self.scorer.attack_cache_counts();
+        tracing::debug!("the attack score's cache had {hits} of {lookups} values");
         for it in self.scorer.shadow_reports() {
             let (path, scored) = (it.path.display(), it.scored);
             eprintln!("shadow {path}: of {scored} scored, stricter on {} and milder on {}", it.stricter, it.milder);

@@ -19,6 +19,12 @@ pub struct Facts<'a> {
     pub static_resource: bool,
     /// The heuristics that it set off.
     pub detection_ids: &'a [u32],
+    /// Its attack scores: the lowest, then those for SQL injection, XSS and command injection.
+    pub attack_scores: Option<[u8; 4]>,
+    /// The class of the lowest.
+    pub attack_class: Option<&'a str>,
+    /// Whether it was too long to be inspected whole.
+    pub is_truncated: bool,
     /// Its fingerprint's signals.
     pub signals: Option<&'a Signals>,
 }

@@ -30,5 +30,6 @@ pub use model::ShadowReport;
 pub use options::{Dns, Error, Options};
 pub use scorer::Scorer;
 pub use verdict::Verdict;
+pub use whorl_attack::{Attack, MAX_BODY_BYTES};
 pub use whorl_rules::Awaiting;
 pub use whorl_schemas::{Action, Request};

@@ -17,6 +17,8 @@ pub struct Options {
     pub model: Option<PathBuf>,
     /// Up to four models that score beside it, and decide nothing.
     pub shadow_models: Vec<PathBuf>,
+    /// A TensorFlow Lite file, in place of the built-in attack model.
+    pub attack_model: Option<PathBuf>,
     /// A file of more bots, or of addresses for known ones.
     pub bots: Option<PathBuf>,
     /// Where to check bots' addresses. The default is nowhere.
@@ -33,6 +35,7 @@ impl Default for Options {
             rules: None,
             model: None,
             shadow_models: Vec::new(),
+            attack_model: None,
             bots: None,
             dns: Dns::Off,
             dry_run: false,

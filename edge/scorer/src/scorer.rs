@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use arc_swap::{ArcSwap, Cache};
 use whorl_agents::{Agent, classify};
+use whorl_attack::Inspector;
 use whorl_catboost::Category;
 use whorl_schemas::{Request, Timestamp};
 use whorl_snapshot::{Reader, Snapshot};
@@ -30,6 +31,7 @@ pub struct Scorer {
     max_snapshot_age: Duration,
     names: Option<Arc<Names>>,
     dry_run: bool,
+    inspector: Inspector,
 }
 
 impl Scorer {
@@ -45,6 +47,7 @@ impl Scorer {
             max_snapshot_age: options.max_snapshot_age,
             names: Names::start(options.dns)?.map(Arc::new),
             dry_run: options.dry_run,
+            inspector: Inspector::default(),
         })
     }
 
@@ -82,6 +85,7 @@ impl Scorer {
         let solved_challenge = request.solved_challenge;
         let mut verdict = Verdict {
             score,
+            attack: self.inspector.inspect(&setup.attack_model, request),
             findings,
             bot,
             category,
@@ -117,6 +121,12 @@ impl Scorer {
     pub fn snapshot_age(&self) -> Option<Duration> {
         let of_file = self.setup.arc_swap().load().snapshot.as_deref().map(Snapshot::age);
         of_file.or_else(|| self.reader.as_ref()?.age())
+    }
+
+    /// How many of the values that this clone inspected for attacks were in its cache, and how many it looked up.
+    #[doc(hidden)]
+    pub fn attack_cache_counts(&self) -> (u64, u64) {
+        self.inspector.cache_counts()
     }
 
     /// How each shadow model has differed.

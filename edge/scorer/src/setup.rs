@@ -23,6 +23,7 @@ pub(crate) struct Setup {
     pub(crate) rules: Arc<Rules>,
     pub(crate) model: Arc<Model>,
     pub(crate) shadows: Vec<Arc<Shadow>>,
+    pub(crate) attack_model: Arc<whorl_attack::Model>,
     pub(crate) bots: Arc<Bots>,
     /// From a file. A folder has a reader of its own.
     pub(crate) snapshot: Option<Arc<Snapshot>>,
@@ -35,6 +36,7 @@ enum Part {
     Rules,
     Model,
     Shadow(usize),
+    AttackModel,
     Bots,
     Snapshot,
 }
@@ -72,13 +74,19 @@ impl Setup {
             rules: Arc::default(),
             model: Arc::new(Model::load(None)?),
             shadows: Vec::new(),
+            attack_model: Arc::new(whorl_attack::Model::built_in()),
             bots: Arc::new(Bots::load(None, &mut Vec::new())?),
             snapshot: None,
             refusals: Vec::new(),
         };
         let snapshot = options.snapshot.as_ref().filter(|path| !path.is_dir());
         let shadows = options.shadow_models.iter().enumerate().map(|(index, path)| (Part::Shadow(index), Some(path)));
-        let parts = [(Part::Rules, &options.rules), (Part::Model, &options.model), (Part::Bots, &options.bots)];
+        let parts = [
+            (Part::Rules, &options.rules),
+            (Part::Model, &options.model),
+            (Part::AttackModel, &options.attack_model),
+            (Part::Bots, &options.bots),
+        ];
         let parts = parts
             .into_iter()
             .map(|(part, path)| (part, path.as_ref()))
@@ -117,6 +125,10 @@ impl Watched {
             Part::Model => setup.model = Arc::new(Model::load(Some(path))?),
             Part::Shadow(index) => {
                 _ = setup.shadows.splice(index..setup.shadows.len().min(index + 1), [Arc::new(Shadow::load(path)?)])
+            }
+            Part::AttackModel => {
+                let model = whorl_attack::Model::from_bytes(&read(path)?);
+                setup.attack_model = Arc::new(model.map_err(|error| Error::in_file(path, error))?);
             }
             Part::Bots => {
                 self.files.truncate(1);

@@ -1,6 +1,7 @@
 use std::fmt;
 
 use serde::ser::{Serialize, SerializeMap, Serializer};
+use whorl_attack::Attack;
 use whorl_rules::{Awaiting, Decision, Facts};
 use whorl_schemas::{Action, Event, Request, Signals, Timestamp};
 
@@ -14,6 +15,7 @@ use crate::setup::Setup;
 #[derive(Clone, Copy)]
 pub struct Verdict<'a> {
     pub(crate) score: Option<u8>,
+    pub(crate) attack: Attack,
     pub(crate) findings: Findings,
     pub(crate) bot: Option<&'a Bot>,
     pub(crate) category: Option<Category>,
@@ -40,6 +42,11 @@ impl<'a> Verdict<'a> {
             Some(_) if self.findings.score().is_some() => "heuristics",
             Some(_) => "model",
         }
+    }
+
+    /// How much what it asks for looks like an attack.
+    pub fn attack(&self) -> Attack {
+        self.attack
     }
 
     /// The ids of the heuristics that flagged it.
@@ -116,6 +123,9 @@ impl<'a> Verdict<'a> {
             bot_name: self.bot.map(|bot| &*bot.name),
             static_resource: request.is_for_static_resource(),
             detection_ids: &ids[..count],
+            attack_scores: Some([self.attack.score(), self.attack.sqli(), self.attack.xss(), self.attack.rce()]),
+            attack_class: Some(self.attack.class()),
+            is_truncated: self.attack.truncated(),
             signals: self.signals(),
         })
     }
@@ -144,6 +154,7 @@ impl Serialize for Verdict<'_> {
         let mut map = serializer.serialize_map(None)?;
         self.serialize_outcome(&mut map)?;
         map.serialize_entry("reasons", &List(self.findings.sentences()))?;
+        map.serialize_entry("attack", &self.attack)?;
         map.serialize_entry("signals", &self.signals)?;
         map.end()
     }
@@ -156,6 +167,7 @@ impl Serialize for Sampled<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let mut map = serializer.serialize_map(None)?;
         self.0.serialize_outcome(&mut map)?;
+        map.serialize_entry("attack_score", &self.0.attack.score())?;
         if self.0.solved_challenge {
             map.serialize_entry("solved_challenge", &true)?;
         }

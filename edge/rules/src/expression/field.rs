@@ -29,6 +29,10 @@ pub(super) enum Field {
     VerifiedCategory,
     ClaimedCategory,
     BotName,
+    /// By its place in [`Facts::attack_scores`](crate::Facts::attack_scores).
+    AttackScore(usize),
+    AttackClass,
+    Truncated,
     /// By its place in [`Signals::NAMES`].
     Signal(usize),
 }
@@ -88,6 +92,12 @@ static FIELDS: &[(&str, Field)] = &[
     ("cf.bot_management.static_resource", Field::StaticResource),
     ("cf.bot_management.detection_ids", Field::DetectionIds),
     ("cf.verified_bot_category", Field::VerifiedCategory),
+    ("cf.waf.score", Field::AttackScore(0)),
+    ("cf.waf.score.sqli", Field::AttackScore(1)),
+    ("cf.waf.score.xss", Field::AttackScore(2)),
+    ("cf.waf.score.rce", Field::AttackScore(3)),
+    ("cf.waf.score.class", Field::AttackClass),
+    ("http.request.body.truncated", Field::Truncated),
     ("whorl.bot_category", Field::ClaimedCategory),
     ("whorl.bot_name", Field::BotName),
 ];
@@ -107,8 +117,8 @@ impl Field {
     pub(super) fn kind(&self) -> Type {
         match self {
             Self::Address => Type::Address,
-            Self::Asn | Self::Score | Self::DetectionIds | Self::Signal(_) => Type::Number,
-            Self::VerifiedBot | Self::StaticResource => Type::Flag,
+            Self::Asn | Self::Score | Self::DetectionIds | Self::AttackScore(_) | Self::Signal(_) => Type::Number,
+            Self::VerifiedBot | Self::StaticResource | Self::Truncated => Type::Flag,
             _ => Type::Text,
         }
     }

@@ -46,6 +46,8 @@ const CATEGORIES_OF_CLOUDFLARE_ONLY: [&str; 7] = [
     "Webhooks",
 ];
 
+const ATTACK_CLASSES: [&str; 4] = ["attack", "likely_attack", "likely_clean", "clean"];
+
 /// The value is one of these texts.
 pub(super) fn one_of(operand: &Operand, texts: Vec<Text>) -> Result<Tests, Mistake> {
     let (mut normal, mut as_sent) = (Vec::new(), Vec::new());
@@ -106,6 +108,10 @@ fn whole(operand: &Operand, Text { at, bytes }: &Text) -> Result<Vec<u8>, Mistak
         }
         Field::Host if uri::bare_host(&text) != text.trim_end_matches('.') || text.contains('/') => {
             return mistake("a host is compared without its scheme, port or path".into(), "write only the name");
+        }
+        Field::AttackClass if !ATTACK_CLASSES.contains(&&*text) => {
+            let help = format!("the classes are {}", ATTACK_CLASSES.join(", "));
+            return Err(Mistake::unknown(*at, "class", &text, ATTACK_CLASSES, &help));
         }
         Field::Host => uri::bare_host(&text).into(),
         Field::VerifiedCategory | Field::ClaimedCategory => category(&text, *at)?.into(),
