@@ -5,7 +5,7 @@ export default [
   { ignores: ['**/target', '.tools'] },
   js.configs.recommended,
   { rules: { eqeqeq: ['error', 'smart'] } },
-  { files: ['dashboard/web/**'], languageOptions: { globals: globals.browser } },
+  { files: ['dashboard/web/**', 'edge/proxy/web/**'], languageOptions: { globals: globals.browser } },
   // Some of a test's functions run in the page.
   { files: ['dashboard/tests/**'], languageOptions: { globals: { ...globals.node, ...globals.browser } } },
   { files: ['cli/tests/**'], languageOptions: { globals: globals.node } },

@@ -113,3 +113,10 @@ pub(crate) fn duration(text: &str) -> Result<Duration, &'static str> {
     let duration = text.parse::<jiff::SignedDuration>().ok().and_then(|duration| Duration::try_from(duration).ok());
     duration.filter(|duration| !duration.is_zero()).ok_or("expected a duration such as 500ms, 2s or 5m")
 }
+
+/// systemd's `StateDirectory=`, or else the user's.
+pub(crate) fn state_folder() -> Option<PathBuf> {
+    let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+    let of_user = || variable("XDG_STATE_HOME").or_else(|| Some(std::env::home_dir()?.join(".local/state")));
+    variable("STATE_DIRECTORY").or_else(|| Some(of_user()?.join("whorl")))
+}

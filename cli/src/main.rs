@@ -4,8 +4,10 @@
 
 mod analyze;
 mod demo;
+mod edge;
 mod fingerprint;
 mod flags;
+mod gate;
 mod hub;
 mod input;
 mod output;
@@ -16,6 +18,7 @@ mod score;
 mod serve;
 mod services;
 mod ship;
+mod sidecar;
 mod snapshot;
 mod up;
 
@@ -41,9 +44,14 @@ struct Cli {
 }
 
 #[derive(Subcommand)]
+#[expect(clippy::large_enum_variant, reason = "one is made")]
 enum Command {
     /// Run a whole hub in one process, with no other server
     Up(up::Args),
+    /// Stand in front of a site: fingerprint, score, enforce the rules and report
+    Edge(edge::Args),
+    /// Give verdicts to the proxy that is already there
+    Sidecar(sidecar::Args),
     /// Print the signals of log files
     Analyze(analyze::Args),
     /// Send log files to a hub
@@ -83,6 +91,8 @@ fn main() -> ExitCode {
     start_logging(cli.logs);
     let outcome = match cli.command {
         Command::Up(args) => up::run(args),
+        Command::Edge(args) => edge::run(args),
+        Command::Sidecar(args) => sidecar::run(args),
         Command::Analyze(args) => analyze::run(&args),
         Command::Ship(args) => ship::run(&args),
         Command::Fingerprint(args) => fingerprint::run(&args),

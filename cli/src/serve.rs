@@ -1,6 +1,7 @@
 //! The life of a service: start its parts, wait for a signal or a failure, and stop within a deadline.
 
 use std::net::{SocketAddr, TcpListener};
+use std::os::unix::net::UnixListener;
 use std::thread;
 use std::time::Duration;
 
@@ -20,6 +21,9 @@ pub(crate) struct Service {
     runtime: Option<Runtime>,
     /// A stop waits for these. If one ends before it, the service does.
     parts: JoinSet<Result<()>>,
+    /// Those that face a site's visitors. They end first, while the others can still take their last events.
+    front: JoinSet<Result<()>>,
+    pub(crate) draining: CancellationToken,
     pub(crate) stop: CancellationToken,
     pub(crate) health: Health,
 }
@@ -27,12 +31,12 @@ pub(crate) struct Service {
 impl Service {
     pub(crate) fn new() -> Result<Self> {
         let runtime = Runtime::new()?;
-        let stop = CancellationToken::new();
+        let draining = CancellationToken::new();
         let (mut terminate, mut interrupt) = {
             let _context = runtime.enter();
             (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?)
         };
-        let on_signal = stop.clone();
+        let on_signal = draining.clone();
         runtime.spawn(async move {
             tokio::select! {
                 _ = terminate.recv() => {}
@@ -40,7 +44,8 @@ impl Service {
             }
             on_signal.cancel();
         });
-        Ok(Self { runtime: Some(runtime), parts: JoinSet::new(), stop, health: Health::default() })
+        let (parts, front, stop) = Default::default();
+        Ok(Self { runtime: Some(runtime), parts, front, draining, stop, health: Health::default() })
     }
 
     pub(crate) fn handle(&self) -> tokio::runtime::Handle {
@@ -50,6 +55,12 @@ impl Service {
     /// A part that watches `stop` itself, and is given time to finish.
     pub(crate) fn spawn(&mut self, part: impl Future<Output = Result<()>> + Send + 'static) {
         self.parts.spawn_on(part, &self.handle());
+    }
+
+    /// A part that watches `draining`, and sets its own deadline.
+    pub(crate) fn spawn_front(&mut self, part: impl Future<Output = Result<()>> + Send + 'static) {
+        let draining = self.draining.clone().drop_guard();
+        self.front.spawn_on(async move { (part.await, drop(draining)).0 }, &self.handle());
     }
 
     /// [`Self::spawn`] for a part that blocks.
@@ -73,21 +84,40 @@ impl Service {
     /// Answers `routes`, and those that every service has.
     pub(crate) fn listen(&mut self, listener: TcpListener, routes: Router) -> Result<SocketAddr> {
         let address = listener.local_addr()?;
-        listener.set_nonblocking(true)?;
-        let (routes, stop) = (routes.merge(self.health.routes()), self.stop.clone());
-        self.spawn(async move {
-            let listener = tokio::net::TcpListener::from_std(listener)?.tap_io(|stream| drop(stream.set_nodelay(true)));
-            Ok(axum::serve(listener, routes).with_graceful_shutdown(stop.cancelled_owned()).await?)
-        });
+        self.listen_bare(listener, routes.merge(self.health.routes()))?;
         tracing::info!("listening on http://{address}");
         Ok(address)
     }
 
+    pub(crate) fn listen_bare(&mut self, listener: TcpListener, routes: Router) -> Result<()> {
+        listener.set_nonblocking(true)?;
+        let stop = self.stop.clone();
+        self.spawn(async move {
+            let listener = tokio::net::TcpListener::from_std(listener)?.tap_io(|stream| drop(stream.set_nodelay(true)));
+            Ok(axum::serve(listener, routes).with_graceful_shutdown(stop.cancelled_owned()).await?)
+        });
+        Ok(())
+    }
+
+    pub(crate) fn listen_on_socket(&mut self, listener: UnixListener, routes: Router) -> Result<()> {
+        listener.set_nonblocking(true)?;
+        let (routes, stop) = (routes.merge(self.health.routes()), self.stop.clone());
+        self.spawn(async move {
+            let listener = tokio::net::UnixListener::from_std(listener)?;
+            Ok(axum::serve(listener, routes).with_graceful_shutdown(stop.cancelled_owned()).await?)
+        });
+        Ok(())
+    }
+
     pub(crate) fn run(mut self) -> Result<()> {
         let outcome = self.handle().block_on(async {
-            let first = self.stop.run_until_cancelled(self.parts.join_next()).await.flatten();
-            self.stop.cancel();
+            let first = self.draining.run_until_cancelled(self.parts.join_next()).await.flatten();
+            self.draining.cancel();
             let mut outcome = first.map_or(Ok(()), |part| part?);
+            while let Some(part) = self.front.join_next().await {
+                outcome = outcome.and(part.map_err(Into::into).flatten());
+            }
+            self.stop.cancel();
             let rest = async {
                 while let Some(part) = self.parts.join_next().await {
                     if outcome.is_ok() {
@@ -116,6 +146,11 @@ pub(crate) fn bind(address: &str) -> Result<TcpListener> {
     TcpListener::bind(address)
         .map_err(|error| anyhow::anyhow!("{error}\n  help: choose another HOST:PORT with --listen"))
         .with_context(|| format!("cannot listen on {address}"))
+}
+
+/// With no address, `usual` or else a free port, so that several can run on one machine.
+pub(crate) fn bind_or_any(address: Option<&str>, usual: &str) -> Result<TcpListener> {
+    address.map_or_else(|| bind(usual).or_else(|_| bind("127.0.0.1:0")), bind)
 }
 
 /// Runs `work` until it fails or a signal comes.

@@ -1,6 +1,5 @@
 //! The services around Kafka.
 
-use std::net::TcpListener;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -90,10 +89,7 @@ pub(crate) struct CombineArgs {
 }
 
 pub(crate) fn combine(args: CombineArgs) -> Result<()> {
-    let listener = match &args.listen {
-        Some(address) => serve::bind(address)?,
-        None => TcpListener::bind("127.0.0.1:8082").or_else(|_| TcpListener::bind("127.0.0.1:0"))?,
-    };
+    let listener = serve::bind_or_any(args.listen.as_deref(), "127.0.0.1:8082")?;
     let port = listener.local_addr()?.port();
     let config = CombineConfig {
         kafka: args.kafka.settings()?,

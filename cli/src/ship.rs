@@ -77,7 +77,8 @@ pub(crate) fn run(args: &Args) -> Result<()> {
 }
 
 fn follow(args: &Args, reading: &Reading) -> Result<()> {
-    let folder = args.checkpoint.clone().or_else(state_folder).context("no home folder\n  help: give --checkpoint")?;
+    let folder =
+        args.checkpoint.clone().or_else(flags::state_folder).context("no home folder\n  help: give --checkpoint")?;
     let paths = args.files.iter().map(path::absolute).collect::<io::Result<Vec<_>>>()?;
     for (path, given) in paths.iter().zip(&args.files) {
         let name = given.display();
@@ -94,13 +95,6 @@ fn follow(args: &Args, reading: &Reading) -> Result<()> {
         service.spawn_thread(move || Err(follower.run().into()));
     }
     service.run()
-}
-
-/// systemd's `StateDirectory=`, or else the user's.
-fn state_folder() -> Option<PathBuf> {
-    let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-    let of_user = || variable("XDG_STATE_HOME").or_else(|| Some(std::env::home_dir()?.join(".local/state")));
-    variable("STATE_DIRECTORY").or_else(|| Some(of_user()?.join("whorl")))
 }
 
 /// A bad input adds to `errors`, and the others are still sent. Trouble with the hub ends it all.

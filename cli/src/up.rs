@@ -7,11 +7,14 @@ use clap::builder::BoolishValueParser;
 use whorl_aggregator::journal::Journal;
 use whorl_aggregator::ranker::Generations;
 use whorl_client::Hub;
+use whorl_proxy::Upstream;
 use whorl_schemas::Timestamp;
 use whorl_traffic::{CHROME_JA4, SCRAPER_JA4};
 
 use crate::demo;
+use crate::edge::ProxyFlags;
 use crate::flags::SampleFlags;
+use crate::gate::GateFlags;
 use crate::hub::{self, DataFolder, HubFlags};
 use crate::reading::ReadFlags;
 use crate::serve::{self, Service};
@@ -30,6 +33,22 @@ pub(crate) struct Args {
     samples: SampleFlags,
     #[command(flatten)]
     read: ReadFlags,
+    /// Be an edge too, in front of this origin
+    #[arg(long, env = "WHORL_UPSTREAM", value_name = "URL", help_heading = "As an edge", conflicts_with_all = ["at", "snapshot"])]
+    upstream: Option<Upstream>,
+    /// Where to answer HTTPS
+    #[arg(
+        long,
+        env = "WHORL_EDGE_LISTEN",
+        default_value = "127.0.0.1:8443",
+        value_name = "ADDR",
+        help_heading = "As an edge"
+    )]
+    edge_listen: String,
+    #[command(flatten, next_help_heading = "As an edge")]
+    gate: GateFlags,
+    #[command(flatten, next_help_heading = "As an edge")]
+    proxy: ProxyFlags,
 }
 
 pub(crate) fn run(args: Args) -> Result<()> {
@@ -44,6 +63,12 @@ pub(crate) fn run(args: Args) -> Result<()> {
     let (health, stop) = (service.health.clone(), service.stop.clone());
     service.spawn_blocking(move || Ok(journal.run(ranker, health, &stop)?));
     let url = local_url(service.listen(listener, routes)?);
+    if let Some(upstream) = args.upstream {
+        let listener = serve::bind(&args.edge_listen)?;
+        let port = listener.local_addr()?.port().to_string();
+        let started = args.gate.start(&mut service, &port, Some((&Hub::new(&url)?, &data.path)))?;
+        args.proxy.start(&mut service, listener, upstream, started, || Ok(data.path.clone()))?;
+    }
     if args.demo {
         let (hub, handle) = (Hub::new(&url)?, service.handle());
         service.spawn_thread(move || {

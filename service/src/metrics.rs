@@ -58,6 +58,33 @@ pub fn computed_gauge(name: &str, help: &str, value: impl Fn() -> f64 + Send + S
     let _ = prometheus::register(Box::new(Computed(gauge, value)));
 }
 
+/// Counters by one label, whose values are asked for at each scrape.
+pub fn computed_counters(
+    name: &str,
+    help: &str,
+    label: &str,
+    values: impl Fn() -> Vec<(String, u64)> + Send + Sync + 'static,
+) {
+    struct Computed<F>(Desc, F);
+
+    impl<F: Fn() -> Vec<(String, u64)> + Send + Sync> Collector for Computed<F> {
+        fn desc(&self) -> Vec<&Desc> {
+            vec![&self.0]
+        }
+
+        fn collect(&self) -> Vec<MetricFamily> {
+            let options = Opts::new(&self.0.fq_name, &self.0.help);
+            let counters =
+                IntCounterVec::new(options, &[&self.0.variable_labels[0]]).expect("its description is valid");
+            self.1().iter().for_each(|(label, value)| counters.with_label_values(&[label]).inc_by(*value));
+            counters.collect()
+        }
+    }
+
+    let description = Desc::new(name.into(), help.into(), vec![label.into()], Default::default());
+    let _ = prometheus::register(Box::new(Computed(description.expect("metric names are constants"), values)));
+}
+
 fn register<M: Collector + Clone + 'static>(metric: prometheus::Result<M>) -> M {
     let metric = metric.expect("metric names are constants");
     prometheus::register(Box::new(metric.clone())).expect("each metric is made once");

@@ -6,7 +6,9 @@
 mod backoff;
 mod hub;
 mod pull;
+mod report;
 
 pub use backoff::Backoff;
 pub use hub::{Error, Hub, Receipt, new_batch_key};
 pub use pull::Puller;
+pub use report::{Counts, Reporter};

@@ -1,0 +1,138 @@
+//! What `edge`, `sidecar` and `up --upstream` share: the scorer, and its ties to a hub.
+
+use std::path::{Path, PathBuf};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::thread;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use clap::builder::{BoolishValueParser, NonEmptyStringValueParser};
+use whorl_client::{Hub, Puller, Reporter};
+use whorl_proxy::Gate;
+use whorl_scorer::Scorer;
+use whorl_service::metrics;
+
+use crate::flags;
+use crate::hub::DataFolder;
+use crate::score::{Refusals, ScorerFlags};
+use crate::serve::Service;
+
+/// How long a stop waits for the hub to take the last events.
+const LAST_EVENTS: Duration = Duration::from_secs(2);
+
+#[derive(clap::Args)]
+pub(crate) struct GateFlags {
+    /// Log what the rules would have done, and let every request pass
+    #[arg(long, env = "WHORL_DRY_RUN", value_parser = BoolishValueParser::new())]
+    dry_run: bool,
+    /// Edges that share this honour each other's challenges [default: a new one at each start]
+    #[arg(long, env = "WHORL_CHALLENGE_SECRET", hide_env_values = true, value_name = "SECRET")]
+    #[arg(value_parser = NonEmptyStringValueParser::new())]
+    challenge_secret: Option<String>,
+    /// What the dashboard calls this edge [default: HOST-PORT]
+    #[arg(long, env = "WHORL_NAME", value_parser = NonEmptyStringValueParser::new())]
+    name: Option<String>,
+    #[command(flatten)]
+    scorer: ScorerFlags,
+}
+
+/// For an edge that is a process of its own.
+#[derive(clap::Args)]
+pub(crate) struct LinkFlags {
+    /// The hub, to send events to and to pull snapshots from
+    #[arg(long, env = "WHORL_HUB", hide_env_values = true, value_name = "URL", value_parser = Hub::new)]
+    #[arg(conflicts_with = "snapshot")]
+    hub: Option<Hub>,
+    /// The folder for what the hub sent, and for ACME [default: ~/.local/state/whorl/edge-PORT]
+    #[arg(long, env = "WHORL_DATA", value_name = "DIR")]
+    data: Option<PathBuf>,
+}
+
+pub(crate) struct Started {
+    pub(crate) gate: Arc<Gate>,
+    reporter: Option<Reporter>,
+}
+
+impl LinkFlags {
+    pub(crate) fn folder(&self, port: &str) -> Result<PathBuf> {
+        let default = || Some(flags::state_folder()?.join(format!("edge-{port}")));
+        self.data.clone().or_else(default).context("no home folder\n  help: give --data")
+    }
+
+    pub(crate) fn start(&self, service: &mut Service, flags: &GateFlags, port: &str) -> Result<Started> {
+        let Some(hub) = &self.hub else { return flags.start(service, port, None) };
+        let data = DataFolder::open(Some(&self.folder(port)?))?;
+        let puller = Puller::new(hub.clone(), &data.path.join("snapshots"))?;
+        let started = flags.start(service, port, Some((hub, &data.path)))?;
+        service.spawn_thread(move || {
+            let _lock = data;
+            puller.follow()
+        });
+        Ok(started)
+    }
+}
+
+impl GateFlags {
+    /// With a hub comes the folder in which its snapshots arrive.
+    pub(crate) fn start(&self, service: &mut Service, port: &str, hub: Option<(&Hub, &Path)>) -> Result<Started> {
+        let mut options = self.scorer.options();
+        options.dry_run = self.dry_run;
+        if let Some((_, data)) = hub {
+            std::fs::create_dir_all(options.snapshot.insert(data.join("snapshots")))?;
+        } else if options.rules.is_none() {
+            tracing::info!("with no --rules, every request passes");
+        }
+        let (scorer, reporter) = (Scorer::open(options)?, hub.map(|(hub, _)| Reporter::new(hub.clone())));
+        if let Some(reporter) = reporter.clone() {
+            show_events(&reporter);
+            service.spawn_thread(move || reporter.run());
+        }
+        watch(service, scorer.clone());
+        let name = self.name.clone().unwrap_or_else(|| format!("{}-{port}", gethostname::gethostname().display()));
+        let gate = Gate::new(scorer, name, self.challenge_secret.as_deref(), reporter.clone());
+        Ok(Started { gate: Arc::new(gate), reporter })
+    }
+}
+
+impl Started {
+    pub(crate) async fn send_last_events(self) {
+        let Some(reporter) = self.reporter else { return };
+        if tokio::time::timeout(LAST_EVENTS, tokio::task::spawn_blocking(move || reporter.flush())).await.is_err() {
+            tracing::warn!("stopping without the events that the hub has not taken");
+        }
+    }
+}
+
+fn show_events(reporter: &Reporter) {
+    let reporter = reporter.clone();
+    metrics::computed_counters("whorl_edge_events_total", "Events for the hub, by their fate.", "fate", move || {
+        let counts = reporter.counts();
+        let fates = [("sent", &counts.sent), ("sampled_out", &counts.sampled_out), ("lost", &counts.lost)];
+        fates.map(|(fate, count)| (fate.into(), count.load(Relaxed))).into()
+    });
+}
+
+fn watch(service: &mut Service, scorer: Scorer) {
+    let shared = Arc::new(Mutex::new(scorer.clone()));
+    let read = move || shared.lock().unwrap_or_else(PoisonError::into_inner).clone();
+    let (for_age, for_shadows) = (read.clone(), read.clone());
+    metrics::computed_gauge("whorl_edge_snapshot_age_seconds", "Age of the snapshot in use.", move || {
+        for_age().snapshot_age().map_or(f64::INFINITY, |age| age.as_secs_f64())
+    });
+    metrics::computed_gauge("whorl_edge_refused_files", "Files whose newest version is not in use.", move || {
+        read().refusals().len() as f64
+    });
+    let help = "Requests that a shadow model put on the other side of 30.";
+    metrics::computed_counters("whorl_edge_shadow_disagreements_total", help, "model", move || {
+        let reports = for_shadows().shadow_reports().into_iter();
+        reports.map(|it| (it.path.display().to_string(), it.stricter + it.milder)).collect()
+    });
+    service.spawn_thread(move || {
+        let mut refusals = Refusals::default();
+        loop {
+            refusals.new_in(&scorer).iter().for_each(|refusal| tracing::warn!("not taken into use: {refusal}"));
+            thread::sleep(Duration::from_millis(500));
+        }
+    });
+}

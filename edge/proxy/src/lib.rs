@@ -1,0 +1,21 @@
+//! Enforces verdicts: as a reverse proxy, or as a sidecar that another proxy asks. Internal: not a stable API.
+//! Depends on `whorl-schemas` and other crates in `edge/`.
+
+#![forbid(unsafe_code)]
+
+mod challenge;
+mod gate;
+mod metrics;
+mod notes;
+mod pages;
+mod proxy;
+mod sidecar;
+
+pub use gate::Gate;
+pub use proxy::{Acme, Certificates, Config, Limits, Proxy, Upstream, redirect_routes};
+pub use sidecar::sidecar_routes;
+
+/// Why an edge cannot start. The fault is in its settings.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Error(String);

@@ -1,0 +1,122 @@
+//! The edge's certificates, chosen by the name that a client asks for.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use arc_swap::ArcSwap;
+use futures_util::future::BoxFuture;
+use rustls::ServerConfig;
+use rustls::crypto::{CryptoProvider, ring};
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName};
+use rustls::server::{ClientHello, ParsedCertificate, ResolvesServerCert};
+use rustls::sign::CertifiedKey;
+use tokio_rustls::TlsAcceptor;
+
+use super::Acme;
+use crate::Error;
+
+const RELOAD_INTERVAL: Duration = Duration::from_secs(1);
+
+pub enum Certificates {
+    SelfSigned,
+    /// Each is a chain and its key, which may be one file. The first also serves names that none is for.
+    Files(Vec<[PathBuf; 2]>),
+    Acme(Acme),
+}
+
+/// Keeps them current for as long as it is polled.
+pub(super) type Upkeep = BoxFuture<'static, ()>;
+
+impl Certificates {
+    pub(super) fn open(self) -> Result<(TlsAcceptor, Upkeep), Error> {
+        let mut protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec(), b"http/1.0".to_vec()];
+        let (resolver, upkeep): (Arc<dyn ResolvesServerCert>, Upkeep) = match self {
+            Self::SelfSigned => (Arc::new(Shelf(vec![self_signed()?.into()])), Box::pin(async {})),
+            Self::Files(files) => {
+                let loaded = files.iter().map(|paths| Ok(Arc::new(load(paths)?).into()));
+                let shelf = Arc::new(Shelf(loaded.collect::<Result<_, Error>>()?));
+                (shelf.clone(), Box::pin(reload(shelf, files)))
+            }
+            Self::Acme(acme) => {
+                protocols.push(rustls_acme::acme::ACME_TLS_ALPN_NAME.into());
+                acme.open()?
+            }
+        };
+        let builder = ServerConfig::builder_with_provider(provider()).with_safe_default_protocol_versions();
+        let mut config = builder.expect("ring has them").with_no_client_auth().with_cert_resolver(resolver);
+        config.alpn_protocols = protocols;
+        config.ticketer = ring::Ticketer::new().map_err(|error| Error(error.to_string()))?;
+        Ok((Arc::new(config).into(), upkeep))
+    }
+}
+
+#[allow(deprecated, reason = "it has no post-quantum key exchange, but the other provider adds minutes to every build")]
+pub(super) fn provider() -> Arc<CryptoProvider> {
+    Arc::new(ring::default_provider())
+}
+
+#[derive(Debug)]
+struct Shelf(Vec<ArcSwap<CertifiedKey>>);
+
+impl ResolvesServerCert for Shelf {
+    fn resolve(&self, hello: ClientHello<'_>) -> Option<Arc<CertifiedKey>> {
+        let name = hello.server_name().filter(|_| self.0.len() > 1).and_then(|name| ServerName::try_from(name).ok());
+        let fits = |key: &CertifiedKey| {
+            let certificate = ParsedCertificate::try_from(key.cert.first()?).ok()?;
+            rustls::client::verify_server_name(&certificate, name.as_ref()?).ok()
+        };
+        let mut keys = self.0.iter().map(ArcSwap::load_full);
+        keys.find(|key| name.is_none() || fits(key).is_some()).or_else(|| self.0.first().map(ArcSwap::load_full))
+    }
+}
+
+fn self_signed() -> Result<Arc<CertifiedKey>, Error> {
+    let made = rcgen::generate_simple_self_signed(["localhost", "127.0.0.1", "::1"].map(String::from));
+    let made = made.map_err(|error| Error(error.to_string()))?;
+    let key = CertifiedKey::from_der(vec![made.cert.into()], made.signing_key.into(), &provider());
+    key.map(Arc::new).map_err(|error| Error(error.to_string()))
+}
+
+fn load([chain_path, key_path]: &[PathBuf; 2]) -> Result<CertifiedKey, Error> {
+    let refusal = |path: &Path, cause: &dyn ToString| Error(format!("{}: {}", path.display(), cause.to_string()));
+    let read = |path: &Path| {
+        let bytes = fs::read(path).map_err(|error| refusal(path, &error))?;
+        Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+    };
+    let chain: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(read(chain_path)?.as_bytes()).collect();
+    let chain = chain.ok().filter(|chain| !chain.is_empty());
+    let chain = chain.ok_or_else(|| refusal(chain_path, &"it holds no certificate in PEM form"))?;
+    let key = PrivateKeyDer::from_pem_slice(read(key_path)?.as_bytes());
+    let help = "it holds no unencrypted private key in PEM form\n  help: give the key's file with --key";
+    let key = key.map_err(|_| refusal(key_path, &help))?;
+    CertifiedKey::from_der(chain, key, &provider()).map_err(|error| match error {
+        rustls::Error::InconsistentKeys(_) => {
+            refusal(key_path, &"the key is not that of the chain's first certificate")
+        }
+        error => refusal(chain_path, &error),
+    })
+}
+
+/// A renewal writes two files, one after the other. Until both fit, the old pair stays.
+async fn reload(shelf: Arc<Shelf>, files: Vec<[PathBuf; 2]>) {
+    let mut troubles = vec![String::new(); files.len()];
+    loop {
+        tokio::time::sleep(RELOAD_INTERVAL).await;
+        for ((paths, slot), trouble) in files.iter().zip(&shelf.0).zip(&mut troubles) {
+            match load(paths) {
+                Ok(key) if key.cert == slot.load().cert => trouble.clear(),
+                Ok(key) => {
+                    slot.store(Arc::new(key));
+                    tracing::info!("{}: now in use", paths[0].display());
+                }
+                Err(Error(cause)) if std::mem::replace(trouble, cause.clone()) != cause => {
+                    tracing::warn!("keeping the old certificate: {cause}");
+                }
+                Err(_) => {}
+            }
+        }
+    }
+}
