@@ -11,7 +11,7 @@ pub const INPUTS: usize = 2 * BUCKETS;
 
 const BUCKETS: usize = 1 << 12;
 
-/// A longer value is rated in windows that overlap by half, so that padding never outweighs a payload.
+/// A longer value is rated in windows that overlap by half, so that only a window's worth of padding counts.
 const WINDOW_BYTES: usize = 64;
 
 /// The space in which features are made. Training gets them from here too.

@@ -107,21 +107,23 @@ fn parts(body: &[u8], boundary: &[u8], visit: &mut impl FnMut(&[u8])) {
 }
 
 fn part(part: &[u8], visit: &mut impl FnMut(&[u8])) {
+    const FILE_NAME: &[u8] = b"\"; filename=\"";
     let Some(blank_line) = memmem::find(part, b"\r\n\r\n") else { return visit(part) };
     let (head, content) = (&part[..blank_line], &part[blank_line + 4..]);
     for line in head.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii) {
-        // The names of the field and of the file, without the quotes that every browser puts around them.
-        let mut rest = line;
-        while let Some(opening) = memmem::find(rest, b"name=\"") {
-            rest = &rest[opening + 6..];
-            let length = memmem::find(rest, b"\"; filename=").unwrap_or(rest.len());
-            visit(rest[..length].strip_suffix(b"\"").unwrap_or(&rest[..length]));
-            rest = &rest[length..];
+        // A line as browsers write it gives the names of the field and of the file. Any other is rated whole.
+        match line.strip_prefix(b"Content-Disposition: form-data; name=\"").and_then(|rest| rest.strip_suffix(b"\"")) {
+            Some(names) => {
+                let end = memmem::find(names, FILE_NAME).unwrap_or(names.len());
+                visit(&names[..end]);
+                visit(names.get(end + FILE_NAME.len()..).unwrap_or_default());
+            }
+            None => visit(line),
         }
     }
     // Among the thousands of windows of an image, one would look like an attack by chance.
     let is_binary = || str::from_utf8(content).is_err_and(|error| error.error_len().is_some());
-    if memmem::find(head, b"; filename=\"").is_none() || !is_binary() {
+    if memmem::find(head, FILE_NAME).is_none() || !is_binary() {
         visit(content);
     }
 }
@@ -160,5 +162,8 @@ mod tests {
             --XX\r\nContent-Disposition: form-data; name=\"c\"; filename=\"c\".txt\"\r\n\r\ntwo\r\n--XX--\r\n";
         let values = of_body(Some("multipart/form-data; boundary=\"XX\""), form);
         assert_eq!(values, ["a", "one \u{fffd}", "b", "b.png", "c", "c\".txt", "two"]);
+
+        let with_bare_line_feeds = b"--XX\nContent-Disposition: form-data; name=\"a\"\n\none\r\n\r\ntwo";
+        assert_eq!(of_body(Some("multipart/form-data; boundary=XX"), with_bare_line_feeds), ["a", "one", "two"]);
     }
 }
