@@ -30,6 +30,7 @@ class Row:
     family: str
     text: str
     sent: bytes
+    is_buried: bool  # Whether it has padding on both sides.
 
     @property
     def kind(self) -> str:
@@ -40,9 +41,10 @@ def some_signs(form: str) -> Callable[[str], str]:
     return lambda text: re.sub(r"""[<>"'()=;|]""", lambda found: form.format(ord(found[0])), text)
 
 
+COMMON_ENCODINGS: list[Callable[[str], str]] = [str, quote, quote_plus]
 # Benign values get the same encodings, so that an encoding is no evidence.
 ENCODINGS: list[Callable[[str], str]] = [
-    *[str, quote, quote_plus] * 3,
+    *COMMON_ENCODINGS * 3,
     lambda text: quote(quote(text)),
     some_signs("&#{};"),
     some_signs("&#x{:x};"),
@@ -70,13 +72,13 @@ def row(grammar: Grammar, family: str, random: Random) -> Row:
     # SQL takes any of these for a space. Benign text gets them too, so that they are no evidence.
     if family.startswith(("sqli/", BENIGN)) and random.random() < 0.15:
         text = text.replace(" ", random.choice(["/**/", "\t", "\n", "  ", f"/*{grammar.expand('name', random)}*/"]))
-    if random.random() < 0.2:
+    if padded_before := random.random() < 0.2:
         text = f"{padding(grammar, random)}{random.choice(['', ' '])}{text}"
-    if random.random() < 0.15:
+    if padded_after := random.random() < 0.15:
         text = f"{text} {padding(grammar, random)}"
     if random.random() < 0.2:
         text = "".join(random.choice([it, it.upper()]) for it in text)
-    return Row(family, text, random.choice(ENCODINGS)(text).encode())
+    return Row(family, text, random.choice(ENCODINGS)(text).encode(), padded_before and padded_after)
 
 
 def padding(grammar: Grammar, random: Random) -> str:

@@ -33,6 +33,7 @@ def families(crate: Crate, model: Path, rows: list[Row]) -> None:
     }
     groups = {name: names == name for name in dict.fromkeys(names)}
     groups |= {kind: kinds == kind for kind in (*KINDS, BENIGN)} | {"all attacks": kinds != BENIGN}
+    groups["attacks amid padding"] = (kinds != BENIGN) & np.array([it.is_buried for it in rows])
     print(f"{'share flagged':26}{'rows':>7}" + "".join(f"{title:>14}" for title in columns))
     for name, chosen in groups.items():
         print(f"{name:26}{chosen.sum():7}" + "".join(f"{it[chosen].mean():14.2%}" for it in columns.values()))

@@ -4,6 +4,7 @@ mod models;
 mod python;
 mod random;
 mod requests;
+mod training;
 
 use whorl_attack::{Attack, Inspector, Model};
 use whorl_schemas::Request;

@@ -6,9 +6,10 @@ from pathlib import Path
 import ai_edge_litert
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
+from attack.corpus import Part, rows
 from attack.crate import INPUTS
-from attack.network import Layer
-from attack.tflite import Writer
+from attack.network import Layer, fit
+from attack.tflite import Writer, export
 
 RANDOM = np.random.default_rng(1)
 
@@ -31,6 +32,17 @@ def constant(chances: list[float], *operators: str) -> Writer:
     for name in operators:
         writer.operator(name)
     return writer
+
+
+def fitted(seed: int) -> bytes:
+    """Each of the last three grams, in either of a value's windows, means one kind of attack."""
+    random = np.random.default_rng(0)
+    kinds = random.integers(0, 4, 15_000)
+    values = [list(random.integers(0, 50, (2, 5), np.uint16)) for _ in kinds]
+    for kind, windows in zip(kinds, values, strict=True):
+        if kind < 3:
+            windows[random.integers(2)][:2] = INPUTS - 3 + kind
+    return export(fit(values, np.eye(4, 3, dtype=np.float32)[kinds], seed))
 
 
 def models() -> dict[str, Writer]:
@@ -60,4 +72,8 @@ def models() -> dict[str, Writer]:
 if __name__ == "__main__":
     for name, writer in models().items():
         Path(sys.argv[1], name).write_bytes(writer.finish())
+    for name, seed in {"fitted": 1, "fitted_again": 1, "fitted_otherwise": 2}.items():
+        Path(sys.argv[1], name).write_bytes(fitted(seed))
+    for part in Part:
+        Path(sys.argv[1], part.name).write_text("\n".join(it.family for it in rows([part], 20, 20, seed=1)))
     print(Path(ai_edge_litert.__file__).with_name("libLiteRt.so"))

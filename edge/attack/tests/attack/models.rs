@@ -12,12 +12,12 @@ fn without_litert(file: &[u8]) -> Result<Model, Error> {
 }
 
 fn with_litert(name: &str) -> Result<Model, Error> {
-    Model::with_fallback(&WRITTEN.models[name], &WRITTEN.library)
+    Model::with_fallback(&WRITTEN.files[name], &WRITTEN.library)
 }
 
 #[test]
 fn the_outputs_are_those_of_litert() {
-    let written = ["linear", "deep", "separate_relu", "unbiased"].map(|name| (name, &WRITTEN.models[name][..]));
+    let written = ["linear", "deep", "separate_relu", "unbiased"].map(|name| (name, &WRITTEN.files[name][..]));
     let mut random = fastrand::Rng::with_seed(1);
     for (name, file) in written.into_iter().chain([("built-in", BUILT_IN)]) {
         let (ours, theirs) = (without_litert(file).unwrap(), Model::on_litert(file, &WRITTEN.library).unwrap());
@@ -61,7 +61,7 @@ fn a_refusal_says_why() {
         ("two_outputs", "output must be one float32 tensor of shape [1, 3], and it is of shape [1, 2]"),
     ];
     for (name, expected) in cases {
-        let message = without_litert(&WRITTEN.models[name]).unwrap_err().to_string();
+        let message = without_litert(&WRITTEN.files[name]).unwrap_err().to_string();
         assert!(message.contains(expected), "{name}: {message}");
     }
     assert_eq!(Model::from_bytes(b"CBM1 and so on").unwrap_err(), Error::NotAModel);
@@ -80,7 +80,7 @@ fn a_value_on_which_the_model_fails_counts_as_unrated_every_time() {
 
 #[test]
 fn the_cache_does_not_outlast_its_model() {
-    let (built_in, constant) = (Model::built_in(), without_litert(&WRITTEN.models["constant"]).unwrap());
+    let (built_in, constant) = (Model::built_in(), without_litert(&WRITTEN.files["constant"]).unwrap());
     let mut inspector = Inspector::default();
     let mut is_flagged = |model| inspector.inspect(model, &with_query("q=red+shoes")).score() <= 50;
     assert_eq!([&built_in, &built_in, &constant, &built_in].map(&mut is_flagged), [false, false, true, false]);
@@ -89,7 +89,7 @@ fn the_cache_does_not_outlast_its_model() {
 
 #[test]
 fn a_damaged_file_is_refused_or_runs() {
-    let whole = &WRITTEN.models["separate_relu"];
+    let whole = &WRITTEN.files["separate_relu"];
     let mut random = fastrand::Rng::with_seed(2);
     let mut refused = 0;
     for _ in 0..1500 {

@@ -10,7 +10,7 @@ pub(crate) const BUILT_IN: &[u8] = include_bytes!("../../data/attack.tflite");
 
 pub(crate) struct Written {
     pub(crate) library: PathBuf,
-    pub(crate) models: HashMap<String, Vec<u8>>,
+    pub(crate) files: HashMap<String, Vec<u8>>,
 }
 
 pub(crate) static WRITTEN: LazyLock<Written> = LazyLock::new(|| {
@@ -21,9 +21,9 @@ pub(crate) static WRITTEN: LazyLock<Written> = LazyLock::new(|| {
     python.env("PYTHONPATH", root.join("training")).env("OPENBLAS_NUM_THREADS", "1");
     let output = python.output().expect("no Python: run scripts/install-tools");
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    let files = fs::read_dir(folder.path()).unwrap().map(Result::unwrap);
+    let entries = fs::read_dir(folder.path()).unwrap().map(Result::unwrap);
     Written {
         library: String::from_utf8(output.stdout).unwrap().trim().into(),
-        models: files.map(|file| (file.file_name().into_string().unwrap(), fs::read(file.path()).unwrap())).collect(),
+        files: entries.map(|file| (file.file_name().into_string().unwrap(), fs::read(file.path()).unwrap())).collect(),
     }
 });

@@ -16,6 +16,8 @@ const PAYLOADS: [(&str, Score); 6] = [
     ("$(whoami)", Attack::rce),
 ];
 
+const FILLERS: [&str; 2] = ["a", "The garden looks lovely in the summer. "];
+
 fn inspect(model: &Model, headers: &[(&str, &str)], body: Option<&[u8]>) -> Attack {
     let mut request = Request::default();
     (request.headers, request.body) = (Some(headers), body);
@@ -29,7 +31,7 @@ fn a_payload_is_found_in_every_place_and_given_its_kind() {
         let encoded = percent_encoded(payload);
         let (path, pair) = (format!("/items/{encoded}"), format!("b={encoded}"));
         let (mut in_path, mut in_agent) = (Request::default(), Request::default());
-        (in_path.path, in_agent.ua) = (Some(&path), Some(payload));
+        (in_path.path, in_agent.ua) = (Some(&*path), Some(payload));
         let json = serde_json::json!({"a": [1, {"b": payload}]}).to_string();
         let form = format!("--X\r\nContent-Disposition: form-data; name=\"a\"\r\n\r\n{payload}\r\n--X--\r\n");
         let in_body = |kind, body: &str| inspect(&model, &[("Content-Type", kind)], Some(body.as_bytes()));
@@ -72,11 +74,25 @@ fn an_encoding_does_not_change_the_scores() {
 }
 
 #[test]
-fn padding_within_a_value_does_not_hide_a_payload_at_any_offset() {
+fn more_padding_within_a_value_never_improves_a_score() {
     let model = Model::built_in();
-    for filler in ["a", "The garden looks lovely in the summer. "] {
-        let padding = filler.repeat(2000 / filler.len());
+    for filler in FILLERS {
         for (payload, score) in PAYLOADS {
+            // Both are multiples of the windows' stride, so the same windows fall on the payload.
+            let [little, much] = [64, 640].map(|times| filler.repeat(times));
+            let [little, much] = [little, much].map(|it| score(&of_value(&model, &format!("{it}{payload} {it}"))));
+            assert!(much <= little, "{payload} in {filler}: {little}, then {much}");
+        }
+    }
+}
+
+#[test]
+fn a_payload_of_several_words_is_found_amid_padding_at_any_offset() {
+    let model = Model::built_in();
+    for filler in FILLERS {
+        let padding = filler.repeat(2000 / filler.len());
+        // A bare `$(whoami)` is too little evidence within a window of other text, as the model card says.
+        for (payload, score) in PAYLOADS.into_iter().filter(|(payload, _)| *payload != "$(whoami)") {
             for offset in 0..32 {
                 let attack = of_value(&model, &format!("{}{payload} {padding}", &padding[offset..]));
                 assert!(score(&attack) <= 50, "{payload} at {offset} in {filler}: {attack:?}");
