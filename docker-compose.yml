@@ -1,7 +1,7 @@
 # Whorl with Kafka and ClickHouse on one machine. The hub is http://127.0.0.1:8080, Grafana
 # http://127.0.0.1:3000 (admin, password whorl) and Prometheus http://127.0.0.1:9090.
 #
-#   docker compose up                   waits for your events
+#   docker compose up                   waits for your events, and for your visit to https://localhost:8443
 #   docker compose --profile demo up    also sends simulated traffic
 #
 # Kafka and Prometheus ask for no credentials and the passwords have defaults, so ports are published on
@@ -143,6 +143,29 @@ services:
       <<: *health
       test: [CMD, curl, --fail, --silent, --show-error, "http://127.0.0.1:8080/readyz"]
 
+  # In front of a sample site, with a certificate that browsers warn of.
+  edge:
+    <<: *whorl
+    command: [edge]
+    environment:
+      WHORL_LISTEN: 0.0.0.0:8443
+      WHORL_STATUS_LISTEN: 0.0.0.0:8083
+      WHORL_UPSTREAM: http://origin:8080
+      WHORL_HUB: http://publish:8080
+      WHORL_SELF_SIGNED: "true"
+      WHORL_NAME: edge-1
+      WHORL_DATA: /data
+    ports: ["127.0.0.1:8443:8443"]
+    volumes: ["edge:/data"]
+    healthcheck:
+      <<: *health
+      test: [CMD, curl, --fail, --silent, --show-error, "http://127.0.0.1:8083/readyz"]
+
+  origin:
+    image: nginx:1.28-alpine
+    restart: unless-stopped
+    volumes: ["./deploy/origin:/etc/nginx/conf.d:ro"]
+
   demo:
     <<: *whorl
     profiles: [demo]
@@ -201,5 +224,6 @@ volumes:
   kafka:
   clickhouse:
   publish:
+  edge:
   prometheus:
   grafana:

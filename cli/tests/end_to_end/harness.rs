@@ -128,7 +128,9 @@ impl Service {
 
     pub(crate) fn spawn(args: &[&str], mut variables: Vec<(String, String)>) -> Self {
         let address = format!("127.0.0.1:{}", free_port());
-        variables.extend([("WHORL_LISTEN".into(), address.clone()), ("WHORL_TICK".into(), "200ms".into())]);
+        // An edge is given its own --listen.
+        variables.extend(["WHORL_LISTEN", "WHORL_STATUS_LISTEN"].map(|name| (name.into(), address.clone())));
+        variables.push(("WHORL_TICK".into(), "200ms".into()));
         let args: Vec<String> = args.iter().map(|arg| (*arg).into()).collect();
         Self { process: Self::process(&args, &variables), url: format!("http://{address}"), args, variables }
     }

@@ -4,6 +4,7 @@ mod analyze;
 mod captures;
 mod clients;
 mod dashboard;
+mod edge;
 mod exact;
 mod follow;
 mod handshakes;

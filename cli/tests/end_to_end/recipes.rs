@@ -1,8 +1,8 @@
 //! The recipes in `deploy/` that make stock nginx and HAProxy log a JA4.
 
-mod relay;
+pub(crate) mod relay;
 mod rules;
-mod site;
+pub(crate) mod site;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{Read, Write};

@@ -3,6 +3,7 @@
 use std::io::{self, Read, Write};
 use std::net::{Ipv4Addr, Shutdown, TcpListener, TcpStream};
 use std::process::Command;
+use std::sync::mpsc;
 use std::thread;
 use std::time::Duration;
 
@@ -19,7 +20,7 @@ pub(super) enum Delivery<'a> {
     After(&'a [u8]),
 }
 
-pub(super) fn listen() -> (TcpListener, u16) {
+pub(crate) fn listen() -> (TcpListener, u16) {
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap();
     let port = listener.local_addr().unwrap().port();
     (listener, port)
@@ -60,10 +61,7 @@ pub(super) fn relay(client: &str, server: TcpStream, delivery: Delivery) -> (Str
     };
     let relay = thread::spawn(move || {
         let (client, _) = listener.accept().unwrap();
-        let mut first = vec![0; 5];
-        (&client).read_exact(&mut first).unwrap();
-        let length = u16::from_be_bytes([first[3], first[4]]);
-        (&client).take(length.into()).read_to_end(&mut first).unwrap();
+        let first = first_record(&client).unwrap();
         match record_bytes {
             Some(record_bytes) => trickle(&server, &records(&first[5..], record_bytes)),
             None => (&server).write_all(&[&preamble[..], &first].concat()).unwrap(),
@@ -81,6 +79,34 @@ pub(super) fn relay(client: &str, server: TcpStream, delivery: Delivery) -> (Str
     let ran = run(command, REQUEST.as_bytes());
     assert!(ran.succeeded, "{client}: {}", ran.stderr);
     (ran.stdout, relay.join().unwrap())
+}
+
+/// Relays each client to a port, and hands over the first record that each sent.
+pub(crate) fn pass_on(listener: TcpListener, port: u16) -> mpsc::Receiver<Vec<u8>> {
+    let (sender, records) = mpsc::channel();
+    let serve = move |client: TcpStream| {
+        let (first, server) = (first_record(&client).ok()?, TcpStream::connect((Ipv4Addr::LOCALHOST, port)).ok()?);
+        sender.send(first.clone()).ok().and((&server).write_all(&first).ok())?;
+        thread::scope(|scope| {
+            scope.spawn(|| pipe(&server, &client));
+            pipe(&client, &server);
+        });
+        Some(())
+    };
+    thread::spawn(move || {
+        for client in listener.incoming().flatten() {
+            let serve = serve.clone();
+            thread::spawn(move || serve(client));
+        }
+    });
+    records
+}
+
+fn first_record(mut client: &TcpStream) -> io::Result<Vec<u8>> {
+    let mut first = vec![0; 5];
+    client.read_exact(&mut first)?;
+    client.take(u16::from_be_bytes([first[3], first[4]]).into()).read_to_end(&mut first)?;
+    Ok(first)
 }
 
 fn pipe(mut from: &TcpStream, mut to: &TcpStream) {

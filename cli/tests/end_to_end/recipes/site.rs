@@ -13,10 +13,10 @@ use whorl_testbed::{Process, free_port, wait_for};
 use super::relay::listen;
 use crate::harness::{PATIENCE, Scratch, run};
 
-const DEPLOY: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../deploy");
+pub(crate) const DEPLOY: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../deploy");
 
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Server {
+pub(crate) enum Server {
     Nginx,
     Haproxy,
 }
@@ -27,8 +27,8 @@ pub(super) struct Logged {
     pub(super) ja4: String,
 }
 
-pub(super) struct Site {
-    pub(super) https: u16,
+pub(crate) struct Site {
+    pub(crate) https: u16,
     pub(super) http: u16,
     /// The half that ends TLS, and takes a PROXY header.
     pub(super) inner: u16,
@@ -46,6 +46,14 @@ impl Site {
 
     /// With a rule from the dashboard, pasted where it says.
     pub(super) fn start_with_rule(server: Server, tap: Option<u16>, rule: &str) -> Self {
+        match rule.split_once("# Beside proxy_pass:") {
+            Some((map, header)) => Self::start_with(server, tap, [map, "", header]),
+            None => Self::start_with(server, tap, ["", rule, ""]),
+        }
+    }
+
+    /// With more lines for nginx's `http`, `server` and `location`, or for HAProxy's `global` and frontend.
+    pub(crate) fn start_with(server: Server, tap: Option<u16>, [in_http, in_server, in_location]: [&str; 3]) -> Self {
         let scratch = Scratch::new();
         let [https, http, inner] = [(); 3].map(|()| free_port());
         let (log, pem) = (scratch.write("access.log", ""), scratch.write("site.pem", certificate()));
@@ -56,10 +64,6 @@ impl Site {
             Server::Nginx => {
                 let folders = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
                     .map(|name| format!("{name}_temp_path {};", scratch.path(name)));
-                let (in_http, in_location, in_server) = match rule.split_once("# Beside proxy_pass:") {
-                    Some((map, header)) => (map, header, ""),
-                    None => ("", "", rule),
-                };
                 let changes = [
                     ("location / {", format!("{in_server}\nlocation / {{ {in_location}")),
                     ("listen 443", format!("listen {}", at(https))),
@@ -82,7 +86,8 @@ impl Site {
             Server::Haproxy => {
                 let socket = format!("abns@whorl-site-{inner}");
                 let changes = [
-                    ("default_backend", format!("{rule}\n    default_backend")),
+                    ("default_backend", format!("{in_server}\n    default_backend")),
+                    ("\nglobal\n", format!("\nglobal\n    {in_http}\n")),
                     ("bind :443", format!("bind {}", at(https))),
                     ("bind :80", format!("bind {}", at(http))),
                     ("bind abns@whorl-site", format!("bind {socket},{}", at(inner))),
@@ -125,7 +130,7 @@ impl Site {
     }
 }
 
-fn adapted(recipe: &str, changes: &[(&str, String)]) -> String {
+pub(crate) fn adapted(recipe: &str, changes: &[(&str, String)]) -> String {
     changes.iter().fold(fs::read_to_string(format!("{DEPLOY}/{recipe}")).unwrap(), |text, (old, new)| {
         assert!(text.contains(old), "{recipe} has no {old:?}");
         text.replace(old, new)

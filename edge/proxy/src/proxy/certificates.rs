@@ -7,12 +7,13 @@ use std::time::Duration;
 
 use arc_swap::ArcSwap;
 use futures_util::future::BoxFuture;
-use rustls::ServerConfig;
-use rustls::crypto::{CryptoProvider, ring};
+use rustls::crypto::{CryptoProvider, aws_lc_rs};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName};
 use rustls::server::{ClientHello, ParsedCertificate, ResolvesServerCert};
 use rustls::sign::CertifiedKey;
+use rustls::{ClientConfig, RootCertStore, ServerConfig};
+use rustls_platform_verifier::BuilderVerifierExt;
 use tokio_rustls::TlsAcceptor;
 
 use super::Acme;
@@ -46,16 +47,23 @@ impl Certificates {
             }
         };
         let builder = ServerConfig::builder_with_provider(provider()).with_safe_default_protocol_versions();
-        let mut config = builder.expect("ring has them").with_no_client_auth().with_cert_resolver(resolver);
+        let mut config = builder.expect("the provider has them").with_no_client_auth().with_cert_resolver(resolver);
         config.alpn_protocols = protocols;
-        config.ticketer = ring::Ticketer::new().map_err(|error| Error(error.to_string()))?;
+        config.ticketer = aws_lc_rs::Ticketer::new().map_err(|error| Error(error.to_string()))?;
         Ok((Arc::new(config).into(), upkeep))
     }
 }
 
-#[allow(deprecated, reason = "it has no post-quantum key exchange, but the other provider adds minutes to every build")]
-pub(super) fn provider() -> Arc<CryptoProvider> {
-    Arc::new(ring::default_provider())
+/// Named, since the build has two.
+fn provider() -> Arc<CryptoProvider> {
+    Arc::new(aws_lc_rs::default_provider())
+}
+
+/// For the edge's own connections. Without `trusts_system` it trusts nobody, and needs no root certificates.
+pub(super) fn client_config(trusts_system: bool) -> Result<ClientConfig, rustls::Error> {
+    let builder = ClientConfig::builder_with_provider(provider()).with_safe_default_protocol_versions()?;
+    let builder = if trusts_system { builder.with_platform_verifier()? } else { builder.with_root_certificates(RootCertStore::empty()) };
+    Ok(builder.with_no_client_auth())
 }
 
 #[derive(Debug)]

@@ -71,8 +71,9 @@ pub(super) fn for_origin(headers: &mut HeaderMap, peer: &Peer, notes: &Notes) {
     // HTTP/2 may split it, and HTTP/1 may not.
     if headers.get_all(header::COOKIE).iter().nth(1).is_some() {
         let crumbs: Vec<_> = headers.get_all(header::COOKIE).iter().map(HeaderValue::as_bytes).collect();
-        let joined = HeaderValue::from_bytes(&crumbs.join(&b"; "[..]));
-        headers.extend(joined.ok().map(|joined| (header::COOKIE, joined)));
+        if let Ok(joined) = HeaderValue::from_bytes(&crumbs.join(&b"; "[..])) {
+            headers.insert(header::COOKIE, joined);
+        }
     }
     headers.reserve(2 + Notes::names().len());
     headers.insert(FORWARDED_FOR, peer.ip_text.clone());

@@ -14,12 +14,10 @@ use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
 use hyper_util::client::legacy::Client;
 use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::rt::{TokioExecutor, TokioTimer};
-use rustls::{ClientConfig, RootCertStore};
-use rustls_platform_verifier::ConfigVerifierExt;
 use thread_local::ThreadLocal;
 
 use super::bodies::Upload;
-use super::certificates::provider;
+use super::certificates::client_config;
 use super::failure::Failure;
 use crate::Error;
 use crate::pages::RequestId;
@@ -58,13 +56,7 @@ pub(super) struct Origin {
 
 impl Origin {
     pub(super) fn new(upstream: Upstream) -> Result<Self, Error> {
-        // A machine with no root certificates can still serve a plain origin.
-        let tls = if upstream.0 == Scheme::HTTPS {
-            ClientConfig::with_platform_verifier().map_err(|error| Error(format!("{upstream}: {error}")))?
-        } else {
-            let builder = ClientConfig::builder_with_provider(provider()).with_safe_default_protocol_versions();
- builder.expect("ring has them").with_root_certificates(RootCertStore::empty()).with_no_client_auth()
-        };
+        let tls = client_config(upstream.0 == Scheme::HTTPS).map_err(|error| Error(format!("{upstream}: {error}")))?;
         let mut tcp = HttpConnector::new();
         tcp.enforce_http(false);
         tcp.set_nodelay(true);

@@ -1,0 +1,165 @@
+//! The reverse proxy and the sidecar, with real clients and proxies.
+
+mod certificates;
+mod floods;
+mod limits;
+mod proxying;
+mod sidecar;
+
+use std::io::{Read, Write};
+use std::net::TcpStream;
+use std::process::Command;
+use std::sync::Arc;
+
+use rustls::{ClientConfig, ClientConnection, RootCertStore, StreamOwned};
+use serde_json::Value;
+use whorl_testbed::{Process, free_port, wait_for};
+
+use crate::harness::{PATIENCE, Ran, Scratch, Service, run};
+
+const RULES: &str = r#"
+rule = [
+    { name = "admin", when = 'http.request.uri.path eq "/admin"', action = "block" },
+    { name = "attacks", when = 'cf.waf.score.class eq "attack" and http.request.uri.path eq "/form"', action = "block" },
+    { name = "guarded", when = 'http.request.uri.path eq "/guarded"', action = "challenge" },
+    { name = "hurry", when = 'http.request.uri.path eq "/limited"', action = "rate_limit", limit = 1, period = "1h" },
+    { name = "logins", when = 'true', action = "rate_limit", limit = 2, period = "1h", statuses = [401] },
+    { name = "mark", when = 'cf.bot_management.score lt 30', action = "set_header", header = "X-Bot", value = "1" },
+]"#;
+
+type Tls = StreamOwned<ClientConnection, TcpStream>;
+
+struct Origin {
+    process: Process,
+    port: u16,
+}
+
+impl Origin {
+    fn start() -> Self {
+        let (port, mut node) = (free_port(), Command::new("node"));
+        node.args([concat!(env!("CARGO_MANIFEST_DIR"), "/tests/end_to_end/edge/origin.mjs"), &port.to_string()]);
+        let origin = Self { process: Process::spawn("origin", node), port };
+        origin.wait_for("listening");
+        origin
+    }
+
+    fn url(&self) -> String {
+        format!("http://127.0.0.1:{}", self.port)
+    }
+
+    fn wait_for(&self, line: &str) {
+        wait_for(line, PATIENCE, || self.process.log().contains(line).then_some(()));
+    }
+}
+
+/// With [`RULES`], in front of an origin of its own.
+struct Edge {
+    service: Service,
+    origin: Origin,
+    port: u16,
+    roots: RootCertStore,
+    scratch: Scratch,
+}
+
+impl Edge {
+    fn start(more: &[&str]) -> Self {
+        let (scratch, origin, port, mut roots) = (Scratch::new(), Origin::start(), free_port(), RootCertStore::empty());
+        let made = rcgen::generate_simple_self_signed(["localhost".to_owned()]).unwrap();
+        roots.add(made.cert.der().clone()).unwrap();
+        let pem = scratch.write("site.pem", made.cert.pem() + &made.signing_key.serialize_pem());
+        let (rules, data) = (scratch.write("rules.toml", RULES), scratch.path("data"));
+        let (listen, upstream) = (format!("127.0.0.1:{port}"), origin.url());
+        let args =
+            ["edge", "--listen", &listen, "--upstream", &upstream, "--cert", &pem, "--rules", &rules, "--data", &data];
+        Self { service: Service::start(&[&args, more].concat()), origin, port, roots, scratch }
+    }
+
+    fn url(&self, path: &str) -> String {
+        format!("https://localhost:{}{path}", self.port)
+    }
+
+    fn curl(&self, path: &str, options: &[&str]) -> Reply {
+        curl(&self.url(path), options)
+    }
+
+    fn tcp(&self) -> TcpStream {
+        let stream = TcpStream::connect(("127.0.0.1", self.port)).unwrap();
+        stream.set_read_timeout(Some(PATIENCE)).and_then(|()| stream.set_nodelay(true)).unwrap();
+        stream
+    }
+
+    fn tls_over(&self, stream: TcpStream, protocol: &str) -> Tls {
+        let builder = ClientConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into());
+        let mut config = builder.with_safe_default_protocol_versions().unwrap().with_root_certificates(self.roots.clone()).with_no_client_auth();
+        config.alpn_protocols = vec![protocol.into()];
+        StreamOwned::new(ClientConnection::new(Arc::new(config), "localhost".try_into().unwrap()).unwrap(), stream)
+    }
+
+    fn send(&self, bytes: &str) -> Tls {
+        let mut stream = self.tls_over(self.tcp(), "http/1.1");
+        stream.write_all(bytes.as_bytes()).unwrap();
+        stream
+    }
+
+    fn wait_for_count(&self, series: &str, count: usize) {
+        let line = format!("{series} {count}\n");
+        wait_for(&line, PATIENCE, || self.service.get("/metrics", &[]).text().contains(&line).then_some(()));
+    }
+
+    fn wait_for_failure(&self, cause: &str) {
+        self.wait_for_count(&format!("whorl_edge_failures_total{{cause=\"{cause}\"}}"), 1);
+    }
+}
+
+#[derive(Debug)]
+struct Reply {
+    status: u16,
+    headers: Value,
+    body: String,
+}
+
+impl Reply {
+    #[track_caller]
+    fn header(&self, name: &str) -> &str {
+        self.headers[name][0].as_str().unwrap_or_else(|| panic!("no {name} in {self:?}"))
+    }
+
+    /// What the origin says that it got.
+    #[track_caller]
+    fn echo(&self) -> Value {
+        serde_json::from_str(&self.body).unwrap_or_else(|_| panic!("{self:?}"))
+    }
+}
+
+fn program(name: &str, args: &[&str]) -> Ran {
+    let mut command = Command::new(name);
+    command.args(args).env("CGO_ENABLED", "0");
+    run(command, b"")
+}
+
+fn curl(url: &str, options: &[&str]) -> Reply {
+    let fixed =
+        ["-q", "-sk", "--noproxy", "*", "--path-as-is", "-m", "100", "-w", "%{stderr}%{http_code}%{header_json}", url];
+    let ran = program("curl", &[&fixed, options].concat());
+    let (status, headers) = ran.stderr.split_at(3);
+    Reply { status: status.parse().unwrap(), headers: serde_json::from_str(headers).unwrap(), body: ran.stdout }
+}
+
+/// All that comes until the other side closes, which it must.
+#[track_caller]
+fn rest_of(mut stream: impl Read) -> String {
+    let mut bytes = Vec::new();
+    let outcome = stream.read_to_end(&mut bytes).map_err(|error| error.kind());
+    assert_ne!(outcome, Err(std::io::ErrorKind::WouldBlock), "the connection stayed open");
+    String::from_utf8_lossy(&bytes).into()
+}
+
+fn read_until(stream: &mut impl Read, end: &str) -> String {
+    let mut bytes = Vec::new();
+    while !bytes.ends_with(end.as_bytes()) {
+        let mut byte = [0];
+        stream.read_exact(&mut byte).unwrap_or_else(|error| panic!("{error} after {}", bytes.escape_ascii()));
+        bytes.extend(byte);
+    }
+    String::from_utf8_lossy(&bytes).into()
+}

@@ -1,0 +1,122 @@
+//! The examples in `deploy/sidecar/`, in the real proxies.
+
+use std::net::TcpStream;
+use std::process::Command;
+
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+use whorl_testbed::{Process, free_port, wait_for};
+
+use super::{Origin, RULES, Reply, curl};
+use crate::clients::Client;
+use crate::harness::{JA4, PATIENCE, Scratch, Service, whorl};
+use crate::recipes::relay::{listen, pass_on};
+use crate::recipes::site::{DEPLOY, Server, Site, adapted};
+
+fn sidecar(scratch: &Scratch, more: &[&str]) -> Service {
+    let (rules, data) = (scratch.write("rules.toml", RULES), scratch.path("data"));
+    Service::start(&[&["sidecar", "--rules", &rules, "--data", &data], more].concat())
+}
+
+fn solution(page: &Reply) -> String {
+    let ticket = page.body.split_once("data-ticket=").unwrap().1.split(' ').next().unwrap();
+    let mut proofs = (0..).map(|number| format!("{ticket}.{number}"));
+    format!("whorl_clearance={}", proofs.find(|proof| Sha256::digest(proof).starts_with(&[0, 0])).unwrap())
+}
+
+fn assert_enforces(get: impl Fn(&str, &[&str]) -> Reply) {
+    let forged = ["-Hcf-bot-score: 99", "-HX-Forwarded-Uri: /", &format!("-HX-JA4: {JA4}"), "-Hcf-ja4-signals: forged"];
+    let passed = get("/?a", &forged);
+    assert!(passed.body.contains("cf-bot-score: 1\n") || passed.body.contains("\"cf-bot-score\":\"1\""), "{passed:?}");
+    assert!(!passed.body.contains("forged") && !passed.body.contains(JA4), "{passed:?}");
+    let blocked = get("//%61dmin", &[&forged[..], &["-d", "a=b"]].concat());
+    assert!(blocked.status == 403 && blocked.body.contains(blocked.header("whorl-request-id")), "{blocked:?}");
+    let [first, second] = [(); 2].map(|()| get("/limited", &[]));
+    assert_eq!((first.status, second.status), (200, 429));
+    assert!(second.header("retry-after").parse::<u32>().unwrap() > 3000);
+    let challenge = get("/guarded", &[]);
+    assert_eq!((challenge.status, get("/guarded", &["-b", &solution(&challenge)]).status), (403, 200));
+}
+
+fn enforces_and_fails_open(server: Server) {
+    let scratch = Scratch::new();
+    let hub = Service::start(&["up", "--data", &scratch.path("hub")]);
+    let mut sidecar = sidecar(&scratch, &["--hub", &hub.url]);
+    let address = ("127.0.0.1:8084", sidecar.url.replace("http://", ""));
+    let site = match server {
+        Server::Nginx => {
+            let locations = scratch.write("locations.conf", adapted("sidecar/nginx-server.conf", &[]));
+            let upstream = adapted("sidecar/nginx-http.conf", &[address]);
+            let snippets = [
+                &*upstream,
+                &format!("include {locations};"),
+                &format!("include {DEPLOY}/sidecar/nginx-location.conf;"),
+            ];
+            Site::start_with(server, None, snippets)
+        }
+        Server::Haproxy => {
+            let lua = scratch.write("verdict.lua", adapted("sidecar/verdict.lua", &[address]));
+            Site::start_with(server, None, [&format!("lua-load-per-thread {lua}"), "http-request lua.whorl", ""])
+        }
+    };
+    let get = |path: &str, options: &[&str]| curl(&format!("https://localhost:{}{path}", site.https), options);
+    assert_enforces(get);
+
+    let (listener, port) = listen();
+    let chromium = Client::start("chromium", port);
+    let hellos = pass_on(listener, site.https);
+    let is_chromiums = |row: &Value| row["ja4"].as_str().unwrap().contains("_8daaf6152771_");
+    let row = wait_for("Chromium", PATIENCE, || hub.signals().into_iter().find(is_chromiums));
+    let sent: Vec<_> = hellos.try_iter().map(|wire| whorl_handshakes::Parts::of(&wire).unwrap().ja4('t')).collect();
+    assert!(sent.iter().any(|ja4| row["ja4"] == **ja4), "{row} is not among {sent:?}");
+    drop(chromium);
+
+    sidecar.process.freeze();
+    assert_eq!(get("/admin", &[]).status, 200);
+    sidecar.process.kill();
+    let open = get("/admin", &["-Hcf-bot-score: forged"]);
+    assert!(open.status == 200 && !open.body.contains("forged"), "{open:?}");
+}
+
+#[test]
+fn nginx_enforces_verdicts_and_fails_open() {
+    enforces_and_fails_open(Server::Nginx);
+}
+
+#[test]
+fn haproxy_enforces_verdicts_and_fails_open() {
+    enforces_and_fails_open(Server::Haproxy);
+}
+
+#[test]
+fn caddy_enforces_verdicts() {
+    let (scratch, origin, port) = (Scratch::new(), Origin::start(), free_port());
+    let sidecar = sidecar(&scratch, &[]);
+    let changes = [
+        ("example.com {", format!("{{\nadmin off\n}}\nhttp://:{port} {{\nbind 127.0.0.1")),
+        ("127.0.0.1:8084", sidecar.url.replace("http://", "")),
+        ("127.0.0.1:3000", format!("127.0.0.1:{}", origin.port)),
+    ];
+    let mut caddy = Command::new("caddy");
+    caddy.args(["run", "--config", &scratch.write("Caddyfile", adapted("sidecar/Caddyfile", &changes))]);
+    caddy.envs(["HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME"].map(|name| (name, scratch.path(""))));
+    let _caddy = Process::spawn("caddy", caddy);
+    wait_for("caddy", PATIENCE, || TcpStream::connect(("127.0.0.1", port)).ok());
+    assert_enforces(|path, options| curl(&format!("http://127.0.0.1:{port}{path}"), options));
+}
+
+#[test]
+fn envoys_form_is_answered_on_a_socket_and_no_public_address_is_taken() {
+    let scratch = Scratch::new();
+    let (socket, rules) = (scratch.path("whorl.sock"), scratch.write("rules.toml", RULES));
+    let ask =
+        |path: &str| curl(&format!("http://a/v1/envoy{path}"), &["--unix-socket", &socket, "-HX-Forwarded-Uri: /"]);
+    // The second finds the socket that the first left behind.
+    for _ in 0..2 {
+        let sidecar =
+            Service::spawn(&["sidecar", "--listen", &format!("unix:{socket}"), "--rules", &rules], Vec::new());
+        wait_for("the socket", PATIENCE, || sidecar.process.log().contains("listening").then_some(()));
+        assert_eq!((ask("/admin?a").status, ask("/healthz").header("cf-bot-score")), (403, "1"));
+    }
+    whorl(&["sidecar", "--listen", "0.0.0.0:0"]).assert_fails_with("can claim any address");
+}

@@ -1,0 +1,20 @@
+# A dynamic configuration; see docs/sidecar.md#caddy-traefik-and-envoy.
+http:
+  middlewares:
+    # Traefik has no JA4. Keep this header only if a proxy in front of it sets it.
+    no-claims:
+      headers:
+        customRequestHeaders: { X-JA4: "", X-HTTP-Version: "" }
+    whorl:
+      forwardAuth:
+        address: http://127.0.0.1:8084/v1/forward-auth
+        authResponseHeadersRegex: ^(Cf-(Ja|Bot|Verified|Waf)|Whorl-)
+  routers:
+    site:
+      rule: PathPrefix(`/`)
+      middlewares: [no-claims, whorl]
+      service: application
+  services:
+    application:
+      loadBalancer:
+        servers: [{ url: "http://127.0.0.1:3000" }]

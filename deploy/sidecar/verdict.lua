@@ -1,0 +1,55 @@
+-- Has HAProxy ask a sidecar about each request; see docs/sidecar.md#haproxy.
+
+local SIDECAR = "http://127.0.0.1:8084/v1/forward-auth"
+local TIMEOUT_MS = 500
+local FOR_APPLICATION = {
+    "cf-ja4", "cf-ja3-hash", "cf-bot-score", "cf-verified-bot", "cf-ja4-signals", "whorl-request-id",
+    "cf-waf-score", "cf-waf-score-sqli", "cf-waf-score-xss", "cf-waf-score-rce", "cf-waf-score-class",
+}
+local FOR_VISITOR = {
+    "content-type", "content-security-policy", "cache-control", "retry-after", "whorl-action", "whorl-request-id",
+}
+local OF_THIS_HOP = { "host", "content-length", "transfer-encoding", "expect", "connection", "upgrade" }
+
+local function question(txn)
+    local headers = {}
+    for name, values in pairs(txn.http:req_get_headers()) do
+        headers[name] = { table.concat(values, name == "cookie" and "; " or ", ", 0, #values) }
+    end
+    -- The HTTP client would otherwise send its own name.
+    headers["user-agent"] = headers["user-agent"] or { "" }
+    headers["x-forwarded-host"] = headers.host
+    headers["x-forwarded-method"] = { txn.sf:method() }
+    headers["x-forwarded-uri"] = { txn.sf:pathq() }
+    headers["x-forwarded-for"] = { txn.sf:src() }
+    headers["x-http-version"] = { txn.sf:req_ver() }
+    headers["x-ja4"] = { txn:get_var("txn.fingerprint_ja4") or "" }
+    for _, name in ipairs(OF_THIS_HOP) do
+        headers[name] = nil
+    end
+    return headers
+end
+
+core.register_action("whorl", { "http-req" }, function(txn)
+    for _, name in ipairs(FOR_APPLICATION) do
+        txn.http:req_del_header(name)
+    end
+    local answer = core.httpclient():get({ url = SIDECAR, headers = question(txn), timeout = TIMEOUT_MS })
+    local headers = answer and answer.headers or {}
+
+    -- With no answer from the sidecar, the request passes.
+    if headers["whorl-action"] then
+        local reply = txn:reply({ status = answer.status, body = answer.body })
+        for _, name in ipairs(FOR_VISITOR) do
+            if headers[name] then
+                reply:add_header(name, headers[name][0])
+            end
+        end
+        return txn:done(reply)
+    end
+    for _, name in ipairs(FOR_APPLICATION) do
+        if headers[name] and headers[name][0] ~= "" then
+            txn.http:req_add_header(name, headers[name][0])
+        end
+    end
+end)
