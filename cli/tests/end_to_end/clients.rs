@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use whorl_testbed::Process;
+use whorl_testbed::{CHROMIUM, Process};
 
 use crate::harness::Scratch;
 
@@ -34,12 +34,6 @@ user_pref("network.connectivity-service.enabled", false);
 user_pref("network.captive-portal-service.enabled", false);
 user_pref("network.trr.mode", 5);
 user_pref("termsofuse.bypassNotification", true);"#;
-
-/// With these it asks nothing of any other host.
-const CHROMIUM: &str = "chromium --headless --disable-gpu --no-first-run --disable-background-networking \
-    --disable-component-update --disable-sync --no-proxy-server $([ \"$(id -u)\" = 0 ] && echo --no-sandbox) \
-    '--host-resolver-rules=MAP site.test 127.0.0.1, MAP * ~NOTFOUND' --ignore-certificate-errors \
-    --user-data-dir=\"$DIR/profile\" ${AGENT:+--user-agent=\"$AGENT\"} --remote-debugging-port=0";
 
 /// A client that is on its way to `port`, and ends when this is dropped.
 pub(crate) struct Client {

@@ -5,13 +5,13 @@ use std::process::Command;
 
 use serde_json::Value;
 use sha2::{Digest, Sha256};
-use whorl_testbed::{Process, free_port, wait_for};
+use whorl_testbed::{Process, adapted, free_port, wait_for};
 
 use super::{Origin, RULES, Reply, curl};
 use crate::clients::Client;
 use crate::harness::{JA4, PATIENCE, Scratch, Service, whorl};
 use crate::recipes::relay::{listen, pass_on};
-use crate::recipes::site::{DEPLOY, Server, Site, adapted};
+use crate::recipes::site::{DEPLOY, Server, Site};
 
 fn sidecar(scratch: &Scratch, more: &[&str]) -> Service {
     let (rules, data) = (scratch.write("rules.toml", RULES), scratch.path("data"));

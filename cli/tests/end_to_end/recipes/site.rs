@@ -1,17 +1,16 @@
 //! Debian's nginx or HAProxy, started from the files in `deploy/` with other addresses and paths.
 
 use std::fs::{self, File};
-use std::io::{BufRead, BufReader, Write};
+use std::io::Write;
 use std::net::TcpStream;
 use std::os::unix::net::UnixDatagram;
 use std::process::Command;
 use std::thread;
 
 use serde_json::Value;
-use whorl_testbed::{Process, free_port, wait_for};
+use whorl_testbed::{Origin, Process, adapted, certificate, free_port, wait_for};
 
-use super::relay::listen;
-use crate::harness::{PATIENCE, Scratch, run};
+use crate::harness::{PATIENCE, Scratch};
 
 pub(crate) const DEPLOY: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../deploy");
 
@@ -70,7 +69,7 @@ impl Site {
                     ("listen 80", format!("listen {}", at(http))),
                     ("listen 127.0.0.1:8443", format!("listen {}", at(inner))),
                     ("proxy_pass 127.0.0.1:8443", format!("proxy_pass {}", at(tap.unwrap_or(inner)))),
-                    ("127.0.0.1:3000", at(application())),
+                    ("127.0.0.1:3000", at(Origin::start().port)),
                     ("/etc/nginx/ja4.js", format!("{DEPLOY}/nginx/ja4.js")),
                     ("/etc/nginx/site.pem", pem),
                     ("/run/nginx.pid", scratch.path("pid")),
@@ -92,7 +91,7 @@ impl Site {
                     ("bind :80", format!("bind {}", at(http))),
                     ("bind abns@whorl-site", format!("bind {socket},{}", at(inner))),
                     ("server site abns@whorl-site", format!("server site {}", tap.map_or(socket, at))),
-                    ("127.0.0.1:3000", at(application())),
+                    ("127.0.0.1:3000", at(Origin::start().port)),
                     ("/etc/haproxy/ja4.lua", format!("{DEPLOY}/haproxy/ja4.lua")),
                     ("/etc/haproxy/site.pem", pem),
                     ("/dev/log", syslog(scratch.path("syslog"), &log)),
@@ -128,37 +127,6 @@ impl Site {
             }
         }
     }
-}
-
-pub(crate) fn adapted(recipe: &str, changes: &[(&str, String)]) -> String {
-    changes.iter().fold(fs::read_to_string(format!("{DEPLOY}/{recipe}")).unwrap(), |text, (old, new)| {
-        assert!(text.contains(old), "{recipe} has no {old:?}");
-        text.replace(old, new)
-    })
-}
-
-/// With its key.
-fn certificate() -> String {
-    let mut command = Command::new("openssl");
-    command
-        .args("req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=site.test -keyout -".split(' '));
-    let ran = run(command, b"");
-    assert!(ran.succeeded, "{}", ran.stderr);
-    ran.stdout
-}
-
-/// Answers each request with its head. Returns its port.
-fn application() -> u16 {
-    let (listener, port) = listen();
-    thread::spawn(move || {
-        for mut stream in listener.incoming().flatten() {
-            let lines = BufReader::new(&stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty());
-            let head = lines.collect::<Vec<_>>().join("\n");
-            let _ =
-                write!(stream, "HTTP/1.1 200 OK\r\nconnection: close\r\ncontent-length: {}\r\n\r\n{head}", head.len());
-        }
-    });
-    port
 }
 
 /// Writes the messages sent to `socket` into `log` without their priority, as a syslog daemon does. Returns `socket`.
