@@ -9,5 +9,5 @@ export default [
   // Some of a test's functions run in the page.
   { files: ['dashboard/tests/**'], languageOptions: { globals: { ...globals.node, ...globals.browser } } },
   { files: ['cli/tests/**'], languageOptions: { globals: globals.node } },
-  { files: ['deploy/nginx/**'], languageOptions: { globals: { Buffer: 'readonly' } } },
+  { files: ['deploy/nginx*/**'], languageOptions: { globals: { Buffer: 'readonly', ngx: 'readonly' } } },
 ];
