@@ -3,6 +3,7 @@
 #
 #   docker compose up                   waits for your events, and for your visit to https://localhost:8443
 #   docker compose --profile demo up    also sends simulated traffic
+#   docker compose logs publish         has the link that lets you change rules
 #
 # Kafka and Prometheus ask for no credentials and the passwords have defaults, so ports are published on
 # loopback only. To choose the passwords, set WHORL_CLICKHOUSE_PASSWORD, WHORL_GRAFANA_PASSWORD and
@@ -24,6 +25,12 @@ x-whorl: &whorl
 
 x-kafka: &kafka
   WHORL_KAFKA: kafka:19092
+
+# Only this machine and these containers reach the services. To publish a port more widely, set WHORL_WRITE_TOKEN and
+# WHORL_READ_TOKEN here instead.
+x-access: &access
+  WHORL_ALLOW_UNAUTHENTICATED: "true"
+  WHORL_ALLOW_HOST: ingest,combine,publish,edge
 
 x-clickhouse: &clickhouse
   WHORL_CLICKHOUSE: http://clickhouse:8123
@@ -109,7 +116,7 @@ services:
     <<: *whorl
     command: [ingest]
     environment:
-      <<: *kafka
+      <<: [*kafka, *access]
       WHORL_LISTEN: 0.0.0.0:8081
     ports: ["127.0.0.1:8081:8081"]
     healthcheck:
@@ -121,7 +128,7 @@ services:
     <<: *whorl
     command: [combine]
     environment:
-      <<: *kafka
+      <<: [*kafka, *access]
       WHORL_LISTEN: 0.0.0.0:8082
       WHORL_INSTANCE: combine-1
       WHORL_SESSION_TIMEOUT: 3s
@@ -134,7 +141,7 @@ services:
     <<: *whorl
     command: [publish]
     environment:
-      <<: [*kafka, *clickhouse]
+      <<: [*kafka, *clickhouse, *access]
       WHORL_LISTEN: 0.0.0.0:8080
       WHORL_DATA: /data
     ports: ["127.0.0.1:8080:8080"]
@@ -148,6 +155,7 @@ services:
     <<: *whorl
     command: [edge]
     environment:
+      <<: *access
       WHORL_LISTEN: 0.0.0.0:8443
       WHORL_STATUS_LISTEN: 0.0.0.0:8083
       WHORL_UPSTREAM: http://origin:8080

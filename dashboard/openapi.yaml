@@ -8,6 +8,7 @@ tags:
   - { name: api, description: Stable }
   - { name: service, description: On every service }
   - { name: page, description: For the built-in page alone }
+security: [{ token: [] }, {}]
 
 paths:
   /v1/events:
@@ -176,8 +177,90 @@ paths:
         "200": { description: Them, content: { application/json: { schema: { $ref: "#/components/schemas/Found" } } } }
         "400": { $ref: "#/components/responses/BadParameter" }
         "503": { $ref: "#/components/responses/CatchingUp" }
+  /v1/rules:
+    get:
+      tags: [api]
+      summary: The newest version of the rules and switches, or an earlier one
+      parameters: [{ name: version, in: query, schema: { type: integer, minimum: 0 } }]
+      responses:
+        "200": { description: It, content: { application/json: { schema: { $ref: "#/components/schemas/Version" } } } }
+        "400": { $ref: "#/components/responses/BadParameter" }
+        "503": { $ref: "#/components/responses/CatchingUp" }
+    patch:
+      tags: [api]
+      summary: Make a new version. What is left out stays as it is
+      requestBody: { required: true, content: { application/json: { schema: { $ref: "#/components/schemas/Change" }, example: { observe_only: true } } } }
+      responses:
+        "200": { description: The version after it, content: { application/json: { schema: { $ref: "#/components/schemas/Version" } } } }
+        "400": { $ref: "#/components/responses/BadParameter" }
+        "409": { $ref: "#/components/responses/NotFound", description: Someone else changed the same thing after `base` }
+        "503": { $ref: "#/components/responses/CatchingUp" }
+  /v1/rules/history:
+    get:
+      tags: [api]
+      summary: The versions, the newest first
+      parameters: [{ name: limit, in: query, schema: { type: integer, minimum: 0, default: 100 } }]
+      responses:
+        "200": { description: Them, content: { application/json: { schema: { $ref: "#/components/schemas/History" } } } }
+        "400": { $ref: "#/components/responses/BadParameter" }
+        "503": { $ref: "#/components/responses/CatchingUp" }
+  /v1/rules/orders:
+    get:
+      tags: [api]
+      summary: What edges pull. Its form is Whorl's own, and has a version in `format`
+      parameters: [{ name: wait, in: query, schema: { type: number, minimum: 0, maximum: 300 } }]
+      responses:
+        "200": { description: It, content: { application/json: { schema: { type: object } } } }
+        "304": { description: If-None-Match has its ETag }
+        "400": { $ref: "#/components/responses/BadParameter" }
+        "503": { $ref: "#/components/responses/CatchingUp" }
+  /v1/models:
+    post:
+      tags: [api]
+      summary: Store a CatBoost model, for a change to name as `shadow_model`
+      requestBody: { required: true, content: { application/octet-stream: {} } }
+      responses:
+        "200": { description: Its id, content: { application/json: { schema: { type: object, required: [id], properties: { id: { type: string } } } } } }
+        "400": { $ref: "#/components/responses/BadParameter" }
+  /v1/corrections:
+    get:
+      tags: [api]
+      summary: All corrections
+      responses:
+        "200": { description: Them, content: { application/json: { schema: { type: array, items: { $ref: "#/components/schemas/Correction" } } } } }
+    post:
+      tags: [api]
+      summary: Say what a request, an address, a network or a fingerprint really is
+      requestBody: { required: true, content: { application/json: { schema: { $ref: "#/components/schemas/Correction" }, example: { subject: 192.0.2.1, label: human } } } }
+      responses:
+        "200": { description: It, content: { application/json: { schema: { $ref: "#/components/schemas/Correction" } } } }
+        "400": { $ref: "#/components/responses/BadParameter" }
+  /ui/verdicts:
+    get:
+      tags: [page]
+      summary: The last hour's scores, actions and shadow models
+      responses:
+        "200": { description: Them, content: { application/json: { schema: { $ref: "#/components/schemas/Verdicts" } } } }
+        "503": { $ref: "#/components/responses/CatchingUp" }
+  /ui/crawlers:
+    get:
+      tags: [page]
+      summary: What each AI crawler did in the last hour
+      responses:
+        "200": { description: Them, content: { application/json: { schema: { $ref: "#/components/schemas/Crawlers" } } } }
+        "503": { $ref: "#/components/responses/CatchingUp" }
+  /ui/draft:
+    post:
+      tags: [page]
+      summary: Edit and check a rules file, and try it on the last hour. Nothing is stored
+      requestBody: { required: true, content: { application/json: { schema: { $ref: "#/components/schemas/Draft" }, example: { rules: "", edit: { add: "[[rule]]\nname = 'a'\nwhen = 'true'\naction = 'log'" } } } } }
+      responses:
+        "200": { description: It, content: { application/json: { schema: { $ref: "#/components/schemas/Checked" } } } }
+        "400": { $ref: "#/components/responses/BadParameter" }
 
 components:
+  securitySchemes:
+    token: { type: http, scheme: bearer, description: "WHORL_WRITE_TOKEN to send events, WHORL_READ_TOKEN to read, WHORL_ADMIN_TOKEN for all" }
   parameters:
     ja4: { name: ja4, in: path, required: true, schema: { $ref: "#/components/schemas/Ja4" }, example: t13d1516h2_8daaf6152771_e5627efa2ab1 }
     offset: { name: offset, in: query, schema: { type: integer, minimum: 0, default: 0 } }
@@ -204,6 +287,7 @@ components:
       properties:
         ts: { type: [string, number], description: "RFC 3339, or Unix time in s, ms, µs or ns" }
         ja4: { $ref: "#/components/schemas/Ja4" }
+        verdict: { type: object, additionalProperties: true }
         ip: { type: string }
         ua: { type: string }
         path: { type: string }
@@ -218,7 +302,6 @@ components:
         request_id: { type: string }
         asn: { type: integer }
         country: { type: string }
-        verdict: { type: object }
     Receipt:
       type: object
       required: [accepted, skipped, reasons]
@@ -270,8 +353,10 @@ components:
             properties: { last_heard: { $ref: "#/components/schemas/Time" }, newest_event: { $ref: "#/components/schemas/Time" } }
     HubState:
       type: object
-      required: [hub]
-      properties: { hub: { oneOf: [{ $ref: "#/components/schemas/Hub" }, { type: "null" }] } }
+      required: [hub, control]
+      properties:
+        hub: { oneOf: [{ $ref: "#/components/schemas/Hub" }, { type: "null" }] }
+        control: { oneOf: [{ $ref: "#/components/schemas/Control" }, { type: "null" }] }
     Hub:
       type: object
       required: [age_seconds, window_end, pinned, simulated, fingerprints, skipped, edges, has_history, history_trouble]
@@ -408,3 +493,166 @@ components:
         siblings: { $ref: "#/components/schemas/SignalsList" }
         advice: { oneOf: [{ $ref: "#/components/schemas/Advice" }, { type: "null" }] }
         rule: { oneOf: [{ $ref: "#/components/schemas/Suggestion" }, { type: "null" }] }
+    Version:
+      type: object
+      required: [version, who, when, why, changes, rules, observe_only, block_ai_crawlers, allowed_ai_crawlers, model, shadow_model]
+      properties:
+        version: { type: integer }
+        who: { type: string }
+        when: { $ref: "#/components/schemas/Time" }
+        why: { type: string }
+        changes: { type: array, items: { type: string } }
+        rules: { type: string }
+        observe_only: { type: boolean }
+        block_ai_crawlers: { type: boolean }
+        allowed_ai_crawlers: { type: array, items: { type: string } }
+        model: { type: [string, "null"] }
+        shadow_model: { type: [string, "null"] }
+    History:
+      type: array
+      items:
+        type: object
+        required: [version, who, when, why, changes]
+        properties:
+          version: { type: integer }
+          who: { type: string }
+          when: { $ref: "#/components/schemas/Time" }
+          why: { type: string }
+          changes: { type: array, items: { type: string } }
+    Change:
+      type: object
+      properties:
+        base: { type: integer, description: "The version that it starts from. Needed with rules, allowed_ai_crawlers and rollback_to" }
+        who: { type: string }
+        why: { type: string }
+        rollback_to: { type: integer }
+        rules: { type: string }
+        observe_only: { type: boolean }
+        block_ai_crawlers: { type: boolean }
+        allowed_ai_crawlers: { type: array, items: { type: string } }
+        model: { type: [string, "null"] }
+        shadow_model: { type: [string, "null"] }
+    Correction:
+      type: object
+      required: [subject, label]
+      properties:
+        subject: { type: string }
+        label: { enum: [bot, human, null], description: Null takes it back }
+        who: { type: string }
+    Control:
+      type: object
+      required: [version, observe_only, edges]
+      properties:
+        version: { type: integer }
+        observe_only: { type: boolean }
+        edges:
+          type: array
+          items:
+            type: object
+            required: [name, running, trouble, heard_seconds_ago]
+            properties:
+              name: { type: string }
+              running: { type: [integer, "null"] }
+              trouble: { type: [string, "null"] }
+              heard_seconds_ago: { type: integer }
+    Draft:
+      type: object
+      required: [rules]
+      properties:
+        rules: { type: string }
+        edit: { type: object, additionalProperties: true, description: "One of add, remove, log_only and expire_in" }
+    Checked:
+      type: object
+      required: [text, mistakes, rules]
+      properties:
+        text: { type: string }
+        mistakes:
+          type: array
+          items:
+            type: object
+            required: [line, column, cause, help]
+            properties:
+              line: { type: integer }
+              column: { type: integer }
+              cause: { type: string }
+              help: { type: string }
+        rules:
+          type: array
+          items:
+            type: object
+            required: [name, action, log_only, expires_in_seconds, hit]
+            properties:
+              name: { type: string }
+              action: { type: string }
+              log_only: { type: boolean }
+              expires_in_seconds: { type: [integer, "null"] }
+              hit: { type: [object, "null"], required: [requests, human], properties: { requests: { type: number }, human: { type: number } } }
+    Crawlers:
+      type: object
+      required: [has_robots, robots_trouble, crawlers]
+      properties:
+        has_robots: { type: boolean }
+        robots_trouble: { type: [string, "null"] }
+        crawlers:
+          type: array
+          items:
+            type: object
+            required: [name, requests, verified, impostors, blocked, forbidden, forbidden_path, has_address_list]
+            properties:
+              name: { type: string }
+              requests: { type: number }
+              verified: { type: number }
+              impostors: { type: number }
+              blocked: { type: number }
+              forbidden: { type: number }
+              forbidden_path: { type: [string, "null"] }
+              has_address_list: { type: boolean }
+    Verdicts:
+      type: object
+      required: [requests, from_edges, solved_challenge, corrections, scores, actions, shadows]
+      properties:
+        requests: { type: number }
+        from_edges: { type: number }
+        solved_challenge: { type: number }
+        corrections: { type: array, items: { $ref: "#/components/schemas/Correction" } }
+        scores:
+          type: array
+          items:
+            type: object
+            required: [from, to, requests]
+            properties:
+              from: { type: integer }
+              to: { type: integer }
+              requests: { type: number }
+        actions:
+          type: array
+          items:
+            type: object
+            required: [rule, action, withheld, requests, human]
+            properties:
+              rule: { type: string }
+              action: { type: string }
+              withheld: { type: boolean }
+              requests: { type: number }
+              human: { type: number }
+        shadows:
+          type: array
+          items:
+            type: object
+            required: [name, scored, stricter, milder, examples]
+            properties:
+              name: { type: string }
+              scored: { type: number }
+              stricter: { type: number }
+              milder: { type: number }
+              examples:
+                type: array
+                items:
+                  type: object
+                  required: [ja4, ip, path, live, shadow]
+                  properties:
+                    ja4: { $ref: "#/components/schemas/Ja4" }
+                    ip: { type: [string, "null"] }
+                    path: { type: [string, "null"] }
+                    live: { type: [integer, "null"] }
+                    shadow: { type: integer }

@@ -33,7 +33,7 @@ class Sample:
 class Corrections:
     """Lines of `bot` or `human`, and a request id, a JA4, an address or a network."""
 
-    def __init__(self, path: Path | None) -> None:
+    def __init__(self, path: Path | None, hub: str | None) -> None:
         self.by_text: dict[str, bool] = {}
         self.by_network: list[tuple[ipaddress.IPv4Network | ipaddress.IPv6Network, bool]] = []
         for number, line in enumerate(path.read_text("utf-8-sig").splitlines() if path else [], 1):
@@ -43,13 +43,17 @@ class Corrections:
                 continue
             if len(words) != 2 or len(labels) != 1:
                 raise BadInput(f"{path}: line {number}: expected bot or human, and a request id, JA4 or address")
-            subject = next(word for word in words if word.lower() != labels[0])
-            try:
-                self.by_network.append((ipaddress.ip_network(subject, strict=False), labels[0] == "bot"))
-            except ValueError:
-                self.by_text[subject] = labels[0] == "bot"
+            self.add(next(word for word in words if word.lower() != labels[0]), labels[0] == "bot")
+        for subject, is_bot in from_hub(hub) if hub else []:
+            self.add(subject, is_bot)
         self.by_network.sort(key=lambda entry: -entry[0].prefixlen)
         self.unused = {*self.by_text, *(str(network) for network, _ in self.by_network)}
+
+    def add(self, subject: str, is_bot: bool) -> None:
+        try:
+            self.by_network.append((ipaddress.ip_network(subject, strict=False), is_bot))
+        except ValueError:
+            self.by_text.setdefault(subject, is_bot)
 
     def is_bot(self, request_id: str | None, ip: str | None, ja4: str) -> bool | None:
         """The narrowest correction wins."""
@@ -59,6 +63,19 @@ class Corrections:
         found = by_id + in_networks + by_ja4
         self.unused.difference_update(subject for subject, _ in found)
         return found[0][1] if found else None
+
+
+def from_hub(url: str) -> list[tuple[str, bool]]:
+    """The corrections that were made on the dashboard."""
+    file = os.environ.get("WHORL_READ_TOKEN_FILE")
+    token = Path(file).read_text("utf-8-sig") if file else os.environ.get("WHORL_READ_TOKEN", "")
+    headers = {"Authorization": f"Bearer {token.strip()}"} if token else {}
+    request = urllib.request.Request(f"{url.rstrip('/')}/v1/corrections", headers=headers)
+    try:
+        with urllib.request.urlopen(request, timeout=60) as answer:
+            return [(it["subject"], it["label"] == "bot") for it in json.load(answer)]
+    except urllib.error.HTTPError as error:
+        raise BadInput(f"the hub: {error.read().decode(errors='replace')[:300]}") from error
 
 
 def from_file(path: Path) -> Iterator[str]:

@@ -76,7 +76,7 @@ def fit(samples: list[Sample], out: Path, seed: int, trees: int) -> None:
     unfinished.touch()
     model.save_model(str(unfinished))
     unfinished.replace(out)
-    print(f"\nwrote {out}; try it with --shadow-model before --model")
+    print(f"\nwrote {out}; try it as a shadow first, with `whorl model push` or --shadow-model")
 
 
 def main() -> None:
@@ -86,6 +86,7 @@ def main() -> None:
     parser.add_argument("--days", type=int, default=7, help="of ClickHouse's newest samples (default: 7)")
     parser.add_argument("--limit", type=int, default=500_000, help="on ClickHouse's samples (default: 500000)")
     parser.add_argument("--corrections", type=Path, metavar="FILE", help="lines such as `human 192.0.2.1`")
+    parser.add_argument("--hub", metavar="URL", help="read the corrections that were made on its dashboard")
     parser.add_argument("--out", type=Path, default=Path("model.cbm"), metavar="FILE", help="(default: model.cbm)")
     parser.add_argument("--trees", type=int, default=200, help="(default: 200)")
     parser.add_argument("--seed", type=int, default=1, help="(default: 1)")
@@ -93,7 +94,7 @@ def main() -> None:
     if not args.files and not args.clickhouse:
         parser.error("give a FILE or --clickhouse")
     try:
-        corrections = Corrections(args.corrections)
+        corrections = Corrections(args.corrections, args.hub)
         samples = [it for path in args.files for it in labelled(str(path), from_file(path), corrections)]
         if args.clickhouse:
             samples += labelled("ClickHouse", from_clickhouse(args.clickhouse, args.days, args.limit), corrections)

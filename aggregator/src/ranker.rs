@@ -13,6 +13,7 @@ use whorl_schemas::span::{Clock, Span};
 use whorl_schemas::wire::{Reason, SkipCounts, WireError};
 use whorl_service::health::Health;
 use whorl_service::metrics::{self, Latency};
+use whorl_service::signing::SigningKey;
 use whorl_snapshot::Snapshot;
 use whorl_snapshot::internal::Stamp;
 
@@ -37,6 +38,7 @@ pub struct Config {
     pub keeps_history: bool,
     /// The last generation that was published before this start, or 0.
     pub last_generation: u64,
+    pub signing_key: Option<SigningKey>,
 }
 
 /// The signals of one tick.
@@ -189,7 +191,8 @@ impl Ranker {
             simulated: window.activity().is_simulated(),
         };
         match Snapshot::build_with(stamp, window.last_rows(), window.context().last_rows(), self.index_seed) {
-            Ok(snapshot) => {
+            Ok(mut snapshot) => {
+                self.config.signing_key.iter().for_each(|key| snapshot.sign(|header| key.sign(header)));
                 KEYS.set(snapshot.len() as i64);
                 self.config.last_generation = stamp.generation;
                 let generation =

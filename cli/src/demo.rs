@@ -10,6 +10,7 @@ use whorl_schemas::Timestamp;
 use whorl_schemas::span::Span;
 use whorl_traffic::Demo;
 
+use crate::access::TrustFlags;
 use crate::serve;
 
 const SEED: u64 = 1;
@@ -20,10 +21,12 @@ pub(crate) struct Args {
     /// The hub. Its signals will include the simulated traffic for an hour
     #[arg(long, env = "WHORL_TO", hide_env_values = true, value_name = "URL", value_parser = Hub::new)]
     to: Hub,
+    #[command(flatten)]
+    trust: TrustFlags,
 }
 
 pub(crate) fn run(args: &Args) -> Result<()> {
-    let hub = args.to.clone();
+    let hub = args.trust.connect(&args.to)?;
     serve::until_signal(move || feed(&hub, || tracing::info!("filled the last hour of {hub} with SIMULATED traffic")))
 }
 

@@ -5,11 +5,11 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use axum::Router;
 use clap::builder::BoolishValueParser;
 use ipnet::IpNet;
 use whorl_proxy::{Acme, Certificates, Config, Limits, Proxy, Upstream, redirect_routes};
 
+use crate::access::AccessFlags;
 use crate::flags;
 use crate::gate::{GateFlags, LinkFlags, Started};
 use crate::serve::{self, Service};
@@ -25,6 +25,8 @@ pub(crate) struct Args {
     /// Where to answer health checks and metrics [default: 127.0.0.1:8083, or a free port if that is taken]
     #[arg(long, env = "WHORL_STATUS_LISTEN", value_name = "ADDR")]
     status_listen: Option<String>,
+    #[command(flatten)]
+    access: AccessFlags,
     #[command(flatten)]
     link: LinkFlags,
     #[command(flatten)]
@@ -86,7 +88,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
     let port = listener.local_addr()?.port().to_string();
     let started = args.link.start(&mut service, &args.gate, &port)?;
     args.proxy.start(&mut service, listener, args.upstream, started, || args.link.folder(&port))?;
-    service.listen(serve::bind_or_any(args.status_listen.as_deref(), "127.0.0.1:8083")?, Router::new())?;
+    service.listen_for_checks(serve::bind_or_any(args.status_listen.as_deref(), "127.0.0.1:8083")?, &args.access)?;
     service.run()
 }
 

@@ -8,11 +8,12 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use clap::builder::{BoolishValueParser, NonEmptyStringValueParser};
-use whorl_client::{Hub, Puller, Reporter};
+use whorl_client::{Hub, OrdersFollower, Puller, Reporter};
 use whorl_proxy::Gate;
 use whorl_scorer::Scorer;
 use whorl_service::metrics;
 
+use crate::access::TrustFlags;
 use crate::flags;
 use crate::hub::DataFolder;
 use crate::score::{Refusals, ScorerFlags};
@@ -40,13 +41,15 @@ pub(crate) struct GateFlags {
 /// For an edge that is a process of its own.
 #[derive(clap::Args)]
 pub(crate) struct LinkFlags {
-    /// The hub, to send events to and to pull snapshots from
+    /// The hub, to send events to and to pull snapshots and rules from
     #[arg(long, env = "WHORL_HUB", hide_env_values = true, value_name = "URL", value_parser = Hub::new)]
     #[arg(conflicts_with = "snapshot")]
     hub: Option<Hub>,
     /// The folder for what the hub sent, and for ACME [default: ~/.local/state/whorl/edge-PORT]
     #[arg(long, env = "WHORL_DATA", value_name = "DIR")]
     data: Option<PathBuf>,
+    #[command(flatten)]
+    trust: TrustFlags,
 }
 
 pub(crate) struct Started {
@@ -62,6 +65,7 @@ impl LinkFlags {
 
     pub(crate) fn start(&self, service: &mut Service, flags: &GateFlags, port: &str) -> Result<Started> {
         let Some(hub) = &self.hub else { return flags.start(service, port, None) };
+        let hub = &self.trust.connect(hub)?;
         let data = DataFolder::open(Some(&self.folder(port)?))?;
         let puller = Puller::new(hub.clone(), &data.path.join("snapshots"))?;
         let started = flags.start(service, port, Some((hub, &data.path)))?;
@@ -74,7 +78,7 @@ impl LinkFlags {
 }
 
 impl GateFlags {
-    /// With a hub comes the folder in which its snapshots arrive.
+    /// With a hub comes the folder in which its snapshots arrive, and its rules are kept.
     pub(crate) fn start(&self, service: &mut Service, port: &str, hub: Option<(&Hub, &Path)>) -> Result<Started> {
         let mut options = self.scorer.options();
         options.dry_run = self.dry_run;
@@ -90,6 +94,12 @@ impl GateFlags {
         }
         watch(service, scorer.clone());
         let name = self.name.clone().unwrap_or_else(|| format!("{}-{port}", gethostname::gethostname().display()));
+        if let Some((hub, data)) = hub {
+            let scorer = scorer.clone();
+            let obey = move |orders: &[u8]| scorer.obey(orders).map_err(|error| error.to_string());
+            let follower = OrdersFollower::new(hub.clone(), name.clone(), data.join("orders.json"), obey);
+            service.spawn_thread(move || follower.follow());
+        }
         let gate = Gate::new(scorer, name, self.challenge_secret.as_deref(), reporter.clone());
         Ok(Started { gate: Arc::new(gate), reporter })
     }

@@ -1,20 +1,25 @@
 //! What `up` and `publish` share: the data folder, the ranker, and all that hangs on it.
 
 use std::fs::{self, File};
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
-use axum::Router;
 use tempfile::TempDir;
 use whorl_aggregator::history::HistoryWriter;
 use whorl_aggregator::ranker::{self, Ranker};
+use whorl_client::Hub;
+use whorl_control::Store;
 use whorl_dashboard::Dashboard;
 use whorl_ingest::Sink;
 use whorl_publisher::Publisher;
+use whorl_service::access::Right;
 use whorl_snapshot::internal::Folder;
 
+use crate::access::{self, AccessFlags};
+use crate::control::ControlFlags;
 use crate::flags::{self, ClickHouseFlags, ClockFlags, KeyFlags};
 use crate::reading::ReadFlags;
 use crate::serve::Service;
@@ -33,6 +38,18 @@ pub(crate) struct HubFlags {
     pub(crate) key: KeyFlags,
     #[command(flatten)]
     clickhouse: ClickHouseFlags,
+    #[command(flatten)]
+    access: AccessFlags,
+    #[command(flatten)]
+    pub(crate) control: ControlFlags,
+}
+
+pub(crate) struct Started {
+    /// For the caller to feed.
+    pub(crate) ranker: Ranker,
+    pub(crate) url: String,
+    /// For the clients in this process.
+    pub(crate) client: Hub,
 }
 
 /// A folder that no other hub is using.
@@ -55,14 +72,23 @@ impl DataFolder {
     }
 }
 
-/// Starts what hangs on the ranker. The caller feeds the ranker and serves the routes.
-pub(crate) fn assemble(
+/// Starts what hangs on the ranker, and answers HTTP.
+pub(crate) fn start(
     service: &mut Service,
     flags: &HubFlags,
     read: &ReadFlags,
     data: &DataFolder,
+    listener: TcpListener,
     sink: Arc<dyn Sink>,
-) -> Result<(Ranker, Router)> {
+    store: Store,
+) -> Result<Started> {
+    let (address, mut tokens) = (listener.local_addr()?, access::tokens()?);
+    let own_token = tokens[Right::Admin as usize].is_none().then(|| access::own_token(&data.path.join("admin-token")));
+    let own_token = own_token.transpose()?.inspect(|token| tokens[Right::Admin as usize] = Some(token.clone()));
+    let access = flags.access.access(address, &tokens, &[Right::Write, Right::Read])?;
+    let url = local_url(address);
+    let public_url = flags.control.public_url.as_ref().map_or(&*url, |url| url.as_str().trim_end_matches('/'));
+
     let (clock, clickhouse) = (flags.clock.clock(), flags.clickhouse.server()?);
     let snapshots = Folder::new(data.path.join("snapshots"));
     let config = ranker::Config {
@@ -70,21 +96,16 @@ pub(crate) fn assemble(
         tick: flags.tick,
         checkpoint: data.path.join("checkpoint"),
         keeps_history: clickhouse.is_some(),
+        signing_key: flags.control.signing_key()?,
         last_generation: snapshots.files().unwrap_or_default().first().map_or(0, |(generation, _)| *generation),
     };
     let ranker = Ranker::new(config, service.health.clone());
 
-    let generations = ranker.generations();
-    service.spawn_until_stop(async {
-        whorl_publisher::keep_files(generations, snapshots).await;
-        Ok(())
-    });
-    let dashboard = Dashboard::new(ranker.generations(), ranker.window(), clock, clickhouse.clone());
-    let watch = dashboard.watch_history();
-    service.spawn_until_stop(async {
-        watch.await;
-        Ok(())
-    });
+    service.spawn_forever(whorl_publisher::keep_files(ranker.generations(), snapshots));
+    let control = flags.control.start(service, store)?;
+    let dashboard = Dashboard::new(ranker.generations(), ranker.window(), clock, clickhouse.clone(), control.clone());
+    service.spawn_forever(dashboard.watch_history());
+    flags.control.watch(service, &dashboard, public_url, &data.path, flags.tick)?;
     if let Some(clickhouse) = clickhouse {
         let marks = Folder::new(data.path.join("history"));
         let writer = HistoryWriter::new(clickhouse, ranker.generations(), ranker.window(), marks);
@@ -95,5 +116,17 @@ pub(crate) fn assemble(
         });
     }
     let routes = Publisher::new(ranker.generations(), service.stop.clone()).routes().merge(dashboard.routes());
-    Ok((ranker, routes.merge(whorl_ingest::http::routes(sink, clock, read.reading()?))))
+    let routes = routes.merge(control.routes()).merge(whorl_ingest::http::routes(sink, clock, read.reading()?));
+    service.listen(listener, routes, access)?;
+    if let Some(token) = own_token {
+        eprintln!("To change rules, open this link, and keep it to yourself: {public_url}/#token={token}");
+    }
+    Ok(Started { ranker, client: Hub::new(&url)?.trusting(access::trust(tokens)), url })
+}
+
+fn local_url(mut address: SocketAddr) -> String {
+    if address.ip().is_unspecified() {
+        address.set_ip(if address.is_ipv4() { Ipv4Addr::LOCALHOST.into() } else { Ipv6Addr::LOCALHOST.into() });
+    }
+    format!("http://{address}")
 }

@@ -2,7 +2,9 @@
 
 #![forbid(unsafe_code)]
 
+mod access;
 mod analyze;
+mod control;
 mod demo;
 mod edge;
 mod fingerprint;
@@ -32,9 +34,12 @@ use tracing_subscriber::EnvFilter;
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
+const TOKENS: &str = "Tokens come from WHORL_WRITE_TOKEN, WHORL_READ_TOKEN and WHORL_ADMIN_TOKEN, or from the files that \
+    the same names with _FILE give.";
+
 /// Works out how every TLS fingerprint (JA4) behaved in the last hour, and puts the answer in each edge's memory.
 #[derive(Parser)]
-#[command(name = "whorl", version, max_term_width = 110)]
+#[command(name = "whorl", version, max_term_width = 110, after_help = TOKENS)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -60,9 +65,12 @@ enum Command {
     Fingerprint(fingerprint::Args),
     /// Give each request a bot score and a verdict
     Score(score::Args),
-    /// Work with rules files
+    /// Check rules files, and keep a hub's rules
     #[command(subcommand)]
     Rules(rules::Command),
+    /// Send a bot model to a hub
+    #[command(subcommand)]
+    Model(rules::ModelCommand),
     /// Keep a folder supplied with a hub's newest snapshot
     Pull(pull::Args),
     /// Look into a snapshot, or make one from ClickHouse
@@ -98,6 +106,7 @@ fn main() -> ExitCode {
         Command::Fingerprint(args) => fingerprint::run(&args),
         Command::Score(args) => score::run(&args),
         Command::Rules(command) => rules::run(command),
+        Command::Model(command) => rules::run_model(command),
         Command::Pull(args) => pull::run(args),
         Command::Snapshot(command) => snapshot::run(command),
         Command::Demo(args) => demo::run(&args),
@@ -123,6 +132,9 @@ fn main() -> ExitCode {
 
 fn start_logging(format: LogFormat) {
     let filter = EnvFilter::try_from_env("WHORL_LOG").unwrap_or_else(|_| EnvFilter::new("info"));
+    // At their finest level they print whole requests, with their tokens.
+    let filter =
+        ["ureq=info", "ureq_proto=info"].iter().flat_map(|it| it.parse()).fold(filter, EnvFilter::add_directive);
     let logs = tracing_subscriber::fmt().with_env_filter(filter).with_writer(io::stderr).with_target(false);
     match format {
         LogFormat::Text => logs.with_ansi(io::stderr().is_terminal()).init(),

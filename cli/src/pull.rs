@@ -4,6 +4,7 @@ use anyhow::Result;
 use clap::builder::BoolishValueParser;
 use whorl_client::{Hub, Puller};
 
+use crate::access::TrustFlags;
 use crate::serve;
 
 #[derive(clap::Args)]
@@ -17,10 +18,12 @@ pub(crate) struct Args {
     /// Fetch the newest snapshot and exit
     #[arg(long, env = "WHORL_ONCE", value_parser = BoolishValueParser::new())]
     once: bool,
+    #[command(flatten)]
+    trust: TrustFlags,
 }
 
 pub(crate) fn run(args: Args) -> Result<()> {
-    let mut puller = Puller::new(args.hub, &args.into)?;
+    let mut puller = Puller::new(args.trust.connect(&args.hub)?, &args.into)?;
     if !args.once {
         // It can be cut off at any moment: a file gets its name only when it is whole.
         return serve::until_signal(move || puller.follow());

@@ -1,13 +1,19 @@
-use std::io::Read;
-use std::path::PathBuf;
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow, bail};
+use serde_json::{Value, json};
+use whorl_client::{Error, Hub};
+use whorl_control::Version;
 use whorl_rules::Rules;
 
+use crate::access::TrustFlags;
 use crate::input::Input;
 
 /// More than a rules file may have, so that the parser can say so.
 const MAX_READ_BYTES: u64 = 64 << 20;
+/// `pull` writes it as the first line, and `push` reads it and brings it up to date.
+const MARK: &str = "# whorl: this file starts from the hub's version ";
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
@@ -16,12 +22,169 @@ pub(crate) enum Command {
         /// `-` is standard input
         file: PathBuf,
     },
+    /// Make a rules file the hub's, and so every edge's
+    Push {
+        /// `-` is standard input
+        file: PathBuf,
+        /// Replace the hub's rules even if someone else has changed them
+        #[arg(long)]
+        force: bool,
+        #[command(flatten)]
+        change: ChangeFlags,
+    },
+    /// Print the hub's rules
+    Pull {
+        /// An earlier version's
+        #[arg(long, value_name = "N")]
+        version: Option<u64>,
+        #[command(flatten)]
+        hub: HubFlags,
+    },
+    /// List the hub's versions, the newest first
+    History {
+        #[command(flatten)]
+        hub: HubFlags,
+    },
+    /// Make a new version with an earlier one's rules, switches and models
+    Rollback {
+        /// [default: the one before the newest]
+        version: Option<u64>,
+        #[command(flatten)]
+        change: ChangeFlags,
+    },
 }
 
-pub(crate) fn run(Command::Check { file }: Command) -> Result<()> {
-    let (input, mut bytes) = (Input::new(&file)?, Vec::new());
+#[derive(clap::Subcommand)]
+pub(crate) enum ModelCommand {
+    /// Have every edge run a model as a shadow. The dashboard shows how it differs, and makes it live
+    Push {
+        /// A CatBoost .cbm file
+        file: PathBuf,
+        #[command(flatten)]
+        change: ChangeFlags,
+    },
+}
+
+#[derive(clap::Args)]
+pub(crate) struct HubFlags {
+    /// The hub
+    #[arg(long, visible_alias = "from", alias = "hub", env = "WHORL_HUB", hide_env_values = true, value_name = "URL")]
+    #[arg(value_parser = Hub::new)]
+    to: Hub,
+    #[command(flatten)]
+    trust: TrustFlags,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct ChangeFlags {
+    /// The reason, for the history
+    #[arg(long, short = 'm', default_value = "", hide_default_value = true)]
+    why: String,
+    /// Your name, for the history
+    #[arg(long, env = "USER", default_value = "command line")]
+    who: String,
+    #[command(flatten)]
+    hub: HubFlags,
+}
+
+pub(crate) fn run(command: Command) -> Result<()> {
+    let mut out = io::stdout().lock();
+    match command {
+        Command::Check { file } => {
+            let (name, count, _) = read(&file)?;
+            writeln!(out, "{name}: {count} rule{}, no mistakes", if count == 1 { "" } else { "s" })?;
+        }
+        Command::Push { file, force, change } => push(&file, force, &change)?,
+        Command::Pull { version, hub } => {
+            let (hub, query) = (hub.connect()?, version.map(|it| format!("?version={it}")).unwrap_or_default());
+            let it: Version = hub.get(&format!("/v1/rules{query}"))?;
+            write!(out, "{MARK}{}\n{}", it.version, it.policy.rules)?;
+        }
+        Command::History { hub } => {
+            for it in history(&hub.connect()?)? {
+                let text = |value: &Value| value.as_str().unwrap_or_default().replace(char::is_control, " ");
+                let changes: Vec<_> = it["changes"].as_array().into_iter().flatten().map(text).collect();
+                let [when, who, why] = ["when", "who", "why"].map(|name| text(&it[name]));
+                writeln!(out, "{}\t{when}\t{who}\t{}\t{why}", it["version"], changes.join(", "))?;
+            }
+        }
+        Command::Rollback { version, change } => {
+            let base = change.hub.connect()?.get::<Version>("/v1/rules")?.version;
+            let version = version.or(base.checked_sub(1)).context("the hub has had no rules yet")?;
+            change.make(json!({"base": base, "rollback_to": version}))?;
+        }
+    }
+    Ok(())
+}
+
+pub(crate) fn run_model(ModelCommand::Push { file, change }: ModelCommand) -> Result<()> {
+    let bytes = std::fs::read(&file).with_context(|| file.display().to_string())?;
+    change.make(json!({"shadow_model": change.hub.connect()?.add_model(&bytes)?["id"]})).map(drop)
+}
+
+/// Its name, its number of rules, and its text.
+fn read(file: &Path) -> Result<(String, usize, String)> {
+    let (input, mut bytes) = (Input::new(file)?, Vec::new());
     input.open().and_then(|file| file.take(MAX_READ_BYTES).read_to_end(&mut bytes)).context(input.name.clone())?;
     let count = Rules::parse(&bytes).context(input.name.clone())?.len();
-    println!("{}: {count} rule{}, no mistakes", input.name, if count == 1 { "" } else { "s" });
+    Ok((input.name, count, encoding_rs::UTF_8.decode(&bytes).0.into()))
+}
+
+fn history(hub: &Hub) -> Result<Vec<Value>> {
+    Ok(hub.get(&format!("/v1/rules/history?limit={}", u32::MAX))?)
+}
+
+fn push(file: &Path, force: bool, change: &ChangeFlags) -> Result<()> {
+    const HELP: &str = "\n  help: `whorl rules pull`, and merge your change into that; or give --force";
+    let ((_, _, text), hub) = (read(file)?, change.hub.connect()?);
+    let marked = text.strip_prefix(MARK).and_then(|rest| rest.split_once('\n'));
+    let (mark, rules) = marked.map_or((None, &*text), |(number, rest)| (Some(number.trim_end()), rest));
+    let (current, rules) = (hub.get::<Version>("/v1/rules")?, rules.replace("\r\n", "\n"));
+    let base = match mark.filter(|_| !force) {
+        Some(number) => {
+            number.parse().with_context(|| format!("{}: its first line names no version", file.display()))?
+        }
+        None => current.version,
+    };
+    // A file that was never pulled may replace only its sender's own rules.
+    if mark.is_none() && !force && !current.policy.rules.is_empty() && current.policy.rules != rules {
+        let is_of_rules =
+            |it: &&Value| it["changes"].as_array().is_some_and(|changes| changes.contains(&json!("rules")));
+        if let Some(last) = history(&hub)?.iter().find(is_of_rules).filter(|last| last["who"] != change.who.trim()) {
+            bail!("{} changed the hub's rules in version {}{HELP}", last["who"], last["version"]);
+        }
+    }
+    let made = change.make(json!({"base": base, "rules": rules})).map_err(|error| match error.downcast_ref() {
+        Some(Error::Refused { cause, .. }) if cause.starts_with("409") => anyhow!("{error}{HELP}"),
+        _ => error,
+    })?;
+    if let Some(number) = mark.filter(|_| file.is_file()) {
+        let text = text.replacen(&format!("{MARK}{number}"), &format!("{MARK}{made}"), 1);
+        if let Err(error) = whorl_snapshot::internal::write_atomically(&file.canonicalize()?, text.as_bytes()) {
+            eprintln!("warning: {}: {error}; put {made} in its first line before the next push", file.display());
+        }
+    }
     Ok(())
+}
+
+impl HubFlags {
+    fn connect(&self) -> Result<Hub> {
+        self.trust.connect(&self.to)
+    }
+}
+
+impl ChangeFlags {
+    /// Returns the hub's version after it.
+    fn make(&self, mut change: Value) -> Result<u64> {
+        (change["who"], change["why"]) = (json!(self.who), json!(self.why));
+        let Version { version, policy, changes, .. } = self.hub.connect()?.change_rules(&change)?;
+        eprintln!(
+            "the hub is at version {version} ({})",
+            if changes.is_empty() { "no rules".into() } else { changes.join(", ") }
+        );
+        if policy.observe_only {
+            eprintln!("warning: observe-only is on, so no rule is enforced");
+        }
+        Ok(version)
+    }
 }

@@ -1,6 +1,6 @@
 //! The life of a service: start its parts, wait for a signal or a failure, and stop within a deadline.
 
-use std::net::{SocketAddr, TcpListener};
+use std::net::TcpListener;
 use std::os::unix::net::UnixListener;
 use std::thread;
 use std::time::Duration;
@@ -12,7 +12,10 @@ use tokio::runtime::Runtime;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
+use whorl_service::access::{Access, Right};
 use whorl_service::health::Health;
+
+use crate::access::{AccessFlags, tokens};
 
 /// Within the 10 s that Docker allows. What was acknowledged is on disk or in Kafka, so missing it loses nothing.
 const STOP_DEADLINE: Duration = Duration::from_secs(8);
@@ -74,6 +77,14 @@ impl Service {
         self.spawn(async move { stop.run_until_cancelled(part).await.unwrap_or(Ok(())) });
     }
 
+    /// A part that never ends by itself.
+    pub(crate) fn spawn_forever(&mut self, part: impl Future<Output = ()> + Send + 'static) {
+        self.spawn_until_stop(async {
+            part.await;
+            Ok(())
+        });
+    }
+
     /// A part that blocks, and is simply left behind at a stop.
     pub(crate) fn spawn_thread(&mut self, part: impl FnOnce() -> Result<()> + Send + 'static) {
         let (sender, outcome) = tokio::sync::oneshot::channel();
@@ -82,11 +93,17 @@ impl Service {
     }
 
     /// Answers `routes`, and those that every service has.
-    pub(crate) fn listen(&mut self, listener: TcpListener, routes: Router) -> Result<SocketAddr> {
+    pub(crate) fn listen(&mut self, listener: TcpListener, routes: Router, access: Access) -> Result<()> {
         let address = listener.local_addr()?;
-        self.listen_bare(listener, routes.merge(self.health.routes()))?;
+        self.listen_bare(listener, access.guard(routes.merge(self.health.routes())))?;
         tracing::info!("listening on http://{address}");
-        Ok(address)
+        Ok(())
+    }
+
+    /// For a service that has nothing else to answer.
+    pub(crate) fn listen_for_checks(&mut self, listener: TcpListener, flags: &AccessFlags) -> Result<()> {
+        let access = flags.access(listener.local_addr()?, &tokens()?, &[Right::Read])?;
+        self.listen(listener, Router::new(), access)
     }
 
     pub(crate) fn listen_bare(&mut self, listener: TcpListener, routes: Router) -> Result<()> {

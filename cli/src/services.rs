@@ -5,17 +5,19 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use axum::Router;
 use whorl_aggregator::kafka::{self, CombineConfig};
+use whorl_control::Store;
 use whorl_ingest::kafka::KafkaSink;
-use whorl_service::kafka::{CHUNKS, EVENTS, KEY, SLICES, Settings};
+use whorl_service::access::Right;
+use whorl_service::kafka::{CHUNKS, EVENTS, KEY, RULES, SLICES, Settings};
 
+use crate::access::{AccessFlags, tokens};
 use crate::flags::{self, ClickHouseFlags, ClockFlags, KafkaFlags, KeyFlags, SampleFlags};
 use crate::hub::{self, DataFolder, HubFlags};
 use crate::reading::ReadFlags;
 use crate::serve::{self, Service};
 
-const TOPICS: [&str; 4] = [EVENTS, SLICES, CHUNKS, KEY];
+const TOPICS: [&str; 5] = [EVENTS, SLICES, CHUNKS, KEY, RULES];
 
 #[derive(clap::Args)]
 pub(crate) struct MigrateArgs {
@@ -49,6 +51,8 @@ pub(crate) struct IngestArgs {
     #[arg(long, env = "WHORL_LISTEN", default_value = "127.0.0.1:8081", value_name = "ADDR")]
     listen: String,
     #[command(flatten)]
+    access: AccessFlags,
+    #[command(flatten)]
     kafka: KafkaFlags,
     #[command(flatten)]
     clock: ClockFlags,
@@ -59,10 +63,9 @@ pub(crate) struct IngestArgs {
 pub(crate) fn ingest(args: &IngestArgs) -> Result<()> {
     let mut service = Service::new()?;
     let sink = start_sink(&mut service, &args.kafka.settings()?)?;
-    service.listen(
-        serve::bind(&args.listen)?,
-        whorl_ingest::http::routes(sink, args.clock.clock(), args.read.reading()?),
-    )?;
+    let listener = serve::bind(&args.listen)?;
+    let access = args.access.access(listener.local_addr()?, &tokens()?, &[Right::Write])?;
+    service.listen(listener, whorl_ingest::http::routes(sink, args.clock.clock(), args.read.reading()?), access)?;
     service.run()
 }
 
@@ -78,6 +81,8 @@ pub(crate) struct CombineArgs {
     #[arg(long, env = "WHORL_SESSION_TIMEOUT", default_value = "6s", value_name = "DURATION")]
     #[arg(value_parser = flags::duration)]
     session_timeout: Duration,
+    #[command(flatten)]
+    access: AccessFlags,
     #[command(flatten)]
     kafka: KafkaFlags,
     #[command(flatten)]
@@ -103,7 +108,7 @@ pub(crate) fn combine(args: CombineArgs) -> Result<()> {
     let (health, stop) = (service.health.clone(), service.stop.clone());
     health.set_unready("combiner", "starting");
     spawn_with_topics(&mut service, config.kafka.clone(), move || Ok(kafka::combine(&config, &health, &stop)?));
-    service.listen(listener, Router::new())?;
+    service.listen_for_checks(listener, &args.access)?;
     service.run()
 }
 
@@ -126,12 +131,12 @@ pub(crate) fn publish(args: PublishArgs) -> Result<()> {
     let data = DataFolder::open(args.data.as_deref())?;
     let mut service = Service::new()?;
     let sink = start_sink(&mut service, &settings)?;
-    let (ranker, routes) = hub::assemble(&mut service, &args.hub, &args.read, &data, sink)?;
+    let store = Store::in_kafka(settings.clone())?;
+    let ranker = hub::start(&mut service, &args.hub, &args.read, &data, listener, sink, store)?.ranker;
     let (health, stop, hash_key) = (service.health.clone(), service.stop.clone(), args.hub.key.hash_key);
     spawn_with_topics(&mut service, settings.clone(), move || {
         Ok(kafka::rank(&settings, hash_key.as_deref(), ranker, &health, &stop)?)
     });
-    service.listen(listener, routes)?;
     service.run()
 }
 

@@ -10,6 +10,7 @@ use whorl_ingest::{Follower, Pace, Reading, Report, Shipper, admit_skew, is_rota
 use whorl_schemas::Timestamp;
 use whorl_schemas::wire::Reason;
 
+use crate::access::TrustFlags;
 use crate::input::{Input, progress_bar};
 use crate::reading::ReadFlags;
 use crate::serve::Service;
@@ -23,6 +24,8 @@ pub(crate) struct Args {
     /// The hub
     #[arg(long, env = "WHORL_TO", hide_env_values = true, value_name = "URL", value_parser = Hub::new)]
     to: Hub,
+    #[command(flatten)]
+    trust: TrustFlags,
     /// Go on sending what is added to the files, through rotation, and wait for the hub for as long as it is away
     #[arg(long, short, env = "WHORL_FOLLOW", value_parser = BoolishValueParser::new(), conflicts_with = "shift_to_now")]
     follow: bool,
@@ -46,7 +49,8 @@ pub(crate) fn run(args: &Args) -> Result<()> {
         return follow(args, &reading);
     }
     let mut inputs = Input::all(&args.files)?;
-    let mut shipper = Shipper::new(args.to.clone(), if args.follow { Duration::MAX } else { args.retry_for });
+    let mut shipper =
+        Shipper::new(args.trust.connect(&args.to)?, if args.follow { Duration::MAX } else { args.retry_for });
     if args.shift_to_now
         && let Some(newest) = newest_time(&mut inputs, &reading)?
     {
@@ -91,7 +95,7 @@ fn follow(args: &Args, reading: &Reading) -> Result<()> {
     // Every checkpoint is safe at any moment, so a signal need not wait for anything.
     let mut service = Service::new()?;
     for path in &paths {
-        let follower = Follower::new(path, reading, args.to.clone(), &folder)?;
+        let follower = Follower::new(path, reading, args.trust.connect(&args.to)?, &folder)?;
         service.spawn_thread(move || Err(follower.run().into()));
     }
     service.run()

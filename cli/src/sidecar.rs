@@ -38,7 +38,8 @@ pub(crate) fn run(args: Args) -> Result<()> {
             "whoever reaches a sidecar can claim any address and JA4\n  help: listen on 127.0.0.1 or on unix:PATH"
         );
         let started = args.link.start(&mut service, &args.gate, &address.port().to_string())?;
-        service.listen(listener, sidecar_routes(started.gate.clone()))?;
+        service.listen_bare(listener, sidecar_routes(started.gate.clone()).merge(service.health.routes()))?;
+        tracing::info!("listening on http://{address}");
         started
     };
     let stop = service.stop.clone();

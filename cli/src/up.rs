@@ -1,4 +1,3 @@
-use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -6,7 +5,7 @@ use anyhow::Result;
 use clap::builder::BoolishValueParser;
 use whorl_aggregator::journal::Journal;
 use whorl_aggregator::ranker::Generations;
-use whorl_client::Hub;
+use whorl_control::Store;
 use whorl_proxy::Upstream;
 use whorl_schemas::Timestamp;
 use whorl_traffic::{CHROME_JA4, SCRAPER_JA4};
@@ -51,30 +50,33 @@ pub(crate) struct Args {
     proxy: ProxyFlags,
 }
 
-pub(crate) fn run(args: Args) -> Result<()> {
+pub(crate) fn run(mut args: Args) -> Result<()> {
     let listener = serve::bind(&args.hub.listen)?;
     // Simulated traffic must not end up among the real by default.
     let data = DataFolder::open(args.data.as_deref().or((!args.demo).then_some(Path::new("whorl-data"))))?;
     let journal = Journal::open(&data.path, args.hub.key.hash_key.as_deref(), args.samples.anonymize_ips)?;
 
     let mut service = Service::new()?;
-    let (ranker, routes) = hub::assemble(&mut service, &args.hub, &args.read, &data, Arc::new(journal.sink()))?;
+    let of_origin = args.upstream.as_ref().map(|upstream| format!("{upstream}/robots.txt"));
+    args.hub.control.robots_txt = args.hub.control.robots_txt.or(of_origin);
+    let (sink, store) = (Arc::new(journal.sink()), Store::Folder(data.path.join("rules")));
+    let hub::Started { ranker, url, client } =
+        hub::start(&mut service, &args.hub, &args.read, &data, listener, sink, store)?;
     let generations = ranker.generations();
     let (health, stop) = (service.health.clone(), service.stop.clone());
     service.spawn_blocking(move || Ok(journal.run(ranker, health, &stop)?));
-    let url = local_url(service.listen(listener, routes)?);
     if let Some(upstream) = args.upstream {
         let listener = serve::bind(&args.edge_listen)?;
         let port = listener.local_addr()?.port().to_string();
-        let started = args.gate.start(&mut service, &port, Some((&Hub::new(&url)?, &data.path)))?;
+        let started = args.gate.start(&mut service, &port, Some((&client, &data.path)))?;
         args.proxy.start(&mut service, listener, upstream, started, || Ok(data.path.clone()))?;
     }
     if args.demo {
-        let (hub, handle) = (Hub::new(&url)?, service.handle());
+        let handle = service.handle();
         service.spawn_thread(move || {
             let mut generations = generations;
             handle.block_on(newer_than(&mut generations, Timestamp::default()));
-            demo::feed(&hub, || {
+            demo::feed(&client, || {
                 handle.block_on(newer_than(&mut generations, Timestamp::now()));
                 print_demo_help(&url);
             })
@@ -87,13 +89,6 @@ pub(crate) fn run(args: Args) -> Result<()> {
 
 async fn newer_than(generations: &mut Generations, time: Timestamp) {
     let _ = generations.wait_for(|newest| newest.as_ref().is_some_and(|it| it.snapshot.window_end() > time)).await;
-}
-
-fn local_url(mut address: SocketAddr) -> String {
-    if address.ip().is_unspecified() {
-        address.set_ip(if address.is_ipv4() { Ipv4Addr::LOCALHOST.into() } else { Ipv6Addr::LOCALHOST.into() });
-    }
-    format!("http://{address}")
 }
 
 fn print_demo_help(url: &str) {

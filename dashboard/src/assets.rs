@@ -17,11 +17,14 @@ macro_rules! files {
 }
 
 const FILES: &[(&str, &str)] = files![
+    "act.js",
     "api.js",
     "app.js",
     "changes.js",
     "chart.js",
+    "crawlers.js",
     "dom.js",
+    "editor.js",
     "fingerprint.js",
     "fingerprints.js",
     "format.js",
@@ -30,9 +33,12 @@ const FILES: &[(&str, &str)] = files![
     "parts.js",
     "route.js",
     "rule.js",
+    "rules.js",
     "search.js",
     "signals.js",
     "style.css",
+    "token.js",
+    "verdicts.js",
 ];
 
 pub(crate) async fn page() -> Html<&'static str> {

@@ -1,5 +1,5 @@
 //! The hub's web page, and the queries behind it. Internal: not a stable API, and neither are its routes under `/ui/`.
-//! May depend on the publisher and on every crate above it.
+//! May depend on `whorl-control` and on every crate above it.
 //!
 //! Counts come from the snapshot and the window, and are exact. Whatever names a path, an agent or an address comes
 //! from the samples, and is an estimate.
@@ -7,13 +7,17 @@
 #![forbid(unsafe_code)]
 
 mod advice;
+mod alerts;
 mod assets;
 mod changes;
 mod chart;
+mod crawlers;
+mod draft;
 mod fingerprint;
 mod fingerprints;
 mod handshake;
 mod history;
+mod judged;
 mod rise;
 mod rules;
 mod samples;
@@ -21,16 +25,19 @@ mod search;
 mod status;
 mod suggestion;
 mod traffic;
+mod verdicts;
 
 use std::sync::Arc;
 
 use axum::Router;
-use axum::routing::get;
+use axum::routing::{get, post};
 use whorl_aggregator::history::ClickHouse;
 use whorl_aggregator::ranker::{Generation, Generations, SharedWindow};
+use whorl_control::Control;
 use whorl_publisher::Refusal;
 use whorl_schemas::span::Clock;
 
+pub use crate::alerts::Webhook;
 use crate::history::History;
 
 pub struct Dashboard {
@@ -38,12 +45,32 @@ pub struct Dashboard {
     window: SharedWindow,
     clock: Clock,
     history: Arc<History>,
+    control: Arc<Control>,
     changes: changes::Cache,
+    judged: judged::Cache,
+    robots: crawlers::Robots,
 }
 
 impl Dashboard {
-    pub fn new(generations: Generations, window: SharedWindow, clock: Clock, clickhouse: Option<ClickHouse>) -> Self {
-        Self { generations, window, clock, history: Arc::new(History::new(clickhouse)), changes: Default::default() }
+    pub fn new(
+        generations: Generations,
+        window: SharedWindow,
+        clock: Clock,
+        clickhouse: Option<ClickHouse>,
+        control: Arc<Control>,
+    ) -> Arc<Self> {
+        let (history, (changes, judged, robots)) = (Arc::new(History::new(clickhouse)), Default::default());
+        Arc::new(Self { generations, window, clock, history, control, changes, judged, robots })
+    }
+
+    /// Keeps a copy of the `robots.txt` at a URL or in a file. It never ends.
+    pub async fn follow_robots(self: Arc<Self>, source: String) {
+        self.robots.follow(source).await;
+    }
+
+    /// It never ends.
+    pub async fn send_alerts(self: Arc<Self>, webhook: Webhook) {
+        webhook.watch(self).await;
     }
 
     /// Finds out whether ClickHouse is there, so that no page has to wait to learn that it is not. It never ends.
@@ -51,7 +78,7 @@ impl Dashboard {
         Arc::clone(&self.history).watch()
     }
 
-    pub fn routes(self) -> Router {
+    pub fn routes(self: Arc<Self>) -> Router {
         Router::new()
             .route("/", get(assets::page))
             .route("/v1/openapi.json", get(assets::openapi))
@@ -63,8 +90,11 @@ impl Dashboard {
             .route("/ui/fingerprints/{ja4}", get(fingerprint::fingerprint))
             .route("/ui/changes", get(changes::changes))
             .route("/ui/search", get(search::search))
+            .route("/ui/verdicts", get(verdicts::verdicts))
+            .route("/ui/crawlers", get(crawlers::crawlers))
+            .route("/ui/draft", post(draft::draft))
             .layer(axum::middleware::map_response(assets::confine))
-            .with_state(Arc::new(self))
+            .with_state(self)
     }
 
     fn newest(&self) -> Result<Arc<Generation>, Refusal> {

@@ -36,8 +36,7 @@ impl Rule<'_> {
             snippet(
                 "Whorl",
                 self.whorl(),
-                ["For a rules file, which `whorl score` and the scorer library apply. The hub itself blocks nothing.";
-                    2],
+                ["For Whorl's edges and sidecars: make it live from here, or put it in a rules file."; 2],
             ),
             snippet(
                 "nginx",

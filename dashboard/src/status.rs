@@ -12,7 +12,11 @@ use crate::Dashboard;
 
 /// Ages are worked out here, since a browser's clock may be off.
 pub(crate) async fn status(State(dashboard): State<Arc<Dashboard>>) -> Json<Value> {
-    let Ok(newest) = dashboard.newest() else { return Json(json!({ "hub": null })) };
+    let control = dashboard.control.read(|ledger| {
+        let (current, edges) = (ledger.current(), dashboard.control.edges());
+        json!({"version": current.version, "observe_only": current.policy.observe_only, "edges": edges})
+    });
+    let Ok(newest) = dashboard.newest() else { return Json(json!({"control": control.ok(), "hub": null})) };
     let (snapshot, now) = (&newest.snapshot, dashboard.clock.now());
     let edges = newest.activity.edges().iter().map(|(name, edge)| {
         json!({
@@ -24,7 +28,7 @@ pub(crate) async fn status(State(dashboard): State<Arc<Dashboard>>) -> Json<Valu
     let skipped = newest.activity.skipped();
     let skipped =
         skipped.iter().map(|(it, count)| json!({"reason": it.name(), "meaning": it.meaning(), "count": count}));
-    Json(json!({"hub": {
+    Json(json!({"control": control.ok(), "hub": {
         "age_seconds": snapshot.age().as_secs_f64(),
         "window_end": snapshot.window_end(),
         "pinned": dashboard.clock != Clock::Wall,

@@ -3,7 +3,12 @@ import { readdirSync, readFileSync } from 'node:fs';
 import test from 'node:test';
 import { Validator } from '@seriousme/openapi-schema-validator';
 import Ajv from 'ajv/dist/2020.js';
-import { startHub, waitFor } from './harness.js';
+import { JA4, startHub, waitFor } from './harness.js';
+
+const BODIES = {
+  '/v1/events': `{"ja4":"${JA4}"} x`,
+  '/v1/models': readFileSync('edge/scorer/data/starter.cbm'),
+};
 
 /** A router cannot be asked for its routes, so they are read where they are declared. */
 function declaredRoutes() {
@@ -33,11 +38,12 @@ test('the description is valid, and is true of every route', async (t) => {
   assert.deepEqual(operations.map((it) => `${it.method} ${it.path}`).sort(), declaredRoutes().sort());
 
   const ajv = new Ajv({ allowUnionTypes: true });
-  for (const { path, method, parameters = [], responses } of operations) {
+  for (const { path, method, parameters = [], requestBody, responses } of operations) {
     const call = async (status, given = {}) => {
       const values = { ...Object.fromEntries(parameters.filter((it) => it.required).map((it) => [it.name, it.example])), ...given };
       const url = `${hub.url}${path.replace(/{(\w+)}/, (_, name) => values[name])}?${new URLSearchParams(values)}`;
-      const response = await fetch(url, { method, body: method === 'post' ? `{"ja4":"${'t13d0101h1'.padEnd(36, '_000000000000')}"} x` : null });
+      const example = JSON.stringify(requestBody?.content['application/json']?.example);
+      const response = await fetch(url, { method: method.toUpperCase(), headers: hub.asAdmin, body: example ?? BODIES[path] });
       assert.equal(response.status, status, url);
       const content = responses[status].content[response.headers.get('content-type').split(';')[0]];
       assert.ok(content, `${url}: ${response.headers.get('content-type')}`);

@@ -1,9 +1,12 @@
 // The hub's routes. Their types are made from openapi.yaml.
 
+import { askForToken, authorization } from './token.js';
+
 /** @typedef {import('./openapi').components['schemas']} Schemas */
 /** @typedef {Record<string, string | number | null | undefined>} Query */
 /**
- * @typedef {{status: 'HubState', traffic: 'Traffic', fingerprints: 'Page', changes: 'Changes', search: 'Found'}
+ * @typedef {{status: 'HubState', traffic: 'Traffic', fingerprints: 'Page', changes: 'Changes', search: 'Found',
+ *   verdicts: 'Verdicts', crawlers: 'Crawlers', '/v1/rules': 'Version', '/v1/rules/history': 'History'}
  *   & Record<`fingerprints/${string}`, 'Fingerprint'>} Routes
  */
 
@@ -20,14 +23,36 @@ export function queryString(query) {
 
 /**
  * The address is relative, so that the page also works under a proxy's sub-path.
+ * @param {string} address @param {RequestInit} init @returns {Promise<Response>}
+ */
+async function call(address, init = {}) {
+  const headers = { 'content-type': 'application/json', ...authorization() };
+  const response = await fetch(address, { signal: AbortSignal.timeout(TIMEOUT_MS), headers, ...init });
+  if (response.ok) return response;
+  const cause = (await response.json().catch(() => null))?.error ?? `status ${response.status}`;
+  if (response.status === 401 && (await askForToken(cause))) return call(address, init);
+  throw response.status < 500 ? new Refusal(cause) : new Error(cause);
+}
+
+/**
+ * A route that does not start with a slash is under /ui/.
  * @template {keyof Routes} Route
  * @param {Route} route
  * @param {Query} query
  * @returns {Promise<Schemas[Routes[Route]]>}
  */
 export async function get(route, query = {}) {
-  const response = await fetch(`ui/${route}${queryString(query)}`, { signal: AbortSignal.timeout(TIMEOUT_MS) });
-  if (response.status === 400) throw new Refusal((await response.json()).error);
-  if (!response.ok) throw new Error(`status ${response.status}`);
-  return response.json();
+  return (await call(`${route.startsWith('/') ? '.' : 'ui/'}${route}${queryString(query)}`)).json();
+}
+
+/** @param {string} method @param {string} address @param {object} body */
+export async function send(method, address, body) {
+  return (await call(address, { method, body: JSON.stringify(body) })).json();
+}
+
+/** A link cannot carry the token. @param {string} address @param {string} name */
+export async function download(address, name) {
+  const href = URL.createObjectURL(await (await call(address, { signal: null })).blob());
+  Object.assign(document.createElement('a'), { href, download: name }).click();
+  URL.revokeObjectURL(href);
 }

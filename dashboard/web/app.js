@@ -1,14 +1,19 @@
 // Chooses the view, keeps it fresh, and says when it cannot be trusted.
 
+import { forgetOutcome, outcome } from './act.js';
 import { get, Refusal } from './api.js';
 import { changes } from './changes.js';
+import { crawlers } from './crawlers.js';
 import { h, show } from './dom.js';
 import { fingerprint } from './fingerprint.js';
 import { fingerprints } from './fingerprints.js';
-import { duration, moment } from './format.js';
+import { counted, duration, moment } from './format.js';
 import { overview } from './overview.js';
 import { current, to } from './route.js';
+import { rules } from './rules.js';
 import { search } from './search.js';
+import { takeTokenFromAddress } from './token.js';
+import { verdicts } from './verdicts.js';
 
 const REFRESH_MS = 5000;
 /** A long range costs ClickHouse real work, and changes slowly. */
@@ -31,7 +36,7 @@ let shown = null;
 /** @param {string} path */
 function viewOf(path) {
   if (path.startsWith('fingerprints/')) return fingerprint;
-  return Object.entries({ changes, fingerprints, search }).find(([name]) => name === path)?.[1] ?? overview;
+  return Object.entries({ changes, crawlers, fingerprints, search, verdicts }).find(([name]) => name === path)?.[1] ?? overview;
 }
 
 /** @param {import('./api.js').Schemas['Hub']} hub @returns {([string, string] | false)[]} */
@@ -45,6 +50,15 @@ function warnings(hub) {
     hub.pinned && ['info', `This hub's clock is pinned to ${moment(hub.window_end)}.`],
     hub.simulated && ['info', 'This includes simulated traffic.'],
     isPaused && ['warn', 'Paused: this view is not being refreshed.'],
+  ];
+}
+
+/** @param {import('./api.js').Schemas['Control']} control @returns {([string, string] | false)[]} */
+function ruleWarnings({ observe_only: isObserving, edges }) {
+  const refusing = edges.filter((edge) => edge.trouble).length;
+  return [
+    isObserving && ['warn', 'Observe-only is on: no edge refuses any request.'],
+    refusing > 0 && ['danger', `${counted(refusing, 'edge')} refused the newest rules, and kept older ones. Rules says why.`],
   ];
 }
 
@@ -70,10 +84,16 @@ async function refresh() {
   const [route, mine] = [current(), ++turn];
   clearTimeout(timer);
   try {
-    const { hub } = await get('status');
-    const view = hub && (await viewOf(route.path)(route, hub));
+    const { hub, control } = await get('status');
+    // The rules do not wait for the signals to catch up.
+    const view = await (route.path === 'rules' ? control && rules(route, control) : hub && viewOf(route.path)(route, hub));
     if (mine !== turn) return;
-    announce(hub ? warnings(hub) : [['warn', 'The hub has just started, and is catching up.']]);
+    announce([
+      ...(hub ? warnings(hub) : []),
+      ...(control ? ruleWarnings(control) : []),
+      !(hub && control) && ['warn', 'The hub has just started, and is catching up.'],
+      outcome,
+    ]);
     if (view) draw(route.path, view);
   } catch (error) {
     if (mine !== turn) return;
@@ -82,7 +102,7 @@ async function refresh() {
       draw('refused', { title: 'Bad address', content: [h('h1', {}, 'This address cannot be shown'), h('p.banner.danger', {}, cause)] });
     } else {
       const age = shown ? ` What you see is stale: it is ${duration((Date.now() - shown.at) / 1000)} old.` : '';
-      announce([['danger', `The hub does not answer (${cause}).${age}`]]);
+      announce([['danger', `The hub does not answer (${cause}).${age}`], outcome]);
     }
   }
   const wait = (route.query.range ?? '1h') === '1h' ? REFRESH_MS : HISTORY_REFRESH_MS;
@@ -90,6 +110,8 @@ async function refresh() {
 }
 
 function navigate() {
+  takeTokenFromAddress();
+  forgetOutcome();
   const { path, query } = current();
   for (const link of document.querySelectorAll('nav a')) {
     link.ariaCurrent = link.getAttribute('href') === to(path.split('/')[0]) ? 'page' : null;
@@ -108,12 +130,13 @@ pause.addEventListener('click', () => {
   refresh();
 });
 addEventListener('keydown', (event) => {
-  if (event.key !== '/' || event.target instanceof HTMLInputElement) return;
+  if (event.key !== '/' || event.target instanceof HTMLInputElement || event.target instanceof HTMLTextAreaElement) return;
   event.preventDefault();
   field.select();
 });
 // For the way back.
 addEventListener('click', () => history.replaceState({ top: scrollY }, ''));
 addEventListener('hashchange', navigate);
+addEventListener('redraw', refresh);
 document.addEventListener('visibilitychange', () => document.hidden || isPaused || refresh());
 navigate();

@@ -4,7 +4,7 @@
 /** @typedef {Child[]} Children */
 /** @typedef {Record<string, string | number | boolean | null | undefined | ((event: any) => void)>} Attributes */
 
-const HANDLERS = ['onclick', 'onsubmit', 'onchange', 'onpointermove', 'onpointerleave', 'onkeydown', 'onblur'];
+const HANDLERS = ['onclick', 'onsubmit', 'onchange', 'oninput', 'onpointermove', 'onpointerleave', 'onkeydown', 'onblur'];
 
 /**
  * The policy forbids `style` attributes, so a name that starts with `--` sets a CSS variable.
@@ -56,6 +56,7 @@ function update(old, node) {
     else if (old.getAttribute(name) !== value) old.setAttribute(name, value);
   }
   for (const name of HANDLERS) Reflect.set(old, name, Reflect.get(node, name));
+  if (old instanceof HTMLTextAreaElement && node instanceof HTMLTextAreaElement && old.value !== node.value) old.value = node.value;
   const value = node instanceof HTMLSelectElement && node.value;
   show(old, [...node.childNodes]);
   if (old instanceof HTMLSelectElement && value !== false && old.value !== value) old.value = value;

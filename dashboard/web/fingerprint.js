@@ -1,3 +1,4 @@
+import { correctionButtons } from './act.js';
 import { get } from './api.js';
 import { fetchTraffic, trafficCard } from './chart.js';
 import { h } from './dom.js';
@@ -22,7 +23,7 @@ export async function fingerprint({ path, query }, hub) {
   return {
     title: it.ja4,
     content: [
-      heading(h('span.ja4', {}, it.ja4), ranges(hub, it.range)),
+      heading(h('span.ja4', {}, it.ja4), correctionButtons(it.ja4), ranges(hub, it.range)),
       notice(it.notice ?? traffic.notice),
       it.advice && it.rule
         ? h('div.pair.lead', {}, adviceCard(it.advice), ruleCard(it.rule, it.advice, query.for))

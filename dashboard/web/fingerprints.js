@@ -1,4 +1,5 @@
-import { get, queryString } from './api.js';
+import { button } from './act.js';
+import { download, get, queryString } from './api.js';
 import { h } from './dom.js';
 import { count } from './format.js';
 import { fingerprintLink, heading, signalColumns, table } from './parts.js';
@@ -33,7 +34,7 @@ export async function fingerprints({ query }) {
   };
   const label = 'Start of a JA4, or of one of its hashes';
   const filter = h('input', { name: 'q', type: 'search', value: q, 'aria-label': label, placeholder: label, spellcheck: 'false' });
-  const csv = h('a.button', { href: `ui/fingerprints.csv${queryString({ q, sort, order })}`, download: true }, 'Export CSV');
+  const csv = button('Export CSV', () => download(`ui/fingerprints.csv${queryString({ q, sort, order })}`, 'fingerprints.csv'));
   /** @param {string} text @param {boolean} exists @param {number} start */
   const turn = (text, exists, start) => h('a.button', exists ? { href: changed({ offset: start || null }) } : { 'aria-disabled': 'true' }, text);
   const pager = h(

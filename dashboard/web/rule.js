@@ -1,9 +1,12 @@
 // Whether a fingerprint is safe to block, and the rule to copy.
 
+import { button } from './act.js';
+import { get } from './api.js';
 import { h } from './dom.js';
+import { editRules } from './editor.js';
 import { count, counted, estimate, rate, untrusted } from './format.js';
 import { card, choices } from './parts.js';
-import { changed } from './route.js';
+import { changed, to } from './route.js';
 
 /** @typedef {import('./api.js').Schemas} Schemas */
 
@@ -35,7 +38,8 @@ export function ruleCard(rule, advice, target) {
     'Rule',
     choices('For', 'for', snippet.target.toLowerCase(), rule.snippets.map((it) => [it.target.toLowerCase(), it.target])),
     h('div.controls', {}, choices('Action', 'action', rule.action, [['block', 'Block'], ['challenge', 'Challenge']]), scope,
-      h('button.primary', { type: 'button', onclick: copy, 'aria-live': 'polite' }, 'Copy rule')),
+      h('button', { type: 'button', onclick: copy, 'aria-live': 'polite' }, 'Copy rule'),
+      button('Make it live…', () => propose(rule.snippets[0].text), { class: 'primary' })),
     h('pre', { id: 'rule' }, snippet.text),
     h('p.muted', {}, snippet.note),
     h('p', { id: 'preview' }, preview(rule)),
@@ -53,6 +57,12 @@ function preview({ action, path, requests, browser_requests: browsers, rise }) {
     browsers !== null && `, of which ${path ? estimate(browsers) : count(browsers)} claimed to be a browser`,
     rise ? `. This path had ${rate(rise.before_per_minute)} a minute from it before the rise, and ${rate(rise.now_per_minute)} lately.` : '.',
   ];
+}
+
+/** It is still to be saved. @param {string} rule */
+async function propose(rule) {
+  await editRules(await get('/v1/rules'), { add: rule });
+  location.hash = to('rules');
 }
 
 /** Copies what is on the screen, which is what was read. @param {MouseEvent} event */

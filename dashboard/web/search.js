@@ -1,3 +1,4 @@
+import { correctionButtons } from './act.js';
 import { get } from './api.js';
 import { h } from './dom.js';
 import { count, counted, estimate, percent, RANGES, untrusted } from './format.js';
@@ -41,6 +42,8 @@ export async function search({ query }, hub) {
     { title: 'Request', kind: 'wide', cell: (it) => (it.path ? untrusted(`${it.method ?? ''} ${it.path}`) : '–') },
     { title: 'Status', kind: 'number', cell: (it) => count(it.status) },
     { title: 'Agent', kind: 'wide', cell: (it) => (it.ua === undefined ? '–' : untrusted(it.ua)) },
+    { title: 'Verdict', cell: ({ verdict }) => (verdict ? [`${verdict.score ?? '–'}, ${verdict.action} `, verdict.rule ? untrusted(String(verdict.rule)) : null] : '–') },
+    { title: 'For training', hint: 'It marks the request, or with no id its address', cell: (it) => correctionButtons(it.request_id ?? it.ip ?? it.ja4) },
   ], '');
   return {
     title: 'Search',

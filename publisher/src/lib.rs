@@ -17,7 +17,7 @@ use whorl_aggregator::ranker::{Generation, Generations};
 use whorl_service::metrics;
 use whorl_snapshot::internal::Folder;
 
-pub use crate::refusal::{Parameters, Refusal};
+pub use crate::refusal::{JsonBody, Parameters, Refusal};
 use crate::snapshots::Compressed;
 
 pub struct Publisher {

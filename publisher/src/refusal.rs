@@ -7,7 +7,7 @@ use std::ops::RangeInclusive;
 use std::str::FromStr;
 
 use axum::Json;
-use axum::extract::{FromRequestParts, Query};
+use axum::extract::{FromRequest, FromRequestParts, Query, Request};
 use axum::http::request::Parts;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
@@ -22,6 +22,12 @@ pub enum Refusal {
     NotFound(String),
     #[error("the hub has just started and is catching up")]
     CatchingUp,
+    #[error("{0}")]
+    Conflict(String),
+    #[error("{0}")]
+    TooLarge(String),
+    #[error("{0}")]
+    Unavailable(String),
     #[error("{0}")]
     Internal(String),
 }
@@ -44,9 +50,28 @@ impl IntoResponse for Refusal {
         match self {
             Self::Parameter { .. } => (StatusCode::BAD_REQUEST, body).into_response(),
             Self::NotFound(_) => (StatusCode::NOT_FOUND, body).into_response(),
-            Self::CatchingUp => (StatusCode::SERVICE_UNAVAILABLE, [(header::RETRY_AFTER, "1")], body).into_response(),
+            Self::Conflict(_) => (StatusCode::CONFLICT, body).into_response(),
+            Self::TooLarge(_) => (StatusCode::PAYLOAD_TOO_LARGE, body).into_response(),
+            Self::CatchingUp | Self::Unavailable(_) => {
+                (StatusCode::SERVICE_UNAVAILABLE, [(header::RETRY_AFTER, "1")], body).into_response()
+            }
             Self::Internal(_) => (StatusCode::INTERNAL_SERVER_ERROR, body).into_response(),
         }
+    }
+}
+
+/// A request's body, whatever its Content-Type says.
+pub struct JsonBody<T>(pub T);
+
+impl<S: Sync, T: serde::de::DeserializeOwned> FromRequest<S> for JsonBody<T> {
+    type Rejection = Refusal;
+
+    async fn from_request(request: Request, _: &S) -> Result<Self, Refusal> {
+        const MAX_BYTES: usize = 2 << 20;
+        let bytes = axum::body::to_bytes(request.into_body(), MAX_BYTES).await;
+        let bytes =
+            bytes.map_err(|_| Refusal::TooLarge(format!("the body broke off, or has over {MAX_BYTES} bytes")))?;
+        serde_json::from_slice(&bytes).map(Self).map_err(|error| Refusal::parameter("body", error))
     }
 }
 

@@ -20,6 +20,8 @@ pub const SLICES: &str = "whorl.slices";
 pub const CHUNKS: &str = "whorl.chunks";
 /// One record, which makes all services hash alike.
 pub const KEY: &str = "whorl.key";
+/// The hub's rules and their history.
+pub const RULES: &str = "whorl.rules";
 
 /// The longest wait for an answer from a broker.
 pub const REQUEST_TIMEOUT: Duration = Duration::from_secs(5);
@@ -116,7 +118,7 @@ impl Settings {
 
     fn new_topic<'a>(&self, name: &'a str) -> NewTopic<'a> {
         let replication = TopicReplication::Fixed(-1);
-        if name == KEY {
+        if name == KEY || name == RULES {
             NewTopic::new(name, 1, replication).set("retention.ms", "-1")
         } else {
             // Retention and replay go by these times, so they must not come from a sender's clock.

@@ -1,8 +1,10 @@
-//! What Whorl's services have in common: metrics, health routes and the way to Kafka. Internal: not a stable API.
-//! Depends on `whorl-schemas` alone.
+//! What Whorl's services have in common: metrics, health routes, access and the way to Kafka.
+//! Internal: not a stable API. Depends on `whorl-schemas` alone.
 
 #![forbid(unsafe_code)]
 
+pub mod access;
 pub mod health;
 pub mod kafka;
 pub mod metrics;
+pub mod signing;

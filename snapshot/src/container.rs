@@ -29,6 +29,7 @@ const END: Range<usize> = 32..40;
 const ENTRY_BYTES: usize = END.end;
 
 const SIMULATED: u64 = 1;
+const SIGNED: u64 = 2;
 const SECTION_ALIGN: usize = 16;
 
 /// What a header says about its generation.
@@ -92,8 +93,7 @@ pub(crate) fn verify(file: &[u8]) -> Result<Stamp, Error> {
     if get(file, LENGTH) != found {
         return Err(Error::Length { found, expected: get(file, LENGTH) });
     }
-    // Nothing signs yet, so anything but zeros in the signature's room is an alteration.
-    if checksum(file) != file[CHECKSUM] || file[SIGNATURE].iter().any(|byte| *byte != 0) {
+    if checksum(file) != file[CHECKSUM] || signed(file).1.is_none() && file[SIGNATURE].iter().any(|byte| *byte != 0) {
         return Err(Error::Checksum);
     }
     Ok(Stamp {
@@ -101,6 +101,19 @@ pub(crate) fn verify(file: &[u8]) -> Result<Stamp, Error> {
         window_end: Timestamp::from_millis(get(file, WINDOW_END)),
         simulated: get(file, FLAGS) & SIMULATED != 0,
     })
+}
+
+pub(crate) fn sign(file: &mut [u8], sign: impl FnOnce(&[u8]) -> [u8; 64]) {
+    put(file, FLAGS, get(file, FLAGS) | SIGNED);
+    let checksum = checksum(file);
+    file[CHECKSUM].copy_from_slice(checksum.as_bytes());
+    let signature = sign(signed(file).0);
+    file[SIGNATURE].copy_from_slice(&signature);
+}
+
+/// The bytes that a signature is over, and the signature if there is one.
+pub(crate) fn signed(file: &[u8]) -> (&[u8], Option<&[u8]>) {
+    (&file[..SIGNATURE.start], (get(file, FLAGS) & SIGNED != 0).then(|| &file[SIGNATURE]))
 }
 
 /// Finds a section in a file that has a header, passing over all others.

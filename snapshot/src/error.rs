@@ -4,6 +4,9 @@ use std::io;
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
+    /// Its signature is missing or wrong.
+    #[error("{0}")]
+    Untrusted(&'static str),
     /// The file could not be read or written.
     #[error(transparent)]
     Io(#[from] io::Error),

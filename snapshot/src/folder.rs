@@ -70,10 +70,21 @@ impl Folder {
 
     /// Adds a snapshot from elsewhere, if it is valid and after the generation `current`.
     pub fn receive(&self, bytes: impl Read, current: Option<u64>) -> Result<Snapshot, Error> {
+        self.receive_if(bytes, current, |_| Ok(()))
+    }
+
+    /// The same, if it also passes `vouch`, which otherwise says why not.
+    pub fn receive_if(
+        &self,
+        bytes: impl Read,
+        current: Option<u64>,
+        vouch: impl FnOnce(&Snapshot) -> Result<(), &'static str>,
+    ) -> Result<Snapshot, Error> {
         fs::create_dir_all(&self.0)?;
         let mut file = unfinished_in(&self.0)?;
         io::copy(&mut io::BufReader::with_capacity(1 << 20, bytes), &mut file)?;
         let snapshot = Snapshot::map(file.as_file())?;
+        vouch(&snapshot).map_err(Error::Untrusted)?;
         if let Some(current) = current.filter(|current| snapshot.generation() <= *current) {
             return Err(Error::Older { found: snapshot.generation(), current });
         }

@@ -111,6 +111,20 @@ impl Snapshot {
         Ok(Self::new(Bytes::Owned(file), stamp, table))
     }
 
+    /// Only one that was built here can be signed.
+    #[doc(hidden)]
+    pub fn sign(&mut self, sign: impl FnOnce(&[u8]) -> [u8; 64]) {
+        if let Bytes::Owned(file) = &mut self.bytes {
+            container::sign(file, sign);
+        }
+    }
+
+    /// The bytes that vouch for the whole file, and their signature if it has one.
+    #[doc(hidden)]
+    pub fn signed(&self) -> (&[u8], Option<&[u8]>) {
+        container::signed(self.as_bytes())
+    }
+
     fn table(&self) -> &ArchivedTable<'_> {
         // SAFETY: both constructors establish that this range holds a valid table, and the bytes never change.
         #[allow(unsafe_code)]

@@ -26,7 +26,7 @@ pub use dimension::{ByAddress, ByJa4, ByNetwork, ByPairing, Digest, Digester, Di
 pub use hash::{HashKey, KeyId, ValueHash};
 pub use message::MessageError;
 pub use observation::{Counters, Load, Observation};
-pub use sample::{SAMPLES_PER_MINUTE, Weighted, network_of};
+pub use sample::{SAMPLES_PER_MINUTE, Weighted, is_acted_on, network_of};
 pub use seen::Seen;
 pub use table::Table;
 pub use window::{MinuteRecord, Window};

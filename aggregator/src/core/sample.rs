@@ -99,7 +99,7 @@ impl Sieve {
 
 /// Parsing the whole verdict would cost more than all else that is done with an event.
 #[inline]
-fn is_acted_on(event: &Event<'_>) -> bool {
+pub fn is_acted_on(event: &Event<'_>) -> bool {
     let action = event.verdict.as_deref().and_then(|verdict| verdict.split_once("\"action\""));
     action.is_some_and(|(_, value)| !value.trim_start_matches([':', ' ']).starts_with("\"allow\""))
 }

@@ -53,32 +53,36 @@ impl Origin {
 }
 
 /// With [`RULES`], in front of an origin of its own.
-struct Edge {
-    service: Service,
+pub(crate) struct Edge {
+    pub(crate) service: Service,
     origin: Origin,
     port: u16,
     roots: RootCertStore,
-    scratch: Scratch,
+    pub(crate) scratch: Scratch,
 }
 
 impl Edge {
-    fn start(more: &[&str]) -> Self {
+    pub(crate) fn start(more: &[&str]) -> Self {
+        Self::start_before(None, more)
+    }
+
+    pub(crate) fn start_before(upstream: Option<&str>, more: &[&str]) -> Self {
         let (scratch, origin, port, mut roots) = (Scratch::new(), Origin::start(), free_port(), RootCertStore::empty());
         let made = rcgen::generate_simple_self_signed(["localhost".to_owned()]).unwrap();
         roots.add(made.cert.der().clone()).unwrap();
         let pem = scratch.write("site.pem", made.cert.pem() + &made.signing_key.serialize_pem());
         let (rules, data) = (scratch.write("rules.toml", RULES), scratch.path("data"));
-        let (listen, upstream) = (format!("127.0.0.1:{port}"), origin.url());
+        let (listen, upstream) = (format!("127.0.0.1:{port}"), upstream.map_or(origin.url(), Into::into));
         let args =
             ["edge", "--listen", &listen, "--upstream", &upstream, "--cert", &pem, "--rules", &rules, "--data", &data];
         Self { service: Service::start(&[&args, more].concat()), origin, port, roots, scratch }
     }
 
-    fn url(&self, path: &str) -> String {
+    pub(crate) fn url(&self, path: &str) -> String {
         format!("https://localhost:{}{path}", self.port)
     }
 
-    fn curl(&self, path: &str, options: &[&str]) -> Reply {
+    pub(crate) fn curl(&self, path: &str, options: &[&str]) -> Reply {
         curl(&self.url(path), options)
     }
 
@@ -90,7 +94,11 @@ impl Edge {
 
     fn tls_over(&self, stream: TcpStream, protocol: &str) -> Tls {
         let builder = ClientConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into());
-        let mut config = builder.with_safe_default_protocol_versions().unwrap().with_root_certificates(self.roots.clone()).with_no_client_auth();
+        let mut config = builder
+            .with_safe_default_protocol_versions()
+            .unwrap()
+            .with_root_certificates(self.roots.clone())
+            .with_no_client_auth();
         config.alpn_protocols = vec![protocol.into()];
         StreamOwned::new(ClientConnection::new(Arc::new(config), "localhost".try_into().unwrap()).unwrap(), stream)
     }
@@ -112,8 +120,8 @@ impl Edge {
 }
 
 #[derive(Debug)]
-struct Reply {
-    status: u16,
+pub(crate) struct Reply {
+    pub(crate) status: u16,
     headers: Value,
     body: String,
 }
@@ -126,12 +134,12 @@ impl Reply {
 
     /// What the origin says that it got.
     #[track_caller]
-    fn echo(&self) -> Value {
+    pub(crate) fn echo(&self) -> Value {
         serde_json::from_str(&self.body).unwrap_or_else(|_| panic!("{self:?}"))
     }
 }
 
-fn program(name: &str, args: &[&str]) -> Ran {
+pub(crate) fn program(name: &str, args: &[&str]) -> Ran {
     let mut command = Command::new(name);
     command.args(args).env("CGO_ENABLED", "0");
     run(command, b"")

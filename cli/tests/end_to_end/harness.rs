@@ -121,7 +121,12 @@ impl Answer {
 impl Service {
     /// Returns once it is ready.
     pub(crate) fn start(args: &[&str]) -> Self {
-        let mut service = Self::spawn(args, Vec::new());
+        Self::start_with(args, &[])
+    }
+
+    pub(crate) fn start_with(args: &[&str], variables: &[(&str, &str)]) -> Self {
+        let mut service =
+            Self::spawn(args, variables.iter().map(|(name, value)| ((*name).into(), (*value).into())).collect());
         service.wait_until_ready();
         service
     }
@@ -139,6 +144,11 @@ impl Service {
         let mut command = command(&[]);
         command.args(args).envs(variables.iter().cloned());
         Process::spawn(&args[0], command)
+    }
+
+    /// From its next start on.
+    pub(crate) fn set(&mut self, variable: &str, value: &str) {
+        self.variables.push((variable.into(), value.into()));
     }
 
     /// After `kill -9`, unless it has ended already.
@@ -161,8 +171,13 @@ impl Service {
     }
 
     pub(crate) fn post(&self, body: &[u8], headers: &[(&str, &str)]) -> Answer {
-        let request = agent().post(format!("{}/v1/events", self.url));
-        answer(headers.iter().fold(request, |request, (name, value)| request.header(*name, *value)).send(body))
+        self.send("POST", "/v1/events", body, headers)
+    }
+
+    pub(crate) fn send(&self, method: &str, route: &str, body: &[u8], headers: &[(&str, &str)]) -> Answer {
+        let request = ureq::http::Request::builder().method(method).uri(format!("{}{route}", self.url));
+        let request = headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
+        answer(agent().run(request.body(body).unwrap()))
     }
 
     pub(crate) fn signals(&self) -> Vec<Value> {

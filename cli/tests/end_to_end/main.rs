@@ -1,8 +1,11 @@
 //! The `whorl` binary, with real Kafka and ClickHouse. One test program, since each one takes long to link.
 
+mod access;
+mod alerts;
 mod analyze;
 mod captures;
 mod clients;
+mod control;
 mod dashboard;
 mod edge;
 mod exact;
@@ -16,3 +19,4 @@ mod score;
 mod services;
 mod snapshots;
 mod up;
+mod web;

@@ -3,20 +3,22 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 use std::{fmt, thread};
 
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use ureq::Body;
 use ureq::http::{Response, StatusCode, header};
-use ureq::tls::{RootCerts, TlsConfig};
+use ureq::tls::RootCerts;
+use ureq::typestate::WithoutBody;
+use ureq::{Body, RequestBuilder};
 use url::Url;
 use whorl_schemas::wire::SkipCounts;
 
-use crate::Backoff;
+use crate::agent::{TIMEOUT, hub_agent};
+use crate::{Backoff, Trust};
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
-/// For a whole exchange, on top of any time that the hub was asked to wait.
-const TIMEOUT: Duration = Duration::from_secs(60);
 const MAX_SNAPSHOT_BYTES: u64 = 4 << 30;
+const MAX_ORDERS_BYTES: u64 = 64 << 20;
 
 /// The address of `whorl up` or `whorl publish`. For sending, `whorl ingest` does too.
 #[derive(Clone)]
@@ -26,6 +28,7 @@ pub struct Hub {
     base: String,
     /// Without credentials, for messages.
     shown: String,
+    trust: Trust,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -42,6 +45,12 @@ pub enum Error {
     BadSnapshot { hub: String, cause: whorl_snapshot::Error },
     #[error("{}: {cause}", path.display())]
     Folder { path: PathBuf, cause: std::io::Error },
+}
+
+/// Orders as they came, unless their signature is wrong.
+pub(crate) struct Sent {
+    pub(crate) etag: String,
+    pub(crate) body: Result<Vec<u8>, String>,
 }
 
 /// What a hub did with a batch.
@@ -77,20 +86,13 @@ impl Hub {
         };
         let base = base_of(&url);
         url.set_username("").and_then(|()| url.set_password(None)).map_err(|()| Error::Address)?;
-        let tls = TlsConfig::builder().root_certs(RootCerts::PlatformVerifier);
-        let is_local = url.host_str() == Some("localhost")
-            || matches!(url.host(), Some(url::Host::Ipv4(ip)) if ip.is_loopback())
-            || matches!(url.host(), Some(url::Host::Ipv6(ip)) if ip.is_loopback());
-        let config = ureq::Agent::config_builder()
-            .tls_config(tls.build())
-            .proxy(ureq::Proxy::try_from_env().filter(|_| !is_local))
-            .http_status_as_error(false)
-            // A followed redirect would turn a POST into a GET, and its 200 into a false receipt.
-            .max_redirects(0)
-            .timeout_connect(Some(CONNECT_TIMEOUT))
-            .timeout_global(Some(TIMEOUT))
-            .user_agent(concat!("whorl/", env!("CARGO_PKG_VERSION")));
-        Ok(Self { agent: config.build().into(), base, shown: base_of(&url) })
+        let shown = base_of(&url);
+        Ok(Self { agent: hub_agent(&shown, RootCerts::PlatformVerifier), base, shown, trust: Trust::default() })
+    }
+
+    pub fn trusting(&self, trust: Trust) -> Self {
+        let roots = trust.authorities.clone().map_or(RootCerts::PlatformVerifier, |it| it.0);
+        Self { agent: hub_agent(&self.shown, roots), trust, ..self.clone() }
     }
 
     /// Sends events as JSON lines, and tries again for up to `patience`. The key makes sure that they count once.
@@ -101,26 +103,86 @@ impl Hub {
             let request =
                 self.agent.post(format!("{}/v1/events?input-format=whorl", self.base)).header("idempotency-key", key);
             let request = request.content_type("application/x-ndjson").header(header::CONTENT_ENCODING, "zstd");
-            self.json(request.send(&body[..]))
+            self.json(self.bearing(&self.trust.write_token, request).send(&body[..]))
         })
     }
 
     /// `GET /v1/status`, tried again for up to `patience`.
     pub fn status(&self, patience: Duration) -> Result<serde_json::Value, Error> {
-        self.persist(patience, || self.json(self.agent.get(format!("{}/v1/status", self.base)).call()))
+        self.persist(patience, || self.get("/v1/status"))
+    }
+
+    pub fn get<T: DeserializeOwned>(&self, route: &str) -> Result<T, Error> {
+        self.json(self.reading(route).call())
+    }
+
+    pub fn change_rules<T: DeserializeOwned>(&self, change: &serde_json::Value) -> Result<T, Error> {
+        let request = self.agent.patch(format!("{}/v1/rules", self.base)).content_type("application/json");
+        self.json(self.bearing(&None, request).send(change.to_string()))
+    }
+
+    pub fn add_model(&self, file: &[u8]) -> Result<serde_json::Value, Error> {
+        self.json(self.bearing(&None, self.agent.post(format!("{}/v1/models", self.base))).send(file))
+    }
+
+    /// The newest orders, unless they still have the tag `known` after `wait`.
+    pub(crate) fn orders(
+        &self,
+        known: Option<&str>,
+        wait: Duration,
+        report: [(&str, &str); 3],
+    ) -> Result<Option<Sent>, Error> {
+        let request = self.reading(&format!("/v1/rules/orders?wait={}", wait.as_secs())).query_pairs(report);
+        let Some(mut response) = self.long_poll(request, known, wait)? else { return Ok(None) };
+        let body = response
+            .body_mut()
+            .with_config()
+            .limit(MAX_ORDERS_BYTES)
+            .read_to_vec()
+            .map_err(|it| self.unavailable(it))?;
+        let value = |name| response.headers().get(name).and_then(|value| value.to_str().ok());
+        let signature = value("whorl-signature").and_then(|text| BASE64_STANDARD.decode(text).ok());
+        let vouched = self.vouch(&body, signature.as_deref());
+        Ok(Some(Sent {
+            etag: value("etag").unwrap_or_default().into(),
+            body: vouched.map(|()| body).map_err(Into::into),
+        }))
+    }
+
+    pub(crate) fn vouch(&self, message: &[u8], signature: Option<&[u8]>) -> Result<(), &'static str> {
+        self.trust.public_key.as_ref().map_or(Ok(()), |key| key.check(message, signature))
+    }
+
+    fn reading(&self, route: &str) -> RequestBuilder<WithoutBody> {
+        self.bearing(&self.trust.read_token, self.agent.get(format!("{}{route}", self.base)))
+    }
+
+    /// The admin's token stands in for the others.
+    fn bearing<B>(&self, token: &Option<String>, request: RequestBuilder<B>) -> RequestBuilder<B> {
+        match token.as_ref().or(self.trust.admin_token.as_ref()) {
+            Some(token) => request.header(header::AUTHORIZATION, format!("Bearer {token}")),
+            None => request,
+        }
+    }
+
+    fn long_poll(
+        &self,
+        mut request: RequestBuilder<WithoutBody>,
+        known: Option<&str>,
+        wait: Duration,
+    ) -> Result<Option<Response<Body>>, Error> {
+        if let Some(etag) = known {
+            request = request.header(header::IF_NONE_MATCH, etag);
+        }
+        let response = self.check(request.config().timeout_global(Some(wait + TIMEOUT)).build().call())?;
+        Ok(Some(response).filter(|response| response.status() != StatusCode::NOT_MODIFIED))
     }
 
     /// The newest snapshot's bytes, unless it is still the generation `known` after `wait`.
     pub(crate) fn snapshot(&self, known: Option<u64>, wait: Duration) -> Result<Option<Box<dyn Read>>, Error> {
-        let url = format!("{}/v1/snapshots/latest?wait={}", self.base, wait.as_secs());
-        let mut request = self.agent.get(url).header(header::ACCEPT_ENCODING, "zstd");
-        if let Some(generation) = known {
-            request = request.header(header::IF_NONE_MATCH, format!("\"{generation}\""));
-        }
-        let response = self.check(request.config().timeout_global(Some(wait + TIMEOUT)).build().call())?;
-        if response.status() == StatusCode::NOT_MODIFIED {
-            return Ok(None);
-        }
+        let request = self.reading(&format!("/v1/snapshots/latest?wait={}", wait.as_secs()));
+        let (request, known) = (request.header(header::ACCEPT_ENCODING, "zstd"), known.map(|it| format!("\"{it}\"")));
+        let Some(response) = self.long_poll(request, known.as_deref(), wait)? else { return Ok(None) };
         let is_compressed = response.headers().get(header::CONTENT_ENCODING).is_some_and(|name| name == "zstd");
         let mut body: Box<dyn Read> = Box::new(response.into_body().into_reader());
         if is_compressed {
@@ -156,7 +218,9 @@ impl Hub {
         }
         let body = response.body_mut().read_to_vec().unwrap_or_default();
         let body: serde_json::Value = serde_json::from_slice(&body).unwrap_or_default();
-        let why = body["error"].as_str().map(|why| format!(": {}", why.replace(char::is_control, " ")));
+        let why = body["error"]
+            .as_str()
+            .map(|why| format!(": {}", why.replace(|char: char| char.is_control() && char != '\n', " ")));
         let (hub, cause) = (self.to_string(), format!("{status}{}", why.unwrap_or_default()));
         if status.is_server_error() || matches!(status, StatusCode::REQUEST_TIMEOUT | StatusCode::TOO_MANY_REQUESTS) {
             let seconds =

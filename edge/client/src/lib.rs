@@ -1,14 +1,20 @@
-//! Sends events to a hub and pulls its snapshots, with blocking calls. Internal: not a stable API.
+//! Sends events to a hub and pulls its snapshots and rules, with blocking calls. Internal: not a stable API.
 //! Depends on `whorl-schemas` and `whorl-snapshot` alone.
 
 #![forbid(unsafe_code)]
 
+mod agent;
 mod backoff;
 mod hub;
+mod orders;
 mod pull;
 mod report;
+mod trust;
 
+pub use agent::web_agent;
 pub use backoff::Backoff;
 pub use hub::{Error, Hub, Receipt, new_batch_key};
+pub use orders::OrdersFollower;
 pub use pull::Puller;
 pub use report::{Counts, Reporter};
+pub use trust::{Authorities, PublicKey, Trust};

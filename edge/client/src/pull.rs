@@ -8,7 +8,7 @@ use whorl_snapshot::internal::Folder;
 use crate::{Backoff, Error, Hub};
 
 /// Under the minute after which proxies tend to cut a silent connection.
-const LONG_POLL: Duration = Duration::from_secs(25);
+pub(crate) const LONG_POLL: Duration = Duration::from_secs(25);
 
 /// Keeps a folder supplied with a hub's newest snapshot. Nothing gets a name in it before it has been checked.
 pub struct Puller {
@@ -53,10 +53,11 @@ impl Puller {
 
     fn pull(&mut self, wait: Duration) -> Result<Option<Snapshot>, Error> {
         let Some(body) = self.hub.snapshot(self.current, wait)? else { return Ok(None) };
-        let snapshot = match self.folder.receive(body, self.current) {
-            Err(whorl_snapshot::Error::Older { found, current }) if found == current => return Ok(None),
-            received => received.map_err(|cause| Error::BadSnapshot { hub: self.hub.to_string(), cause })?,
-        };
+        let snapshot =
+            match self.folder.receive_if(body, self.current, |it| self.hub.vouch(it.signed().0, it.signed().1)) {
+                Err(whorl_snapshot::Error::Older { found, current }) if found == current => return Ok(None),
+                received => received.map_err(|cause| Error::BadSnapshot { hub: self.hub.to_string(), cause })?,
+            };
         self.current = Some(snapshot.generation());
         let pruned = self.folder.prune(snapshot.generation(), Folder::KEEP);
         pruned.map_err(|cause| Error::Folder { path: self.folder.path().into(), cause })?;

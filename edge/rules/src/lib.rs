@@ -25,4 +25,4 @@ mod rules;
 pub use facts::Facts;
 pub use limit::Awaiting;
 pub use mistake::Mistakes;
-pub use rules::{Decision, Rules};
+pub use rules::{Decision, Rules, Summary};

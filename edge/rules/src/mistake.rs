@@ -30,6 +30,11 @@ impl Mistakes {
         mistakes.sort_by_key(|mistake| mistake.at);
         Self(mistakes.iter().take(Self::MAX).map(|mistake| mistake.locate(text)).collect())
     }
+
+    /// Each one's line, column, cause and help.
+    pub fn places(&self) -> impl Iterator<Item = (usize, usize, &str, &str)> {
+        self.0.iter().map(|it| (it.line, it.column, &*it.cause, &*it.help))
+    }
 }
 
 impl fmt::Display for Mistakes {

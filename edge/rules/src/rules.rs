@@ -1,3 +1,5 @@
+use std::sync::Arc;
+
 use whorl_schemas::{Action, Timestamp};
 
 use crate::expression::{Buffer, Expression, Reader};
@@ -5,7 +7,7 @@ use crate::limit::{Awaiting, RateLimit};
 use crate::{Facts, Mistakes, file};
 
 /// The rules of one file, in its order. Many threads may decide by them at once.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Rules {
     rules: Vec<Rule>,
     header_changes: Vec<HeaderChange>,
@@ -24,14 +26,31 @@ pub struct Decision {
     header_changes: u128,
 }
 
-#[derive(Debug)]
-pub(crate) struct Rule {
-    pub(crate) name: String,
-    pub(crate) when: Expression,
-    pub(crate) effect: Effect,
+/// A rule, for a list of them.
+#[derive(Clone, Copy, Debug)]
+pub struct Summary<'a> {
+    /// Its name.
+    pub name: &'a str,
+    /// What it does, or with `log_only` would do.
+    pub action: &'static str,
+    /// Whether it only logs.
+    pub log_only: bool,
+    /// From when on it is passed over.
+    pub expires: Option<Timestamp>,
+    /// Whether a stored event has all that it asks about.
+    pub reads_only_events: bool,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
+pub(crate) struct Rule {
+    pub(crate) name: String,
+    pub(crate) when: Arc<Expression>,
+    pub(crate) effect: Effect,
+    pub(crate) expires: Option<Timestamp>,
+    pub(crate) log_only: bool,
+}
+
+#[derive(Clone, Debug)]
 pub(crate) enum Effect {
     End(Action),
     Log,
@@ -40,15 +59,21 @@ pub(crate) enum Effect {
     ChangeHeader(usize),
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct HeaderChange {
     pub(crate) name: String,
     pub(crate) value: Option<String>,
 }
 
 impl HeaderChange {
-    /// A [`Decision`] has one bit for each.
-    pub(crate) const MAX_PER_FILE: usize = u128::BITS as usize;
+    /// A [`Decision`] has one bit for each, of an edge's own file and of the hub's.
+    pub(crate) const MAX_PER_FILE: usize = u128::BITS as usize / 2;
+}
+
+impl Rule {
+    fn matches(&self, reader: &mut Reader<'_>, now: Timestamp) -> bool {
+        self.expires.is_none_or(|expires| now < expires) && self.when.holds(reader)
+    }
 }
 
 impl Rules {
@@ -73,6 +98,50 @@ impl Rules {
     /// The rules' names, in order.
     pub fn names(&self) -> impl Iterator<Item = &str> {
         self.rules.iter().map(|rule| &*rule.name)
+    }
+
+    /// The rules, in order.
+    pub fn summaries(&self) -> impl Iterator<Item = Summary<'_>> {
+        self.rules.iter().map(|Rule { name, when, effect, expires, log_only }| {
+            let action = match effect {
+                Effect::End(action) => action.name(),
+                Effect::Log => Action::Log.name(),
+                Effect::Limit(_) => Action::RateLimit.name(),
+                Effect::ChangeHeader(_) => "change a header",
+            };
+            Summary {
+                name,
+                action,
+                log_only: *log_only,
+                expires: *expires,
+                reads_only_events: when.reads_only_events(),
+            }
+        })
+    }
+
+    /// These rules, and then those of another file. The result shares its rate limits' counters with both.
+    pub fn followed_by(&self, others: &Self) -> Self {
+        let mut all = self.clone();
+        all.header_changes.extend_from_slice(&others.header_changes);
+        all.rules.extend(others.rules.iter().cloned().map(|mut rule| {
+            if let Effect::ChangeHeader(change) = &mut rule.effect {
+                *change += self.header_changes.len();
+            }
+            rule
+        }));
+        all
+    }
+
+    /// Hands over each rule that a request reaches and matches, and counts nothing.
+    pub fn try_out(&self, facts: &Facts<'_>, now: Timestamp, mut matched: impl FnMut(usize)) {
+        let (mut path, mut scratch) = (Buffer::new(), Buffer::new());
+        let mut reader = Reader::new(facts, &mut path, &mut scratch);
+        for (index, rule) in self.rules.iter().enumerate().filter(|(_, rule)| rule.matches(&mut reader, now)) {
+            matched(index);
+            if matches!(rule.effect, Effect::End(_)) && !rule.log_only {
+                break;
+            }
+        }
     }
 
     /// The name of a [`Decision::rule`]; empty if there is no such rule.
@@ -100,21 +169,26 @@ impl Rules {
         let mut reader = Reader::new(facts, &mut path, &mut scratch);
         let mut decision = Decision::default();
         for (index, rule) in self.rules.iter().enumerate() {
-            if !rule.when.holds(&mut reader) {
+            if !rule.matches(&mut reader, now) {
                 continue;
             }
-            match &rule.effect {
-                Effect::End(Action::Challenge) if facts.request.solved_challenge => {}
-                Effect::End(action) => return Decision { action: *action, rule: Some(index), ..decision },
-                Effect::Log => (decision.action, decision.rule) = (Action::Log, decision.rule.or(Some(index))),
-                Effect::Limit(limit) => {
-                    if let retry_after_seconds @ Some(_) = limit.on_request(&mut reader, now) {
-                        let (action, rule) = (Action::RateLimit, Some(index));
-                        return Decision { action, rule, retry_after_seconds, ..decision };
-                    }
+            let (action, retry_after_seconds) = match &rule.effect {
+                Effect::End(Action::Challenge) if facts.request.solved_challenge => continue,
+                Effect::End(action) => (*action, None),
+                Effect::Limit(limit) => match limit.on_request(&mut reader, now) {
+                    None => continue,
+                    seconds => (Action::RateLimit, seconds),
+                },
+                Effect::ChangeHeader(change) if !rule.log_only => {
+                    decision.header_changes |= 1 << change;
+                    continue;
                 }
-                Effect::ChangeHeader(change) => decision.header_changes |= 1 << change,
+                Effect::Log | Effect::ChangeHeader(_) => (Action::Log, None),
+            };
+            if action != Action::Log && !rule.log_only {
+                return Decision { action, rule: Some(index), retry_after_seconds, ..decision };
             }
+            (decision.action, decision.rule) = (Action::Log, decision.rule.or(Some(index)));
         }
         decision
     }
@@ -127,7 +201,7 @@ impl Rules {
         for rule in &self.rules {
             if let Effect::Limit(limit) = &rule.effect
                 && limit.counts_responses()
-                && rule.when.holds(&mut reader)
+                && rule.matches(&mut reader, now)
             {
                 limit.await_response(&mut reader, &mut awaiting);
             }

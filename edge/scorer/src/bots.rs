@@ -1,5 +1,6 @@
 //! Bots that say who they are, and whether it is true.
 
+use std::collections::BTreeMap;
 use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 
@@ -9,7 +10,7 @@ use serde::Deserialize;
 
 use crate::Error;
 use crate::dns::Names;
-use crate::setup::read;
+use crate::reload::read;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -50,7 +51,7 @@ impl Category {
     }
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Bot {
     pub(crate) name: String,
     pub(crate) category: Category,
@@ -60,8 +61,8 @@ pub(crate) struct Bot {
     networks: Vec<IpNet>,
 }
 
-#[derive(Debug)]
-pub(crate) struct Bots {
+#[derive(Clone, Debug)]
+pub struct Bots {
     bots: Vec<Bot>,
     finder: AhoCorasick,
     bot_by_pattern: Vec<usize>,
@@ -107,7 +108,8 @@ impl Bots {
             if let Some(list) = entry.addresses_file {
                 let list = path.and_then(Path::parent).unwrap_or(Path::new("")).join(list);
                 lists.push(list.clone());
-                bot.networks.extend(networks_in(&list)?);
+                let networks = networks_in(&encoding_rs::UTF_8.decode(&read(&list)?).0);
+                bot.networks.extend(networks.map_err(|cause| Error::in_file(&list, cause))?);
             }
             bot.networks = IpNet::aggregate(&bot.networks);
         }
@@ -117,6 +119,26 @@ impl Bots {
         let mut finder = AhoCorasick::builder();
         finder.ascii_case_insensitive(true).match_kind(MatchKind::LeftmostLongest).kind(Some(AhoCorasickKind::DFA));
         Ok(Self { finder: finder.build(agents).map_err(|error| refusal(error.to_string()))?, bots, bot_by_pattern })
+    }
+
+    pub fn built_in() -> Self {
+        Self::load(None, &mut Vec::new()).expect("the tests load it")
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.bots.iter().map(|bot| &*bot.name)
+    }
+
+    pub fn ai_crawlers(&self) -> impl Iterator<Item = &str> {
+        self.bots.iter().filter(|bot| matches!(bot.category, Category::AiCrawler)).map(|bot| &*bot.name)
+    }
+
+    pub(crate) fn with_addresses(&self, by_name: &BTreeMap<String, Vec<IpNet>>) -> Self {
+        let mut all = self.clone();
+        for (bot, more) in all.bots.iter_mut().filter_map(|bot| by_name.get(&bot.name).map(|more| (bot, more))) {
+            bot.networks = IpNet::aggregate(&[&bot.networks[..], more].concat());
+        }
+        all
     }
 
     pub(crate) fn named_in(&self, ua: &str) -> Option<&Bot> {
@@ -159,12 +181,14 @@ fn network(text: &str) -> Option<IpNet> {
 }
 
 /// Operators publish their lists as JSON of several shapes, as CSV and as text. In all of them, an address is a word.
-fn networks_in(path: &Path) -> Result<Vec<IpNet>, Error> {
-    let text = encoding_rs::UTF_8.decode(&read(path)?).0.replace("\\/", "/");
+pub fn networks_in(text: &str) -> Result<Vec<IpNet>, &'static str> {
+    // An error page may well name an address, such as that of whoever asked.
+    let text =
+        Some(text).filter(|text| !text.trim_start().starts_with('<')).ok_or("it is a web page")?.replace("\\/", "/");
     let lines = text.lines().map(|line| line.split('#').next().unwrap_or(line));
     let words =
         lines.flat_map(|line| line.split(|letter: char| !letter.is_ascii_alphanumeric() && !".:/".contains(letter)));
     let networks: Vec<_> = words.filter_map(network).collect();
     // An error page in place of the list would make an impostor of every real bot.
-    if networks.is_empty() { Err(Error::in_file(path, "it holds no address")) } else { Ok(networks) }
+    if networks.is_empty() { Err("it holds no address") } else { Ok(IpNet::aggregate(&networks)) }
 }

@@ -14,6 +14,7 @@
 #![forbid(unsafe_code)]
 #![warn(missing_docs)]
 
+#[allow(missing_docs, reason = "internal")]
 mod bots;
 mod browsers;
 mod detection;
@@ -22,6 +23,9 @@ mod features;
 mod heuristics;
 mod model;
 mod options;
+#[allow(missing_docs, reason = "internal")]
+mod orders;
+mod reload;
 mod scorer;
 mod setup;
 mod verdict;
@@ -33,3 +37,10 @@ pub use verdict::Verdict;
 pub use whorl_attack::{Attack, MAX_BODY_BYTES};
 pub use whorl_rules::Awaiting;
 pub use whorl_schemas::{Action, Request};
+
+/// For Whorl's hub. Not a stable API.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::bots::{Bots, networks_in};
+    pub use crate::orders::{ORDERS_FORMAT, Orders, PackedModel};
+}

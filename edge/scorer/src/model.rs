@@ -7,12 +7,13 @@ use whorl_catboost::Category;
 
 use crate::Error;
 use crate::features::{CATEGORIES, FLOATS, Features};
-use crate::setup::read;
+use crate::reload::read;
 
 /// Under this, a request is likely automated.
 pub(crate) const HUMAN: u8 = 30;
 
-pub(crate) const MAX_SHADOWS: usize = 4;
+/// An operator's own, and the hub's.
+pub(crate) const MAX_SHADOWS: usize = 4 + 1;
 
 pub(crate) type Hashed = [Category; CATEGORIES.len()];
 
@@ -32,7 +33,7 @@ impl Model {
             .map_err(|cause| Error::in_file(path.unwrap_or(Path::new("the starter model")), cause))
     }
 
-    fn new(bytes: &[u8]) -> Result<Self, String> {
+    pub(crate) fn new(bytes: &[u8]) -> Result<Self, String> {
         let model = whorl_catboost::Model::from_bytes(bytes).map_err(|error| error.to_string())?;
         if let Some(loss) = model.loss().filter(|loss| !["Logloss", "CrossEntropy"].contains(loss)) {
             return Err(format!("its loss is {loss:?}, but a score needs the odds of a bot, as Logloss gives them"));
@@ -73,7 +74,7 @@ pub(crate) struct Shadow {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct ShadowReport {
-    /// Its file.
+    /// Its file, or its id on the hub.
     pub path: PathBuf,
     /// The requests that both scored.
     pub scored: u64,
@@ -84,9 +85,9 @@ pub struct ShadowReport {
 }
 
 impl Shadow {
-    pub(crate) fn load(path: &Path) -> Result<Self, Error> {
+    pub(crate) fn new(path: &Path, model: Model) -> Self {
         let name = path.file_name().unwrap_or_default().display().to_string();
-        Ok(Self { path: path.into(), name, model: Model::load(Some(path))?, counts: Default::default() })
+        Self { path: path.into(), name, model, counts: Default::default() }
     }
 
     /// Returns its own score.

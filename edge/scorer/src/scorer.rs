@@ -15,8 +15,9 @@ use crate::detection::{Finding, Findings};
 use crate::dns::Names;
 use crate::features::{Features, Known};
 use crate::model::{HUMAN, MAX_SHADOWS};
+use crate::orders::Compiled;
 use crate::setup::Setup;
-use crate::{Error, Options, ShadowReport, Verdict, heuristics};
+use crate::{Error, Options, ShadowReport, Verdict, heuristics, reload};
 
 /// The model may call a request automated only once it has seen this many requests from its address, or from its
 /// fingerprint if no browser has that. So being rare is never enough.
@@ -43,7 +44,7 @@ impl Scorer {
         let folder = options.snapshot.as_ref().filter(|path| path.is_dir());
         Ok(Self {
             reader: folder.map(|path| Reader::watch(path).map_err(|error| Error::in_file(path, error))).transpose()?,
-            setup: Cache::new(Setup::start(&options)?),
+            setup: Cache::new(reload::start(&options)?),
             max_snapshot_age: options.max_snapshot_age,
             names: Names::start(options.dns)?.map(Arc::new),
             dry_run: options.dry_run,
@@ -53,13 +54,20 @@ impl Scorer {
 
     /// It allocates nothing and waits for nothing. Each call counts toward the rate limits.
     pub fn score(&mut self, request: &Request<'_>) -> Verdict<'_> {
+        self.score_by(request, None)
+    }
+
+    /// With a snapshot that is `given` in place of its own.
+    #[doc(hidden)]
+    pub fn score_by(&mut self, request: &Request<'_>, given: Option<&Snapshot>) -> Verdict<'_> {
         let (setup, now) = (&**self.setup.load(), request.ts.unwrap_or_else(Timestamp::now));
         let (agent, mut findings) = (request.ua.map(classify), Findings::default());
         let look_up = |snapshot: &Snapshot| {
             let is_fresh = now.since(Timestamp::from_millis(snapshot.generation())) <= self.max_snapshot_age;
             is_fresh.then(|| look_up(snapshot, request, agent))
         };
-        let known = setup.snapshot.as_deref().map(look_up).or_else(|| self.reader.as_ref()?.with(look_up));
+        let known =
+            given.or(setup.own.snapshot.as_deref()).map(look_up).or_else(|| self.reader.as_ref()?.with(look_up));
         let lacked = match known {
             _ if request.ja4.is_none() => Some(Finding::NoJa4),
             None => Some(Finding::NoSnapshot),
@@ -81,11 +89,11 @@ impl Scorer {
             by_model(setup, request, &features, &known, &mut findings, &mut shadow_scores)
         });
         let category = bot.map(|bot| bot.category).or(findings.has(Finding::Crawler).then_some(bots::Category::Other));
-        let (signals, decision, is_dry_run) = (known.signals, Default::default(), self.dry_run);
+        let (signals, decision, is_dry_run) = (known.signals, Default::default(), self.dry_run || setup.observe_only);
         let solved_challenge = request.solved_challenge;
         let mut verdict = Verdict {
             score,
-            attack: self.inspector.inspect(&setup.attack_model, request),
+            attack: self.inspector.inspect(&setup.own.attack_model, request),
             findings,
             bot,
             category,
@@ -111,15 +119,21 @@ impl Scorer {
         }
     }
 
+    /// Has all clones follow a hub's orders, and returns their version. After an error, the old ones stay.
+    #[doc(hidden)]
+    pub fn obey(&self, orders: &[u8]) -> Result<u64, Error> {
+        Compiled::from_json(orders).and_then(|it| Setup::change_orders(self.setup.arc_swap(), it)).map_err(Error)
+    }
+
     /// Why the newest version of a file is not in use, for logs and health checks. The one before it is.
     pub fn refusals(&self) -> Vec<Error> {
         let of_folder = self.reader.as_ref().and_then(Reader::refusal).map(Error);
-        self.setup.arc_swap().load().refusals.iter().cloned().chain(of_folder).collect()
+        self.setup.arc_swap().load().own.refusals.iter().cloned().chain(of_folder).collect()
     }
 
     /// How long ago the snapshot in use was made. `None` if there is none.
     pub fn snapshot_age(&self) -> Option<Duration> {
-        let of_file = self.setup.arc_swap().load().snapshot.as_deref().map(Snapshot::age);
+        let of_file = self.setup.arc_swap().load().own.snapshot.as_deref().map(Snapshot::age);
         of_file.or_else(|| self.reader.as_ref()?.age())
     }
 

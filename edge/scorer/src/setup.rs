@@ -1,27 +1,22 @@
-//! The files that a scorer works from, and the thread that reads them again when they change.
+//! All that a scorer works from: the operator's own files, and the hub's orders after them.
 
-use std::fs::{self, File};
-use std::io::Read;
-use std::path::{Path, PathBuf};
-use std::sync::{Arc, Weak};
-use std::thread;
-use std::time::{Duration, SystemTime};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use arc_swap::ArcSwap;
 use whorl_rules::Rules;
 use whorl_snapshot::Snapshot;
 
+use crate::Error;
 use crate::bots::Bots;
-use crate::model::{MAX_SHADOWS, Model, Shadow};
-use crate::{Error, Options};
+use crate::model::{Model, Shadow};
+use crate::orders::Compiled;
 
-const POLL_INTERVAL: Duration = Duration::from_millis(250);
-const MAX_FILE_BYTES: u64 = 256 << 20;
-
+/// What the operator's files hold, or the built-in parts in their place.
 #[derive(Clone)]
-pub(crate) struct Setup {
+pub(crate) struct Own {
     pub(crate) rules: Arc<Rules>,
     pub(crate) model: Arc<Model>,
+    pub(crate) is_model_chosen: bool,
     pub(crate) shadows: Vec<Arc<Shadow>>,
     pub(crate) attack_model: Arc<whorl_attack::Model>,
     pub(crate) bots: Arc<Bots>,
@@ -31,133 +26,65 @@ pub(crate) struct Setup {
     pub(crate) refusals: Vec<Error>,
 }
 
-#[derive(Clone, Copy)]
-enum Part {
-    Rules,
-    Model,
-    Shadow(usize),
-    AttackModel,
-    Bots,
-    Snapshot,
-}
-
-/// A part, with the files that it was last read from.
-struct Watched {
-    part: Part,
-    files: Vec<PathBuf>,
-    read_at: Stamps,
-    seen_at: Stamps,
-    refusal: Option<Error>,
-}
-
-type Stamps = Vec<Option<(u64, SystemTime)>>;
-
-pub(crate) fn read(path: &Path) -> Result<Vec<u8>, Error> {
-    let mut bytes = Vec::new();
-    match File::open(path).and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)) {
-        Ok(length) if length as u64 > MAX_FILE_BYTES => Err(Error::in_file(path, "it has over 256 MiB")),
-        Ok(_) => Ok(bytes),
-        Err(error) => Err(Error::in_file(path, error)),
-    }
+pub(crate) struct Setup {
+    pub(crate) own: Own,
+    hub: Option<Arc<Compiled>>,
+    pub(crate) rules: Rules,
+    pub(crate) model: Arc<Model>,
+    pub(crate) shadows: Vec<Arc<Shadow>>,
+    pub(crate) bots: Bots,
+    pub(crate) observe_only: bool,
+    /// Files and orders change on threads of their own, and neither may undo the other.
+    changing: Arc<Mutex<()>>,
 }
 
 impl Setup {
-    /// At the start there is nothing to fall back on, so a bad file is an error.
-    pub(crate) fn start(options: &Options) -> Result<Arc<ArcSwap<Self>>, Error> {
-        if options.shadow_models.len() > MAX_SHADOWS {
-            return Err(Error(format!(
-                "{} shadow models are past the limit of {MAX_SHADOWS}",
-                options.shadow_models.len()
-            )));
-        }
-        let mut setup = Self {
-            rules: Arc::default(),
-            model: Arc::new(Model::load(None)?),
-            shadows: Vec::new(),
-            attack_model: Arc::new(whorl_attack::Model::built_in()),
-            bots: Arc::new(Bots::load(None, &mut Vec::new())?),
-            snapshot: None,
-            refusals: Vec::new(),
-        };
-        let snapshot = options.snapshot.as_ref().filter(|path| !path.is_dir());
-        let shadows = options.shadow_models.iter().enumerate().map(|(index, path)| (Part::Shadow(index), Some(path)));
-        let parts = [
-            (Part::Rules, &options.rules),
-            (Part::Model, &options.model),
-            (Part::AttackModel, &options.attack_model),
-            (Part::Bots, &options.bots),
-        ];
-        let parts = parts
-            .into_iter()
-            .map(|(part, path)| (part, path.as_ref()))
-            .chain([(Part::Snapshot, snapshot)])
-            .chain(shadows);
-        let mut watched = Vec::new();
-        for (part, path) in parts.filter_map(|(part, path)| Some((part, path?))) {
-            let mut it =
-                Watched { part, files: vec![path.clone()], read_at: Vec::new(), seen_at: Vec::new(), refusal: None };
-            it.load(&mut setup)?;
-            watched.push(it);
-        }
-        let current = Arc::new(ArcSwap::from_pointee(setup));
-        if !watched.is_empty() {
-            let (current, thread) = (Arc::downgrade(&current), thread::Builder::new().name("whorl-reload".into()));
-            thread.spawn(move || watch(&current, watched)).map_err(|error| Error(error.to_string()))?;
-        }
-        Ok(current)
-    }
-}
-
-impl Watched {
-    fn stamps(&self) -> Stamps {
-        self.files.iter().map(|path| fs::metadata(path).and_then(|it| Ok((it.len(), it.modified()?))).ok()).collect()
+    pub(crate) fn new(own: Own) -> Self {
+        Self::joined(own, None, Arc::default())
     }
 
-    fn load(&mut self, setup: &mut Setup) -> Result<(), Error> {
-        self.read_at = self.stamps();
-        let path = &self.files[0].clone();
-        match self.part {
-            Part::Rules => {
-                let mut rules = Rules::parse(&read(path)?).map_err(|mistakes| Error::in_file(path, mistakes))?;
-                rules.keep_counts_of(&setup.rules);
-                setup.rules = Arc::new(rules);
-            }
-            Part::Model => setup.model = Arc::new(Model::load(Some(path))?),
-            Part::Shadow(index) => {
-                _ = setup.shadows.splice(index..setup.shadows.len().min(index + 1), [Arc::new(Shadow::load(path)?)])
-            }
-            Part::AttackModel => {
-                let model = whorl_attack::Model::from_bytes(&read(path)?);
-                setup.attack_model = Arc::new(model.map_err(|error| Error::in_file(path, error))?);
-            }
-            Part::Bots => {
-                self.files.truncate(1);
-                setup.bots = Arc::new(Bots::load(Some(path), &mut self.files)?);
-            }
-            // A copy, since someone may write over a file of their own.
-            Part::Snapshot => {
-                let bytes = fs::read(path).map_err(|error| Error::in_file(path, error))?;
-                setup.snapshot =
-                    Some(Arc::new(Snapshot::from_bytes(&bytes).map_err(|error| Error::in_file(path, error))?));
-            }
+    fn joined(own: Own, hub: Option<Arc<Compiled>>, changing: Arc<Mutex<()>>) -> Self {
+        let from_hub = hub.as_deref();
+        let hubs_model = from_hub.and_then(|hub| hub.model.as_ref()).filter(|_| !own.is_model_chosen);
+        Self {
+            rules: own.rules.followed_by(from_hub.map_or(&Rules::default(), |hub| &hub.rules)),
+            model: Arc::clone(hubs_model.unwrap_or(&own.model)),
+            shadows: own.shadows.iter().chain(from_hub.and_then(|hub| hub.shadow.as_ref())).cloned().collect(),
+            bots: own.bots.with_addresses(from_hub.map_or(&Default::default(), |hub| &hub.orders.addresses)),
+            observe_only: from_hub.is_some_and(|hub| hub.orders.observe_only),
+            own,
+            hub,
+            changing,
         }
-        Ok(())
     }
-}
 
-fn watch(current: &Weak<ArcSwap<Setup>>, mut watched: Vec<Watched>) {
-    loop {
-        thread::sleep(POLL_INTERVAL);
-        let Some(current) = current.upgrade() else { return };
-        for index in 0..watched.len() {
-            let (stamps, it) = (watched[index].stamps(), &mut watched[index]);
-            // Half of a rules file may well be valid, so a file must have stood still for one round.
-            if std::mem::replace(&mut it.seen_at, stamps.clone()) == stamps && stamps != it.read_at {
-                let mut setup = Setup::clone(&current.load());
-                it.refusal = it.load(&mut setup).err();
-                setup.refusals = watched.iter().filter_map(|it| it.refusal.clone()).collect();
-                current.store(Arc::new(setup));
+    pub(crate) fn change_own(current: &ArcSwap<Self>, own: Own) {
+        Self::change(current, |parts| parts.0 = own);
+    }
+
+    /// Returns their version.
+    pub(crate) fn change_orders(current: &ArcSwap<Self>, mut new: Compiled) -> Result<u64, String> {
+        Self::change(current, |(_, hub)| {
+            if let Some(old) = hub {
+                if new.orders.issued < old.orders.issued {
+                    let version = old.orders.version;
+                    return Err(format!(
+                        "they are older than version {version}, which is in use; save a change to replace it"
+                    ));
+                }
+                new.rules.keep_counts_of(&old.rules);
             }
-        }
+            Ok(hub.insert(Arc::new(new)).orders.version)
+        })
+    }
+
+    fn change<T>(current: &ArcSwap<Self>, change: impl FnOnce(&mut (Own, Option<Arc<Compiled>>)) -> T) -> T {
+        let changing = Arc::clone(&current.load().changing);
+        let _turn = changing.lock().unwrap_or_else(PoisonError::into_inner);
+        let old = current.load_full();
+        let mut parts = (old.own.clone(), old.hub.clone());
+        let outcome = change(&mut parts);
+        current.store(Arc::new(Self::joined(parts.0, parts.1, Arc::clone(&changing))));
+        outcome
     }
 }

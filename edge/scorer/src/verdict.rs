@@ -69,6 +69,11 @@ impl<'a> Verdict<'a> {
         self.category.map(Category::name)
     }
 
+    /// The known bot that it claims to be, verified or not, such as `GPTBot`.
+    pub fn bot_name(&self) -> Option<&'a str> {
+        self.bot.map(|bot| &*bot.name)
+    }
+
     /// What the rules say is to be done.
     pub fn action(&self) -> Action {
         self.withheld().map_or(self.decision.action, |_| Action::Log)
@@ -120,7 +125,7 @@ impl<'a> Verdict<'a> {
             verified_bot: self.is_verified_bot(),
             bot_category: self.bot_category().filter(|_| self.is_verified_bot()),
             claimed_category: self.bot_category(),
-            bot_name: self.bot.map(|bot| &*bot.name),
+            bot_name: self.bot_name(),
             static_resource: request.is_for_static_resource(),
             detection_ids: &ids[..count],
             attack_scores: Some([self.attack.score(), self.attack.sqli(), self.attack.xss(), self.attack.rce()]),

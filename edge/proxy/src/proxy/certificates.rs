@@ -62,7 +62,11 @@ fn provider() -> Arc<CryptoProvider> {
 /// For the edge's own connections. Without `trusts_system` it trusts nobody, and needs no root certificates.
 pub(super) fn client_config(trusts_system: bool) -> Result<ClientConfig, rustls::Error> {
     let builder = ClientConfig::builder_with_provider(provider()).with_safe_default_protocol_versions()?;
-    let builder = if trusts_system { builder.with_platform_verifier()? } else { builder.with_root_certificates(RootCertStore::empty()) };
+    let builder = if trusts_system {
+        builder.with_platform_verifier()?
+    } else {
+        builder.with_root_certificates(RootCertStore::empty())
+    };
     Ok(builder.with_no_client_auth())
 }
 

@@ -51,6 +51,10 @@ const OPERATORS: [(&[&str], Operator); 11] = [
 ];
 
 impl Comparison {
+    pub(super) fn field(&self) -> &Field {
+        &self.operand.field
+    }
+
     pub(super) fn holds(&self, reader: &mut Reader<'_>) -> bool {
         let passes = |value| self.test.as_ref().is_some_and(|test| test.passes(value));
         if self.operand.pick == Pick::Each {
@@ -163,10 +167,12 @@ impl Operator {
             (Type::Number, Self::Eq | Self::Ne) => {
                 Test::Numbers(Ranges::new(literal::number(cursor).map(|number| vec![(number, number)])?))
             }
-            (Type::Number, Self::In) => Test::Numbers(Ranges::new(literal::set(cursor, literal::number_range)?)),
+            (Type::Number, Self::In) => Test::Numbers(Ranges::new(literal::bare_set(cursor, literal::number_range)?)),
             (Type::Number, Self::Order(order)) => Test::NumberOrder(order, literal::number(cursor)?),
             (Type::Address, Self::Eq | Self::Ne) => Test::Addresses(Ranges::new(vec![literal::address(cursor)?])),
-            (Type::Address, Self::In) => Test::Addresses(Ranges::new(literal::set(cursor, literal::address_range)?)),
+            (Type::Address, Self::In) => {
+                Test::Addresses(Ranges::new(literal::bare_set(cursor, literal::address_range)?))
+            }
             (Type::Text, Self::Order(order)) => Test::TextOrder(order, literal::text(cursor)?.bytes),
             (Type::Text, Self::Matches) => Test::Regex(budget.compile(cursor)?),
             (Type::Text, Self::Eq | Self::Ne) => match literal::text(cursor)? {
@@ -174,7 +180,7 @@ impl Operator {
                 text if text.bytes.is_empty() && matches!(self, Self::Ne) => Test::texts(vec![text.bytes]),
                 text => return spelling::one_of(operand, vec![text]),
             },
-            (Type::Text, Self::In) => return spelling::one_of(operand, literal::set(cursor, literal::text)?),
+            (Type::Text, Self::In) => return spelling::one_of(operand, literal::text_set(cursor)?),
             (Type::Text, _) => {
                 let text = literal::text(cursor)?;
                 let mut pieces = match self {

@@ -1,3 +1,4 @@
+use super::Lists;
 use crate::mistake::{CURLY_QUOTES, Mistake};
 
 /// A place in an expression, always past any white space.
@@ -5,13 +6,14 @@ pub(super) struct Cursor<'a> {
     text: &'a str,
     at: usize,
     depth: usize,
+    pub(super) lists: Option<&'a Lists>,
 }
 
 impl<'a> Cursor<'a> {
     const MAX_DEPTH: usize = 32;
 
     pub(super) fn new(text: &'a str) -> Self {
-        let mut cursor = Self { text: text.trim_end(), at: 0, depth: 0 };
+        let mut cursor = Self { text: text.trim_end(), at: 0, depth: 0, lists: None };
         cursor.advance(0);
         cursor
     }
@@ -64,10 +66,7 @@ impl<'a> Cursor<'a> {
         let found = match self.rest().chars().next() {
             None => "the end".into(),
             Some(char) if CURLY_QUOTES.contains(&char) => return Mistake::curly_quote(self.at),
-            Some('$') => {
-                let help = "write the list's items in place, as in ip.src in {192.0.2.0/24 198.51.100.7}";
-                return Mistake::new(self.at, "named lists are not supported", help);
-            }
+            Some('$') => return Mistake::new(self.at, "a list can stand only after `in`", "write ip.src in $office"),
             Some(char) if !char.is_ascii_graphic() => format!("the character U+{:04X}", u32::from(char)),
             Some(char) if self.bare_value().is_empty() => format!("`{char}`"),
             Some(_) => format!("`{}`", self.bare_value()),

@@ -123,6 +123,22 @@ impl Field {
         }
     }
 
+    /// Whether a stored event and its verdict have it.
+    pub(super) fn is_in_events(&self) -> bool {
+        !matches!(
+            self,
+            Self::Uri(UriPart::Query | UriPart::PathAndQuery | UriPart::Full, _)
+                | Self::Joined { .. }
+                | Self::Header(_)
+                | Self::HeaderNames
+                | Self::HeaderValues
+                | Self::Ja3
+                | Self::AttackScore(_)
+                | Self::AttackClass
+                | Self::Truncated
+        )
+    }
+
     pub(super) fn is_array(&self) -> bool {
         matches!(self, Self::Header(_) | Self::HeaderNames | Self::HeaderValues | Self::DetectionIds)
     }

@@ -91,10 +91,25 @@ pub(super) fn address_range(cursor: &mut Cursor<'_>) -> Result<(IpAddr, IpAddr),
     })
 }
 
-pub(super) fn set<T>(
+/// Numbers or addresses, in braces or in a named list.
+pub(super) fn bare_set<T>(
     cursor: &mut Cursor<'_>,
     item: impl Fn(&mut Cursor<'_>) -> Result<T, Mistake>,
 ) -> Result<Vec<T>, Mistake> {
+    let Some(lists) = cursor.lists.filter(|_| cursor.eat("$")) else { return set(cursor, item) };
+    lists.items(cursor, |text| {
+        let mut inside = Cursor::new(text);
+        item(&mut inside).ok().filter(|_| inside.rest().is_empty())
+    })
+}
+
+pub(super) fn text_set(cursor: &mut Cursor<'_>) -> Result<Vec<Text>, Mistake> {
+    let Some(lists) = cursor.lists.filter(|_| cursor.eat("$")) else { return set(cursor, text) };
+    let at = cursor.at();
+    lists.items(cursor, |text| Some(Text { at, bytes: text.into() }))
+}
+
+fn set<T>(cursor: &mut Cursor<'_>, item: impl Fn(&mut Cursor<'_>) -> Result<T, Mistake>) -> Result<Vec<T>, Mistake> {
     cursor.expect("{", "put the values between braces, with spaces between them")?;
     let mut items = Vec::new();
     while !cursor.eat("}") {

@@ -3,6 +3,7 @@
 mod comparison;
 mod cursor;
 mod field;
+mod lists;
 mod literal;
 mod operand;
 mod pattern;
@@ -13,6 +14,7 @@ mod uri;
 
 use self::comparison::Comparison;
 use self::cursor::Cursor;
+pub(crate) use self::lists::Lists;
 pub(crate) use self::operand::Operand;
 pub(crate) use self::pattern::RegexBudget;
 pub(crate) use self::reader::{Buffer, Reader, Value};
@@ -39,8 +41,9 @@ const JOINTS: [(Joint, [&str; 2]); 3] =
     [(Joint::Or, ["or", "||"]), (Joint::Xor, ["xor", "^^"]), (Joint::And, ["and", "&&"])];
 
 impl Expression {
-    pub(crate) fn parse(text: &str, budget: &mut RegexBudget) -> Result<Self, Mistake> {
+    pub(crate) fn parse(text: &str, lists: &Lists, budget: &mut RegexBudget) -> Result<Self, Mistake> {
         let mut cursor = Cursor::new(text);
+        cursor.lists = Some(lists);
         let expression = Self::chain(&mut cursor, budget, 0)?;
         cursor.end("`and`, `or` or the end", "join comparisons with and, or or xor, in lower case")?;
         Ok(expression)
@@ -54,6 +57,15 @@ impl Expression {
             Self::Chain(Joint::Or, parts) => parts.iter().any(|part| part.holds(reader)),
             Self::Chain(Joint::Xor, parts) => parts.iter().fold(false, |odd, part| odd ^ part.holds(reader)),
             Self::Chain(Joint::And, parts) => parts.iter().all(|part| part.holds(reader)),
+        }
+    }
+
+    pub(crate) fn reads_only_events(&self) -> bool {
+        match self {
+            Self::Constant(_) => true,
+            Self::Comparison(comparison) => comparison.field().is_in_events(),
+            Self::Not(inner) => inner.reads_only_events(),
+            Self::Chain(_, parts) => parts.iter().all(Self::reads_only_events),
         }
     }
 

@@ -8,7 +8,7 @@ use crate::limit::{RateLimit, Terms};
 use crate::mistake::Mistake;
 use crate::rules::{Effect, HeaderChange};
 
-const COMMON_KEYS: [&str; 3] = ["name", "when", "action"];
+const COMMON_KEYS: [&str; 5] = ["name", "when", "action", "log_only", "expires"];
 const LIMIT_KEYS: [&str; 4] = ["limit", "period", "by", "statuses"];
 const HEADER_KEYS: [&str; 2] = ["header", "value"];
 

@@ -5,12 +5,14 @@ mod setting;
 mod syntax;
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
+use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 use self::effect::Effects;
 use self::setting::{Setting, Settings};
-use crate::expression::{Expression, RegexBudget};
+use crate::expression::{Expression, Lists, RegexBudget};
 use crate::mistake::{Mistake, Mistakes};
 use crate::rules::{HeaderChange, Rule, Rules};
 
@@ -32,10 +34,14 @@ pub(crate) fn read(file: &[u8]) -> Result<(Vec<Rule>, Vec<HeaderChange>), Mistak
     let document = DeTable::parse(&text).map_err(|error| Mistakes::new(&text, vec![syntax::explain(&text, &error)]))?;
 
     let mut reading = Reading::default();
+    if let Some(lists) = document.get_ref().get("lists") {
+        reading.lists(&text, lists);
+    }
     for (key, value) in document.get_ref() {
         let at = key.span().start;
         match (&**key.get_ref(), value.get_ref()) {
             _ if reading.mistakes.len() >= Mistakes::MAX => break,
+            ("lists", _) => {}
             ("rule", DeValue::Array(rules)) => {
                 reading.rules(rules.iter().map(|rule| Setting::new(&text, "rule", rule)))
             }
@@ -43,7 +49,7 @@ pub(crate) fn read(file: &[u8]) -> Result<(Vec<Rule>, Vec<HeaderChange>), Mistak
             (key @ ("name" | "when" | "action"), _) => {
                 reading.mistakes.push(Mistake::new(at, format!("`{key}` is outside of any rule"), SHAPE));
             }
-            (key, _) => reading.mistakes.push(Mistake::unknown(at, "key", key, ["rule"], SHAPE)),
+            (key, _) => reading.mistakes.push(Mistake::unknown(at, "key", key, ["rule", "lists"], SHAPE)),
         }
     }
     match reading.mistakes.is_empty() {
@@ -56,12 +62,33 @@ pub(crate) fn read(file: &[u8]) -> Result<(Vec<Rule>, Vec<HeaderChange>), Mistak
 struct Reading {
     rules: Vec<Rule>,
     names: HashSet<String>,
+    lists: Lists,
     effects: Effects,
     regex_budget: RegexBudget,
     mistakes: Vec<Mistake>,
 }
 
 impl Reading {
+    fn lists<'a>(&mut self, text: &'a str, lists: &'a Spanned<DeValue<'a>>) {
+        let help = "write a line [lists], and under it lines such as office = [\"192.0.2.0/24\"]";
+        let Some(table) = lists.get_ref().as_table() else {
+            return self.mistakes.push(Mistake::new(lists.span().start, "`lists` is a table", help));
+        };
+        for (name, items) in table {
+            if !name.get_ref().chars().all(|char| char.is_ascii_alphanumeric() || char == '_') {
+                self.mistakes.push(Mistake::new(
+                    name.span().start,
+                    "a list's name has only letters, digits and _",
+                    help,
+                ));
+            }
+            let items = Setting::new(text, "lists", items).list(usize::MAX).unwrap_or_default();
+            self.lists
+                .by_name
+                .insert(name.get_ref().to_string(), items.iter().map(|it| it.as_written().into()).collect());
+        }
+    }
+
     fn rules<'a>(&mut self, rules: impl ExactSizeIterator<Item = Setting<'a>>) {
         let count = rules.len();
         if count > MAX_RULES {
@@ -92,9 +119,13 @@ impl Reading {
         let name = settings.require("name").and_then(|name| self.name(name));
         let when = settings
             .require("when")
-            .and_then(|when| when.parse(|text| Expression::parse(text, &mut self.regex_budget)));
-        match (name, when, self.effects.read(settings)) {
-            (Ok(name), Ok(when), Ok(effect)) => self.rules.push(Rule { name, when, effect }),
+            .and_then(|when| when.parse(|text| Expression::parse(text, &self.lists, &mut self.regex_budget)));
+        let expires = settings.get("expires").map(Setting::moment).transpose();
+        let log_only = settings.get("log_only").map_or(Ok(false), Setting::flag);
+        match (name, when, self.effects.read(settings).and_then(|effect| Ok((effect, expires?, log_only?)))) {
+            (Ok(name), Ok(when), Ok((effect, expires, log_only))) => {
+                self.rules.push(Rule { name, when: Arc::new(when), effect, expires, log_only });
+            }
             (name, when, effect) => self.mistakes.extend([name.err(), when.err(), effect.err()].into_iter().flatten()),
         }
     }

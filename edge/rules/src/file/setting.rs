@@ -4,6 +4,7 @@ use std::ops::RangeInclusive;
 
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
+use whorl_schemas::Timestamp;
 
 use super::syntax::offset_as_written;
 use crate::mistake::Mistake;
@@ -82,6 +83,28 @@ impl<'a> Setting<'a> {
         number.filter(|number| range.contains(number)).ok_or_else(|| {
             let cause = format!("`{}` takes a whole number from {} to {}", self.key, range.start(), range.end());
             self.mistake(cause, "write such a number, without quotes")
+        })
+    }
+
+    pub(super) fn flag(self) -> Result<bool, Mistake> {
+        let not_flag = || self.mistake(format!("`{}` takes true or false", self.key), "write it without quotes");
+        self.value.get_ref().as_bool().ok_or_else(not_flag)
+    }
+
+    /// A string's value, or any other as it is written.
+    pub(super) fn as_written(self) -> &'a str {
+        self.text().unwrap_or(&self.file[self.value.span()])
+    }
+
+    /// Edges are in many time zones, so it must name its own.
+    pub(super) fn moment(self) -> Result<Timestamp, Mistake> {
+        let text = self.as_written().trim();
+        let has_zone = text.get(10..).is_some_and(|time| time.contains(['Z', 'z', '+', '-']));
+        text.parse().ok().filter(|_| has_zone).ok_or_else(|| {
+            self.mistake(
+                format!("`{}` takes a date, a time and a zone", self.key),
+                "write one such as 2026-01-31T18:00:00Z",
+            )
         })
     }
 

@@ -47,3 +47,33 @@ fn a_file_reads_the_same_however_it_was_saved() {
         assert_eq!(rules.decide(&visitor(), at(0)).rule.map(|rule| rules.name(rule)), Some("é"));
     }
 }
+
+#[test]
+fn a_rule_can_only_log_can_expire_and_can_name_a_list() {
+    let lists = "[lists]\noffice = ['192.0.2.0/29']\nnumbers = [64500, '1..5']\nnames = ['GPTBot']\n";
+    let when = "ip.src in $office and ip.src.asnum in $numbers and whorl.bot_name in $names";
+    let first = rule("a", when, "block", "expires = 2027-01-15T09:00:01+01:00");
+    let limit = rule("b", "true", "rate_limit", "limit = 1\nperiod = '1h'\nlog_only = true");
+    let rules = parse(&format!("{first}{limit}{lists}"));
+    let actions = [999, 1000, 1001].map(|millis| rules.decide(&visitor(), at(millis)).action);
+    assert_eq!(actions, [Action::Block, Action::Allow, Action::Log]);
+
+    for (file, cause) in [
+        (rule("a", "true", "log", "expires = 2027-01-15T09:00:01"), "a zone"),
+        (rule("a", "ip.src in $names", "log", "") + lists, "`GPTBot` in this list"),
+        (rule("a", "ip.src in $ofice", "log", "") + lists, "did you mean `office`"),
+    ] {
+        assert!(Rules::parse(file.as_bytes()).unwrap_err().to_string().contains(cause), "{file}");
+    }
+}
+
+#[test]
+fn a_second_file_runs_after_the_first_with_its_own_headers() {
+    let [own, hubs] =
+        ["X-A", "X-B"].map(|name| parse(&rule(name, "true", "remove_header", &format!("header = '{name}'"))));
+    let both = own.followed_by(&hubs);
+    assert_eq!(
+        both.header_changes(&both.decide(&visitor(), at(0))).collect::<Vec<_>>(),
+        [("X-A", None), ("X-B", None)]
+    );
+}

@@ -39,7 +39,7 @@ fn a_mistake_in_an_expression_is_named_and_placed() {
     for (when, words) in [
         ("§", "expected a field, found the end"),
         ("§score lt 30", "did you mean `cf.bot_management.score`?"),
-        ("ip.src in §$office", "named lists are not supported"),
+        ("ip.src in $§office", "unknown list `office`"),
         ("ip.src eq §192.0.2.0/24", "for a network"),
         ("ip.src in {§192.0.2.0/33}", "expected an address"),
         ("ip.src §not in {::1}", "put `not` before"),

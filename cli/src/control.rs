@@ -1,0 +1,82 @@
+//! A hub's rules, and what it does on a schedule: address lists, `robots.txt` and alerts.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use whorl_control::{AddressList, Control, Store, published_lists};
+use whorl_dashboard::{Dashboard, Webhook};
+use whorl_service::signing::SigningKey;
+
+use crate::serve::Service;
+use crate::{access, flags};
+
+const ADDRESSES_INTERVAL: Duration = Duration::from_secs(6 * 3600);
+
+#[derive(clap::Args)]
+pub(crate) struct ControlFlags {
+    /// Sign snapshots and rules with this Ed25519 key, in PEM form
+    #[arg(long, env = "WHORL_SIGNING_KEY", value_name = "FILE")]
+    signing_key: Option<PathBuf>,
+    /// Fetch the addresses that bots' operators publish this often, and hand them to the edges [default: never]
+    #[arg(long, env = "WHORL_REFRESH_BOT_ADDRESSES", value_name = "DURATION", value_parser = flags::duration)]
+    #[arg(num_args = 0..=1, default_missing_value = "6h")]
+    refresh_bot_addresses: Option<Duration>,
+    /// Fetch these lists, and not the built-in ones. May be repeated
+    #[arg(long, env = "WHORL_BOT_ADDRESSES", value_name = "BOT=URL", value_delimiter = ',')]
+    bot_addresses: Vec<AddressList>,
+    /// The site's robots.txt, to show which AI crawlers ignore it [default: that of --upstream]
+    #[arg(long, env = "WHORL_ROBOTS_TXT", value_name = "URL|FILE")]
+    pub(crate) robots_txt: Option<String>,
+    /// Where to POST alerts, as Slack takes them
+    #[arg(long, env = "WHORL_ALERT_WEBHOOK", hide_env_values = true, value_name = "URL")]
+    alert_webhook: Option<String>,
+    /// Where people reach the dashboard, for links [default: where it listens]
+    #[arg(long, env = "WHORL_PUBLIC_URL", value_name = "URL")]
+    pub(crate) public_url: Option<url::Url>,
+}
+
+impl ControlFlags {
+    pub(crate) fn signing_key(&self) -> Result<Option<SigningKey>> {
+        self.signing_key.as_deref().map(|path| access::from_pem(path, SigningKey::from_pem)).transpose()
+    }
+
+    pub(crate) fn start(&self, service: &mut Service, store: Store) -> Result<Arc<Control>> {
+        let control = Control::new(store, self.signing_key()?, service.stop.clone())?;
+        let (follower, loaded, health) = (control.clone(), control.clone(), service.health.clone());
+        health.set_unready("rules", "catching up");
+        service.handle().spawn(async move {
+            loaded.caught_up().await;
+            health.set_ready("rules");
+        });
+        service.spawn_thread(move || Err(follower.follow().into()));
+        if self.refresh_bot_addresses.is_some() || !self.bot_addresses.is_empty() {
+            let lists = if self.bot_addresses.is_empty() { published_lists() } else { self.bot_addresses.clone() };
+            let interval = self.refresh_bot_addresses.unwrap_or(ADDRESSES_INTERVAL);
+            service.spawn_forever(control.clone().refresh_addresses(lists, interval));
+        }
+        Ok(control)
+    }
+
+    pub(crate) fn watch(
+        &self,
+        service: &mut Service,
+        dashboard: &Arc<Dashboard>,
+        url: &str,
+        data: &Path,
+        tick: Duration,
+    ) -> Result<()> {
+        if let Some(source) = self.robots_txt.clone() {
+            service.spawn_forever(dashboard.clone().follow_robots(source));
+        }
+        if let Some(webhook) = self.alert_webhook.clone().filter(|url| !url.is_empty()) {
+            let is_url = url::Url::parse(&webhook).is_ok_and(|url| matches!(url.scheme(), "http" | "https"));
+            anyhow::ensure!(is_url, "--alert-webhook is not an http or https URL");
+            let webhook =
+                Webhook { url: webhook, dashboard: url.into(), file: data.join("alerts"), interval: 5 * tick };
+            service.spawn_forever(dashboard.clone().send_alerts(webhook));
+        }
+        Ok(())
+    }
+}

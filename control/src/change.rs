@@ -1,0 +1,106 @@
+//! From what an operator asks for to the next version. No I/O.
+
+use serde::{Deserialize, Deserializer};
+use whorl_publisher::Refusal;
+use whorl_rules::Rules;
+use whorl_schemas::Timestamp;
+use whorl_scorer::internal::Bots;
+
+use crate::ledger::{Ledger, Policy, Version};
+
+const MAX_NOTE_BYTES: usize = 1000;
+
+/// What is left out stays as it is.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Change {
+    /// The version that the operator was looking at. Only a switch may be thrown without it.
+    pub(crate) base: Option<u64>,
+    pub(crate) who: String,
+    pub(crate) why: String,
+    rollback_to: Option<u64>,
+    rules: Option<String>,
+    observe_only: Option<bool>,
+    block_ai_crawlers: Option<bool>,
+    allowed_ai_crawlers: Option<Vec<String>>,
+    #[serde(deserialize_with = "given")]
+    model: Option<Option<String>>,
+    #[serde(deserialize_with = "given")]
+    shadow_model: Option<Option<String>>,
+}
+
+fn given<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Option<String>>, D::Error> {
+    Option::deserialize(deserializer).map(Some)
+}
+
+impl Change {
+    /// Before the ledger is read, since a large file takes a while.
+    pub(crate) fn check(&self) -> Result<(), Refusal> {
+        if self.who.len().max(self.why.len()) > MAX_NOTE_BYTES {
+            return Err(Refusal::TooLarge(format!("`who` and `why` may have {MAX_NOTE_BYTES} bytes each")));
+        }
+        let bots = Bots::built_in();
+        let is_known = |name: &&String| bots.ai_crawlers().any(|known| known == *name);
+        if let Some(name) = self.allowed_ai_crawlers.iter().flatten().find(|name| !is_known(name)) {
+            return Err(Refusal::parameter("allowed_ai_crawlers", format!("{name:?} is no known AI crawler")));
+        }
+        let parsed = self.rules.as_ref().map(|rules| Rules::parse(rules.as_bytes())).transpose();
+        parsed.map(drop).map_err(|mistakes| Refusal::parameter("rules", mistakes))
+    }
+
+    /// `None` if it would change nothing.
+    pub(crate) fn next_version(&self, ledger: &Ledger) -> Result<Option<Version>, Refusal> {
+        let policy_of = |name, version: u64| {
+            let found = ledger.versions.get(version as usize).map(|version| &version.policy);
+            found.ok_or_else(|| Refusal::parameter(name, format!("there is no version {version}")))
+        };
+        let current = ledger.current();
+        let old = &current.policy;
+        let mut new = self.rollback_to.map_or(Ok(old), |version| policy_of("rollback_to", version))?.clone();
+        new.rules = self.rules.clone().unwrap_or(new.rules);
+        new.observe_only = self.observe_only.unwrap_or(new.observe_only);
+        new.block_ai_crawlers = self.block_ai_crawlers.unwrap_or(new.block_ai_crawlers);
+        new.allowed_ai_crawlers = self.allowed_ai_crawlers.clone().unwrap_or(new.allowed_ai_crawlers);
+        new.model = self.model.clone().unwrap_or(new.model);
+        new.shadow_model = self.shadow_model.clone().unwrap_or(new.shadow_model);
+        if new == *old {
+            return Ok(None);
+        } else if self.model.is_some() && new.model.is_some() && new.model != old.shadow_model {
+            return Err(Refusal::parameter("model", "only the model that runs as a shadow can be made live"));
+        } else if new.shadow_model.as_ref().is_some_and(|id| !ledger.models.contains_key(id)) {
+            return Err(Refusal::parameter("shadow_model", "the hub has no such model"));
+        }
+
+        if self.rollback_to.is_some() || self.rules.is_some() || self.allowed_ai_crawlers.is_some() {
+            let base = self.base.ok_or_else(|| Refusal::parameter("base", "give the version that this starts from"))?;
+            let seen = policy_of("base", base)?;
+            if self.rollback_to.is_some() && seen != old
+                || self.rules.is_some() && seen.rules != old.rules
+                || self.allowed_ai_crawlers.is_some() && seen.allowed_ai_crawlers != old.allowed_ai_crawlers
+            {
+                let cause =
+                    format!("someone else changed this after version {base}; the hub is at {}", current.version);
+                return Err(Refusal::Conflict(cause));
+            }
+        }
+        let back = self.rollback_to.map(|version| format!("back to version {version}"));
+        let changes = back.into_iter().chain(differences(old, &new).map(Into::into)).collect();
+        let (who, why) = (self.who.trim().into(), self.why.trim().into());
+        Ok(Some(Version { version: current.version + 1, who, when: Timestamp::now(), why, changes, policy: new }))
+    }
+}
+
+fn differences(old: &Policy, new: &Policy) -> impl Iterator<Item = &'static str> {
+    let all = [
+        (old.rules != new.rules, "rules"),
+        (old.observe_only != new.observe_only, if new.observe_only { "observe-only on" } else { "observe-only off" }),
+        (
+            old.block_ai_crawlers != new.block_ai_crawlers,
+            if new.block_ai_crawlers { "AI crawlers blocked" } else { "AI crawlers let in" },
+        ),
+        (old.allowed_ai_crawlers != new.allowed_ai_crawlers, "allowed AI crawlers"),
+        (old.model != new.model, "live model"),
+        (old.shadow_model != new.shadow_model, "shadow model"),
+    ];
+    all.into_iter().filter_map(|(differs, words)| differs.then_some(words))
+}

@@ -1,0 +1,126 @@
+//! The routes for rules, models and corrections.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::extract::rejection::BytesRejection;
+use axum::extract::{DefaultBodyLimit, State};
+use axum::http::{HeaderMap, StatusCode, header};
+use axum::response::{AppendHeaders, IntoResponse, Response};
+use axum::routing::{get, patch, post};
+use axum::{Json, Router};
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use bytes::Bytes;
+use serde_json::{Value, json};
+use whorl_publisher::{JsonBody, Parameters, Refusal};
+use whorl_scorer::internal::PackedModel;
+use whorl_service::signing::SigningKey;
+
+use crate::change::Change;
+use crate::ledger::{Entry, Ledger};
+use crate::{Control, Correction, MAX_RECORD_BYTES, Version};
+
+/// In base64, it still fits a record.
+const MAX_MODEL_BYTES: usize = 640 << 10;
+const MAX_CORRECTIONS: usize = 100_000;
+
+type Hub = State<Arc<Control>>;
+
+impl Control {
+    pub fn routes(self: Arc<Self>) -> Router {
+        Router::new()
+            .route("/v1/rules", get(rules))
+            .route("/v1/rules", patch(change))
+            .route("/v1/rules/history", get(history))
+            .route("/v1/rules/orders", get(orders))
+            .route("/v1/models", post(add_model))
+            .route("/v1/corrections", get(corrections))
+            .route("/v1/corrections", post(correct))
+            .layer(DefaultBodyLimit::max(MAX_RECORD_BYTES))
+            .with_state(self)
+    }
+}
+
+async fn rules(State(hub): Hub, query: Parameters) -> Result<Json<Version>, Refusal> {
+    hub.read(|ledger| {
+        let newest = ledger.current().version;
+        Ok(Json(ledger.versions[query.number("version", newest, 0..=newest)? as usize].clone()))
+    })?
+}
+
+async fn history(State(hub): Hub, query: Parameters) -> Result<Json<Vec<Value>>, Refusal> {
+    let limit = query.number("limit", 100, 0..=usize::MAX)?;
+    let summary = |it: &Version| json!({"version": it.version, "who": it.who, "when": it.when, "why": it.why, "changes": it.changes});
+    hub.read(|ledger| Json(ledger.versions[1..].iter().rev().take(limit).map(summary).collect()))
+}
+
+async fn change(State(hub): Hub, JsonBody(change): JsonBody<Change>) -> Result<Json<Version>, Refusal> {
+    tokio::task::block_in_place(|| change.check())?;
+    // Whoever loses the race for a number is judged again, against the version that won it.
+    for _ in 0..10 {
+        let Some(version) = hub.read(|ledger| change.next_version(ledger))?? else {
+            return hub.read(|ledger| Json(ledger.current().clone()));
+        };
+        hub.record(Entry::Version(version.clone())).await?;
+        if hub.read(|ledger| ledger.versions.get(version.version as usize) == Some(&version))? {
+            tracing::info!(
+                who = version.who,
+                why = version.why,
+                "rules version {}: {}",
+                version.version,
+                version.changes.join(", ")
+            );
+            return Ok(Json(version));
+        }
+        tokio::time::sleep(Duration::from_millis(fastrand::u64(..50))).await;
+    }
+    Err(Refusal::Conflict("others keep changing the rules; try again".into()))
+}
+
+async fn orders(State(hub): Hub, query: Parameters, headers: HeaderMap) -> Result<Response, Refusal> {
+    let wait = Duration::from_secs_f64(query.number("wait", 0.0, 0.0..=300.0)?);
+    if let Some(edge) = query.text("edge") {
+        hub.edges.hear(edge, query.text("running").and_then(|it| it.parse().ok()), query.text("trouble"));
+    }
+    // An edge that refused them for their signature gets them again when the key changes.
+    let key_id = hub.signing_key.as_ref().map(SigningKey::id).unwrap_or_default();
+    let etag = |ledger: &Ledger| format!("\"{}-{key_id}\"", ledger.issued);
+    let known =
+        headers.get(header::IF_NONE_MATCH).and_then(|it| it.to_str().ok()).map(|it| it.trim_start_matches("W/"));
+    let is_new = |ledger: &Ledger| ledger.is_whole && known != Some(&etag(ledger));
+    let mut ledger = hub.ledger.subscribe();
+    hub.stop.run_until_cancelled(tokio::time::timeout(wait, async { drop(ledger.wait_for(is_new).await) })).await;
+
+    let (etag, orders) = hub.read(|ledger| (etag(ledger), is_new(ledger).then(|| ledger.orders())))?;
+    let about = [(header::ETAG, etag), (header::CACHE_CONTROL, "no-cache".into())];
+    let Some(orders) = orders else { return Ok((StatusCode::NOT_MODIFIED, about).into_response()) };
+    let body = serde_json::to_vec(&orders).map_err(|error| Refusal::Internal(error.to_string()))?;
+    let signature = hub.signing_key.as_ref().map(|key| ("whorl-signature", BASE64_STANDARD.encode(key.sign(&body))));
+    Ok((about, AppendHeaders(signature), [(header::CONTENT_TYPE, "application/json")], body).into_response())
+}
+
+async fn add_model(State(hub): Hub, body: Result<Bytes, BytesRejection>) -> Result<Json<Value>, Refusal> {
+    let too_large = || Refusal::TooLarge(format!("a model from the hub may have {MAX_MODEL_BYTES} bytes"));
+    let file = body.ok().filter(|file| file.len() <= MAX_MODEL_BYTES).ok_or_else(too_large)?;
+    let id = blake3::hash(&file).to_hex()[..16].to_owned();
+    let model = PackedModel::new(id.clone(), &file).map_err(|cause| Refusal::parameter("model", cause))?;
+    if !hub.read(|ledger| ledger.models.contains_key(&id))? {
+        hub.record(Entry::Model(model)).await?;
+    }
+    Ok(Json(json!({ "id": id })))
+}
+
+async fn corrections(State(hub): Hub) -> Result<Json<Vec<Correction>>, Refusal> {
+    hub.read(|ledger| Json(ledger.corrections.values().cloned().collect()))
+}
+
+async fn correct(State(hub): Hub, JsonBody(correction): JsonBody<Correction>) -> Result<Json<Correction>, Refusal> {
+    if correction.subject.is_empty() || correction.subject.len().max(correction.who.len()) > 256 {
+        return Err(Refusal::parameter("subject", "expected a request id, an address or a JA4, of up to 256 bytes"));
+    } else if correction.label.is_some() && hub.read(|ledger| ledger.corrections.len())? >= MAX_CORRECTIONS {
+        return Err(Refusal::TooLarge(format!("a hub keeps {MAX_CORRECTIONS} corrections")));
+    }
+    hub.record(Entry::Correction(correction.clone())).await?;
+    Ok(Json(correction))
+}

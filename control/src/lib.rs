@@ -1,0 +1,87 @@
+//! The rules, switches and models that a hub hands to its edges, and their history. Internal: not a stable API.
+//! May depend on the publisher, the scorer and every crate above them.
+//!
+//! All of it is one log of records, in a folder or in a Kafka topic. Of two records that claim one version number the
+//! first holds, so hubs that share a topic agree without a leader.
+
+#![forbid(unsafe_code)]
+
+mod addresses;
+mod change;
+mod edges;
+mod fetch;
+mod http;
+mod ledger;
+mod store;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::{Mutex, watch};
+use tokio_util::sync::CancellationToken;
+use whorl_publisher::Refusal;
+use whorl_service::signing::SigningKey;
+
+pub use crate::addresses::{AddressList, published_lists};
+pub use crate::edges::EdgeReport;
+use crate::edges::Edges;
+pub use crate::fetch::fetch;
+pub use crate::ledger::{Correction, Ledger, Policy, Version};
+use crate::ledger::{Entry, Record};
+pub use crate::store::{Error, Store};
+
+/// With its envelope, a record must fit the 1 MB that a stock broker takes.
+const MAX_RECORD_BYTES: usize = 900_000;
+const READ_BACK: Duration = Duration::from_secs(10);
+
+pub struct Control {
+    ledger: watch::Sender<Ledger>,
+    store: Store,
+    /// Spares this hub's own writers a race that one of them would lose.
+    writing: Mutex<()>,
+    edges: Edges,
+    signing_key: Option<SigningKey>,
+    stop: CancellationToken,
+}
+
+impl Control {
+    /// A folder is read at once, and a topic by [`Self::follow`]. `stop` ends the requests that wait for new rules.
+    pub fn new(store: Store, signing_key: Option<SigningKey>, stop: CancellationToken) -> Result<Arc<Self>, Error> {
+        let ledger = watch::Sender::new(store.load()?);
+        Ok(Arc::new(Self { ledger, store, writing: Mutex::default(), edges: Edges::default(), signing_key, stop }))
+    }
+
+    /// Blocks for as long as the hub runs, unless a record is from a newer Whorl.
+    pub fn follow(&self) -> Error {
+        self.store.follow(&self.ledger)
+    }
+
+    pub async fn caught_up(&self) {
+        _ = self.ledger.subscribe().wait_for(|ledger| ledger.is_whole).await;
+    }
+
+    /// Never a part of the history.
+    pub fn read<T>(&self, read: impl FnOnce(&Ledger) -> T) -> Result<T, Refusal> {
+        let ledger = self.ledger.borrow();
+        ledger.is_whole.then(|| read(&ledger)).ok_or(Refusal::CatchingUp)
+    }
+
+    pub fn edges(&self) -> Vec<EdgeReport> {
+        self.edges.reports()
+    }
+
+    /// Returns once the entry is stored durably, and the ledger has it.
+    async fn record(&self, entry: Entry) -> Result<(), Refusal> {
+        let bytes = Record::new(entry).to_json();
+        if bytes.len() > MAX_RECORD_BYTES {
+            return Err(Refusal::TooLarge(format!("{} bytes are past the limit of {MAX_RECORD_BYTES}", bytes.len())));
+        }
+        let _turn = self.writing.lock().await;
+        let position =
+            self.store.append(bytes, &self.ledger).await.map_err(|it| Refusal::Unavailable(it.to_string()))?;
+        let mut ledger = self.ledger.subscribe();
+        let read_back = tokio::time::timeout(READ_BACK, ledger.wait_for(|ledger| ledger.position > position)).await;
+        let cause = "Kafka took the change, but has not handed it back; look at the history before you try again";
+        read_back.map(drop).map_err(|_| Refusal::Unavailable(cause.into()))
+    }
+}

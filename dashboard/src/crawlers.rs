@@ -1,0 +1,78 @@
+//! What each AI crawler did in the last hour, and whether it heeded `robots.txt`.
+
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use axum::Json;
+use axum::extract::State;
+use serde_json::{Value, json};
+use texting_robots::Robot;
+use whorl_publisher::Refusal;
+use whorl_schemas::Action;
+use whorl_scorer::internal::Bots;
+
+use crate::Dashboard;
+use crate::judged::{self, Judged, requests};
+
+const ROBOTS_INTERVAL: Duration = Duration::from_secs(600);
+const ROBOTS_RETRY: Duration = Duration::from_secs(10);
+/// What RFC 9309 asks a crawler to read at least.
+const MAX_ROBOTS_BYTES: usize = 500 << 10;
+const IMPOSTOR: u32 = 4;
+
+/// The last text that could be had, and what is wrong if the newest could not.
+#[derive(Default)]
+pub(crate) struct Robots(Mutex<(Option<Arc<str>>, Option<String>)>);
+
+impl Robots {
+    pub(crate) async fn follow(&self, source: String) {
+        loop {
+            let source = source.clone();
+            let fetched = tokio::task::spawn_blocking(move || whorl_control::fetch(&source)).await;
+            let fetched = fetched.unwrap_or_else(|error| Err(error.to_string()));
+            let pause = if fetched.is_ok() { ROBOTS_INTERVAL } else { ROBOTS_RETRY };
+            {
+                let mut state = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+                match fetched {
+                    Ok(text) => *state = (Some(text[..text.floor_char_boundary(MAX_ROBOTS_BYTES)].into()), None),
+                    Err(cause) => state.1 = Some(cause),
+                }
+            }
+            tokio::time::sleep(pause).await;
+        }
+    }
+}
+
+pub(crate) async fn crawlers(State(dashboard): State<Arc<Dashboard>>) -> Result<Json<Value>, Refusal> {
+    let all = judged::all(&dashboard).await?;
+    let (robots, trouble) = dashboard.robots.0.lock().unwrap_or_else(PoisonError::into_inner).clone();
+    let has_robots = robots.is_some();
+    let rows = move |dashboard: &Dashboard| {
+        let named: Vec<_> = all.iter().filter(|it| it.outcome.bot_name.is_some()).collect();
+        let row = |name: &str| {
+            let own: Vec<_> = named.iter().copied().filter(|it| it.outcome.bot_name.as_deref() == Some(name)).collect();
+            let robot = robots.as_ref().filter(|_| !own.is_empty()).and_then(|it| Robot::new(name, it.as_bytes()).ok());
+            let has_list = dashboard.control.read(|ledger| ledger.addresses.contains_key(name)).unwrap_or_default();
+            row(name, &own, robot, has_list)
+        };
+        Bots::built_in().ai_crawlers().map(row).collect::<Vec<_>>()
+    };
+    Ok(Json(json!({"crawlers": dashboard.blocking(rows).await?, "has_robots": has_robots, "robots_trouble": trouble})))
+}
+
+fn row(name: &str, own: &[&Judged], robot: Option<Robot>, has_list: bool) -> Value {
+    let sum = |wanted: &dyn Fn(&Judged) -> bool| requests(own.iter().copied().filter(|it| wanted(it)));
+    let is_forbidden =
+        |it: &Judged| robot.as_ref().zip(it.event.path.as_deref()).is_some_and(|(it, path)| !it.allowed(path));
+    let example = own.iter().rev().find(|it| is_forbidden(it)).and_then(|it| it.event.path.as_deref());
+    json!({
+        "name": name,
+        "requests": sum(&|_| true),
+        "verified": sum(&|it| it.outcome.verified_bot),
+        "impostors": sum(&|it| it.outcome.detections.contains(&IMPOSTOR)),
+        "blocked": sum(&|it| it.outcome.action == Action::Block),
+        "forbidden": sum(&is_forbidden),
+        "forbidden_path": example,
+        "has_address_list": has_list,
+    })
+}

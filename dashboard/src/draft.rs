@@ -1,0 +1,124 @@
+//! Rules that are being edited: their mistakes, and what they would have hit. Nothing is stored.
+
+use std::sync::Arc;
+
+use axum::Json;
+use axum::extract::State;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use toml_edit::{Array, ArrayOfTables, DocumentMut, Item, Table, value};
+use whorl_publisher::{JsonBody, Refusal};
+use whorl_rules::Rules;
+use whorl_schemas::Timestamp;
+use whorl_snapshot::Snapshot;
+
+use crate::Dashboard;
+use crate::judged::{self, Judged};
+
+/// An incident's rule should not outlive the memory of why it is there.
+const INCIDENT_SECONDS: u64 = 86_400;
+const MAX_SECONDS: u64 = 366 * 86_400;
+
+#[derive(Deserialize)]
+pub(crate) struct Draft {
+    rules: String,
+    edit: Option<Edit>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Edit {
+    /// A suggested rule, as a file of its own.
+    Add(String),
+    Remove(String),
+    LogOnly(String, bool),
+    /// From now; `None` for never.
+    ExpireIn(String, Option<u64>),
+}
+
+pub(crate) async fn draft(
+    State(dashboard): State<Arc<Dashboard>>,
+    JsonBody(Draft { rules, edit }): JsonBody<Draft>,
+) -> Result<Json<Value>, Refusal> {
+    // An incident is no time to be without the editor because the signals are catching up.
+    let last_hour = judged::all(&dashboard).await.ok().zip(dashboard.newest().ok());
+    let check = move |_: &Dashboard| {
+        let text = match edit {
+            Some(edit) => edit.apply(&rules).ok_or(Refusal::parameter("edit", "mend the rules' text first"))?,
+            None => rules,
+        };
+        let (mistakes, rules) = match Rules::parse(text.as_bytes()) {
+            Ok(rules) => (Vec::new(), preview(&rules, last_hour.as_ref().map(|(all, it)| (&all[..], &it.snapshot)))),
+            Err(mistakes) => {
+                let mistake =
+                    |(line, column, cause, help)| json!({"line": line, "column": column, "cause": cause, "help": help});
+                (mistakes.places().map(mistake).collect(), Vec::new())
+            }
+        };
+        Ok(Json(json!({"text": text, "mistakes": mistakes, "rules": rules})))
+    };
+    dashboard.blocking(check).await?
+}
+
+fn preview(rules: &Rules, last_hour: Option<(&[Judged], &Snapshot)>) -> Vec<Value> {
+    let (now, mut sums) = (Timestamp::now(), vec![(0.0, 0.0); rules.len()]);
+    for (it, snapshot) in last_hour.iter().flat_map(|(all, snapshot)| all.iter().map(move |it| (it, snapshot))) {
+        let signals = snapshot.get(&it.event.ja4);
+        rules.try_out(&it.facts(signals.as_ref()), now, |rule| {
+            sums[rule].0 += it.weight;
+            sums[rule].1 += if it.looks_human() { it.weight } else { 0.0 };
+        });
+    }
+    let row = |(rule, (requests, human)): (whorl_rules::Summary<'_>, (f64, f64))| {
+        let is_known = last_hour.is_some() && rule.reads_only_events;
+        json!({
+            "name": rule.name,
+            "action": rule.action,
+            "log_only": rule.log_only,
+            "expires_in_seconds": rule.expires.map(|expires| expires.since(now).as_secs()),
+            "hit": is_known.then(|| json!({"requests": requests, "human": human})),
+        })
+    };
+    rules.summaries().zip(sums).map(row).collect()
+}
+
+impl Edit {
+    /// Comments and layout stay as they were.
+    fn apply(self, text: &str) -> Option<String> {
+        let mut file: DocumentMut = text.parse().ok()?;
+        let slot = file.entry("rule").or_insert(ArrayOfTables::new().into());
+        if slot.as_array().is_some_and(Array::is_empty) {
+            *slot = ArrayOfTables::new().into();
+        }
+        let was_inline = slot.is_array();
+        let mut rules = std::mem::take(slot).into_array_of_tables().ok()?;
+        let place = |rules: &ArrayOfTables, name: &str| {
+            rules.iter().position(|it| it.get("name").and_then(Item::as_str) == Some(name))
+        };
+        match self {
+            Self::Add(snippet) => {
+                let given = snippet.parse::<DocumentMut>().ok()?.get("rule")?.get(0)?.as_table()?.clone();
+                let (wanted, mut rule) =
+                    (given.get("name")?.as_str()?, Table::from_iter(given.iter().map(|(key, it)| (key, it.clone()))));
+                let mut names =
+                    (1..).map(|number| if number == 1 { wanted.into() } else { format!("{wanted} ({number})") });
+                rule["name"] = value(names.find(|name| place(&rules, name).is_none())?);
+                expire_in(&mut rule, Some(INCIDENT_SECONDS));
+                rules.push(rule);
+            }
+            Self::Remove(name) => _ = rules.remove(place(&rules, &name)?),
+            Self::LogOnly(name, is_on) => {
+                rules.get_mut(place(&rules, &name)?)?["log_only"] = if is_on { value(true) } else { Item::None };
+            }
+            Self::ExpireIn(name, seconds) => expire_in(rules.get_mut(place(&rules, &name)?)?, seconds),
+        }
+        *slot = if was_inline { value(rules.into_array()) } else { rules.into() };
+        Some(file.to_string())
+    }
+}
+
+fn expire_in(rule: &mut Table, seconds: Option<u64>) {
+    let moment =
+        |seconds: u64| Timestamp::from_millis((Timestamp::now().as_millis() / 1000 + seconds.min(MAX_SECONDS)) * 1000);
+    rule["expires"] = seconds.map_or(Item::None, |seconds| value(moment(seconds).to_string()));
+}

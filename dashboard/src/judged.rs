@@ -1,0 +1,111 @@
+//! The window's samples, each with its verdict.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use serde::Deserialize;
+use tokio::sync::Mutex;
+use whorl_publisher::Refusal;
+use whorl_rules::Facts;
+use whorl_schemas::{Action, Event, Request, Signals};
+use whorl_scorer::{Options, Scorer, Verdict};
+
+use crate::Dashboard;
+use crate::samples::in_window;
+
+/// Of the time, at most a tenth goes into judging samples.
+const REST: u32 = 10;
+
+/// With the window's revision, and the moment until which they serve even if that changes.
+pub(crate) type Cache = Mutex<Option<(u64, Instant, Arc<Vec<Judged>>)>>;
+
+pub(crate) struct Judged {
+    pub(crate) event: Arc<Event<'static>>,
+    pub(crate) weight: f64,
+    /// Otherwise the request came from a log, and was scored here.
+    pub(crate) is_from_edge: bool,
+    pub(crate) outcome: Outcome,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct Outcome {
+    pub(crate) score: Option<u8>,
+    pub(crate) action: Action,
+    pub(crate) withheld: Option<Action>,
+    pub(crate) rule: Option<String>,
+    pub(crate) detections: Vec<u32>,
+    pub(crate) verified_bot: bool,
+    pub(crate) bot_category: Option<Cow<'static, str>>,
+    pub(crate) bot_name: Option<String>,
+    pub(crate) solved_challenge: bool,
+    pub(crate) shadows: Vec<(String, u8)>,
+}
+
+impl Judged {
+    pub(crate) fn looks_human(&self) -> bool {
+        self.outcome.score >= Some(30)
+    }
+
+    pub(crate) fn facts<'a>(&'a self, signals: Option<&'a Signals>) -> Facts<'a> {
+        let (request, it) = (Request::from(&*self.event), &self.outcome);
+        Facts {
+            request,
+            score: it.score,
+            verified_bot: it.verified_bot,
+            bot_category: it.bot_category.as_deref().filter(|_| it.verified_bot),
+            claimed_category: it.bot_category.as_deref(),
+            bot_name: it.bot_name.as_deref(),
+            static_resource: request.is_for_static_resource(),
+            detection_ids: &it.detections,
+            signals,
+            ..Facts::default()
+        }
+    }
+}
+
+impl From<Verdict<'_>> for Outcome {
+    fn from(verdict: Verdict<'_>) -> Self {
+        Self {
+            score: verdict.score(),
+            detections: verdict.detections().collect(),
+            verified_bot: verdict.is_verified_bot(),
+            bot_category: verdict.bot_category().map(Into::into),
+            bot_name: verdict.bot_name().map(Into::into),
+            ..Self::default()
+        }
+    }
+}
+
+pub(crate) async fn all(dashboard: &Arc<Dashboard>) -> Result<Arc<Vec<Judged>>, Refusal> {
+    let mut cache = dashboard.judged.lock().await;
+    let (newest, started) = (dashboard.newest()?, Instant::now());
+    let revision = newest.revision;
+    if let Some((.., all)) = cache.as_ref().filter(|(known, until, _)| *known == revision || started < *until) {
+        return Ok(Arc::clone(all));
+    }
+    let mut orders = dashboard.control.read(|ledger| ledger.orders()).unwrap_or_default();
+    (orders.rules, orders.shadow_model) = Default::default();
+    let judge = move |dashboard: &Dashboard| {
+        let mut scorer = Scorer::open(Options::default())?;
+        scorer.obey(&serde_json::to_vec(&orders).unwrap_or_default())?;
+        let samples = in_window(&dashboard.window.read(), |_| true);
+        let judged = samples.into_iter().map(|(event, weight)| {
+            let recorded: Option<Outcome> = event.verdict.as_deref().and_then(|json| serde_json::from_str(json).ok());
+            let (is_from_edge, mut request) = (recorded.is_some(), Request::from(&*event));
+            request.ts = None;
+            let outcome = recorded.unwrap_or_else(|| scorer.score_by(&request, Some(&newest.snapshot)).into());
+            Judged { event, weight, is_from_edge, outcome }
+        });
+        Ok::<_, whorl_scorer::Error>(Arc::new(judged.collect::<Vec<_>>()))
+    };
+    let all = dashboard.blocking(judge).await?.map_err(|error| Refusal::Internal(error.to_string()))?;
+    let rest = (REST * started.elapsed()).min(Duration::from_secs(15));
+    *cache = Some((revision, Instant::now() + rest, Arc::clone(&all)));
+    Ok(all)
+}
+
+pub(crate) fn requests<'a>(judged: impl IntoIterator<Item = &'a Judged>) -> f64 {
+    judged.into_iter().fold(0.0, |sum, it| sum + it.weight)
+}

@@ -1,0 +1,69 @@
+//! Keeps an edge supplied with the hub's rules, and tells the hub which it runs.
+
+use std::path::PathBuf;
+use std::time::Duration;
+use std::{fs, thread};
+
+use whorl_snapshot::internal::write_atomically;
+
+use crate::pull::LONG_POLL;
+use crate::{Backoff, Error, Hub};
+
+pub struct OrdersFollower<F> {
+    hub: Hub,
+    edge: String,
+    file: PathBuf,
+    /// Takes the orders into use and gives their version, or says why not.
+    obey: F,
+    running: Option<u64>,
+    trouble: String,
+    /// Of the last that came, refused or not.
+    etag: Option<String>,
+}
+
+impl<F: FnMut(&[u8]) -> Result<u64, String>> OrdersFollower<F> {
+    /// The last good orders, which `file` keeps, are in use on return.
+    pub fn new(hub: Hub, edge: String, file: PathBuf, mut obey: F) -> Self {
+        let stored = fs::read(&file).ok().map(|orders| obey(&orders));
+        let running = stored.and_then(|it| it.inspect_err(|cause| tracing::warn!("{}: {cause}", file.display())).ok());
+        Self { hub, edge, file, obey, running, trouble: String::new(), etag: None }
+    }
+
+    pub fn follow(mut self) -> ! {
+        let mut backoff = Backoff::default();
+        loop {
+            match self.pull(LONG_POLL) {
+                Ok(()) => backoff = Backoff::default(),
+                Err(error) => {
+                    tracing::warn!("{error}");
+                    thread::sleep(backoff.next_pause());
+                }
+            }
+        }
+    }
+
+    fn pull(&mut self, wait: Duration) -> Result<(), Error> {
+        let running = self.running.map(|version| version.to_string()).unwrap_or_default();
+        let report = [("edge", &*self.edge), ("running", &running), ("trouble", &self.trouble)];
+        let Some(sent) = self.hub.orders(self.etag.as_deref(), wait, report)? else {
+            // Something in between may answer at once instead of waiting.
+            thread::sleep(Duration::from_millis(100));
+            return Ok(());
+        };
+        self.etag = Some(sent.etag);
+        match sent.body.and_then(|orders| Ok(((self.obey)(&orders)?, orders))) {
+            Ok((version, orders)) => {
+                tracing::info!("running version {version} of the hub's rules");
+                (self.running, self.trouble) = (Some(version), String::new());
+                if let Err(error) = write_atomically(&self.file, &orders) {
+                    tracing::warn!("{}: {error}; a restart will not find these rules", self.file.display());
+                }
+            }
+            Err(cause) => {
+                tracing::warn!("the hub's rules are refused, and those in use stay: {cause}");
+                self.trouble = cause.chars().take(300).collect();
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,39 @@
+//! A file's named lists, for `in $name`.
+
+use std::cell::Cell;
+use std::collections::BTreeMap;
+
+use super::cursor::Cursor;
+use crate::mistake::Mistake;
+
+#[derive(Default)]
+pub(crate) struct Lists {
+    pub(crate) by_name: BTreeMap<String, Vec<String>>,
+    used_items: Cell<usize>,
+}
+
+impl Lists {
+    /// Each rule has a copy of the lists that it names.
+    const MAX_USED_ITEMS: usize = 1_000_000;
+
+    /// Reads the name after a `$`, and each of that list's items as a value of the field's type.
+    pub(super) fn items<T>(
+        &self,
+        cursor: &mut Cursor<'_>,
+        read: impl Fn(&str) -> Option<T>,
+    ) -> Result<Vec<T>, Mistake> {
+        let (at, name) = (cursor.at(), cursor.word());
+        let help = "define it under a line [lists], as in office = [\"192.0.2.0/24\"]";
+        let unknown = || Mistake::unknown(at, "list", name, self.by_name.keys().map(String::as_str), help);
+        let items = self.by_name.get(name).ok_or_else(unknown)?;
+        cursor.advance(name.len());
+        self.used_items.set(self.used_items.get() + items.len());
+        if self.used_items.get() > Self::MAX_USED_ITEMS {
+            let cause = format!("the rules use over {} items of lists", Self::MAX_USED_ITEMS);
+            return Err(Mistake::new(at, cause, "join the rules that name one list"));
+        }
+        let misfit =
+            |item| Mistake::new(at, format!("`{item}` in this list does not suit the field"), "mend or remove it");
+        items.iter().map(|item| read(item).ok_or_else(|| misfit(item))).collect()
+    }
+}

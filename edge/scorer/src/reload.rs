@@ -1,0 +1,151 @@
+//! Reads the operator's files, and reads them again when they change.
+
+use std::fs::{self, File};
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Weak};
+use std::thread;
+use std::time::{Duration, SystemTime};
+
+use arc_swap::ArcSwap;
+use whorl_rules::Rules;
+use whorl_snapshot::Snapshot;
+
+use crate::bots::Bots;
+use crate::model::{MAX_SHADOWS, Model, Shadow};
+use crate::setup::{Own, Setup};
+use crate::{Error, Options};
+
+const POLL_INTERVAL: Duration = Duration::from_millis(250);
+const MAX_FILE_BYTES: u64 = 256 << 20;
+
+#[derive(Clone, Copy)]
+enum Part {
+    Rules,
+    Model,
+    Shadow(usize),
+    AttackModel,
+    Bots,
+    Snapshot,
+}
+
+/// A part, with the files that it was last read from.
+struct Watched {
+    part: Part,
+    files: Vec<PathBuf>,
+    read_at: Stamps,
+    seen_at: Stamps,
+    refusal: Option<Error>,
+}
+
+type Stamps = Vec<Option<(u64, SystemTime)>>;
+
+pub(crate) fn read(path: &Path) -> Result<Vec<u8>, Error> {
+    let mut bytes = Vec::new();
+    match File::open(path).and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)) {
+        Ok(length) if length as u64 > MAX_FILE_BYTES => Err(Error::in_file(path, "it has over 256 MiB")),
+        Ok(_) => Ok(bytes),
+        Err(error) => Err(Error::in_file(path, error)),
+    }
+}
+
+/// At the start there is nothing to fall back on, so a bad file is an error.
+pub(crate) fn start(options: &Options) -> Result<Arc<ArcSwap<Setup>>, Error> {
+    if options.shadow_models.len() >= MAX_SHADOWS {
+        return Err(Error(format!(
+            "{} shadow models are past the limit of {}",
+            options.shadow_models.len(),
+            MAX_SHADOWS - 1
+        )));
+    }
+    let mut setup = Own {
+        is_model_chosen: options.model.is_some(),
+        rules: Arc::default(),
+        model: Arc::new(Model::load(None)?),
+        shadows: Vec::new(),
+        attack_model: Arc::new(whorl_attack::Model::built_in()),
+        bots: Arc::new(Bots::built_in()),
+        snapshot: None,
+        refusals: Vec::new(),
+    };
+    let snapshot = options.snapshot.as_ref().filter(|path| !path.is_dir());
+    let shadows = options.shadow_models.iter().enumerate().map(|(index, path)| (Part::Shadow(index), Some(path)));
+    let parts = [
+        (Part::Rules, &options.rules),
+        (Part::Model, &options.model),
+        (Part::AttackModel, &options.attack_model),
+        (Part::Bots, &options.bots),
+    ];
+    let parts =
+        parts.into_iter().map(|(part, path)| (part, path.as_ref())).chain([(Part::Snapshot, snapshot)]).chain(shadows);
+    let mut watched = Vec::new();
+    for (part, path) in parts.filter_map(|(part, path)| Some((part, path?))) {
+        let mut it =
+            Watched { part, files: vec![path.clone()], read_at: Vec::new(), seen_at: Vec::new(), refusal: None };
+        it.load(&mut setup)?;
+        watched.push(it);
+    }
+    let current = Arc::new(ArcSwap::from_pointee(Setup::new(setup)));
+    if !watched.is_empty() {
+        let (current, thread) = (Arc::downgrade(&current), thread::Builder::new().name("whorl-reload".into()));
+        thread.spawn(move || watch(&current, watched)).map_err(|error| Error(error.to_string()))?;
+    }
+    Ok(current)
+}
+
+impl Watched {
+    fn stamps(&self) -> Stamps {
+        self.files.iter().map(|path| fs::metadata(path).and_then(|it| Ok((it.len(), it.modified()?))).ok()).collect()
+    }
+
+    fn load(&mut self, setup: &mut Own) -> Result<(), Error> {
+        self.read_at = self.stamps();
+        let path = &self.files[0].clone();
+        match self.part {
+            Part::Rules => {
+                let mut rules = Rules::parse(&read(path)?).map_err(|mistakes| Error::in_file(path, mistakes))?;
+                rules.keep_counts_of(&setup.rules);
+                setup.rules = Arc::new(rules);
+            }
+            Part::Model => setup.model = Arc::new(Model::load(Some(path))?),
+            Part::Shadow(index) => {
+                _ = setup.shadows.splice(
+                    index..setup.shadows.len().min(index + 1),
+                    [Arc::new(Shadow::new(path, Model::load(Some(path))?))],
+                )
+            }
+            Part::AttackModel => {
+                let model = whorl_attack::Model::from_bytes(&read(path)?);
+                setup.attack_model = Arc::new(model.map_err(|error| Error::in_file(path, error))?);
+            }
+            Part::Bots => {
+                self.files.truncate(1);
+                setup.bots = Arc::new(Bots::load(Some(path), &mut self.files)?);
+            }
+            // A copy, since someone may write over a file of their own.
+            Part::Snapshot => {
+                let bytes = fs::read(path).map_err(|error| Error::in_file(path, error))?;
+                setup.snapshot =
+                    Some(Arc::new(Snapshot::from_bytes(&bytes).map_err(|error| Error::in_file(path, error))?));
+            }
+        }
+        Ok(())
+    }
+}
+
+fn watch(current: &Weak<ArcSwap<Setup>>, mut watched: Vec<Watched>) {
+    loop {
+        thread::sleep(POLL_INTERVAL);
+        let Some(current) = current.upgrade() else { return };
+        for index in 0..watched.len() {
+            let (stamps, it) = (watched[index].stamps(), &mut watched[index]);
+            // Half of a rules file may well be valid, so a file must have stood still for one round.
+            if std::mem::replace(&mut it.seen_at, stamps.clone()) == stamps && stamps != it.read_at {
+                let mut setup = current.load().own.clone();
+                it.refusal = it.load(&mut setup).err();
+                setup.refusals = watched.iter().filter_map(|it| it.refusal.clone()).collect();
+                Setup::change_own(&current, setup);
+            }
+        }
+    }
+}
