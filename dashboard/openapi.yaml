@@ -333,12 +333,19 @@ components:
         paths_rank_1h: { type: integer }
         reqs_quantile_1h: { $ref: "#/components/schemas/Share" }
         ips_quantile_1h: { $ref: "#/components/schemas/Share" }
+        partial: { const: true, description: Some of its requests may have been shed }
+    Shed:
+      type: object
+      description: The fingerprints that were forgotten in the last hour to stay under --max-keys
+      required: [keys, requests]
+      properties: { keys: { type: integer }, requests: { type: integer } }
     SignalsList: { type: array, items: { $ref: "#/components/schemas/Signals" } }
     MaybeSignals: { oneOf: [{ $ref: "#/components/schemas/Signals" }, { type: "null" }] }
     Status:
       type: object
-      required: [generation, age_seconds, window_end, fingerprints, simulated, skipped, edges]
+      required: [generation, age_seconds, window_end, fingerprints, simulated, skipped, shed, edges]
       properties:
+        shed: { $ref: "#/components/schemas/Shed" }
         generation: { type: integer }
         age_seconds: { type: number }
         window_end: { $ref: "#/components/schemas/Time" }
@@ -359,8 +366,9 @@ components:
         control: { oneOf: [{ $ref: "#/components/schemas/Control" }, { type: "null" }] }
     Hub:
       type: object
-      required: [age_seconds, window_end, pinned, simulated, fingerprints, skipped, edges, has_history, history_trouble]
+      required: [age_seconds, window_end, pinned, simulated, fingerprints, skipped, shed, edges, has_history, history_trouble]
       properties:
+        shed: { $ref: "#/components/schemas/Shed" }
         age_seconds: { type: number }
         window_end: { $ref: "#/components/schemas/Time" }
         pinned: { type: boolean }

@@ -34,7 +34,8 @@ CREATE TABLE IF NOT EXISTS whorl.signals_rows
     uas_rank_1h Nullable(UInt64),
     paths_rank_1h Nullable(UInt64),
     reqs_quantile_1h Float64,
-    ips_quantile_1h Nullable(Float64)
+    ips_quantile_1h Nullable(Float64),
+    partial Nullable(Bool) COMMENT 'True if some of its requests may have been shed, and otherwise NULL'
 )
 ENGINE = ReplacingMergeTree
 PARTITION BY intDiv(generation, 300000)

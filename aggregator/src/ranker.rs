@@ -24,10 +24,19 @@ use crate::deployment::random;
 const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(300);
 /// The longest that a feed may keep the ranker from noticing a shutdown.
 const POLL: Duration = Duration::from_millis(100);
+/// A round that takes this long has let the feed run ahead.
+const STALL: Duration = Duration::from_secs(3);
 
 static KEYS: LazyLock<IntGauge> = LazyLock::new(|| metrics::gauge("whorl_keys", "Fingerprints in the window."));
 static LATE: LazyLock<IntCounter> = LazyLock::new(|| {
     metrics::counter("whorl_late_requests_total", "Accepted requests that reached the ranker after their window.")
+});
+static SHED: LazyLock<[IntCounter; 3]> = LazyLock::new(|| {
+    [
+        metrics::counter("whorl_shed_fingerprints_total", "Fingerprints that were forgotten to stay under --max-keys."),
+        metrics::counter("whorl_shed_requests_total", "The requests of those fingerprints."),
+        metrics::counter("whorl_shed_other_keys_total", "Pairings, addresses and networks that were forgotten."),
+    ]
 });
 static TICK: LazyLock<Latency> = LazyLock::new(|| Latency::new("whorl_tick_seconds", "Time to make a generation."));
 
@@ -36,6 +45,7 @@ pub struct Config {
     pub tick: Duration,
     pub checkpoint: PathBuf,
     pub keeps_history: bool,
+    pub max_keys: usize,
     /// The last generation that was published before this start, or 0.
     pub last_generation: u64,
     pub signing_key: Option<SigningKey>,
@@ -82,6 +92,8 @@ pub(crate) trait Feed {
     fn next(&mut self, wait: Duration) -> Result<Option<Delivery>, Self::Error>;
     /// Whether all that was there at the start has been handed over.
     fn is_caught_up(&mut self) -> bool;
+    /// Takes all that is there now for what must be caught up with, if it can tell.
+    fn look_for_end(&mut self) {}
     /// `None` while there is no place to resume from.
     fn position(&self) -> Option<Position>;
 }
@@ -103,8 +115,8 @@ pub struct Ranker {
 impl Ranker {
     pub fn new(config: Config, health: Health) -> Self {
         health.set_unready("ranker", "catching up");
-        let window =
-            SharedWindow(Arc::new(RwLock::new(Window::new(Span::at(config.clock.now()), config.keeps_history))));
+        let window = Window::new(Span::at(config.clock.now()), config.keeps_history).limited_to(config.max_keys);
+        let window = SharedWindow(Arc::new(RwLock::new(window)));
         Self { config, window, generations: watch::Sender::new(None), health, index_seed: random() }
     }
 
@@ -122,7 +134,8 @@ impl Ranker {
 
     /// Loads the checkpoint if there is one that `fits` the feed, and says where to go on from.
     pub(crate) fn restore(&self, fits: impl FnOnce(&Position) -> bool) -> Option<Position> {
-        let mut window = Window::new(self.window.read().span(), self.config.keeps_history);
+        let mut window =
+            Window::new(self.window.read().span(), self.config.keeps_history).limited_to(self.config.max_keys);
         match checkpoint::load(&self.config.checkpoint, &mut window, fits) {
             Ok(position) => {
                 tracing::info!("going on from the checkpoint");
@@ -137,15 +150,20 @@ impl Ranker {
 
     /// Runs until `stop`. Nothing is published before the feed has caught up, so a restart never shows a partial hour.
     pub(crate) fn run<F: Feed>(mut self, mut feed: F, stop: &CancellationToken) -> Result<(), F::Error> {
-        let mut caught_up = false;
+        let (mut caught_up, mut last_round) = (false, Instant::now());
         let (mut next_tick, mut next_checkpoint) = (Instant::now(), Instant::now() + CHECKPOINT_INTERVAL);
         while !stop.is_cancelled() {
             let wait = if caught_up { next_tick.saturating_duration_since(Instant::now()).min(POLL) } else { POLL };
             if let Some(Delivery { messages, key }) = feed.next(wait)? {
                 messages.iter().try_for_each(|message| self.merge(message, key, caught_up))?;
             }
-            caught_up = caught_up || feed.is_caught_up();
             let started = Instant::now();
+            // A process that was frozen must not pass what it knew before off as new.
+            if started - std::mem::replace(&mut last_round, started) > STALL {
+                feed.look_for_end();
+                (caught_up, last_round) = (false, Instant::now());
+            }
+            caught_up = caught_up || feed.is_caught_up();
             if caught_up && started >= next_tick {
                 self.tick();
                 TICK.record(started.elapsed());
@@ -164,8 +182,12 @@ impl Ranker {
 
     fn merge(&mut self, message: &[u8], key: KeyId, is_live: bool) -> Result<(), Error> {
         match self.window.write().merge(message, key) {
-            // A replay starts before the window on purpose.
-            Ok(too_old) => LATE.inc_by(if is_live { too_old } else { 0 }),
+            Ok(left_out) => {
+                // A replay starts before the window on purpose.
+                LATE.inc_by(if is_live { left_out.too_old } else { 0 });
+                let counts = [left_out.fingerprints.keys, left_out.fingerprints.requests, left_out.other_keys];
+                SHED.iter().zip(counts).for_each(|(counter, count)| counter.inc_by(count));
+            }
             // Passing over it would publish counts that are too low, for as long as the versions differ.
             Err(error @ MessageError::Wire(WireError::Newer { .. })) => return Err(Error::Newer(error)),
             Err(error) => {

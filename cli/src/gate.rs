@@ -27,6 +27,9 @@ pub(crate) struct GateFlags {
     /// Log what the rules would have done, and let every request pass
     #[arg(long, env = "WHORL_DRY_RUN", value_parser = BoolishValueParser::new())]
     dry_run: bool,
+    /// Send the hub no events, since it gets the same requests from a log
+    #[arg(long, env = "WHORL_NO_EVENTS", value_parser = BoolishValueParser::new())]
+    no_events: bool,
     /// Edges that share this honour each other's challenges [default: a new one at each start]
     #[arg(long, env = "WHORL_CHALLENGE_SECRET", hide_env_values = true, value_name = "SECRET")]
     #[arg(value_parser = NonEmptyStringValueParser::new())]
@@ -87,7 +90,7 @@ impl GateFlags {
         } else if options.rules.is_none() {
             tracing::info!("with no --rules, every request passes");
         }
-        let (scorer, reporter) = (Scorer::open(options)?, hub.map(|(hub, _)| Reporter::new(hub.clone())));
+        let (scorer, reporter) = (Scorer::open(options)?, hub.filter(|_| !self.no_events).map(|(hub, _)| Reporter::new(hub.clone())));
         if let Some(reporter) = reporter.clone() {
             show_events(&reporter);
             service.spawn_thread(move || reporter.run());

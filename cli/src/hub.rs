@@ -32,6 +32,10 @@ pub(crate) struct HubFlags {
     /// How often a generation of signals is made
     #[arg(long, env = "WHORL_TICK", default_value = "2s", value_name = "DURATION", value_parser = flags::duration)]
     tick: Duration,
+    /// The most fingerprints to keep. Past it the quietest are shed, and counted
+    #[arg(long, env = "WHORL_MAX_KEYS", default_value_t = 1_500_000, value_name = "N")]
+    #[arg(value_parser = clap::value_parser!(u32).range(100..=20_000_000))]
+    max_keys: u32,
     #[command(flatten)]
     clock: ClockFlags,
     #[command(flatten)]
@@ -96,6 +100,7 @@ pub(crate) fn start(
         tick: flags.tick,
         checkpoint: data.path.join("checkpoint"),
         keeps_history: clickhouse.is_some(),
+        max_keys: flags.max_keys as usize,
         signing_key: flags.control.signing_key()?,
         last_generation: snapshots.files().unwrap_or_default().first().map_or(0, |(generation, _)| *generation),
     };

@@ -39,6 +39,8 @@ impl Service {
             let _context = runtime.enter();
             (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?)
         };
+        // Caught, it makes a write past `ulimit -f` an error like a full disk's, and not the process's end.
+        runtime.block_on(async { signal(SignalKind::from_raw(libc::SIGXFSZ)).map(drop) })?;
         let on_signal = draining.clone();
         runtime.spawn(async move {
             tokio::select! {

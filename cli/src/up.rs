@@ -57,6 +57,8 @@ pub(crate) fn run(mut args: Args) -> Result<()> {
     let journal = Journal::open(&data.path, args.hub.key.hash_key.as_deref(), args.samples.anonymize_ips)?;
 
     let mut service = Service::new()?;
+    // Until the edge listens too.
+    service.health.set_unready("up", "starting");
     let of_origin = args.upstream.as_ref().map(|upstream| format!("{upstream}/robots.txt"));
     args.hub.control.robots_txt = args.hub.control.robots_txt.or(of_origin);
     let (sink, store) = (Arc::new(journal.sink()), Store::Folder(data.path.join("rules")));
@@ -71,6 +73,7 @@ pub(crate) fn run(mut args: Args) -> Result<()> {
         let started = args.gate.start(&mut service, &port, Some((&client, &data.path)))?;
         args.proxy.start(&mut service, listener, upstream, started, || Ok(data.path.clone()))?;
     }
+    service.health.set_ready("up");
     if args.demo {
         let handle = service.handle();
         service.spawn_thread(move || {

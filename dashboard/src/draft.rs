@@ -104,7 +104,11 @@ impl Edit {
                     (1..).map(|number| if number == 1 { wanted.into() } else { format!("{wanted} ({number})") });
                 rule["name"] = value(names.find(|name| place(&rules, name).is_none())?);
                 expire_in(&mut rule, Some(INCIDENT_SECONDS));
-                rules.push(rule);
+                // Exceptions still hold, and no milder rule gets the request first.
+                let mut all: Vec<_> = rules.into_iter().collect();
+                let allows = |it: &Table| matches!(it.get("action").and_then(Item::as_str), Some("allow" | "skip"));
+                all.insert(all.iter().rposition(allows).map_or(0, |last| last + 1), rule);
+                rules = all.into_iter().collect();
             }
             Self::Remove(name) => _ = rules.remove(place(&rules, &name)?),
             Self::LogOnly(name, is_on) => {
@@ -121,4 +125,25 @@ fn expire_in(rule: &mut Table, seconds: Option<u64>) {
     let moment =
         |seconds: u64| Timestamp::from_millis((Timestamp::now().as_millis() / 1000 + seconds.min(MAX_SECONDS)) * 1000);
     rule["expires"] = seconds.map_or(Item::None, |seconds| value(moment(seconds).to_string()));
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_suggested_rule_goes_after_the_exceptions_under_a_name_of_its_own() {
+        let rule = |name: &str, action: &str| format!("[[rule]]\nname = '{name}'\nwhen = 'true'\naction = '{action}'\n");
+        let inline = "rule = [{ name = 'a', when = 'true', action = 'log' }]";
+        for (file, expected) in [
+            (format!("[lists]\n# Ours\n{}{}", rule("a", "allow"), rule("b", "challenge")), &["a", "a (2)", "b"][..]),
+            (rule("b", "challenge"), &["a", "b"]),
+            (inline.into(), &["a (2)", "a"]),
+            (String::new(), &["a"]),
+        ] {
+            let edited = Edit::Add(rule("a", "block")).apply(&file).unwrap();
+            assert_eq!(Rules::parse(edited.as_bytes()).unwrap().names().collect::<Vec<_>>(), expected, "{edited}");
+            assert_eq!(edited.contains("# Ours"), file.contains("# Ours"));
+        }
+    }
 }

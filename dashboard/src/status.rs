@@ -35,6 +35,7 @@ pub(crate) async fn status(State(dashboard): State<Arc<Dashboard>>) -> Json<Valu
         "simulated": snapshot.is_simulated(),
         "fingerprints": snapshot.len(),
         "skipped": skipped.collect::<Vec<_>>(),
+        "shed": newest.activity.shed(),
         "edges": edges.collect::<Vec<_>>(),
         "has_history": dashboard.history.is_kept(),
         "history_trouble": dashboard.history.trouble(),

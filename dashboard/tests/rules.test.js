@@ -33,7 +33,8 @@ test('a suggested rule blocks a client at two edges, is switched off, is rolled 
   await page.getByRole('link', { name: 'Block', exact: true }).click();
   await page.getByText('action = "block"').waitFor();
   await press('Make it live…');
-  await page.card('Rules').getByRole('row', { name: /block ≈2 0% in 24.h/ }).waitFor();
+  await page.card('Rules').getByRole('row', { name: /block ≈2 0%/ }).waitFor();
+  assert.match(await page.getByLabel('Expires').locator(':checked').textContent(), /in 24.h/);
   assert.ok(await allGive(200));
 
   await page.getByLabel('Why').fill('<b>a scraper</b>');

@@ -47,6 +47,8 @@ function warnings(hub) {
     !hub.pinned && hub.edges.length > 0 && quiet > STALE_EVENTS_SECONDS &&
       ['warn', `The data is stale: the newest event is ${duration(quiet)} old. Is the site quiet, or has its shipper stopped?`],
     hub.history_trouble !== null && ['warn', `ClickHouse is away, so only the last hour can be shown. ${hub.history_trouble}`],
+    hub.shed.keys > 0 &&
+      ['warn', `To stay under --max-keys, the hub shed ${counted(hub.shed.keys, 'rare fingerprint')} with ${counted(hub.shed.requests, 'request')} in the last hour. Something may be inventing them.`],
     hub.pinned && ['info', `This hub's clock is pinned to ${moment(hub.window_end)}.`],
     hub.simulated && ['info', 'This includes simulated traffic.'],
     isPaused && ['warn', 'Paused: this view is not being refreshed.'],

@@ -25,6 +25,7 @@ export async function fingerprint({ path, query }, hub) {
     content: [
       heading(h('span.ja4', {}, it.ja4), correctionButtons(it.ja4), ranges(hub, it.range)),
       notice(it.notice ?? traffic.notice),
+      notice(it.signals?.partial ? 'Partial: it came in after the hub had shed fingerprints, so its counts may be too low.' : null),
       it.advice && it.rule
         ? h('div.pair.lead', {}, adviceCard(it.advice), ruleCard(it.rule, it.advice, query.for))
         : h('p.banner', {}, 'It was not seen in the last hour, so it has no signals.'),

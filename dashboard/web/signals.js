@@ -3,7 +3,7 @@
 import { count, percent } from './format.js';
 
 /** @typedef {import('./api.js').Schemas['Signals']} Signals */
-/** @typedef {Exclude<keyof Signals, 'ja4'>} Name */
+/** @typedef {Exclude<keyof Signals, 'ja4' | 'partial'>} Name */
 
 /** A short label and a meaning. @type {Record<Name, [string, string]>} */
 export const SIGNALS = {

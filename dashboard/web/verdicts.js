@@ -3,7 +3,6 @@ import { get } from './api.js';
 import { h } from './dom.js';
 import { estimate, percent, untrusted } from './format.js';
 import { card, fingerprintLink, heading, nothing, searchLink, table } from './parts.js';
-import { to } from './route.js';
 
 /** @typedef {import('./api.js').Schemas} Schemas */
 
@@ -31,7 +30,7 @@ export async function verdicts() {
   return {
     title: 'Verdicts',
     content: [
-      heading('Verdicts', h('a', { href: to('crawlers') }, 'AI crawlers')),
+      heading('Verdicts'),
       h('p.muted', {}, `${estimate(it.requests)} requests in the last hour, estimated from samples.`, byHub),
       h('div.pair', {},
         card('Bot scores', null, it.requests ? h('ol.bars', {}, bands) : nothing('No requests.')),
@@ -57,7 +56,7 @@ function modelsCard(shadows, { model, shadow_model: candidate }) {
         button('Make it live', () => change({ model: candidate, shadow_model: null }), { disabled: !it.scored }),
         button('Drop it', () => change({ shadow_model: null }))),
     },
-  ], 'No shadow model runs. `whorl model push` starts one.');
+  ], 'No shadow model runs. The command whorl model push starts one.');
   const examples = shadows.flatMap(({ name, examples }) => examples.map((it) => ({ name, ...it })));
   return card('Models', `Live: ${model ?? 'the starter model'}, unless an edge has its own`, rows, examples.length > 0 && table(examples, [
     { title: 'Differs on', cell: (it) => fingerprintLink(it.ja4) },

@@ -4,14 +4,14 @@ use std::io::{self, Cursor, Read};
 
 use whorl_capture::{Capture, is_capture};
 
-use crate::unpack::{decode, decompress, peek};
+use crate::unpack::{FILE_WINDOW_BYTES, decode, decompress, peek};
 
 /// Like [`crate::unpack`], but a capture becomes one event for each hello. `warn` hears why some may be missing.
 pub fn unpack_log_or_capture<'a>(
     source: impl Read + Send + 'a,
     warn: impl Fn(&str) + Send + 'a,
 ) -> io::Result<Box<dyn Read + Send + 'a>> {
-    let (head, plain) = peek(decompress(source)?, 12)?;
+    let (head, plain) = peek(decompress(source, FILE_WINDOW_BYTES)?, 12)?;
     if !is_capture(&head) {
         return Ok(decode(plain));
     }
@@ -20,7 +20,7 @@ pub fn unpack_log_or_capture<'a>(
 
 /// A plain, gzip or zstd capture.
 pub fn open_capture<'a>(source: impl Read + Send + 'a) -> io::Result<Capture<impl Read + 'a>> {
-    Capture::new(decompress(source)?)
+    Capture::new(decompress(source, FILE_WINDOW_BYTES)?)
 }
 
 struct Events<R: Read, W> {

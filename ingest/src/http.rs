@@ -22,12 +22,13 @@ use whorl_schemas::span::Clock;
 use whorl_schemas::wire::SkipCounts;
 use whorl_service::metrics::{self, Latency};
 
-use crate::{
-    BadOption, Blocks, Chunker, DOUBT_KINDS, Pace, Reading, Report, Sealed, Sink, Stored, Unavailable, unpack,
-};
+use crate::unpack::{decode, decompress};
+use crate::{BadOption, Blocks, Chunker, DOUBT_KINDS, Pace, Reading, Report, Sealed, Sink, Stored, Unavailable};
 
 /// After decompression. A body is streamed, so this bounds time and not memory.
 const MAX_BODY_BYTES: u64 = 2 << 30;
+/// What RFC 9659 allows zstd over HTTP. Every level up to 19 stays within it.
+const MAX_WINDOW_BYTES: u32 = 8 << 20;
 const MAX_REQUESTS: usize = 128;
 const MAX_CHUNKS_IN_FLIGHT: usize = 4;
 /// How long a request may wait for its turn, and a body may pause.
@@ -68,7 +69,9 @@ enum Failure {
     #[error("{0}")]
     Unavailable(#[from] Unavailable),
     #[error("the body could not be read to its end: {0}")]
-    Unreadable(#[from] io::Error),
+    Unreadable(io::Error),
+    #[error("zstd may have a window of {MAX_WINDOW_BYTES} bytes: compress without --long or --ultra")]
+    Window,
     #[error("a body may have {MAX_BODY_BYTES} bytes, after decompression")]
     TooLarge,
     #[error("the content encoding is not supported: use gzip, zstd or none")]
@@ -77,6 +80,13 @@ enum Failure {
     Unusable(String),
     #[error("{0}")]
     Parameter(#[from] BadOption),
+}
+
+impl From<io::Error> for Failure {
+    fn from(error: io::Error) -> Self {
+        // The library gives only its words.
+        if error.to_string().contains("too much memory") { Self::Window } else { Self::Unreadable(error) }
+    }
 }
 
 async fn receive(State(intake): State<Arc<Intake>>, uri: Uri, headers: HeaderMap, body: Body) -> Response {
@@ -95,7 +105,7 @@ async fn receive(State(intake): State<Arc<Intake>>, uri: Uri, headers: HeaderMap
         }
         Failure::Unreadable(error) if error.kind() == io::ErrorKind::TimedOut => StatusCode::REQUEST_TIMEOUT,
         Failure::Unreadable(_) | Failure::Unusable(_) | Failure::Parameter(_) => StatusCode::BAD_REQUEST,
-        Failure::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
+        Failure::TooLarge | Failure::Window => StatusCode::PAYLOAD_TOO_LARGE,
         Failure::Encoding => StatusCode::UNSUPPORTED_MEDIA_TYPE,
     };
     (status, Json(reply)).into_response()
@@ -170,7 +180,7 @@ struct Batch {
 
 impl Batch {
     fn read(&mut self, body: impl Read + Send, reading: &Reading) -> Result<(), Failure> {
-        let mut text = unpack(body)?.take(MAX_BODY_BYTES + 1);
+        let mut text = decode(decompress(body, MAX_WINDOW_BYTES)?).take(MAX_BODY_BYTES + 1);
         for block in Blocks::new(&mut text, Pace::Full, reading) {
             for chunk in self.chunker.push(&block?, Timestamp::now()) {
                 self.store(chunk)?;

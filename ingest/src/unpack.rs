@@ -3,13 +3,13 @@ use std::io::{self, BufReader, Cursor, Read};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::bufread::MultiGzDecoder;
 
-/// A zstd frame may ask for up to this much memory: 128 MiB, enough for every level and for `--long`.
-const ZSTD_WINDOW_LOG_MAX: u32 = 27;
+/// A zstd frame in a file may ask for this much memory, which is enough for every level and for `--long`.
+pub(crate) const FILE_WINDOW_BYTES: u32 = 128 << 20;
 
 /// The text of a plain, gzip or zstd stream, without a byte-order mark. The first bytes tell which it is, since
 /// neither a rotated log's name nor a shipper's headers reliably do.
 pub fn unpack<'a>(source: impl Read + Send + 'a) -> io::Result<Box<dyn Read + Send + 'a>> {
-    Ok(decode(decompress(source)?))
+    Ok(decode(decompress(source, FILE_WINDOW_BYTES)?))
 }
 
 /// A stream's first bytes, and the whole of it.
@@ -19,7 +19,10 @@ pub(crate) fn peek(mut source: impl Read + Send, length: u64) -> io::Result<(Vec
     Ok((head.clone(), Cursor::new(head).chain(source)))
 }
 
-pub(crate) fn decompress<'a>(source: impl Read + Send + 'a) -> io::Result<Box<dyn Read + Send + 'a>> {
+pub(crate) fn decompress<'a>(
+    source: impl Read + Send + 'a,
+    max_window_bytes: u32,
+) -> io::Result<Box<dyn Read + Send + 'a>> {
     let (magic, whole) = peek(source, 4)?;
     let whole = BufReader::with_capacity(64 << 10, whole);
     Ok(match magic[..] {
@@ -27,7 +30,7 @@ pub(crate) fn decompress<'a>(source: impl Read + Send + 'a) -> io::Result<Box<dy
         // The second is a skippable frame, with which `pzstd` starts.
         [0x28, 0xb5, 0x2f, 0xfd] | [0x50..=0x5f, 0x2a, 0x4d, 0x18] => {
             let mut decoder = zstd::Decoder::with_buffer(whole)?;
-            decoder.window_log_max(ZSTD_WINDOW_LOG_MAX)?;
+            decoder.window_log_max(max_window_bytes.ilog2())?;
             Box::new(decoder)
         }
         _ => Box::new(whole),

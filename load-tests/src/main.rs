@@ -4,8 +4,11 @@
 
 mod analyze;
 mod dashboard;
+mod edge;
+mod flood;
 mod hub;
 mod lookup;
+mod samples;
 mod usage;
 mod verdict;
 
@@ -46,6 +49,17 @@ enum Benchmark {
     Lookup,
     /// Whole verdicts, on the demo's traffic
     Verdict,
+    /// `whorl edge` beside nginx
+    Edge,
+    /// 20 million one-off fingerprints through `whorl up`
+    Flood,
+    /// Known traffic through every service while they are killed, frozen and restarted. Not among "all"
+    Faults {
+        #[arg(default_value_t = 200)]
+        count: usize,
+    },
+    /// Only write a sample of every stored format into the next folder of cli/tests/stored/
+    Samples { number: u32 },
     /// Only write the workload to standard output
     Generate,
 }
@@ -64,12 +78,24 @@ fn main() -> Result<()> {
     if cli.only == Some(Benchmark::Generate) {
         return write_lines(&workload, io::stdout().lock());
     }
+    if let Some(Benchmark::Samples { number }) = cli.only {
+        return samples::run(&whorl_testbed::checkout().join(format!("cli/tests/stored/{number}")));
+    }
     let wanted = |benchmark| cli.only.is_none_or(|only| only == benchmark);
+    if let Some(Benchmark::Faults { count }) = cli.only {
+        println!("{}", whorl_faults::run(whorl(&[])?.get_program().as_ref(), cli.seed, count));
+    }
     if wanted(Benchmark::Verdict) {
         verdict::run(cli.seed)?;
-        if cli.only.is_some() {
-            return Ok(());
-        }
+    }
+    if wanted(Benchmark::Edge) {
+        edge::run()?;
+    }
+    if wanted(Benchmark::Flood) {
+        flood::run()?;
+    }
+    if matches!(cli.only, Some(Benchmark::Faults { .. } | Benchmark::Verdict | Benchmark::Edge | Benchmark::Flood)) {
+        return Ok(());
     }
     let scratch = tempfile::tempdir()?;
     let bench = Bench { log: scratch.path().join("events.jsonl"), scratch: scratch.path().into(), workload };

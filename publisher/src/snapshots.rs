@@ -14,6 +14,9 @@ use whorl_aggregator::ranker::Generation;
 use crate::{Parameters, Publisher, Refusal};
 
 const MAX_WAIT_SECONDS: f64 = 300.0;
+/// A client that comes from another hub may be a little ahead, and waits. One that is far ahead gets the file, and so
+/// learns that a clock is wrong.
+const OTHERS_LEAD_MILLIS: u64 = 60_000;
 
 pub(crate) async fn latest(
     State(hub): State<Arc<Publisher>>,
@@ -22,8 +25,14 @@ pub(crate) async fn latest(
 ) -> Result<Response, Refusal> {
     let wait = Duration::from_secs_f64(query.number("wait", 0.0, 0.0..=MAX_WAIT_SECONDS)?);
     let is_new = |generation: &Generation| {
-        let tag = etag(generation);
-        !listed(&headers, header::IF_NONE_MATCH).any(|known| known == "*" || known.trim_start_matches("W/") == tag)
+        let ours = generation.snapshot.generation();
+        let is_as_new = |tag: &str| {
+            tag.trim_start_matches("W/")
+                .trim_matches('"')
+                .parse()
+                .is_ok_and(|it| (ours..ours + OTHERS_LEAD_MILLIS).contains(&it))
+        };
+        !listed(&headers, header::IF_NONE_MATCH).any(|known| known == "*" || is_as_new(known))
     };
     let mut generations = hub.generations.clone();
     let newer = async { drop(generations.wait_for(|newest| newest.as_deref().is_some_and(is_new)).await) };

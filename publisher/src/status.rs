@@ -16,6 +16,7 @@ pub(crate) async fn status(State(hub): State<Arc<Publisher>>) -> Result<Json<Val
         "fingerprints": snapshot.len(),
         "simulated": snapshot.is_simulated(),
         "skipped": newest.activity.skipped(),
+        "shed": newest.activity.shed(),
         "edges": newest.activity.edges(),
     })))
 }

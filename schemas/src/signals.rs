@@ -47,6 +47,8 @@ pub struct Signals {
     pub reqs_quantile_1h: f64,
     /// Quantile by distinct addresses.
     pub ips_quantile_1h: Option<f64>,
+    /// It came in after the hub had shed fingerprints to stay within its memory, so its counts may be too low.
+    pub partial: bool,
 }
 
 /// The value of one signal.
@@ -100,6 +102,7 @@ impl Signals {
             paths_rank_1h: None,
             reqs_quantile_1h: 0.0,
             ips_quantile_1h: None,
+            partial: false,
         }
     }
 
@@ -144,12 +147,16 @@ impl Signals {
 impl Serialize for Signals {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let values = self.values();
-        let mut map = serializer.serialize_map(Some(1 + values.iter().flatten().count()))?;
+        let mut map =
+            serializer.serialize_map(Some(1 + usize::from(self.partial) + values.iter().flatten().count()))?;
         map.serialize_entry("ja4", &self.ja4)?;
         for (name, value) in Self::NAMES.iter().zip(values) {
             if let Some(value) = value {
                 map.serialize_entry(name, &value)?;
             }
+        }
+        if self.partial {
+            map.serialize_entry("partial", &true)?;
         }
         map.end()
     }

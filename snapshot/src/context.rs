@@ -89,7 +89,7 @@ pub(crate) fn write_sources(rows: &[(Source, Totals)], file: &mut AlignedVec) {
     }
     order.sort_unstable_by_key(|(_, source, _)| *source);
     for (_, source, index) in order {
-        let Totals { reqs, distinct: [fingerprints, _, paths], ratios: [_, _, cache, _, post, error] } =
+        let Totals { reqs, distinct: [fingerprints, _, paths], ratios: [_, _, cache, _, post, error], .. } =
             rows[index as usize].1;
         let values = [reqs.try_into().unwrap_or(u32::MAX), fingerprints, paths, cache, post, error];
         file.extend_from_slice(&source.0.to_be_bytes());

@@ -9,6 +9,8 @@ pub struct Totals {
     pub distinct: [u32; 3],
     /// The ratios in the order of the signals, from [`Self::ratio`].
     pub ratios: [u32; 6],
+    /// Whether some of its requests may have been shed.
+    pub partial: bool,
 }
 
 impl Totals {

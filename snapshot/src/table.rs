@@ -40,6 +40,8 @@ pub(crate) struct StoredRow {
     ja4: [u8; 22],
     /// Bytes, not a `u64`, whose alignment would pad each row by 4.
     reqs: [u8; 8],
+    /// 1 for `partial`. Readers pass over the other bits.
+    flags: u16,
     distinct: [u32; 3],
     ratios: [u32; 6],
 }
@@ -114,6 +116,7 @@ impl ArchivedTable<'_> {
             signals.post_ratio_1h,
             signals.error_ratio_1h,
         ] = totals.ratios.map(Totals::unpack_ratio);
+        signals.partial = totals.partial;
         signals.reqs_rank_1h = reqs_place.rank;
         signals.ips_rank_1h = ips_place.map(|place| place.rank);
         signals.uas_rank_1h = by_uas.place(uas).map(|place| place.rank);
@@ -130,6 +133,7 @@ impl ArchivedStoredRow {
             reqs: u64::from_le_bytes(self.reqs),
             distinct: self.distinct.map(Into::into),
             ratios: self.ratios.map(Into::into),
+            partial: self.flags.to_native() & 1 == 1,
         }
     }
 }
@@ -151,6 +155,7 @@ impl<S: Fallible + Allocator + Writer + ?Sized> SerializeWith<&[Row], S> for AsS
         let mut stored = rows.iter().map(|(ja4, totals)| StoredRow {
             ja4: ja4.to_packed(),
             reqs: totals.reqs.to_le_bytes(),
+            flags: totals.partial.into(),
             distinct: totals.distinct,
             ratios: totals.ratios,
         });

@@ -39,7 +39,8 @@ fn key(number: u64) -> Ja4 {
 
 /// Every value in it tells the generation that it belongs to.
 fn snapshot(generation: u64, keys: u64) -> Snapshot {
-    let totals = |number| Totals { reqs: generation + number, distinct: [generation as u32; 3], ratios: [0; 6] };
+    let totals =
+        |number| Totals { reqs: generation + number, distinct: [generation as u32; 3], ratios: [0; 6], partial: false };
     let rows: Vec<_> = (0..keys).map(|number| (key(number), totals(number))).collect();
     Snapshot::build(Stamp { generation, ..Stamp::default() }, &rows, generation).unwrap()
 }

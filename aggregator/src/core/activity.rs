@@ -5,6 +5,8 @@ use whorl_schemas::Timestamp;
 use whorl_schemas::span::Minute;
 use whorl_schemas::wire::SkipCounts;
 
+use super::Shed;
+
 /// What an operator needs to know about the traffic's sources: who sends, and what could not be used.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Activity {
@@ -12,6 +14,8 @@ pub struct Activity {
     skipped: BTreeMap<Minute, SkipCounts>,
     /// Events that name no edge are under the empty name.
     edges: BTreeMap<String, Edge>,
+    /// Fingerprints, by the minute in which they were shed.
+    shed: BTreeMap<Minute, Shed>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -33,6 +37,12 @@ impl Activity {
         }
     }
 
+    pub(super) fn note_shed(&mut self, minute: Minute, shed: Shed) {
+        if shed.keys > 0 {
+            self.shed.entry(minute).or_default().add(shed);
+        }
+    }
+
     #[inline]
     pub(super) fn hear(&mut self, name: &str, heard: Edge) {
         if let Some(edge) = self.edges.get_mut(name) {
@@ -47,21 +57,29 @@ impl Activity {
 
     pub(super) fn merge(&mut self, other: &Self) {
         other.skipped.iter().for_each(|(minute, skipped)| self.skip(*minute, skipped));
+        other.shed.iter().for_each(|(minute, shed)| self.note_shed(*minute, *shed));
         other.edges.iter().for_each(|(name, edge)| self.hear(name, *edge));
     }
 
     pub(super) fn expire(&mut self, oldest: Minute) {
         self.skipped.retain(|minute, _| *minute >= oldest);
+        self.shed.retain(|minute, _| *minute >= oldest);
         self.edges.retain(|_, edge| Minute::of(edge.newest_event) >= oldest);
     }
 
     pub(super) fn is_empty(&self) -> bool {
-        self.skipped.is_empty() && self.edges.is_empty()
+        self.skipped.is_empty() && self.edges.is_empty() && self.shed.is_empty()
     }
 
     pub fn skipped(&self) -> SkipCounts {
         let mut sum = SkipCounts::default();
         self.skipped.values().for_each(|skipped| sum.merge(skipped));
+        sum
+    }
+
+    pub fn shed(&self) -> Shed {
+        let mut sum = Shed::default();
+        self.shed.values().for_each(|shed| sum.add(*shed));
         sum
     }
 

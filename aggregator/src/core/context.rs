@@ -8,8 +8,8 @@ use super::message::{ContextSlices, Writer};
 use super::slice::Slice;
 use super::{ByAddress, ByNetwork, ByPairing, Digest, Dimension, HashKey, Observation, Table};
 
-/// A client can choose its addresses. Past this many, only the busier half is kept: twice what a snapshot takes, so
-/// that a key which is forgotten and starts again from nothing was far from getting into one.
+/// A client can choose its addresses. Past this many, the quietest are shed. Three times what a snapshot takes stay,
+/// so that a key which is forgotten and starts again from nothing was far from getting into one.
 const MAX_KEYS: usize = 4 * MAX_SOURCES;
 
 #[derive(Default)]
@@ -48,9 +48,15 @@ impl Context {
         add(&mut self.networks, events, |seen| &seen.network);
     }
 
-    /// Slices from fast clocks count at once here: nobody compares these figures to the minute.
-    pub(super) fn merge(&mut self, slices: &ContextSlices, oldest: Minute) {
-        fn merge<D: Dimension>(table: &mut Table<D>, slices: &[(D::Key, Minute, Slice)], oldest: Minute) {
+    /// Slices from fast clocks count at once here: nobody compares these figures to the minute. Returns how many
+    /// keys were shed.
+    pub(super) fn merge(&mut self, slices: &ContextSlices, oldest: Minute, max_keys: usize) -> u64 {
+        fn merge<D: Dimension>(
+            table: &mut Table<D>,
+            slices: &[(D::Key, Minute, Slice)],
+            oldest: Minute,
+            most: usize,
+        ) -> u64 {
             for batch in slices.chunks(64) {
                 table.warm(batch.iter().map(|(key, ..)| *key));
                 batch
@@ -58,11 +64,11 @@ impl Context {
                     .filter(|it| it.1 >= oldest)
                     .for_each(|(key, minute, slice)| table.merge(*key, *minute, slice));
             }
-            table.shed_past(MAX_KEYS);
+            table.shed_past(most.min(MAX_KEYS)).keys
         }
-        merge(&mut self.pairings, &slices.pairings, oldest);
-        merge(&mut self.addresses, &slices.addresses, oldest);
-        merge(&mut self.networks, &slices.networks, oldest);
+        merge(&mut self.pairings, &slices.pairings, oldest, max_keys)
+            + merge(&mut self.addresses, &slices.addresses, oldest, max_keys)
+            + merge(&mut self.networks, &slices.networks, oldest, max_keys)
     }
 
     pub fn expire(&mut self, oldest: Minute) {

@@ -37,7 +37,11 @@ impl<K: Copy + Eq + Hash, V: Default> Keyed<K, V> {
     }
 
     pub(super) fn get(&self, key: &K) -> Option<&V> {
-        self.find(key, self.hash(key)).ok().map(|number| &self.entries[number].1)
+        self.find_number(key).map(|number| &self.entries[number].1)
+    }
+
+    pub(super) fn find_number(&self, key: &K) -> Option<usize> {
+        self.find(key, self.hash(key)).ok()
     }
 
     /// The entry's number, or the empty slot where it belongs.

@@ -16,6 +16,8 @@ const SLICES: Format = Format { name: "a message of slices", magic: *b"\xf7WSL",
 const KEY_ID: u8 = 1;
 const SAMPLE: u8 = 2;
 const ACTIVITY: u8 = 3;
+/// Only checkpoints have these.
+const GAP: u8 = 4;
 
 /// With the largest record on top, this stays under the 1 MB that a stock broker takes.
 const FULL_BYTES: usize = 512 << 10;
@@ -46,6 +48,10 @@ impl<F: FnMut(Vec<u8>)> Writer<F> {
 
     pub(super) fn sample(&mut self, candidate: &Candidate) {
         self.push(SAMPLE, &(candidate.priority, candidate.importance, WireEvent::from(&*candidate.event)));
+    }
+
+    pub(super) fn gap(&mut self, gap: (Option<Ja4>, Minute)) {
+        self.push(GAP, &gap);
     }
 
     /// Ends the last message with `activity`.
@@ -81,6 +87,7 @@ pub(super) struct Contents {
     pub(super) by_ja4: Vec<(Ja4, Minute, Slice)>,
     pub(super) context: ContextSlices,
     pub(super) candidates: Vec<Candidate>,
+    pub(super) gaps: Vec<(Option<Ja4>, Minute)>,
     pub(super) activity: Activity,
 }
 
@@ -106,6 +113,7 @@ impl Contents {
                 (ByPairing::TAG, record) => contents.context.pairings.push(decode(record)?),
                 (ByAddress::TAG, record) => contents.context.addresses.push(decode(record)?),
                 (ByNetwork::TAG, record) => contents.context.networks.push(decode(record)?),
+                (GAP, record) => contents.gaps.push(decode(record)?),
                 (ACTIVITY, record) => contents.activity = decode(record)?,
                 (SAMPLE, record) => {
                     let (priority, importance, event): (_, _, WireEvent) = decode(record)?;

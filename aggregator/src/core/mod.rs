@@ -28,5 +28,5 @@ pub use message::MessageError;
 pub use observation::{Counters, Load, Observation};
 pub use sample::{SAMPLES_PER_MINUTE, Weighted, is_acted_on, network_of};
 pub use seen::Seen;
-pub use table::Table;
+pub use table::{Shed, Table};
 pub use window::{MinuteRecord, Window};

@@ -1,3 +1,4 @@
+use serde::{Deserialize, Serialize};
 use whorl_schemas::span::Minute;
 use whorl_snapshot::internal::Totals;
 
@@ -11,12 +12,38 @@ pub struct Table<D: Dimension> {
     tallies: Keyed<D::Key, Tally>,
     /// For each tally, whether its row is out of date.
     changed: Vec<bool>,
+    /// For each tally, the last minute of which it may lack requests, if that has not expired.
+    gaps: Vec<Minute>,
+    /// The last minute of any key that was shed. Whichever key is added after that may be one of those.
+    shed_through: Minute,
     rows: Vec<(D::Key, Totals)>,
+}
+
+const NO_GAP: Minute = Minute(0);
+
+/// What a table has forgotten to stay within its limit.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Shed {
+    pub keys: u64,
+    pub requests: u64,
+}
+
+impl Shed {
+    pub(super) fn add(&mut self, other: Self) {
+        *self =
+            Self { keys: self.keys.saturating_add(other.keys), requests: self.requests.saturating_add(other.requests) };
+    }
 }
 
 impl<D: Dimension> Default for Table<D> {
     fn default() -> Self {
-        Self { tallies: Keyed::default(), changed: Vec::new(), rows: Vec::new() }
+        Self {
+            tallies: Keyed::default(),
+            changed: Vec::new(),
+            gaps: Vec::new(),
+            shed_through: NO_GAP,
+            rows: Vec::new(),
+        }
     }
 }
 
@@ -41,7 +68,10 @@ impl<D: Dimension> Table<D> {
         let number = self.tallies.number(key);
         match self.changed.get_mut(number) {
             Some(changed) => *changed = true,
-            None => self.changed.push(true),
+            None => {
+                self.changed.push(true);
+                self.gaps.push(self.shed_through);
+            }
         }
         &mut self.tallies.entries[number].1
     }
@@ -56,39 +86,60 @@ impl<D: Dimension> Table<D> {
         let before = tallies.len();
         // From the back, so that the tally which fills a gap has been dealt with already.
         for number in (0..before).rev() {
+            if self.gaps[number] != NO_GAP && self.gaps[number] < oldest {
+                (self.gaps[number], self.changed[number]) = (NO_GAP, true);
+            }
             if tallies[number].1.expire(oldest) {
                 self.changed[number] = true;
                 if tallies[number].1.is_empty() {
                     tallies.swap_remove(number);
+                    self.gaps.swap_remove(number);
                     self.changed.pop();
                 }
             }
+        }
+        if self.shed_through < oldest {
+            self.shed_through = NO_GAP;
         }
         if tallies.len() < before {
             self.tallies.reindex();
         }
     }
 
-    /// With more than `most` keys, forgets all but the busier half of that many.
+    /// With more than `most` keys, forgets the quietest until a quarter of the room is free.
     #[inline]
-    pub(super) fn shed_past(&mut self, most: usize) {
-        if self.keys() > most {
-            self.keep_busiest(most / 2);
-        }
+    pub(super) fn shed_past(&mut self, most: usize) -> Shed {
+        if self.keys() > most { self.keep_busiest(most - most / 4) } else { Shed::default() }
     }
 
+    /// Among equals the older stay, so that a flood of one-offs mostly displaces itself.
     #[cold]
-    fn keep_busiest(&mut self, count: usize) {
-        let reqs = |tally: &Tally| {
+    fn keep_busiest(&mut self, count: usize) -> Shed {
+        let reqs = |(_, tally): &(D::Key, Tally)| {
             let mut sum = Load::default();
             tally.loads(|_, load| sum.add(load));
             sum.reqs
         };
-        let mut all: Vec<_> = self.tallies.entries.drain(..).map(|entry| (reqs(&entry.1), entry)).collect();
-        all.select_nth_unstable_by_key(count, |(reqs, _)| std::cmp::Reverse(*reqs));
-        self.tallies.entries.extend(all.into_iter().take(count).map(|(_, entry)| entry));
+        let all: Vec<u64> = self.tallies.entries.iter().map(reqs).collect();
+        let bar = *all.clone().select_nth_unstable_by(count, |a, b| b.cmp(a)).1;
+        let mut room_at_bar = count - all.iter().filter(|reqs| **reqs > bar).count();
+        let (mut shed, mut kept) = (Shed::default(), 0);
+        for (number, requests) in all.into_iter().enumerate() {
+            if requests > bar || requests == bar && room_at_bar > 0 {
+                room_at_bar -= usize::from(requests == bar);
+                self.tallies.entries.swap(kept, number);
+                self.gaps[kept] = self.gaps[number];
+                kept += 1;
+            } else {
+                self.tallies.entries[number].1.loads(|minute, _| self.shed_through = self.shed_through.max(minute));
+                shed.add(Shed { keys: 1, requests });
+            }
+        }
+        self.tallies.entries.truncate(count);
         self.tallies.reindex();
+        self.gaps.truncate(count);
         self.changed = vec![true; count];
+        shed
     }
 
     /// Each key's totals. Only those that changed since the last call are worked out again.
@@ -97,7 +148,7 @@ impl<D: Dimension> Table<D> {
         self.rows.truncate(self.tallies.entries.len());
         for (index, changed) in self.changed.iter_mut().enumerate().filter(|(_, changed)| **changed) {
             let (key, tally) = &mut self.tallies.entries[index];
-            let row = (*key, tally.totals(&mut scratch));
+            let row = (*key, Totals { partial: self.gaps[index] != NO_GAP, ..tally.totals(&mut scratch) });
             match self.rows.get_mut(index) {
                 Some(old) => *old = row,
                 None => self.rows.push(row),
@@ -138,6 +189,21 @@ impl<D: Dimension> Table<D> {
         let counters =
             self.tallies.entries.iter().map(move |(key, tally)| (*key, tally.counters(|other| other == minute)));
         counters.filter(|(_, counters)| counters.reqs > 0)
+    }
+
+    /// The keys that may lack requests, each with the last such minute. `None` stands for those still to come.
+    pub(super) fn gaps(&self) -> impl Iterator<Item = (Option<D::Key>, Minute)> {
+        let of_keys = self.tallies.entries.iter().map(|(key, _)| Some(*key)).zip(self.gaps.iter().copied());
+        of_keys.chain([(None, self.shed_through)]).filter(|(_, through)| *through != NO_GAP)
+    }
+
+    /// Takes back one of [`Self::gaps`], after the slices.
+    pub(super) fn restore_gap(&mut self, key: Option<D::Key>, through: Minute) {
+        match key.map(|key| self.tallies.find_number(&key)) {
+            None => self.shed_through = through,
+            Some(Some(number)) => (self.gaps[number], self.changed[number]) = (through, true),
+            Some(None) => {}
+        }
     }
 
     /// Hands over slices that merge back into an equal table.

@@ -146,7 +146,12 @@ impl Tally {
                 scratch.len() as u32
             }
         });
-        Totals { reqs, distinct, ratios: std::array::from_fn(|index| Totals::ratio(held[index], known[index])) }
+        Totals {
+            reqs,
+            distinct,
+            ratios: std::array::from_fn(|index| Totals::ratio(held[index], known[index])),
+            partial: false,
+        }
     }
 
     /// Hands over slices that merge back into an equal tally.

@@ -7,12 +7,13 @@ use whorl_snapshot::internal::Row;
 
 use super::message::{Contents, Writer};
 use super::sample::Sample;
-use super::{Activity, ByJa4, Context, Counters, KeyId, Load, MessageError, Table, Weighted};
+use super::{Activity, ByJa4, Context, Counters, KeyId, Load, MessageError, Shed, Table, Weighted};
 use crate::analysis::lock;
 
 /// Everything that is known about the last hour.
 pub struct Window {
     span: Span,
+    max_keys: usize,
     by_ja4: Table<ByJa4>,
     context: Context,
     /// Slices from fast clocks wait here for their minute.
@@ -24,6 +25,16 @@ pub struct Window {
     revision: u64,
     /// `None` unless history is kept. With a lock of its own, its writer only has to read the window.
     unsaved: Option<Mutex<Unsaved>>,
+}
+
+/// What a merge did not keep.
+#[derive(Debug)]
+pub struct LeftOut {
+    /// The message's requests that are before the window.
+    pub too_old: u64,
+    pub fingerprints: Shed,
+    /// Pairings, addresses and networks that were shed.
+    pub other_keys: u64,
 }
 
 /// One minute, as history keeps it.
@@ -48,6 +59,7 @@ impl Window {
     pub fn new(span: Span, keeps_history: bool) -> Self {
         Self {
             span,
+            max_keys: usize::MAX,
             by_ja4: Table::default(),
             context: Context::default(),
             ahead: BTreeMap::new(),
@@ -59,8 +71,13 @@ impl Window {
         }
     }
 
-    /// Merges one message, whole or not at all. Returns the requests in it that are before the window.
-    pub fn merge(&mut self, message: &[u8], key: KeyId) -> Result<u64, MessageError> {
+    /// Past so many fingerprints it sheds the quietest. What it holds then depends on the order of its messages.
+    pub fn limited_to(self, max_keys: usize) -> Self {
+        Self { max_keys, ..self }
+    }
+
+    /// Merges one message, whole or not at all.
+    pub fn merge(&mut self, message: &[u8], key: KeyId) -> Result<LeftOut, MessageError> {
         let contents = Contents::read(message, key)?;
         let mut too_old = 0u64;
         for (key, minute, slice) in &contents.by_ja4 {
@@ -76,7 +93,14 @@ impl Window {
                 self.touch(*minute);
             }
         }
-        self.context.merge(&contents.context, self.span.oldest);
+        contents.gaps.iter().for_each(|(key, through)| self.by_ja4.restore_gap(*key, *through));
+        // Counting a flood from the future some minutes early lets one table decide what is shed.
+        if self.ahead.values().map(Table::keys).sum::<usize>() > self.max_keys / 8 {
+            self.take_in(Minute(u32::MAX));
+        }
+        let fingerprints = self.by_ja4.shed_past(self.max_keys);
+        self.activity.note_shed(self.span.newest, fingerprints);
+        let other_keys = self.context.merge(&contents.context, self.span.oldest, self.max_keys);
         for candidate in contents.candidates {
             let minute = Minute::of(candidate.event.ts.unwrap_or_default());
             if minute >= self.span.oldest {
@@ -85,7 +109,16 @@ impl Window {
             }
         }
         self.activity.merge(&contents.activity);
-        Ok(too_old)
+        Ok(LeftOut { too_old, fingerprints, other_keys })
+    }
+
+    /// Ends the wait of the minutes ahead, up to `newest`.
+    fn take_in(&mut self, newest: Minute) {
+        while let Some(due) = self.ahead.first_entry().filter(|entry| *entry.key() <= newest) {
+            let (minute, table) = due.remove_entry();
+            table.slices(|key, minute, slice| self.by_ja4.merge(key, minute, slice));
+            self.touch(minute);
+        }
     }
 
     fn touch(&mut self, minute: Minute) {
@@ -101,11 +134,7 @@ impl Window {
         if span.newest <= self.span.newest {
             return;
         }
-        while let Some(due) = self.ahead.first_entry().filter(|entry| *entry.key() <= span.newest) {
-            let (minute, table) = due.remove_entry();
-            table.slices(|key, minute, slice| self.by_ja4.merge(key, minute, slice));
-            self.touch(minute);
-        }
+        self.take_in(span.newest);
         self.set_unsaved_aside(span.oldest);
         self.by_ja4.expire(span.oldest);
         self.context.expire(span.oldest);
@@ -199,6 +228,7 @@ impl Window {
         for table in self.ahead.values().chain([&self.by_ja4]) {
             table.slices(|key, minute, slice| writer.slice::<ByJa4>(key, minute, slice));
         }
+        self.by_ja4.gaps().for_each(|gap| writer.gap(gap));
         self.context.dump(&mut writer);
         self.samples.values().flat_map(Sample::candidates).for_each(|candidate| writer.sample(candidate));
         writer.finish(&self.activity);

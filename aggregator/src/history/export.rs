@@ -48,5 +48,8 @@ fn own_values(row: &SignalsRow) -> Option<Row> {
         row.error_ratio_1h,
     ];
     let distinct = [row.ips_1h, row.uas_1h, row.paths_1h].map(|count| count.unwrap_or(0) as u32);
-    Some((row.ja4.parse().ok()?, Totals { reqs: row.reqs_1h, distinct, ratios: ratios.map(Totals::pack_ratio) }))
+    Some((
+        row.ja4.parse().ok()?,
+        Totals { reqs: row.reqs_1h, distinct, ratios: ratios.map(Totals::pack_ratio), partial: row.partial.is_some() },
+    ))
 }

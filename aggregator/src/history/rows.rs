@@ -40,11 +40,13 @@ macro_rules! signals_row {
             generation: u64,
             pub(super) ja4: String,
             $(pub(super) $name: $type,)*
+            /// Never false, as in JSON.
+            pub(super) partial: Option<bool>,
         }
 
         impl SignalsRow {
             pub(super) fn new(generation: u64, signals: &Signals) -> Self {
-                Self { generation, ja4: signals.ja4.to_string(), $($name: signals.$name,)* }
+                Self { generation, ja4: signals.ja4.to_string(), $($name: signals.$name,)* partial: signals.partial.then_some(true) }
             }
         }
     };

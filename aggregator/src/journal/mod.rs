@@ -17,6 +17,7 @@ use whorl_schemas::wire::WireError;
 use whorl_service::health::Health;
 
 use self::segments::{Place, Segments};
+pub use self::writer::read_record;
 use self::writer::{Entry, Request, Writer};
 use crate::checkpoint::Position;
 use crate::core::{HashKey, KeyId, Seen};

@@ -46,6 +46,22 @@ pub(super) struct Writer {
     pub(super) ranker: Sender<Entry>,
 }
 
+/// Notes a record's chunks, and returns its messages of slices.
+pub fn read_record<'a>(record: &'a [u8], seen: &mut Seen) -> Result<Vec<&'a [u8]>, WireError> {
+    let mut messages = Vec::new();
+    for part in COMMIT.open(record)? {
+        match part? {
+            (CHUNK_IDS, part) => {
+                let (time, ids): (Timestamp, Vec<ChunkId>) = decode(part)?;
+                ids.into_iter().for_each(|id| _ = seen.insert(id, time));
+            }
+            (SLICES, message) => messages.push(message),
+            _ => {}
+        }
+    }
+    Ok(messages)
+}
+
 impl Writer {
     /// Replays what the journal holds after `checkpoint`, and then serves `requests` until nobody can send any.
     pub(super) fn run(mut self, checkpoint: Place, requests: &Receiver<Request>) {
@@ -101,21 +117,9 @@ impl Writer {
 
     /// `place` is `None` if the checkpoint covers the record, and only its ids are wanted.
     fn replay_record(&mut self, record: &[u8], place: Option<Place>) -> Result<(), WireError> {
-        let mut messages = Vec::new();
-        for part in COMMIT.open(record)? {
-            match part? {
-                (CHUNK_IDS, part) => {
-                    let (time, ids): (Timestamp, Vec<ChunkId>) = decode(part)?;
-                    for id in ids {
-                        self.seen.insert(id, time);
-                    }
-                }
-                (SLICES, message) if place.is_some() => messages.push(message.into()),
-                _ => {}
-            }
-        }
+        let messages = read_record(record, &mut self.seen)?;
         if let Some(place) = place {
-            self.send(Entry::Record(messages, place));
+            self.send(Entry::Record(messages.into_iter().map(Into::into).collect(), place));
         }
         Ok(())
     }

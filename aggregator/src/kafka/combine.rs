@@ -101,7 +101,7 @@ impl<'a> Session<'a> {
                         Some(work) => work,
                         None => work.insert(self.begin()?),
                     };
-                    work.add(&message, self.config.clock);
+                    work.add(&message, self.config.clock)?;
                 }
                 Some(Err(error)) if ends_session(&error) => return Err(error.into()),
                 Some(Err(error)) => tracing::debug!("{EVENTS}: {error}"),
@@ -120,13 +120,17 @@ impl<'a> Session<'a> {
         let ours: Vec<_> = assignment.elements().iter().map(|entry| entry.partition() % self.id_partitions).collect();
         let mut extent = Extent::of(&self.config.kafka, CHUNKS, Timestamp::now().minus(Seen::MEMORY))?;
         extent.starts.retain(|partition, _| ours.contains(partition));
-        let mut ids = Vec::new();
+        let (mut ids, mut newer) = (Vec::new(), None);
         // A dead combiner's transaction holds the reading up until the broker has aborted it.
         let patience = self.config.session_timeout + 3 * REQUEST_TIMEOUT;
         Follower::new(&self.config.kafka, CHUNKS, extent, false)?.read_to_end(patience, |message| {
-            read_ids(&message, &mut ids)
-                .unwrap_or_else(|error| tracing::warn!("skipped a message in {CHUNKS}: {error}"));
+            match read_ids(&message, &mut ids) {
+                Err(error @ WireError::Newer { .. }) => newer = Some(error),
+                Err(error) => tracing::warn!("skipped a message in {CHUNKS}: {error}"),
+                Ok(()) => {}
+            }
         })?;
+        newer.map_or(Ok(()), |error| Err(Error::Newer(error)))?;
         ids.sort_by_key(|(time, _)| *time);
         let mut seen = Seen::default();
         for (time, id) in ids {

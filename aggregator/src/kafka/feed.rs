@@ -87,6 +87,13 @@ impl Feed for KafkaFeed<'_> {
         self.follower.is_caught_up()
     }
 
+    fn look_for_end(&mut self) {
+        match Extent::of(self.settings, SLICES, Timestamp::now()) {
+            Ok(extent) => self.follower.ends = extent.ends,
+            Err(error) => tracing::debug!("{SLICES}: {error}"),
+        }
+    }
+
     fn position(&self) -> Option<Position> {
         let deployment = self.deployment.as_ref()?;
         let offsets = self.follower.offsets().iter().map(|(partition, offset)| (*partition as u64, *offset as u64));

@@ -54,7 +54,7 @@ pub(super) struct Follower {
     topic: &'static str,
     /// After the last message that was handed over.
     next: Offsets,
-    ends: Offsets,
+    pub(super) ends: Offsets,
 }
 
 impl Follower {

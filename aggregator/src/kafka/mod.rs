@@ -11,6 +11,7 @@ use std::thread;
 
 use rdkafka::error::KafkaError;
 use tokio_util::sync::CancellationToken;
+use whorl_schemas::wire::WireError;
 use whorl_service::health::Health;
 use whorl_service::kafka::{self, RETRY_PAUSE};
 
@@ -27,6 +28,8 @@ pub enum Error {
     Setting(#[from] kafka::Error),
     #[error("{0}\n  help: to change the key, stop the services and delete the topics whorl.key and whorl.slices")]
     Key(#[from] KeyError),
+    #[error("a message cannot be read, and is left for a combiner that can: {0}")]
+    Newer(WireError),
     #[error(transparent)]
     Ranker(#[from] ranker::Error),
 }

@@ -8,9 +8,10 @@ use rdkafka::message::BorrowedMessage;
 use whorl_ingest::{Block, Report, Skip, admit};
 use whorl_schemas::Timestamp;
 use whorl_schemas::span::Clock;
-use whorl_schemas::wire::{CHUNK, Chunk, ChunkId, Reason, SkipCounts};
+use whorl_schemas::wire::{CHUNK, Chunk, ChunkId, Reason, SkipCounts, WireError};
 use whorl_service::kafka::EVENTS;
 
+use super::Error;
 use super::follower::Offsets;
 use crate::core::{Combiner, Seen};
 
@@ -48,7 +49,8 @@ impl Work {
         Some((self.open.take()?, self.combiner.drain()))
     }
 
-    pub(super) fn add(&mut self, message: &BorrowedMessage<'_>, clock: Clock) {
+    /// After an error, nothing of this work may be committed.
+    pub(super) fn add(&mut self, message: &BorrowedMessage<'_>, clock: Clock) -> Result<(), Error> {
         let open = self.open.get_or_insert_with(|| Uncommitted {
             since: Instant::now(),
             offsets: Offsets::new(),
@@ -71,6 +73,7 @@ impl Work {
                     report.accepted = chunk.events.len() as u64;
                     self.combiner.add_chunk(&chunk, clock);
                 }
+                Err(error @ WireError::Newer { .. }) => return Err(Error::Newer(error)),
                 Err(error) => report.skip(Skip::new(Reason::BadMessage, error.to_string()), || 1),
             }
         } else {
@@ -92,6 +95,7 @@ impl Work {
                 tracing::warn!("{EVENTS}, partition {partition}, offset {offset}: {}", report.findings().join("; "));
             }
         }
+        Ok(())
     }
 
     pub(super) fn is_due(&self) -> bool {

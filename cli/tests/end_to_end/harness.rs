@@ -189,6 +189,11 @@ impl Service {
         wait_for("the requests to be counted", PATIENCE, || Some(self.signals()).filter(|rows| total(rows) >= requests))
     }
 
+    pub(crate) fn peak_megabytes(&self) -> u64 {
+        let status = fs::read_to_string(format!("/proc/{}/status", self.process.pid())).unwrap();
+        status.split_once("VmHWM:").unwrap().1.split_whitespace().next().unwrap().parse::<u64>().unwrap() / 1024
+    }
+
     pub(crate) fn metric(&self, name: &str) -> f64 {
         let metrics = self.get("/metrics", &[]);
         let value = metrics.text().lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(' '));

@@ -1,4 +1,4 @@
-//! How HTTP requests are made.
+//! Where HTTP requests go, and how they are made.
 
 use std::time::Duration;
 
@@ -11,6 +11,18 @@ use url::{Host, Url};
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// For a whole exchange with a hub, on top of any time that it was asked to wait.
 pub(crate) const TIMEOUT: Duration = Duration::from_secs(60);
+
+/// With and without its credentials. People paste a route's address as often as the hub's, so both are taken.
+pub(crate) fn base_of(url: &str) -> Option<(String, String)> {
+    let mut url = Url::parse(url.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"))?;
+    let cut = |url: &Url| {
+        let url = url.as_str().trim_end_matches('/');
+        url.trim_end_matches("/v1/events").trim_end_matches("/v1/snapshots/latest").to_owned()
+    };
+    let base = cut(&url);
+    url.set_username("").and_then(|()| url.set_password(None)).ok()?;
+    Some((base, cut(&url)))
+}
 
 pub(crate) fn hub_agent(url: &str, roots: RootCerts) -> Agent {
     // A followed redirect would turn a POST into a GET, and its 200 into a false receipt.

@@ -1,5 +1,7 @@
 use std::io::Read;
 use std::path::PathBuf;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 use std::{fmt, thread};
 
@@ -11,24 +13,36 @@ use ureq::http::{Response, StatusCode, header};
 use ureq::tls::RootCerts;
 use ureq::typestate::WithoutBody;
 use ureq::{Body, RequestBuilder};
-use url::Url;
 use whorl_schemas::wire::SkipCounts;
 
-use crate::agent::{TIMEOUT, hub_agent};
+use crate::agent::{TIMEOUT, base_of, hub_agent};
 use crate::{Backoff, Trust};
 
 const MAX_SNAPSHOT_BYTES: u64 = 4 << 30;
 const MAX_ORDERS_BYTES: u64 = 64 << 20;
 
-/// The address of `whorl up` or `whorl publish`. For sending, `whorl ingest` does too.
+/// The address of `whorl up` or `whorl publish`, or several that stand in for each other. For sending, `whorl ingest`
+/// does too.
 #[derive(Clone)]
 pub struct Hub {
     agent: ureq::Agent,
     /// Without a slash at the end.
-    base: String,
+    bases: Vec<String>,
+    /// Counts failures, each of which turns this client to the next address.
+    turn: Turn,
     /// Without credentials, for messages.
     shown: String,
     trust: Trust,
+}
+
+/// Each clone has its own, or two that fail together would turn past the hub that works.
+#[derive(Default)]
+struct Turn(AtomicUsize);
+
+impl Clone for Turn {
+    fn clone(&self) -> Self {
+        Self(self.0.load(Relaxed).into())
+    }
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -76,23 +90,17 @@ pub fn new_batch_key() -> String {
 }
 
 impl Hub {
-    /// People paste the route's address as often as the hub's, so both are taken.
-    pub fn new(url: &str) -> Result<Self, Error> {
-        let mut url =
-            Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https")).ok_or(Error::Address)?;
-        let base_of = |url: &Url| {
-            let url = url.as_str().trim_end_matches('/');
-            url.trim_end_matches("/v1/events").trim_end_matches("/v1/snapshots/latest").to_owned()
-        };
-        let base = base_of(&url);
-        url.set_username("").and_then(|()| url.set_password(None)).map_err(|()| Error::Address)?;
-        let shown = base_of(&url);
-        Ok(Self { agent: hub_agent(&shown, RootCerts::PlatformVerifier), base, shown, trust: Trust::default() })
+    /// Several are separated by commas.
+    pub fn new(urls: &str) -> Result<Self, Error> {
+        let (bases, shown): (Vec<_>, Vec<_>) =
+            urls.split(',').map(base_of).collect::<Option<_>>().ok_or(Error::Address)?;
+        let (agent, trust) = (hub_agent(&shown[0], RootCerts::PlatformVerifier), Trust::default());
+        Ok(Self { agent, bases, turn: Turn::default(), shown: shown.join(","), trust })
     }
 
     pub fn trusting(&self, trust: Trust) -> Self {
         let roots = trust.authorities.clone().map_or(RootCerts::PlatformVerifier, |it| it.0);
-        Self { agent: hub_agent(&self.shown, roots), trust, ..self.clone() }
+        Self { agent: hub_agent(&self.bases[0], roots), trust, ..self.clone() }
     }
 
     /// Sends events as JSON lines, and tries again for up to `patience`. The key makes sure that they count once.
@@ -101,7 +109,7 @@ impl Hub {
         self.persist(patience, || {
             // Whatever format the hub was told to expect.
             let request =
-                self.agent.post(format!("{}/v1/events?input-format=whorl", self.base)).header("idempotency-key", key);
+                self.agent.post(format!("{}/v1/events?input-format=whorl", self.base())).header("idempotency-key", key);
             let request = request.content_type("application/x-ndjson").header(header::CONTENT_ENCODING, "zstd");
             self.json(self.bearing(&self.trust.write_token, request).send(&body[..]))
         })
@@ -117,12 +125,12 @@ impl Hub {
     }
 
     pub fn change_rules<T: DeserializeOwned>(&self, change: &serde_json::Value) -> Result<T, Error> {
-        let request = self.agent.patch(format!("{}/v1/rules", self.base)).content_type("application/json");
+        let request = self.agent.patch(format!("{}/v1/rules", self.base())).content_type("application/json");
         self.json(self.bearing(&None, request).send(change.to_string()))
     }
 
     pub fn add_model(&self, file: &[u8]) -> Result<serde_json::Value, Error> {
-        self.json(self.bearing(&None, self.agent.post(format!("{}/v1/models", self.base))).send(file))
+        self.json(self.bearing(&None, self.agent.post(format!("{}/v1/models", self.base()))).send(file))
     }
 
     /// The newest orders, unless they still have the tag `known` after `wait`.
@@ -153,8 +161,12 @@ impl Hub {
         self.trust.public_key.as_ref().map_or(Ok(()), |key| key.check(message, signature))
     }
 
+    fn base(&self) -> &str {
+        &self.bases[self.turn.0.load(Relaxed) % self.bases.len()]
+    }
+
     fn reading(&self, route: &str) -> RequestBuilder<WithoutBody> {
-        self.bearing(&self.trust.read_token, self.agent.get(format!("{}{route}", self.base)))
+        self.bearing(&self.trust.read_token, self.agent.get(format!("{}{route}", self.base())))
     }
 
     /// The admin's token stands in for the others.
@@ -225,6 +237,7 @@ impl Hub {
         if status.is_server_error() || matches!(status, StatusCode::REQUEST_TIMEOUT | StatusCode::TOO_MANY_REQUESTS) {
             let seconds =
                 response.headers().get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
+            self.turn.0.fetch_add(1, Relaxed);
             Err(Error::Unavailable { hub, cause, retry_after: Duration::from_secs(seconds.unwrap_or(0).min(30)) })
         } else {
             Err(Error::Refused { hub, cause })
@@ -232,6 +245,7 @@ impl Hub {
     }
 
     fn unavailable(&self, cause: impl fmt::Display) -> Error {
+        self.turn.0.fetch_add(1, Relaxed);
         Error::Unavailable { hub: self.to_string(), cause: cause.to_string(), retry_after: Duration::ZERO }
     }
 }

@@ -33,6 +33,8 @@ pub struct whorl_signals {
     pub paths_rank_1h: i64,
     pub reqs_quantile_1h: f64,
     pub ips_quantile_1h: f64,
+    /// 1 if some of its requests may have been shed, else 0.
+    pub partial: i64,
 }
 
 // SAFETY: it is `repr(C)`, starts with its size and holds only numbers.
@@ -124,5 +126,6 @@ fn translate(signals: &Signals, size: usize, age_ms: i64) -> whorl_signals {
         paths_rank_1h: count(signals.paths_rank_1h),
         reqs_quantile_1h: signals.reqs_quantile_1h,
         ips_quantile_1h: share(signals.ips_quantile_1h),
+        partial: signals.partial.into(),
     }
 }

@@ -97,7 +97,7 @@ fn every_named_ai_crawler_has_its_category() {
 
 /// In which one client with Chromium's fingerprint walks a site: every request is for a new page.
 fn scorer_knowing_of(reqs: u32, folder: &tempfile::TempDir) -> Scorer {
-    let totals = Totals { reqs: reqs.into(), distinct: [1, 1, reqs], ratios: [0; 6] };
+    let totals = Totals { reqs: reqs.into(), distinct: [1, 1, reqs], ratios: [0; 6], partial: false };
     let ip = "192.0.2.1".parse().unwrap();
     let context = ContextRows {
         addresses: &[(Source::address(ip), totals)],

@@ -54,10 +54,15 @@ impl Checkpoint {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
             read => read?,
         };
-        let saved = serde_json::from_slice::<Saved>(&bytes).ok().filter(|saved| saved.version == VERSION);
-        saved.map(Some).ok_or_else(|| {
-            io::Error::other("it is damaged, or from a newer Whorl\n  help: without it, the log is sent from its start")
-        })
+        let refusal =
+            |cause: &str| io::Error::other(format!("{cause}\n  help: without it, the log is sent from its start"));
+        let saved: serde_json::Value = serde_json::from_slice(&bytes).unwrap_or_default();
+        if let Some(version) = saved["version"].as_u64().filter(|version| *version > VERSION.into()) {
+            return Err(refusal(&format!(
+                "it is of version {version}, but this build reads up to {VERSION}: upgrade Whorl"
+            )));
+        }
+        serde_json::from_value(saved).map(Some).map_err(|_| refusal("it is damaged"))
     }
 
     pub(super) fn save(&self, saved: &Saved) -> io::Result<()> {

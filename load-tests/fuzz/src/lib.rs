@@ -1,5 +1,7 @@
 //! What each fuzz target checks, and where it starts from. Internal.
 
+mod stored;
+
 use std::hint::black_box;
 
 use whorl_capture::Capture;
@@ -7,6 +9,8 @@ use whorl_fingerprint::{ClientHello, DtlsReader, Http2Reader, QuicReader, TlsRea
 use whorl_handshakes::capture::{Ends, RAW, pcap, pcapng};
 use whorl_handshakes::quic::{V1, crypto_frame, initial};
 use whorl_handshakes::{Hello, Parts, dtls_fragment, records};
+
+pub use crate::stored::{journal, log, model, rules, slices, snapshot};
 
 /// Stands between the datagrams of one input.
 const GAP: &[u8] = b"\xff\xff\xff";
@@ -72,7 +76,7 @@ pub fn capture(bytes: &[u8]) {
 /// A target's name, its check and its first inputs.
 pub type Target = (&'static str, fn(&[u8]), Vec<Vec<u8>>);
 
-pub fn targets() -> [Target; 5] {
+pub fn targets() -> Vec<Target> {
     let mut hello = Hello::browser();
     hello.extensions.retain(|(kind, _)| *kind != 51);
     hello.extensions.push((0x39, vec![1, 1, 30, 15, 0]));
@@ -89,13 +93,14 @@ pub fn targets() -> [Target; 5] {
         ends.udp(&packet),
         ends.udp(&fragments[0]),
     ];
-    [
+    let of_handshakes: [Target; 5] = [
         ("tls", tls, vec![wire.clone(), records(&message, 70)]),
         ("quic", quic, vec![frames.join(GAP), packet]),
         ("dtls", dtls, vec![fragments.join(GAP)]),
         ("http2", http2, vec![preface.into()]),
         ("capture", capture, vec![pcap(RAW, &packets), pcapng(RAW, &packets)]),
-    ]
+    ];
+    of_handshakes.into_iter().chain(stored::targets()).collect()
 }
 
 #[cfg(test)]
@@ -104,7 +109,7 @@ mod tests {
     fn damaged_seeds_pass_every_targets_checks() {
         let mut random = fastrand::Rng::with_seed(1);
         for (_, check, seeds) in super::targets() {
-            for seed in seeds.iter().cycle().take(2000) {
+            for seed in seeds.iter().cycle().take(if seeds[0].len() > 5000 { 200 } else { 2000 }) {
                 let mut bytes = seed[..seed.len().min(random.usize(1..4 * seed.len()))].to_vec();
                 for _ in 0..random.usize(..3) {
                     let at = random.usize(..bytes.len());

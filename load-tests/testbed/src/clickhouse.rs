@@ -81,6 +81,11 @@ impl ClickHouse {
         self.process.kill();
     }
 
+    /// To freeze and thaw it.
+    pub fn process(&self) -> &Process {
+        &self.process
+    }
+
     /// Kills the server if it runs, and starts it on the same address with the same data.
     pub fn restart(&mut self) {
         self.stop();

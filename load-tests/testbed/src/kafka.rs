@@ -66,6 +66,11 @@ impl Kafka {
         self.process.kill();
     }
 
+    /// To freeze and thaw it.
+    pub fn process(&self) -> &Process {
+        &self.process
+    }
+
     /// Kills the broker if it runs, and starts it on the same address with the same data.
     pub fn restart(&mut self) {
         self.stop();

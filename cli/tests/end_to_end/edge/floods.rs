@@ -1,4 +1,3 @@
-use std::fs;
 use std::io::{Read, Write};
 
 use super::{Edge, program};
@@ -63,15 +62,10 @@ fn first_of(edge: &Edge, frames: &[u8], kinds: &[u8]) -> (u8, Vec<u8>) {
     }
 }
 
-fn peak_megabytes(edge: &Edge) -> u64 {
-    let status = fs::read_to_string(format!("/proc/{}/status", edge.service.process.pid())).unwrap();
-    status.split_once("VmHWM:").unwrap().1.split_whitespace().next().unwrap().parse::<u64>().unwrap() / 1024
-}
-
 #[test]
 fn each_flood_is_told_to_enhance_its_calm() {
     let edge = Edge::start(&[]);
-    let before = peak_megabytes(&edge);
+    let before = edge.service.peak_megabytes();
     let many = |frame: Vec<u8>| frame.repeat(50_000);
     for (cause, count, frames) in [
         ("ping", 1, many(frame(6, 0, 0, &[0; 8]))),
@@ -86,7 +80,7 @@ fn each_flood_is_told_to_enhance_its_calm() {
         edge.wait_for_count(&format!("whorl_edge_http2_floods_total{{cause=\"{cause}\"}}"), count);
         assert!(edge.service.process.log().contains(&format!("cause=\"{cause}\"")));
     }
-    assert!(peak_megabytes(&edge) < before + 100, "from {before} MB to {}", peak_megabytes(&edge));
+    assert!(edge.service.peak_megabytes() < before + 100, "from {before} MB to {}", edge.service.peak_megabytes());
 }
 
 #[test]

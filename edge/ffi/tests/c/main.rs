@@ -34,7 +34,7 @@ fn run(source: &str, library: &str, arguments: &[&str]) -> String {
 fn write_files(folder: &Path) {
     let wire = records(&Hello::browser().message(), 100);
     let ratios = [1, 2, 3, 4, 5, 0].map(|eighths| Totals::ratio(eighths, if eighths == 0 { 0 } else { 8 }));
-    let rows = [(ja4().parse().unwrap(), Totals { reqs: 1234, distinct: [56, 7, 0], ratios })];
+    let rows = [(ja4().parse().unwrap(), Totals { reqs: 1234, distinct: [56, 7, 0], ratios, partial: false })];
     let stamp = Stamp { generation: whorl_snapshot::Timestamp::now().as_millis() - 5000, ..Stamp::default() };
     fs::create_dir(folder.join("snapshots")).unwrap();
     Folder::new(folder.join("snapshots")).save(&Snapshot::build(stamp, &rows, 1).unwrap()).unwrap();

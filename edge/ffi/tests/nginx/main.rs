@@ -107,7 +107,8 @@ fn a_worker_that_a_reload_started_follows_new_snapshots() {
     assert_eq!(site.get("/", &[]).status, 200);
 
     let stamp = Stamp { generation: Timestamp::now().as_millis(), ..Stamp::default() };
-    let snapshot = Snapshot::build(stamp, &[(ja4, Totals { reqs: 5000, distinct: [1; 3], ratios: [0; 6] })], 1);
+    let snapshot =
+        Snapshot::build(stamp, &[(ja4, Totals { reqs: 5000, distinct: [1; 3], ratios: [0; 6], partial: false })], 1);
     Folder::new(site.folder.path().join("snapshots")).save(&snapshot.unwrap()).unwrap();
     wait_for("a block", PATIENCE, || (site.get("/", &[]).status == 403).then_some(()));
 }

@@ -35,6 +35,7 @@ pub(super) struct Http2Watch {
     preface: Http2Reader,
     header: Vec<u8>,
     payload_left: usize,
+    last_frame_type: u8,
     budgets: [f64; KINDS.len()],
     /// As of the last refill.
     refilled: Instant,
@@ -52,6 +53,7 @@ impl Http2Watch {
             preface: Http2Reader::new(),
             header: Vec::new(),
             payload_left: MAGIC_BYTES,
+            last_frame_type: 0,
             budgets: KINDS.map(|(_, budget, _)| budget),
             refilled: Instant::now(),
             responses: 0,
@@ -61,14 +63,14 @@ impl Http2Watch {
         }
     }
 
-    /// The flood that ended the connection, whether this found it or `h2` did.
+    /// The flood that ended the connection, whether this found it or `h2` did. That does not say which it found.
     pub(super) fn cause(&self, error: Option<&hyper::Error>) -> Option<&'static str> {
         let of_library = error.and_then(Error::source).and_then(|source| source.downcast_ref::<h2::Error>());
         let of_library = of_library.filter(|it| it.is_library() && it.reason() == Some(h2::Reason::ENHANCE_YOUR_CALM));
-        self.flood.or(of_library.map(|error| match error.to_string() {
-            text if text.contains("resets") => "reset",
-            text if text.contains("data_frames") => "empty_frames",
-            _ => "continuation",
+        self.flood.or(of_library.map(|_| match self.last_frame_type {
+            0 => "empty_frames",
+            9 => "continuation",
+            _ => "reset",
         }))
     }
 
@@ -124,6 +126,7 @@ impl Watch for Http2Watch {
             (self.payload_left, bytes) = (self.payload_left - skipped, &bytes[skipped + taken..]);
             let [high, middle, low, frame_type, flags, _, _, _, _] = self.header[..] else { return Ok(()) };
             self.header.clear();
+            self.last_frame_type = frame_type;
             self.payload_left = u32::from_be_bytes([0, high, middle, low]) as usize;
             if let Some(kind) = kind_of(frame_type, self.payload_left, flags) {
                 self.spend(kind)?;

@@ -1,0 +1,63 @@
+//! Crashes and outages. `scripts/bench faults` makes a longer run.
+
+use serde_json::json;
+use whorl_snapshot::Reader;
+use whorl_testbed::{ClickHouse, Kafka, Process, wait_for};
+
+use crate::edge::program;
+use crate::exact::{assert_signals, total_weight};
+use crate::harness::{AT, END, JA4, PATIENCE, Scratch, Service, command, lines, traffic};
+
+#[test]
+fn counts_are_exact_after_a_fault_in_every_part() {
+    let report = whorl_faults::run(env!("CARGO_BIN_EXE_whorl").as_ref(), 1, 16);
+    assert!(
+        ["ingest", "combine", "publish", "up", "pull", "Kafka", "ClickHouse"].iter().all(|part| report.contains(part))
+    );
+}
+
+#[test]
+fn edges_get_fresh_snapshots_while_clickhouse_hangs_and_from_the_other_hub_when_one_dies() {
+    let (scratch, kafka, clickhouse) = (Scratch::new(), Kafka::start(), ClickHouse::start());
+    let start = |args: &[&str]| Service::start(&[args, &["--kafka", &kafka.address()]].concat());
+    let _combine = start(&["combine"]);
+    let mut hubs = [0, 1].map(|_| start(&["publish", "--clickhouse", &clickhouse.url()]));
+    let both = format!("{},{}", hubs[0].url, hubs[1].url);
+    let _puller = Process::spawn("pull", command(&["pull", &both, "--into", &scratch.path("edge")]));
+    let edge = Reader::watch(scratch.path("edge")).unwrap();
+    let arrives = |count: u64| {
+        let shipped =
+            crate::harness::whorl(&["ship", &scratch.write("log", json!({"ja4": JA4}).to_string()), "--to", &both]);
+        assert!(shipped.succeeded, "{}", shipped.stderr);
+        wait_for("the event", PATIENCE, || edge.get(&JA4.parse().unwrap()).filter(|it| it.reqs_1h == count));
+    };
+    clickhouse.process().freeze();
+    arrives(1);
+    hubs[0].process.kill();
+    arrives(2);
+    clickhouse.process().thaw();
+    let history = || clickhouse.try_query("SELECT sum(reqs) FROM whorl.traffic_1m").ok();
+    wait_for("history", PATIENCE, || history().filter(|sum| sum == "2"));
+}
+
+/// A limit on the size of files stands in for it, since only root can make a small disk.
+#[test]
+fn a_full_disk_acknowledges_nothing_and_needs_no_help_afterwards() {
+    let (scratch, requests) = (Scratch::new(), traffic(11));
+    let mut hub = Service::start(&["up", "--data", &scratch.path("data"), "--at", AT]);
+    let limit = |hub: &Service, bytes: &str| {
+        assert!(program("prlimit", &["--pid", &hub.process.pid().to_string(), &format!("--fsize={bytes}:")]).succeeded);
+    };
+    let (first, second) = requests.split_at(100);
+    assert_eq!(hub.post(&lines(first), &[]).status, 200);
+    limit(&hub, "20000");
+    let refused = hub.post(&lines(second), &[("idempotency-key", "k")]);
+    assert!(refused.status == 503 && refused.text().contains("journal cannot be written"), "{}", refused.text());
+    assert!(refused.headers.contains_key("retry-after") && hub.get("/v1/signals", &[]).status == 200);
+
+    limit(&hub, "unlimited");
+    assert_eq!(hub.post(&lines(second), &[("idempotency-key", "k")]).status, 200);
+    assert_signals(&hub.signals_with(total_weight(&requests, END)), &requests, END);
+    hub.restart();
+    assert_signals(&hub.signals(), &requests, END);
+}

@@ -1,0 +1,118 @@
+//! The targets for what is stored or configured: snapshots, messages, logs, rules and models.
+
+use std::fs;
+use std::hint::black_box;
+use std::path::Path;
+
+use whorl_aggregator::core::{Combiner, HashKey, Seen, Window};
+use whorl_aggregator::journal::read_record;
+use whorl_catboost::Category;
+use whorl_ingest::{Blocks, Pace, Reading, Report, unpack};
+use whorl_rules::{Facts, Rules};
+use whorl_schemas::span::{Clock, Span};
+use whorl_schemas::wire::Chunk;
+use whorl_schemas::{Event, Timestamp};
+use whorl_snapshot::Snapshot;
+use whorl_snapshot::internal::Stamp;
+
+use crate::Target;
+
+/// The key and the time of the samples in `cli/tests/stored/`, which are the first inputs.
+const KEY: &str = "a test's key";
+const NOW: u64 = 1_767_230_399_000;
+
+/// No guess gets past the checksum, so that and the length are made to fit.
+pub fn snapshot(bytes: &[u8]) {
+    let mut file = bytes.to_vec();
+    if file.len() >= 144 {
+        file[32..40].copy_from_slice(&(bytes.len() as u64).to_le_bytes());
+        let checksum = blake3::Hasher::new().update(&file[..48]).update(&file[144..]).finalize();
+        file[48..80].copy_from_slice(checksum.as_bytes());
+    }
+    let Ok(snapshot) = Snapshot::from_bytes(&file) else { return };
+    for signals in snapshot.iter().take(8).chain(snapshot.ranked(0..3)) {
+        black_box((snapshot.get(&signals.ja4), snapshot.networks_of((signals.ja4, 0))));
+    }
+    black_box((snapshot.conduct_of([192, 0, 2, 1].into()), snapshot.age(), snapshot.window_end().to_string()));
+}
+
+/// Whatever is merged can be ranked, checkpointed and expired.
+pub fn slices(bytes: &[u8]) {
+    let (key, at) = (HashKey::new(KEY).id(), |minutes: u64| Span::at(Timestamp::from_millis(NOW + 60_000 * minutes)));
+    let mut window = Window::new(at(0), true).limited_to(8);
+    if window.merge(bytes, key).and_then(|_| window.merge(bytes, key)).is_err() {
+        return;
+    }
+    let mut restored = Window::new(at(0), false);
+    window.dump(key, |message| drop(restored.merge(&message, key).expect("a window's own checkpoint")));
+    for minutes in [0, 30, 90] {
+        window.advance(at(minutes));
+        window.rows();
+        black_box(Snapshot::build_with(Stamp::default(), window.last_rows(), window.context().last_rows(), 1).is_ok());
+    }
+}
+
+/// A record of the journal, or a chunk on its way there.
+pub fn journal(bytes: &[u8]) {
+    read_record(bytes, &mut Seen::default()).into_iter().flatten().for_each(slices);
+    if let Ok(chunk) = Chunk::decode(bytes) {
+        let mut combiner = Combiner::new(HashKey::new(KEY), 1, false);
+        combiner.add_chunk(&chunk, Clock::Pinned(Timestamp::from_millis(NOW)));
+        combiner.drain().iter().for_each(|message| slices(message));
+    }
+}
+
+pub fn log(bytes: &[u8]) {
+    let (Ok(text), mut report) = (unpack(bytes), Report::default()) else { return };
+    for block in Blocks::new(text, Pace::Full, &Reading::default()).map_while(Result::ok).take(8) {
+        block.decode(&mut report, |event: &mut Event<'_>| Ok(_ = black_box(event)));
+        block
+            .decode_requests(&mut report, |event, extras| extras.with_request(event, |request| _ = black_box(request)));
+    }
+    black_box((report.findings(), report.why_unusable(), report.doubts()));
+}
+
+pub fn rules(bytes: &[u8]) {
+    let mut facts = Facts { score: Some(1), detection_ids: &[1], ..Facts::default() };
+    let request = &mut facts.request;
+    (request.path, request.ua) = (str::from_utf8(&bytes[bytes.len().saturating_sub(20)..]).ok(), Some("é"));
+    (request.ip, request.headers) = (Some([192, 0, 2, 1].into()), Some(&[("cookie", "a=1")][..]));
+    match Rules::parse(bytes) {
+        Ok(rules) => _ = black_box(rules.decide(&facts, Timestamp::from_millis(NOW))),
+        Err(mistakes) => assert!(!mistakes.to_string().contains(|char: char| char.is_control() && char != '\n')),
+    }
+}
+
+/// As a CatBoost model, and as a TensorFlow Lite one. Those in `models/` are tiny, and fitted to random numbers.
+pub fn model(bytes: &[u8]) {
+    if let Ok(model) = whorl_catboost::Model::from_bytes(bytes) {
+        let categories = vec![Category::of("GET"); model.category_names().len()];
+        for value in [f32::NAN, 0.5] {
+            black_box(model.predict(&vec![value; model.float_names().len()], &categories));
+        }
+    }
+    if let Ok(model) = whorl_attack::Model::with_fallback(bytes, Path::new("/no/library")) {
+        black_box(model.predict(&[0, 1, 8191]));
+    }
+}
+
+pub(crate) fn targets() -> [Target; 6] {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
+    let files = |folder: &str, part: &str| -> Vec<Vec<u8>> {
+        let mut paths: Vec<_> = fs::read_dir(root.join(folder)).expect(folder).flatten().map(|it| it.path()).collect();
+        paths.retain(|path| path.file_name().is_some_and(|name| name.to_string_lossy().contains(part)));
+        paths.sort();
+        paths.iter().flat_map(fs::read).collect()
+    };
+    let sample = |folder: &str, part: &str| files(&format!("cli/tests/stored/1/{folder}"), part);
+    let records = sample("data/journal", "").into_iter().map(|segment| segment[8..].into());
+    let logs = files("ingest/tests/logs/fixtures", "").into_iter().filter(|log| !log.is_empty());
+    [
+        ("snapshot", snapshot, sample("", ".whorl")),
+        ("slices", slices, sample("kafka", "slices")),
+        ("journal", journal, records.chain(sample("kafka", "events")).collect()),
+        ("log", log, logs.collect()),
+        ("rules", rules, [files("deploy", "rules.toml"), sample("", "rules.toml")].concat()),
+        ("model", model, [files("edge/scorer/data", ".cbm"), files("load-tests/fuzz/models", "")].concat()),
+    ]
+}

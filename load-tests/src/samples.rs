@@ -1,0 +1,132 @@
+//! Writes a sample of everything that Whorl stores, for the tests of later builds to open.
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use serde_json::{Value, json};
+use whorl_client::{Hub, Trust, new_batch_key};
+use whorl_testbed::{ClickHouse, Kafka, Process, checkout, free_port, wait_for};
+
+use crate::whorl;
+
+/// The end-to-end tests' time and key.
+const PINNED: [&str; 4] = ["--at", "2026-01-01T01:19:59Z", "--hash-key", "a test's key"];
+const END: u64 = 1_767_230_399;
+const PATIENCE: Duration = Duration::from_secs(120);
+const TOKEN: &str = "sample";
+const RULES: &str = "[[rule]]\nname = 'sample'\nwhen = 'http.request.uri.path in $paths'\naction = 'block'\n\
+    expires = 2999-01-01T00:00:00Z\n\n[lists]\npaths = ['/sample']\n";
+
+pub(crate) fn run(out: &Path) -> Result<()> {
+    fs::create_dir(out).context("a sample that is there is never replaced")?;
+    let (scratch, kafka, clickhouse) = (tempfile::tempdir()?, Kafka::start(), ClickHouse::start());
+    let at = |name: &str| out.join(name).display().to_string();
+    let temporary = |name: &str| scratch.path().join(name).display().to_string();
+    // One fingerprint has a sketch, one a sum, and some only their requests.
+    let (first, second) = (events(0..140, |_| 0), events(140..165, |number| number.saturating_sub(159) + 1));
+    fs::write(at("first.jsonl"), &first).and_then(|()| fs::write(at("rules.toml"), RULES))?;
+    fs::write(temporary("list"), "192.0.2.0/28")?;
+    let list = format!("GPTBot={}", temporary("list"));
+
+    let (mut up, hub) =
+        start(&["up", "--data", &at("data"), "--clickhouse", &clickhouse.url(), "--bot-addresses", &list])?;
+    let ship =
+        whorl(&["ship", &at("first.jsonl"), "-f", "--to", &hub.to_string(), "--checkpoint", &temporary("ship")])?;
+    let _ship = Process::spawn("ship", ship);
+    let checkpoint = wait_for("the shipper", PATIENCE, || {
+        let mut texts = fs::read_dir(temporary("ship")).ok()?.flatten().flat_map(|it| fs::read_to_string(it.path()));
+        texts.find(|text| text.contains("\"pending\":null") && text.contains(&first.len().to_string()))
+    });
+    fs::write(at("ship-checkpoint.json"), checkpoint)?;
+    hub.send(second.as_bytes(), &new_batch_key(), PATIENCE)?;
+    change_rules(&hub)?;
+    let sum = "SELECT sum(reqs_1h) = 165 AND (SELECT count() FROM whorl.samples) = 165 FROM whorl.signals_history";
+    wait_for("history", PATIENCE, || clickhouse.try_query(sum).ok().filter(|holds| holds == "1"));
+    fs::write(at("orders.json"), hub.get::<Value>("/v1/rules/orders")?.to_string())?;
+    up.terminate();
+    let newest = whorl_snapshot::Snapshot::open(at("data/snapshots"))?;
+    fs::write(at("signals.whorl"), newest.as_bytes())?;
+    fs::write(at("signals.jsonl"), whorl(&["snapshot", "dump", &at("signals.whorl")])?.output()?.stdout)?;
+    ["snapshots", "history"].iter().try_for_each(|cache| fs::remove_dir_all(at(&format!("data/{cache}"))))?;
+    fs::remove_file(at("data/lock"))?;
+    fs::write(at("tables.sql"), tables(&clickhouse, newest.generation()))?;
+
+    let on_kafka = ["--kafka", &kafka.address(), "--kafka-partitions", "1"];
+    let (mut combine, _) = start(&[&["combine"], &on_kafka[..]].concat())?;
+    let (_publish, hub) = start(&[&["publish", "--bot-addresses", &list], &on_kafka[..]].concat())?;
+    hub.send(first.as_bytes(), &new_batch_key(), PATIENCE)?;
+    wait_for("the slices", PATIENCE, || hub.status(PATIENCE).ok().filter(|status| status["fingerprints"] == 1));
+    combine.terminate();
+    hub.send(second.as_bytes(), &new_batch_key(), PATIENCE)?;
+    change_rules(&hub)?;
+    fs::create_dir(at("kafka"))?;
+    for (topic, from) in [("key", "0"), ("rules", "0"), ("slices", "0"), ("chunks", "0"), ("events", "1")] {
+        let topic = format!("whorl.{topic}");
+        let printed = Command::new("kcat")
+            .args(["-Ceq", "-b", &kafka.address(), "-t", &topic, "-o", from, "-f", "%R%s"])
+            .output()?;
+        let (mut rest, mut number) = (&printed.stdout[..], 0);
+        while let Some((length, after)) = rest.split_first_chunk() {
+            let message;
+            ((message, rest), number) = (after.split_at(u32::from_be_bytes(*length) as usize), number + 1);
+            fs::write(at(&format!("kafka/{topic}.{number}")), message)?;
+        }
+        ensure!(number > 0, "{topic} is empty");
+    }
+    Ok(())
+}
+
+fn events(numbers: std::ops::Range<u64>, fingerprint: fn(u64) -> u64) -> String {
+    let event = |number: u64| {
+        let (ja4, ip) = (format!("t13d1516h2_8daaf6152771_{:012x}", fingerprint(number)), format!("192.0.2.{number}"));
+        let mut event = json!({"ts": END, "ja4": ja4, "ip": ip, "status": 200 + number % 2 * 204});
+        if number >= 160 {
+            let more = json!({"ua": "Mozilla/5.0 (X11; Linux x86_64; rv:140.0) Gecko/20100101 Firefox/140.0", "path": "/é",
+                "protocol": "h2", "method": "POST", "cacheable": false, "heuristic": true, "host": "shop.example", "edge": "north",
+                "request_id": "r", "asn": 64500, "country": "NL", "verdict": {"score": 10, "action": "log"}});
+            more.as_object().into_iter().flatten().for_each(|(name, value)| event[name] = value.clone());
+        }
+        format!("{event}\n")
+    };
+    numbers.map(event).collect()
+}
+
+fn start(args: &[&str]) -> Result<(Process, Hub)> {
+    let (address, mut command) = (format!("127.0.0.1:{}", free_port()), whorl(args)?);
+    command.args(PINNED).args(["--listen", &address]).env("WHORL_ADMIN_TOKEN", TOKEN);
+    let trust = Trust { admin_token: Some(TOKEN.into()), ..Trust::default() };
+    Ok((Process::spawn(args[0], command), Hub::new(&format!("http://{address}"))?.trusting(trust)))
+}
+
+fn change_rules(hub: &Hub) -> Result<()> {
+    wait_for("the rules", PATIENCE, || hub.get::<Value>("/v1/rules").ok());
+    hub.change_rules::<Value>(&json!({"base": 0, "rules": RULES, "who": "ops", "why": "a sample"}))?;
+    let model = hub.add_model(&fs::read(checkout().join("load-tests/fuzz/models/counters.cbm"))?)?;
+    hub.change_rules::<Value>(&json!({"shadow_model": model["id"], "block_ai_crawlers": true}))?;
+    let correction = ureq::post(format!("{hub}/v1/corrections")).header("authorization", format!("Bearer {TOKEN}"));
+    correction.config().proxy(None).build().send(json!({"subject": "192.0.2.1", "label": "human"}).to_string())?;
+    Ok(())
+}
+
+/// One statement a line. Merges are stopped, or the rows' TTLs would have their way.
+fn tables(clickhouse: &ClickHouse, generation: u64) -> String {
+    let listed = "SELECT name, create_table_query AS statement, engine = 'View' AS is_view FROM system.tables
+                  WHERE database = 'whorl' ORDER BY is_view, name != 'whole_generations', name";
+    let tables = clickhouse.rows(listed);
+    let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+    let inserts = tables.iter().filter(|it| it["is_view"] == 0).map(|table| {
+        let name = text(&table["name"]);
+        let newest =
+            format!("WHERE generation = (SELECT max(generation) FROM whorl.{name} WHERE generation <= {generation})");
+        let rows = format!(
+            "SELECT * FROM whorl.{name} FINAL {} FORMAT Values",
+            if name.starts_with("signals") { &newest } else { "" }
+        );
+        format!("INSERT INTO whorl.{name} VALUES {}", clickhouse.query(&rows))
+    });
+    let creates = ["CREATE DATABASE whorl".into()].into_iter().chain(tables.iter().map(|it| text(&it["statement"])));
+    creates.chain(["SYSTEM STOP MERGES".into()]).chain(inserts).map(|statement| statement + "\n").collect()
+}
