@@ -90,7 +90,8 @@ impl GateFlags {
         } else if options.rules.is_none() {
             tracing::info!("with no --rules, every request passes");
         }
-        let (scorer, reporter) = (Scorer::open(options)?, hub.filter(|_| !self.no_events).map(|(hub, _)| Reporter::new(hub.clone())));
+        let (scorer, reporter) =
+            (Scorer::open(options)?, hub.filter(|_| !self.no_events).map(|(hub, _)| Reporter::new(hub.clone())));
         if let Some(reporter) = reporter.clone() {
             show_events(&reporter);
             service.spawn_thread(move || reporter.run());

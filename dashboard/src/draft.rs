@@ -133,7 +133,8 @@ mod tests {
 
     #[test]
     fn a_suggested_rule_goes_after_the_exceptions_under_a_name_of_its_own() {
-        let rule = |name: &str, action: &str| format!("[[rule]]\nname = '{name}'\nwhen = 'true'\naction = '{action}'\n");
+        let rule =
+            |name: &str, action: &str| format!("[[rule]]\nname = '{name}'\nwhen = 'true'\naction = '{action}'\n");
         let inline = "rule = [{ name = 'a', when = 'true', action = 'log' }]";
         for (file, expected) in [
             (format!("[lists]\n# Ours\n{}{}", rule("a", "allow"), rule("b", "challenge")), &["a", "a (2)", "b"][..]),

@@ -29,6 +29,7 @@ use crate::{BadOption, Blocks, Chunker, DOUBT_KINDS, Pace, Reading, Report, Seal
 const MAX_BODY_BYTES: u64 = 2 << 30;
 /// What RFC 9659 allows zstd over HTTP. Every level up to 19 stays within it.
 const MAX_WINDOW_BYTES: u32 = 8 << 20;
+const MAX_DRAINED_BYTES: u64 = 64 << 20;
 const MAX_REQUESTS: usize = 128;
 const MAX_CHUNKS_IN_FLIGHT: usize = 4;
 /// How long a request may wait for its turn, and a body may pause.
@@ -134,10 +135,14 @@ impl Intake {
             in_flight: VecDeque::new(),
             reply: Reply::default(),
         };
-        let body = blocking_reader(body);
+        let mut body = blocking_reader(body);
         let task = tokio::task::spawn_blocking(move || {
             let _turn = turn;
-            let read = batch.read(body, &reading);
+            let read = batch.read(&mut body, &reading);
+            // Most clients read no answer until they have sent everything, and would see only a broken pipe.
+            if matches!(read, Err(Failure::Unavailable(_) | Failure::Window)) {
+                _ = io::copy(&mut body.take(MAX_DRAINED_BYTES), &mut io::sink());
+            }
             let stored = batch.wait_until_at_most(0);
             batch.reply.examples = batch.chunker.report().findings();
             log_doubts(batch.chunker.report());

@@ -5,10 +5,13 @@ use serde::de::IgnoredAny;
 
 use crate::value::Value;
 
+const MAX_DEPTH: u32 = 128;
+
 /// Parses a bad record alone, so that the cause is not one that the next line happened to give.
 pub(crate) fn explain(record: &str) -> String {
     let is_object = record.starts_with('{');
     match serde_json::from_str::<Value>(record) {
+        Err(_) if is_object && is_too_deep(record.as_bytes()) => format!("it is nested over {MAX_DEPTH} deep"),
         Err(error) if is_object && error.is_eof() => "the JSON object is cut off".into(),
         Err(error) if is_object => {
             let message = error.to_string();
@@ -48,7 +51,6 @@ fn end_of_value(bytes: &[u8], start: usize) -> Option<usize> {
 
 /// Without this limit, each of many unclosed records would be followed to the end of the block.
 fn is_too_deep(bytes: &[u8]) -> bool {
-    const MAX_DEPTH: u32 = 128;
     let (mut depth, mut in_string, mut bytes) = (0, false, bytes.iter());
     while let Some(byte) = bytes.next() {
         match (byte, in_string) {

@@ -82,7 +82,7 @@ fn what_is_past_a_limit_is_refused_by_name_and_a_huge_batch_is_streamed() {
         (wide.finish().unwrap(), 413, "8388608 bytes"),
         (endless_line, 400, "1048576 bytes"),
         (bomb, 413, "2147483648 bytes"),
-        (nested.into(), 400, "nested"),
+        (nested.into(), 400, "nested over 128"),
     ] {
         let answer = hub.post(&body, &[]);
         assert!(answer.status == status && answer.text().contains(limit), "{limit}: {}", answer.text());

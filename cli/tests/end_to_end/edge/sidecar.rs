@@ -56,7 +56,15 @@ fn enforces_and_fails_open(server: Server) {
         }
         Server::Haproxy => {
             let lua = scratch.write("verdict.lua", adapted("sidecar/verdict.lua", &[address]));
-            Site::start_with(server, None, [&format!("lua-load-per-thread {lua}"), "http-request lua.whorl", ""])
+            Site::start_with(
+                server,
+                None,
+                [
+                    &format!("lua-load-per-thread {lua}"),
+                    "http-request wait-for-body time 1s\nhttp-request lua.whorl",
+                    "",
+                ],
+            )
         }
     };
     let get = |path: &str, options: &[&str]| curl(&format!("https://localhost:{}{path}", site.https), options);
