@@ -44,7 +44,7 @@ pub fn slices(bytes: &[u8]) {
         return;
     }
     let mut restored = Window::new(at(0), false);
-    window.dump(key, |message| drop(restored.merge(&message, key).expect("a window's own checkpoint")));
+    window.dump(key, |message| _ = restored.merge(&message, key).expect("a window's own checkpoint"));
     for minutes in [0, 30, 90] {
         window.advance(at(minutes));
         window.rows();
