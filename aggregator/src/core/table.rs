@@ -211,3 +211,32 @@ impl<D: Dimension> Table<D> {
         self.tallies.entries.iter().for_each(|(key, tally)| tally.slices(|minute, slice| each(*key, minute, slice)));
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use whorl_snapshot::internal::Source;
+
+    use super::*;
+    use crate::core::ByAddress;
+
+    #[test]
+    fn a_key_is_partial_only_while_what_was_shed_before_it_is_in_the_window() {
+        let mut table = Table::<ByAddress>::default();
+        let add = |table: &mut Table<_>, key, minute, weight| {
+            table.add(Source(key), Minute(minute), &Observation { values: [None; 3], facts: [None; 6], weight });
+        };
+        let partial = |table: &mut Table<ByAddress>| {
+            table.rows().iter().filter(|it| it.1.partial).map(|it| it.0.0).collect::<Vec<_>>()
+        };
+        [(1, 20, 5), (2, 10, 1), (3, 11, 1), (4, 12, 1), (5, 20, 2)]
+            .into_iter()
+            .for_each(|it| add(&mut table, it.0, it.1, it.2));
+        assert_eq!(table.shed_past(4), Shed { keys: 2, requests: 2 });
+        add(&mut table, 4, 20, 1);
+        table.expire(Minute(12));
+        assert_eq!(partial(&mut table), [4]);
+        table.expire(Minute(13));
+        add(&mut table, 6, 20, 1);
+        assert_eq!(partial(&mut table), [0; 0]);
+    }
+}

@@ -8,6 +8,7 @@ use whorl_snapshot::Snapshot;
 use whorl_testbed::{ClickHouse, wait_for};
 use whorl_traffic::{Actor, CHROME_JA4, Demo, Request, SCRAPER_JA4};
 
+use crate::control::ADMIN;
 use crate::harness::{AT, END, JA4, KEY, PATIENCE, Scratch, Service, command, lines, run, whorl};
 
 const CHROME: &str =
@@ -131,7 +132,15 @@ fn verdicts_return_as_samples_from_which_one_command_trains_a_model_that_the_sco
     let (requests, snapshot) = demo_snapshot(&scratch);
     let log = scratch.write("part", lines(&requests.iter().step_by(8).cloned().collect::<Vec<_>>()));
     let events = whorl(&["score", &log, "--snapshot", &snapshot, "--events"]);
-    let hub = Service::start(&["up", "--data", &scratch.path("data"), "--at", AT, "--clickhouse", &clickhouse.url()]);
+    let hub = Service::start_with(
+        &["up", "--data", &scratch.path("data"), "--at", AT, "--clickhouse", &clickhouse.url()],
+        &[ADMIN],
+    );
+    let corrected =
+        events.rows().into_iter().find(|it| it["heuristic"] == true && it["ja4"] != SCRAPER_JA4).unwrap()["ja4"]
+            .clone();
+    let correction = json!({"subject": corrected, "label": "bot"}).to_string();
+    hub.send("POST", "/v1/corrections", correction.as_bytes(), &[("authorization", &format!("Bearer {}", ADMIN.1))]);
     assert_eq!(hub.post(events.stdout.as_bytes(), &[]).json()["accepted"], events.rows().len());
     let flagged = events.rows().iter().filter(|it| it["heuristic"] == true).count();
     let stored = "SELECT count(), countIf(score < 30 AND heuristic AND action = 'allow') FROM whorl.samples";
@@ -143,9 +152,10 @@ fn verdicts_return_as_samples_from_which_one_command_trains_a_model_that_the_sco
         (scratch.path("model.cbm"), scratch.write("corrections", format!("\u{feff}Human;{SCRAPER_JA4}\r\n")));
     let mut train = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../scripts/train"));
     train.args(["--clickhouse", &clickhouse.url(), "--corrections", &corrections, "--trees", "30", "--out", &model]);
+    train.args(["--hub", &hub.url]);
     let trained = run(train, b"");
     assert!(trained.succeeded, "{}", trained.stderr);
-    let scraped = events.rows().iter().filter(|it| it["ja4"] == SCRAPER_JA4).count();
+    let scraped = events.rows().iter().filter(|it| it["ja4"] == SCRAPER_JA4 || it["ja4"] == corrected).count();
     assert!(
         trained.stdout.contains(&format!("by correction: {scraped}\n")) && trained.stdout.contains("precision"),
         "{}",
