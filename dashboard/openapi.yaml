@@ -588,11 +588,12 @@ components:
           type: array
           items:
             type: object
-            required: [name, action, log_only, expires_in_seconds, hit]
+            required: [name, action, reads_whereabouts, log_only, expires_in_seconds, hit]
             properties:
               name: { type: string }
               action: { type: string }
               log_only: { type: boolean }
+              reads_whereabouts: { type: boolean }
               expires_in_seconds: { type: [integer, "null"] }
               hit: { type: [object, "null"], required: [requests, human], properties: { requests: { type: number }, human: { type: number } } }
     Crawlers:

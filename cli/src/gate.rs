@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 use clap::builder::{BoolishValueParser, NonEmptyStringValueParser};
 use whorl_client::{Hub, OrdersFollower, Puller, Reporter};
 use whorl_proxy::Gate;
-use whorl_scorer::Scorer;
+use whorl_scorer::{Dns, Scorer};
 use whorl_service::metrics;
 
 use crate::access::TrustFlags;
@@ -38,7 +38,7 @@ pub(crate) struct GateFlags {
     #[arg(long, env = "WHORL_NAME", value_parser = NonEmptyStringValueParser::new())]
     name: Option<String>,
     #[command(flatten)]
-    scorer: ScorerFlags,
+    pub(crate) scorer: ScorerFlags,
 }
 
 /// For an edge that is a process of its own.
@@ -90,8 +90,12 @@ impl GateFlags {
         } else if options.rules.is_none() {
             tracing::info!("with no --rules, every request passes");
         }
-        let (scorer, reporter) =
-            (Scorer::open(options)?, hub.filter(|_| !self.no_events).map(|(hub, _)| Reporter::new(hub.clone())));
+        let mut with_dns = options.clone();
+        with_dns.dns = self.scorer.dns.unwrap_or(Dns::System);
+        let scorer = Scorer::open(with_dns).or_else(|error| {
+            Scorer::open(options).inspect(|_| tracing::warn!("bots are not verified by DNS: {error}"))
+        })?;
+        let reporter = hub.filter(|_| !self.no_events).map(|(hub, _)| Reporter::new(hub.clone()));
         if let Some(reporter) = reporter.clone() {
             show_events(&reporter);
             service.spawn_thread(move || reporter.run());

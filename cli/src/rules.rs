@@ -6,12 +6,14 @@ use serde_json::{Value, json};
 use whorl_client::{Error, Hub};
 use whorl_control::Version;
 use whorl_rules::Rules;
+use whorl_schemas::Timestamp;
 
 use crate::access::TrustFlags;
 use crate::input::Input;
 
 /// More than a rules file may have, so that the parser can say so.
 const MAX_READ_BYTES: u64 = 64 << 20;
+const NO_WHEREABOUTS: &str = "asks for a country or an ASN, which logs may have but the edge and the sidecar do not";
 /// `pull` writes it as the first line, and `push` reads it and brings it up to date.
 const MARK: &str = "# whorl: this file starts from the hub's version ";
 
@@ -45,9 +47,9 @@ pub(crate) enum Command {
         #[command(flatten)]
         hub: HubFlags,
     },
-    /// Make a new version with an earlier one's rules, switches and models
+    /// Make a new version with an earlier one's rules, AI switch and models
     Rollback {
-        /// [default: the one before the newest]
+        /// [default: only undo the last change to the rules]
         version: Option<u64>,
         #[command(flatten)]
         change: ChangeFlags,
@@ -109,9 +111,17 @@ pub(crate) fn run(command: Command) -> Result<()> {
             }
         }
         Command::Rollback { version, change } => {
-            let base = change.hub.connect()?.get::<Version>("/v1/rules")?.version;
-            let version = version.or(base.checked_sub(1)).context("the hub has had no rules yet")?;
-            change.make(json!({"base": base, "rollback_to": version}))?;
+            let hub = change.hub.connect()?;
+            let base = hub.get::<Version>("/v1/rules")?.version;
+            change.make(match version {
+                Some(version) => json!({"base": base, "rollback_to": version}),
+                None => {
+                    let last = last_change_of_rules(&hub)?.and_then(|last| last["version"].as_u64());
+                    let before = last.context("the hub has had no rules yet")? - 1;
+                    eprintln!("going back to the rules of version {before}");
+                    json!({"base": base, "rules": hub.get::<Version>(&format!("/v1/rules?version={before}"))?.policy.rules})
+                }
+            })?;
         }
     }
     Ok(())
@@ -126,31 +136,41 @@ pub(crate) fn run_model(ModelCommand::Push { file, change }: ModelCommand) -> Re
 fn read(file: &Path) -> Result<(String, usize, String)> {
     let (input, mut bytes) = (Input::new(file)?, Vec::new());
     input.open().and_then(|file| file.take(MAX_READ_BYTES).read_to_end(&mut bytes)).context(input.name.clone())?;
-    let count = Rules::parse(&bytes).context(input.name.clone())?.len();
-    Ok((input.name, count, encoding_rs::UTF_8.decode(&bytes).0.into()))
+    let rules = Rules::parse(&bytes).context(input.name.clone())?;
+    for rule in rules.summaries().filter(|rule| rule.expires.is_some_and(|expires| expires <= Timestamp::now())) {
+        eprintln!("warning: the rule {:?} has expired", rule.name);
+    }
+    rules
+        .summaries()
+        .filter(|rule| rule.reads_whereabouts)
+        .for_each(|rule| eprintln!("warning: {:?} {NO_WHEREABOUTS}", rule.name));
+    Ok((input.name, rules.len(), encoding_rs::UTF_8.decode(&bytes).0.into()))
 }
 
 fn history(hub: &Hub) -> Result<Vec<Value>> {
     Ok(hub.get(&format!("/v1/rules/history?limit={}", u32::MAX))?)
 }
 
+fn last_change_of_rules(hub: &Hub) -> Result<Option<Value>> {
+    let is_of_rules = |it: &Value| it["changes"].as_array().is_some_and(|changes| changes.contains(&json!("rules")));
+    Ok(history(hub)?.into_iter().find(is_of_rules))
+}
+
 fn push(file: &Path, force: bool, change: &ChangeFlags) -> Result<()> {
     const HELP: &str = "\n  help: `whorl rules pull`, and merge your change into that; or give --force";
     let ((_, _, text), hub) = (read(file)?, change.hub.connect()?);
-    let marked = text.strip_prefix(MARK).and_then(|rest| rest.split_once('\n'));
-    let (mark, rules) = marked.map_or((None, &*text), |(number, rest)| (Some(number.trim_end()), rest));
+    let mark = text.lines().find_map(|line| line.strip_prefix(MARK)).map(str::trim_end);
+    let rules: String = text.split_inclusive('\n').filter(|line| !line.starts_with(MARK)).collect();
     let (current, rules) = (hub.get::<Version>("/v1/rules")?, rules.replace("\r\n", "\n"));
     let base = match mark.filter(|_| !force) {
         Some(number) => {
-            number.parse().with_context(|| format!("{}: its first line names no version", file.display()))?
+            number.parse().with_context(|| format!("{}: its line from `pull` names no version", file.display()))?
         }
         None => current.version,
     };
     // A file that was never pulled may replace only its sender's own rules.
     if mark.is_none() && !force && !current.policy.rules.is_empty() && current.policy.rules != rules {
-        let is_of_rules =
-            |it: &&Value| it["changes"].as_array().is_some_and(|changes| changes.contains(&json!("rules")));
-        if let Some(last) = history(&hub)?.iter().find(is_of_rules).filter(|last| last["who"] != change.who.trim()) {
+        if let Some(last) = last_change_of_rules(&hub)?.filter(|last| last["who"] != change.who.trim()) {
             bail!("{} changed the hub's rules in version {}{HELP}", last["who"], last["version"]);
         }
     }
@@ -161,7 +181,7 @@ fn push(file: &Path, force: bool, change: &ChangeFlags) -> Result<()> {
     if let Some(number) = mark.filter(|_| file.is_file()) {
         let text = text.replacen(&format!("{MARK}{number}"), &format!("{MARK}{made}"), 1);
         if let Err(error) = whorl_snapshot::internal::write_atomically(&file.canonicalize()?, text.as_bytes()) {
-            eprintln!("warning: {}: {error}; put {made} in its first line before the next push", file.display());
+            eprintln!("warning: {}: {error}; put {made} in its line from `pull` before the next push", file.display());
         }
     }
     Ok(())

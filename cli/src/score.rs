@@ -38,7 +38,7 @@ pub(crate) struct ScorerFlags {
     max_snapshot_age: Duration,
     /// A rules file
     #[arg(long, env = "WHORL_RULES", value_name = "FILE")]
-    rules: Option<PathBuf>,
+    pub(crate) rules: Option<PathBuf>,
     /// A CatBoost .cbm file [default: the starter model, which is trained on simulated traffic]
     #[arg(long, env = "WHORL_MODEL", value_name = "FILE")]
     model: Option<PathBuf>,
@@ -51,9 +51,9 @@ pub(crate) struct ScorerFlags {
     /// A file of more bots, or of addresses for known ones
     #[arg(long, env = "WHORL_BOTS", value_name = "FILE")]
     bots: Option<PathBuf>,
-    /// Verify bots by reverse DNS: `system`, a server's address, or `off`
-    #[arg(long, env = "WHORL_DNS", default_value = "off", value_name = "SERVER", value_parser = dns)]
-    dns: Dns,
+    /// Verify bots by reverse DNS: `system`, a server's address, or `off` [default: system; off for `score`]
+    #[arg(long, env = "WHORL_DNS", value_name = "SERVER", value_parser = dns)]
+    pub(crate) dns: Option<Dns>,
 }
 
 impl ScorerFlags {
@@ -61,7 +61,8 @@ impl ScorerFlags {
         let mut options = Options::default();
         (options.snapshot, options.max_snapshot_age) = (self.snapshot.clone(), self.max_snapshot_age);
         (options.model, options.shadow_models) = (self.model.clone(), self.shadow_model.clone());
-        (options.rules, options.bots, options.dns) = (self.rules.clone(), self.bots.clone(), self.dns);
+        (options.rules, options.bots, options.dns) =
+            (self.rules.clone(), self.bots.clone(), self.dns.unwrap_or(Dns::Off));
         options.attack_model = self.attack_model.clone();
         options
     }

@@ -72,6 +72,8 @@ pub(crate) fn run(mut args: Args) -> Result<()> {
         let port = listener.local_addr()?.port().to_string();
         let started = args.gate.start(&mut service, &port, Some((&client, &data.path)))?;
         args.proxy.start(&mut service, listener, upstream, started, || Ok(data.path.clone()))?;
+    } else if args.gate.scorer.rules.is_some() {
+        tracing::warn!("with no --upstream there is no edge for --rules; `whorl rules push` gives a hub its rules");
     }
     service.health.set_ready("up");
     if args.demo {

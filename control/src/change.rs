@@ -58,7 +58,8 @@ impl Change {
         let old = &current.policy;
         let mut new = self.rollback_to.map_or(Ok(old), |version| policy_of("rollback_to", version))?.clone();
         new.rules = self.rules.clone().unwrap_or(new.rules);
-        new.observe_only = self.observe_only.unwrap_or(new.observe_only);
+        // A rollback neither ends nor starts it: whoever threw that switch in an incident counts on it.
+        new.observe_only = self.observe_only.unwrap_or(old.observe_only);
         new.block_ai_crawlers = self.block_ai_crawlers.unwrap_or(new.block_ai_crawlers);
         new.allowed_ai_crawlers = self.allowed_ai_crawlers.clone().unwrap_or(new.allowed_ai_crawlers);
         new.model = self.model.clone().unwrap_or(new.model);

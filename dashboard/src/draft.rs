@@ -74,6 +74,7 @@ fn preview(rules: &Rules, last_hour: Option<(&[Judged], &Snapshot)>) -> Vec<Valu
         json!({
             "name": rule.name,
             "action": rule.action,
+            "reads_whereabouts": rule.reads_whereabouts,
             "log_only": rule.log_only,
             "expires_in_seconds": rule.expires.map(|expires| expires.since(now).as_secs()),
             "hit": is_known.then(|| json!({"requests": requests, "human": human})),

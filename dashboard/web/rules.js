@@ -54,7 +54,7 @@ function edgesCard(edges, newest) {
 /** @param {Schemas['History']} history @param {number} newest */
 function historyCard(history, newest) {
   const start = { version: 0, when: '', who: '', why: '', changes: ['no rules'] };
-  return card('History', 'Rolling back restores a version\'s switches and models too', table(newest && history.length === newest ? [...history, start] : history, [
+  return card('History', 'Rolling back restores the AI switch and the models too, and leaves observe-only alone', table(newest && history.length === newest ? [...history, start] : history, [
     { title: 'Version', kind: 'number', cell: (it) => h('a', { href: changed({ version: it.version }) }, String(it.version)) },
     { title: 'When', cell: (it) => it.when && moment(it.when) },
     { title: 'Who', cell: (it) => it.who && untrusted(it.who) },

@@ -67,8 +67,11 @@ pub struct Event<'a> {
 
 /// Line breaks in JSON are only ever white space, and an event is one line.
 fn as_json<S: Serializer>(text: &Option<Cow<'_, str>>, serializer: S) -> Result<S::Ok, S::Error> {
-    let one_line = text.as_deref().unwrap_or("null").replace(['\r', '\n'], " ");
-    RawValue::from_string(one_line).ok().serialize(serializer)
+    let mut text = Cow::from(text.as_deref().unwrap_or("null"));
+    if text.contains('\n') || text.contains('\r') {
+        text = text.replace(['\r', '\n'], " ").into();
+    }
+    serde_json::from_str::<&RawValue>(&text).ok().serialize(serializer)
 }
 
 fn is_one(weight: &NonZeroU32) -> bool {

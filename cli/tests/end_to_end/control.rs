@@ -48,10 +48,7 @@ fn history_survives_kills(hub: &mut Service, scratch: &Scratch) {
         .map(|line| line.split('\t').collect::<Vec<_>>())
         .map(|it| [it[0], it[2], it[3], it[4]])
         .collect();
-    assert_eq!(
-        rows,
-        [["3", "ops", "back to version 1, rules", ""], ["2", "ops", "rules", "/b"], ["1", "ops", "rules", "/a"]]
-    );
+    assert_eq!(rows, [["3", "ops", "rules", ""], ["2", "ops", "rules", "/b"], ["1", "ops", "rules", "/a"]]);
     assert!(rules(hub, &["pull"]).stdout.ends_with(&blocking("/a")));
     assert!(rules(hub, &["pull", "--version", "2"]).stdout.ends_with(&blocking("/b")));
 }
@@ -86,8 +83,9 @@ fn a_push_replaces_nobody_elses_change_and_no_bad_rule_is_stored() {
     let scratch = Scratch::new();
     let hub = Service::start_with(&["up", "--data", &scratch.path("data")], &[ADMIN]);
     let pulled = rules(&hub, &["pull"]).stdout;
-    let [ours, theirs] = ["/ours", "/theirs"]
-        .map(|path| scratch.write(&path[1..], format!("\u{feff}{pulled}{}", blocking(path)).replace('\n', "\r\n")));
+    let [ours, theirs] = ["/ours", "/theirs"].map(|path| {
+        scratch.write(&path[1..], format!("\u{feff}# Ours\n{pulled}{}", blocking(path)).replace('\n', "\r\n"))
+    });
     assert_eq!(change(&hub, &json!({"observe_only": true})).0, 200);
     rules(&hub, &["push", &ours]).rows();
     rules(&hub, &["push", &theirs]).assert_fails_with("someone else changed this");
@@ -112,6 +110,11 @@ fn a_push_replaces_nobody_elses_change_and_no_bad_rule_is_stored() {
     }
     assert_eq!(hub.send("PATCH", "/v1/rules", b"{}", &[]).status, 401);
     assert_eq!(hub.get("/v1/rules", &[]).json()["version"], 4);
+
+    for (args, path) in [(&["rollback"][..], "/again"), (&["rollback", "2"], "/ours"), (&["rollback", "0"], "")] {
+        assert!(rules(&hub, args).stderr.contains("observe-only is on"));
+        assert!(hub.get("/v1/rules", &[]).json()["rules"].as_str().unwrap().contains(path));
+    }
 }
 
 #[test]

@@ -50,10 +50,14 @@ impl Reporter {
         Self(Arc::new(Shared { hub, queue: Mutex::default(), sending: Mutex::default(), counts: Counts::default() }))
     }
 
-    /// The event must have the weight 1.
-    pub fn report(&self, event: &Event<'_>) {
-        let mut line = Vec::with_capacity(1536);
-        if serde_json::to_writer(&mut line, event).is_ok() {
+    /// The event must have the weight 1, and any verdict must be a scorer's own: it is not checked for being JSON.
+    pub fn report(&self, mut event: Event<'_>) {
+        let (mut line, verdict) = (Vec::with_capacity(1536), event.verdict.take());
+        if serde_json::to_writer(&mut line, &event).is_ok() {
+            if let Some(verdict) = verdict {
+                line.pop();
+                [",\"verdict\":", &verdict, "}"].iter().for_each(|part| line.extend_from_slice(part.as_bytes()));
+            }
             line.push(b'\n');
             let left_out = lock(&self.0.queue).push(&line, MAX_QUEUE_BYTES);
             if left_out > 0 {

@@ -86,7 +86,7 @@ impl Case<'_> {
 
 impl Drop for Case<'_> {
     fn drop(&mut self) {
-        if let Some((reporter, event)) = &self.report {
+        if let Some((reporter, event)) = self.report.take() {
             reporter.report(event);
         }
     }

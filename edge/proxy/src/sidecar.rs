@@ -50,6 +50,8 @@ async fn answer(State(gate): State<Arc<Gate>>, parts: Parts) -> Response {
     (request.ja4, request.protocol) = (ja4.and_then(|ja4| ja4.parse().ok()), version.map(Protocol::from_name));
 
     match route {
+        // No client sends a fragment, and servers differ on where such a path ends.
+        _ if uri.contains('#') => Refusal::Block.page(RequestId::new()).map(axum::body::Body::from),
         "/v1/forward-auth" => judge(&gate, request, &parts.headers),
         "/v1/auth-request" => for_nginx(judge(&gate, request, &parts.headers)),
         "/v1/refusal" => refusal(&gate, &request, &parts.headers),

@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use whorl_schemas::{Action, Timestamp};
 
-use crate::expression::{Buffer, Expression, Reader};
+use crate::expression::{Buffer, Expression, Field, Reader, other_reading};
 use crate::limit::{Awaiting, RateLimit};
 use crate::{Facts, Mistakes, file};
 
@@ -39,6 +39,8 @@ pub struct Summary<'a> {
     pub expires: Option<Timestamp>,
     /// Whether a stored event has all that it asks about.
     pub reads_only_events: bool,
+    /// Whether it asks for a country or an ASN, which only logs have.
+    pub reads_whereabouts: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -71,9 +73,30 @@ impl HeaderChange {
 }
 
 impl Rule {
-    fn matches(&self, reader: &mut Reader<'_>, now: Timestamp) -> bool {
-        self.expires.is_none_or(|expires| now < expires) && self.when.holds(reader)
+    /// Origins differ on what some paths mean, so a rule that allows must hold under both readings, and any other
+    /// under either.
+    fn matches(&self, reader: &mut Reader<'_>, other: &mut Option<Reader<'_>>, now: Timestamp) -> bool {
+        if self.expires.is_some_and(|expires| now >= expires) {
+            return false;
+        }
+        let (holds, allows) = (self.when.holds(reader), matches!(self.effect, Effect::End(Action::Allow)));
+        other.as_mut().filter(|_| holds == allows).map_or(holds, |other| self.when.holds(other))
     }
+}
+
+/// A reader of the facts, and one with the path's other reading if it has one. Their buffers are too large to return.
+macro_rules! readers {
+    ($facts:ident, $reader:ident, $other:ident) => {
+        let (other_path, mut other_facts) = ($facts.request.path.and_then(other_reading), None);
+        let (mut path, mut scratch, mut other_buffers) = (Buffer::new(), Buffer::new(), None);
+        let mut $reader = Reader::new($facts, &mut path, &mut scratch);
+        let mut $other = other_path.as_deref().map(|path| {
+            let facts: &mut Facts<'_> = other_facts.insert(*$facts);
+            facts.request.path = Some(path);
+            let (path, scratch) = &mut **other_buffers.insert(Box::new((Buffer::new(), Buffer::new())));
+            Reader::new(facts, path, scratch)
+        });
+    };
 }
 
 impl Rules {
@@ -114,7 +137,8 @@ impl Rules {
                 action,
                 log_only: *log_only,
                 expires: *expires,
-                reads_only_events: when.reads_only_events(),
+                reads_only_events: !when.reads(|field| !field.is_in_events()),
+                reads_whereabouts: when.reads(|field| matches!(field, Field::Country | Field::Asn)),
             }
         })
     }
@@ -134,9 +158,10 @@ impl Rules {
 
     /// Hands over each rule that a request reaches and matches, and counts nothing.
     pub fn try_out(&self, facts: &Facts<'_>, now: Timestamp, mut matched: impl FnMut(usize)) {
-        let (mut path, mut scratch) = (Buffer::new(), Buffer::new());
-        let mut reader = Reader::new(facts, &mut path, &mut scratch);
-        for (index, rule) in self.rules.iter().enumerate().filter(|(_, rule)| rule.matches(&mut reader, now)) {
+        readers!(facts, reader, other);
+        for (index, rule) in
+            self.rules.iter().enumerate().filter(|(_, rule)| rule.matches(&mut reader, &mut other, now))
+        {
             matched(index);
             if matches!(rule.effect, Effect::End(_)) && !rule.log_only {
                 break;
@@ -163,13 +188,13 @@ impl Rules {
 
     /// Runs the rules until one ends the request, and counts it toward the rate limits on the way.
     ///
-    /// It allocates only while a regular expression warms its cache, or to rewrite a value of over 16 KiB.
+    /// It allocates only while a regular expression warms its cache, to rewrite a value of over 16 KiB, or for a path
+    /// with two readings.
     pub fn decide(&self, facts: &Facts<'_>, now: Timestamp) -> Decision {
-        let (mut path, mut scratch) = (Buffer::new(), Buffer::new());
-        let mut reader = Reader::new(facts, &mut path, &mut scratch);
+        readers!(facts, reader, other);
         let mut decision = Decision::default();
         for (index, rule) in self.rules.iter().enumerate() {
-            if !rule.matches(&mut reader, now) {
+            if !rule.matches(&mut reader, &mut other, now) {
                 continue;
             }
             let (action, retry_after_seconds) = match &rule.effect {
@@ -196,12 +221,11 @@ impl Rules {
     /// The rate limits that count responses to this request. It allocates only for more than two.
     pub fn awaiting(&self, facts: &Facts<'_>, now: Timestamp) -> Awaiting {
         let mut awaiting = Awaiting { limits: Default::default(), arrived: now };
-        let (mut path, mut scratch) = (Buffer::new(), Buffer::new());
-        let mut reader = Reader::new(facts, &mut path, &mut scratch);
+        readers!(facts, reader, other);
         for rule in &self.rules {
             if let Effect::Limit(limit) = &rule.effect
                 && limit.counts_responses()
-                && rule.matches(&mut reader, now)
+                && rule.matches(&mut reader, &mut other, now)
             {
                 limit.await_response(&mut reader, &mut awaiting);
             }

@@ -20,7 +20,11 @@ pub(crate) fn examine(request: &Request<'_>, agent: Agent, networks: Option<u32>
         Agent::Crawler => return findings.add(Finding::Crawler),
         Agent::Tool => return findings.add(Finding::Tool),
         Agent::Empty => return findings.add(Finding::NoAgent),
-        Agent::Other => return findings.add_if(!DEVICES.iter().any(|device| ua.contains(device)), Finding::Tool),
+        Agent::Other => {
+            let is_librarys = || request.ja4.is_some_and(|ja4| Handshake::new(ja4, None).is_librarys());
+            findings.add_if(ua.starts_with("Mozilla/") && is_librarys(), Finding::Handshake);
+            return findings.add_if(!DEVICES.iter().any(|device| ua.contains(device)), Finding::Tool);
+        }
     };
     let handshake = request.ja4.map(|ja4| Handshake::new(ja4, request.grease));
     let Some(claim) = Claim::of(ua, family) else {

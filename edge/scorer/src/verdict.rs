@@ -113,7 +113,9 @@ impl<'a> Verdict<'a> {
     /// own scores would come to agree with itself.
     pub fn record_in(&self, event: &mut Event<'_>) {
         event.heuristic = Some(self.findings.score().is_some());
-        event.verdict = serde_json::to_string(&Sampled(self)).ok().map(Into::into);
+        let mut json = Vec::with_capacity(1024);
+        let written = serde_json::to_writer(&mut json, &Sampled(self)).ok();
+        event.verdict = written.and_then(|()| String::from_utf8(json).ok()).map(Into::into);
     }
 
     pub(crate) fn with_facts<T>(&self, request: &Request<'_>, read: impl FnOnce(&Facts<'_>) -> T) -> T {

@@ -46,11 +46,14 @@ fn enforces_and_fails_open(server: Server) {
     let site = match server {
         Server::Nginx => {
             let locations = scratch.write("locations.conf", adapted("sidecar/nginx-server.conf", &[]));
+            let guard = format!("include {DEPLOY}/sidecar/nginx-location.conf;");
             let upstream = adapted("sidecar/nginx-http.conf", &[address]);
             let snippets = [
                 &*upstream,
-                &format!("include {locations};"),
-                &format!("include {DEPLOY}/sidecar/nginx-location.conf;"),
+                &format!(
+                    "include {locations}; location /basic {{ {guard} auth_basic a; auth_basic_user_file /dev/null; }}"
+                ),
+                &guard,
             ];
             Site::start_with(server, None, snippets)
         }
@@ -69,6 +72,10 @@ fn enforces_and_fails_open(server: Server) {
     };
     let get = |path: &str, options: &[&str]| curl(&format!("https://localhost:{}{path}", site.https), options);
     assert_enforces(get);
+    if let Server::Nginx = server {
+        assert_eq!(get("/basic", &[]).header("www-authenticate"), "Basic realm=\"a\"");
+        assert_eq!(get("/", &["--http1.1", "--request-target", "/admin#/../x"]).status, 403);
+    }
 
     let (listener, port) = listen();
     let chromium = Client::start("chromium", port);

@@ -52,7 +52,10 @@ impl Heads {
             (self.body_left, bytes) = (self.body_left - skipped, &bytes[skipped as usize..]);
             let end = memchr::memchr(b'\n', bytes);
             let part = bytes[..end.unwrap_or(bytes.len())].iter().filter(|byte| !byte.is_ascii_whitespace());
-            self.line.extend(part.take(Self::LINE_BYTES - self.line.len()));
+            // One letter shows most lines to be of no interest.
+            let first = self.line.first().or(bytes.first()).map(u8::to_ascii_lowercase);
+            let wanted = if matches!(first, Some(b'c' | b't')) { Self::LINE_BYTES } else { 1 };
+            self.line.extend(part.take(wanted - self.line.len()));
             let Some(end) = end else { return };
             bytes = &bytes[end + 1..];
             self.end_line();

@@ -67,7 +67,11 @@ pub(super) fn is_websocket(parts: &Parts) -> bool {
 }
 
 pub(super) fn for_origin(headers: &mut HeaderMap, peer: &Peer, notes: &Notes) {
-    remove(headers, |name| CLAIMS.iter().chain(Notes::names()).any(|ours| is_alike(name, ours)));
+    let may_be_ours = |name: &HeaderName| {
+        matches!(name.as_str().as_bytes(), [b'c', b'f', ..] | [b'f' | b's' | b't' | b'w' | b'x', ..])
+    };
+    debug_assert!(CLAIMS.iter().chain(Notes::names()).all(may_be_ours));
+    remove(headers, |name| may_be_ours(name) && CLAIMS.iter().chain(Notes::names()).any(|ours| is_alike(name, ours)));
     // HTTP/2 may split it, and HTTP/1 may not.
     if headers.get_all(header::COOKIE).iter().nth(1).is_some() {
         let crumbs: Vec<_> = headers.get_all(header::COOKIE).iter().map(HeaderValue::as_bytes).collect();

@@ -1,7 +1,7 @@
 use whorl_schemas::Signals;
 
 #[derive(Clone, Debug, PartialEq)]
-pub(super) enum Field {
+pub(crate) enum Field {
     Host,
     Method,
     Version,
@@ -38,7 +38,7 @@ pub(super) enum Field {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum UriPart {
+pub(crate) enum UriPart {
     Path,
     Query,
     PathAndQuery,
@@ -46,7 +46,7 @@ pub(super) enum UriPart {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Form {
+pub(crate) enum Form {
     Normal,
     AsSent,
 }
@@ -124,7 +124,7 @@ impl Field {
     }
 
     /// Whether a stored event and its verdict have it.
-    pub(super) fn is_in_events(&self) -> bool {
+    pub(crate) fn is_in_events(&self) -> bool {
         !matches!(
             self,
             Self::Uri(UriPart::Query | UriPart::PathAndQuery | UriPart::Full, _)

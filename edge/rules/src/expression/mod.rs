@@ -14,10 +14,12 @@ mod uri;
 
 use self::comparison::Comparison;
 use self::cursor::Cursor;
+pub(crate) use self::field::Field;
 pub(crate) use self::lists::Lists;
 pub(crate) use self::operand::Operand;
 pub(crate) use self::pattern::RegexBudget;
 pub(crate) use self::reader::{Buffer, Reader, Value};
+pub(crate) use self::uri::other_reading;
 use crate::mistake::Mistake;
 
 /// A chain of one operator is a list, so the tree is only as deep as its parentheses.
@@ -60,12 +62,12 @@ impl Expression {
         }
     }
 
-    pub(crate) fn reads_only_events(&self) -> bool {
+    pub(crate) fn reads(&self, wanted: fn(&Field) -> bool) -> bool {
         match self {
-            Self::Constant(_) => true,
-            Self::Comparison(comparison) => comparison.field().is_in_events(),
-            Self::Not(inner) => inner.reads_only_events(),
-            Self::Chain(_, parts) => parts.iter().all(Self::reads_only_events),
+            Self::Constant(_) => false,
+            Self::Comparison(comparison) => wanted(comparison.field()),
+            Self::Not(inner) => inner.reads(wanted),
+            Self::Chain(_, parts) => parts.iter().any(|part| part.reads(wanted)),
         }
     }
 

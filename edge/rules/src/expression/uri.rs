@@ -1,7 +1,7 @@
 //! One spelling for the many that an origin takes as the same URI: RFC 3986's normal form, and as at Cloudflare, a
 //! backslash is a slash and a run of slashes is one.
 
-use memchr::{memmem, memrchr};
+use memchr::{memchr2_iter, memmem, memrchr};
 
 use super::reader::Buffer;
 
@@ -44,6 +44,21 @@ pub(super) fn push_with_normal_escapes(mut text: &[u8], out: &mut Buffer) {
         }
         text = &text[if escaped.is_some() { 3 } else { 1 }..];
     }
+}
+
+/// The path as servers such as nginx take it, if that may differ: `%2F` is a slash, `%40` is `@`, and a backslash is
+/// nothing special.
+pub(crate) fn other_reading(path: &str) -> Option<String> {
+    let respelt = |at: usize| match escape_at(&path.as_bytes()[at..]) {
+        Some(byte) if b"/@!$&'()*+,;=:[]".contains(&byte) => Some((at, 3, char::from(byte).to_string())),
+        _ => (path.as_bytes()[at] == b'\\').then(|| (at, 1, "%5C".into())),
+    };
+    let (mut other, mut end) = (String::new(), 0);
+    for (at, length, text) in memchr2_iter(b'%', b'\\', path.as_bytes()).filter_map(respelt) {
+        other.extend([&path[end..at], &text]);
+        end = at + length;
+    }
+    (end > 0).then(|| other + &path[end..])
 }
 
 pub(super) fn has_needless_escapes(text: &[u8]) -> bool {

@@ -77,3 +77,25 @@ fn a_second_file_runs_after_the_first_with_its_own_headers() {
         [("X-A", None), ("X-B", None)]
     );
 }
+
+#[test]
+fn a_path_that_origins_read_differently_is_refused_under_either_reading_and_allowed_only_under_both() {
+    let starts = |start: &str| format!("starts_with(http.request.uri.path, \"{start}\")");
+    let rules = parse(
+        &(rule("a", &starts("/public/"), "allow", "")
+            + &rule("b", &format!("{} or {}", starts("/admin/"), starts("/@")), "block", "")),
+    );
+    for (path, action) in [
+        (r"/admin/x\..\..\y/../file", Action::Block),
+        (r"/x\..\admin/file", Action::Block),
+        ("/admin%2ffile", Action::Block),
+        ("/%2Fadmin/file", Action::Block),
+        ("/public/..%2Fadmin/file", Action::Block),
+        ("/%40name", Action::Block),
+        ("/public/a%2Fb", Action::Allow),
+    ] {
+        let mut facts = visitor();
+        facts.request.path = Some(path);
+        assert_eq!(rules.decide(&facts, at(0)).action, action, "{path}");
+    }
+}
