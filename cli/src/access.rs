@@ -20,7 +20,7 @@ pub(crate) struct AccessFlags {
     /// Listen beyond loopback without WHORL_WRITE_TOKEN and WHORL_READ_TOKEN
     #[arg(long, env = "WHORL_ALLOW_UNAUTHENTICATED", value_parser = BoolishValueParser::new())]
     allow_unauthenticated: bool,
-    /// A name, beside localhost, under which it is served to those with no token
+    /// A domain name under which it is served to those with no token
     #[arg(long, env = "WHORL_ALLOW_HOST", value_name = "NAME", value_delimiter = ',')]
     allow_host: Vec<String>,
 }

@@ -80,6 +80,7 @@ impl Access {
         let (Some(hosts), Ok(authority)) = (&self.hosts, host.parse::<Authority>()) else { return true };
         let name = authority.host().trim_matches(['[', ']', '.']).to_ascii_lowercase();
         name.parse::<IpAddr>().is_ok()
+            || !name.contains('.')
             || name.rsplit('.').next() == Some("localhost")
             || hosts.iter().any(|host| host.eq_ignore_ascii_case(&name))
     }

@@ -95,7 +95,7 @@ fn libraries_score_as_automated_whatever_agent_they_send() {
     let (scratch, chrome) = (Scratch::new(), chromes_agent());
     let snapshot = demo_snapshot(&scratch).1;
     for client in ["curl", "python", "go", "node"] {
-        for (agent, scores, detection) in [("", 1..2, 1), (&*chrome, 2..30, 7), ("Mozilla/5.0", 2..30, 7)] {
+        for (agent, scores, detection) in [("", 1..2, 1), (&*chrome, 2..30, 7)] {
             for verdict in verdicts(&requests(client, agent, "/"), &snapshot) {
                 assert!(scores.contains(&verdict["score"].as_u64().unwrap()), "{client}: {verdict}");
                 assert!(verdict["detections"].as_array().unwrap().contains(&json!(detection)), "{client}: {verdict}");

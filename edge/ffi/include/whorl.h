@@ -166,6 +166,8 @@ typedef struct whorl_signals {
   int64_t paths_rank_1h;
   double reqs_quantile_1h;
   double ips_quantile_1h;
+  // 1 if some of its requests may have been shed, else 0.
+  int64_t partial;
 } whorl_signals;
 
 #ifdef __cplusplus

@@ -135,3 +135,13 @@ fn only_enough_fresh_behaviour_puts_a_browser_under_30_and_the_verdict_says_what
         assert_eq!(allocations.count_total, 0);
     }
 }
+
+#[test]
+fn half_a_browsers_agent_on_a_librarys_handshake_is_flagged() {
+    let (mut scorer, mut request) = (Scorer::open(Options::default()).unwrap(), Request::default());
+    request.ua = Some("Mozilla/5.0");
+    for (ciphers, detections) in [("e8f1e7e78f70", &[7][..]), ("0123456789ab", &[])] {
+        request.ja4 = format!("t13d3112h2_{ciphers}_b26ce05bbdd6").parse().ok();
+        assert_eq!(scorer.score(&request).detections().collect::<Vec<_>>(), detections);
+    }
+}

@@ -51,9 +51,9 @@ impl Follower {
         if !path.exists() {
             tracing::warn!("{} does not exist; waiting for it", path.display());
         }
-        tracing::info!("following {}, with the checkpoint {}", path.display(), checkpoint.path.display());
         let saved = saved.unwrap_or_else(|| Saved::new(log.position(), None));
         checkpoint.save(&saved).map_err(at(&checkpoint.path))?;
+        tracing::info!("following {}, with the checkpoint {}", path.display(), checkpoint.path.display());
         let (path, (unlogged, logged_doubts)) = (path.into(), Default::default());
         Ok(Self {
             path,

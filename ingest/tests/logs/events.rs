@@ -114,7 +114,7 @@ fn a_bad_line_is_named_and_costs_no_good_one() {
         (r#"{"headers":[{"a":1},{"b":2},"#.into(), "malformed: the JSON object is cut off"),
         ("{'ja4': 1}".into(), "malformed: not valid JSON: key must be a string"),
         ("{\n  \"ja4\": oops,\n  \"a\": {}\n}".into(), "malformed: not valid JSON: expected value"),
-        (with(&format!("\"a\":{}", "[".repeat(100_000))), "malformed: not valid JSON"),
+        (with(&format!("\"a\":{}", "[".repeat(100_000))), "malformed: it is nested over 128 deep"),
         ("x".repeat(3 * MAX_RECORD_BYTES), "too_long: a record may have 1048576 bytes"),
         ("{}".into(), "no_ja4"),
         (r#"{"ja4":"abc"}"#.into(), "bad_ja4"),

@@ -15,7 +15,7 @@ pub(crate) fn in_manual() -> Vec<String> {
 
 #[test]
 fn every_example_in_the_manual_parses() {
-    assert_eq!(in_manual().iter().map(|file| parse(file).len()).sum::<usize>(), 10);
+    assert_eq!(in_manual().iter().map(|file| parse(file).len()).sum::<usize>(), 11);
 }
 
 #[test]

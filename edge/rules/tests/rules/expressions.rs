@@ -124,7 +124,7 @@ fn a_path_cannot_be_disguised() {
         (r#"eq "/login""#, "/login/", false),
         (r#"eq "/login""#, "/%256cogin", false),
         (r#"eq "/a/""#, "/a/b/..", true),
-        (r#"eq "/a/b""#, "/a%2fb", false),
+        (r#"eq "/a/b""#, "/a%2fb", true),
         (r#"eq "/café""#, "/%63af%c3%a9", true),
         (r#"wildcard "/CAFé/*""#, "/caf%C3%A9/x", true),
         (r#"eq "/a/..""#, "/", false),

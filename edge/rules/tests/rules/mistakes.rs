@@ -116,7 +116,7 @@ fn what_is_too_large_is_refused_in_a_short_message_that_names_the_limit() {
         ("#".repeat(Rules::MAX_FILE_BYTES + 1), "the limit is 1048576"),
         (many(1001, "true", "log", ""), "1001 rules, and the limit is 1000"),
         (many(33, "true", "rate_limit", "limit = 1\nperiod = 1"), "32 rate limits"),
-        (many(129, "true", "remove_header", "header = 'X'"), "128 header rules"),
+        (many(65, "true", "remove_header", "header = 'X'"), "64 header rules"),
         (many(1000, "nope", "log", ""), "stopped after 20 mistakes"),
         (one("(".repeat(500_000)), "more than 32 deep"),
         (one("!".repeat(500_000)), "more than 32 deep"),
