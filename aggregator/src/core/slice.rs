@@ -100,7 +100,27 @@ fn write_sketch<S: Serializer>(sketch: &HllSketch, serializer: S) -> Result<S::O
 }
 
 fn read_sketch<'de, D: Deserializer<'de>>(deserializer: D) -> Result<HllSketch, D::Error> {
-    let sketch = HllSketch::deserialize(<&[u8]>::deserialize(deserializer)?).map_err(D::Error::custom)?;
+    let bytes = <&[u8]>::deserialize(deserializer)?;
+    let sketch = HllSketch::deserialize(bytes).map_err(D::Error::custom)?;
+    // The library takes a sparse sketch with an empty entry, and then writes one that it cannot read.
+    if bytes.len() < 1 << LG_K {
+        HllSketch::deserialize(&sketch.serialize()).map_err(D::Error::custom)?;
+    }
     // Merging a coarser sketch would coarsen the window's.
     if sketch.lg_config_k() == LG_K { Ok(sketch) } else { Err(D::Error::custom("a sketch of another size")) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_sketch_with_an_empty_entry_is_refused() {
+        let mut sketch = HllSketch::new(LG_K, HllType::Hll8).unwrap();
+        (0..200u64).for_each(|value| sketch.update(value));
+        let mut bytes = postcard::to_stdvec(&Set::Sketch(sketch)).unwrap();
+        assert!(postcard::from_bytes::<Set>(&bytes).is_ok());
+        *bytes.last_chunk_mut().unwrap() = [0; 4];
+        assert!(postcard::from_bytes::<Set>(&bytes).is_err());
+    }
 }
