@@ -169,10 +169,13 @@ fn push(file: &Path, force: bool, change: &ChangeFlags) -> Result<()> {
         None => current.version,
     };
     // A file that was never pulled may replace only its sender's own rules.
-    if mark.is_none() && !force && !current.policy.rules.is_empty() && current.policy.rules != rules {
-        if let Some(last) = last_change_of_rules(&hub)?.filter(|last| last["who"] != change.who.trim()) {
-            bail!("{} changed the hub's rules in version {}{HELP}", last["who"], last["version"]);
-        }
+    if mark.is_none()
+        && !force
+        && !current.policy.rules.is_empty()
+        && current.policy.rules != rules
+        && let Some(last) = last_change_of_rules(&hub)?.filter(|last| last["who"] != change.who.trim())
+    {
+        bail!("{} changed the hub's rules in version {}{HELP}", last["who"], last["version"]);
     }
     let made = change.make(json!({"base": base, "rules": rules})).map_err(|error| match error.downcast_ref() {
         Some(Error::Refused { cause, .. }) if cause.starts_with("409") => anyhow!("{error}{HELP}"),

@@ -3,6 +3,7 @@
 use std::fs;
 use std::hint::black_box;
 use std::path::Path;
+use std::sync::LazyLock;
 
 use whorl_aggregator::core::{Combiner, HashKey, Seen, Window};
 use whorl_aggregator::journal::read_record;
@@ -63,8 +64,9 @@ pub fn journal(bytes: &[u8]) {
 }
 
 pub fn log(bytes: &[u8]) {
+    static READING: LazyLock<Reading> = LazyLock::new(Reading::default);
     let (Ok(text), mut report) = (unpack(bytes), Report::default()) else { return };
-    for block in Blocks::new(text, Pace::Full, &Reading::default()).map_while(Result::ok).take(8) {
+    for block in Blocks::new(text, Pace::Full, &READING).map_while(Result::ok).take(8) {
         block.decode(&mut report, |event: &mut Event<'_>| Ok(_ = black_box(event)));
         block
             .decode_requests(&mut report, |event, extras| extras.with_request(event, |request| _ = black_box(request)));
