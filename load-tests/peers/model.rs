@@ -45,8 +45,13 @@ fn main() -> Result<()> {
             time(&mut whorl, rows.len(), &mut ours)?;
             time(&mut cpp, rows.len(), |index| peer.predict(index))?;
         }
-        println!("500 trees of depth 6, {} floats and {} categories as {label}", rows[0].floats.len(), categories.len());
-        for (name, nanos, allocations) in [("Whorl", &whorl, allocations.count_total), ("C++", &cpp, peer_allocations)] {
+        println!(
+            "500 trees of depth 6, {} floats and {} categories as {label}",
+            rows[0].floats.len(),
+            categories.len()
+        );
+        for (name, nanos, allocations) in [("Whorl", &whorl, allocations.count_total), ("C++", &cpp, peer_allocations)]
+        {
             let [p50, p99, p999] = [0.5, 0.99, 0.999].map(|quantile| nanos.value_at_quantile(quantile));
             let allocations = allocations as f64 / rows.len() as f64;
             println!("  {name:5}  p50 {p50} ns, p99 {p99} ns, p99.9 {p999} ns, {allocations} allocations a row");
