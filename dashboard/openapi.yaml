@@ -62,9 +62,10 @@ paths:
       parameters:
         - { name: If-None-Match, in: header, schema: { type: string } }
         - { name: wait, in: query, schema: { type: number, minimum: 0, maximum: 300 }, description: Seconds to wait for a newer one }
+        - { name: changes, in: query, schema: { type: integer, enum: [0, 1] }, description: "With 1, the files of changes since If-None-Match will do" }
       responses:
         "200":
-          description: The file
+          description: The file, or those of changes one after the other
           headers: { ETag: { schema: { type: string } } }
           content: { application/octet-stream: {} }
         "304": { description: There is no newer one }

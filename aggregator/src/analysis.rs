@@ -1,7 +1,6 @@
 //! Signals straight from logs, on all cores and with no server.
 
 use std::collections::BTreeMap;
-use std::hash::BuildHasher;
 use std::io;
 use std::num::NonZeroUsize;
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -11,14 +10,13 @@ use whorl_ingest::{Block, Report, admit_skew};
 use whorl_schemas::span::{Minute, Span};
 use whorl_schemas::{Ja4, Timestamp};
 use whorl_snapshot::Snapshot;
-use whorl_snapshot::internal::Stamp;
+use whorl_snapshot::internal::{Rows, Stamp};
 
-use crate::core::{Activity, ByJa4, Context, Digester, Dimension, HashKey, Observation, Table};
-use crate::deployment::random;
+use crate::core::{Activity, ByJa4, Context, Digest, Digester, Dimension, HashKey, LAST_MINUTE, Sighting, Table};
 pub use crate::lookback::Window;
 
 /// An event with no time counts, wherever the window turns out to be.
-const UNTIMED: Minute = Minute(u32::MAX);
+const UNTIMED: Minute = LAST_MINUTE;
 
 pub struct Analysis {
     key: HashKey,
@@ -28,13 +26,11 @@ pub struct Analysis {
     threads: usize,
     /// Each key belongs to one shard, so no state is held twice and none has to be merged at the end.
     shards: Vec<Mutex<Shard>>,
-    sharder: foldhash::quality::RandomState,
     times: Mutex<Times>,
     /// With the oldest minute that it holds. Only a snapshot needs it.
     context: Option<Mutex<(Context, Minute)>>,
 }
 
-#[derive(Default)]
 struct Shard {
     table: Table<ByJa4>,
     oldest: Minute,
@@ -63,8 +59,8 @@ pub struct Outcome {
 impl Analysis {
     pub fn new(key: HashKey, at: Option<Timestamp>, window: Window) -> Self {
         let threads = thread::available_parallelism().map_or(1, NonZeroUsize::get);
-        let shards = (0..4 * threads).map(|_| Mutex::default()).collect();
-        Self { key, at, window, threads, shards, sharder: Default::default(), times: Mutex::default(), context: None }
+        let shards = (0..4 * threads).map(|_| Mutex::new(Shard { table: Table::roomy(), oldest: Minute(0) })).collect();
+        Self { key, at, window, threads, shards, times: Mutex::default(), context: None }
     }
 
     /// Also works out what scorers want to know of pairings, addresses and networks.
@@ -97,13 +93,13 @@ impl Analysis {
     pub fn finish(self, now: Timestamp) -> Result<Outcome, whorl_snapshot::Error> {
         let mut times = std::mem::take(&mut *lock(&self.times));
         let span = self.span(times.newest);
-        let mut rows = Vec::with_capacity(self.shards.iter().map(|shard| lock(shard).table.keys()).sum());
+        let mut rows = Rows::with_capacity(self.shards.iter().map(|shard| lock(shard).table.keys()).sum());
         for shard in self.shards {
             let mut table = shard.into_inner().unwrap_or_else(PoisonError::into_inner).table;
             if times.events.keys().next() < Some(&span.oldest) {
                 table.expire(span.oldest);
             }
-            rows.extend(table.into_rows());
+            table.into_rows().for_each(|(ja4, totals)| rows.fingerprint(ja4, &totals));
         }
         let untimed = times.events.remove(&UNTIMED).unwrap_or(0);
         let timed_inside: u64 = times.events.range(span.oldest..=span.newest).map(|(_, events)| events).sum();
@@ -114,9 +110,9 @@ impl Analysis {
         let (mut context, _) =
             self.context.as_ref().map(|context| std::mem::take(&mut *lock(context))).unwrap_or_default();
         context.expire(span.oldest);
-        context.refresh();
+        context.changes(&mut rows);
         Ok(Outcome {
-            snapshot: Snapshot::build_with(stamp, &rows, context.last_rows(), random())?,
+            snapshot: Snapshot::of_part(rows.into_part(stamp, None, None)?)?,
             span: window_end.map(|_| match extent.filter(|_| self.window == Window::All) {
                 Some((oldest, _)) => Span { oldest: span.newest.min(*oldest), ..span },
                 None => span,
@@ -136,8 +132,9 @@ impl Analysis {
 struct Worker<'a> {
     analysis: &'a Analysis,
     digester: Digester,
-    /// Observations that wait for their shard.
-    sorted: Vec<Vec<(Ja4, Minute, Observation)>>,
+    /// Sightings that wait for their shard.
+    sorted: Vec<Vec<(Ja4, Sighting)>>,
+    for_context: Vec<Digest>,
 }
 
 impl<'a> Worker<'a> {
@@ -148,70 +145,92 @@ impl<'a> Worker<'a> {
             analysis,
             digester: Digester::new(analysis.key.clone()),
             sorted: vec![Vec::new(); analysis.shards.len()],
+            for_context: Vec::new(),
         }
     }
 
     fn add(&mut self, block: &Block) -> Report {
         let (analysis, now) = (self.analysis, Timestamp::now());
         let (mut report, mut times) = (Report::default(), Times::default());
-        let mut for_context = Vec::new();
+        let (last, mut run) = (analysis.at.map_or(UNTIMED, Minute::of), (UNTIMED, 0));
         block.decode(&mut report, |event| {
             event.ts.map_or(Ok(()), |time| admit_skew(time, now))?;
             let minute = event.ts.map_or(UNTIMED, Minute::of);
             times.newest = times.newest.max(event.ts);
             times.simulated |= event.edge.as_ref().is_some_and(|edge| edge.starts_with(Activity::SIMULATED));
-            *times.events.entry(minute).or_default() += 1;
-            let digest = self.digester.digest(event);
-            if analysis.context.is_some() {
-                for_context.push((minute, Context::observe(event, &digest, &analysis.key)));
+            if minute != run.0 {
+                times.count(std::mem::replace(&mut run, (minute, 0)));
             }
-            if let Some((key, observation)) = ByJa4::observe(event, &digest, &analysis.key) {
-                let shard = ((analysis.sharder.hash_one(key) >> 32) * self.sorted.len() as u64) >> 32;
-                self.sorted[shard as usize].push((key, minute, observation));
+            run.1 += 1;
+            // Where nothing expires, one minute holds it all in less memory.
+            let is_timeless = analysis.window == Window::All && minute <= last;
+            self.digester.push(event, if is_timeless { UNTIMED } else { minute });
+            if self.digester.is_full() {
+                self.sort();
             }
             Ok(())
         });
+        self.sort();
+        times.count(run);
         lock(&analysis.times).merge(times);
         self.hand_over(Self::BATCH);
         if let Some(context) = &analysis.context {
             let span = analysis.span(lock(&analysis.times).newest);
-            for_context.retain(|(minute, _)| span.contains(*minute) || *minute == UNTIMED);
+            self.for_context.retain(|digest| counts(span, digest.minute));
             let (context, oldest) = &mut *lock(context);
             if span.oldest.0 > oldest.0 + Span::MINUTES / 4 {
                 context.expire(span.oldest);
                 *oldest = span.oldest;
             }
-            context.add(&for_context);
+            context.add(&self.for_context, &analysis.key);
+            self.for_context.clear();
         }
         report
     }
 
-    /// Adds the observations of each shard that has `at_least` of them.
+    fn sort(&mut self) {
+        self.digester.drain(|digests, key| {
+            if self.analysis.context.is_some() {
+                self.for_context.extend_from_slice(digests);
+            }
+            for digest in digests {
+                let shard = ((digest.fingerprint.bits() >> 32) * self.sorted.len() as u64) >> 32;
+                self.sorted[shard as usize].extend(ByJa4::observe(digest, key));
+            }
+        });
+    }
+
+    /// Adds the sightings of each shard that has `at_least` of them.
     fn hand_over(&mut self, at_least: usize) {
         let (span, window) = (self.analysis.span(lock(&self.analysis.times).newest), self.analysis.window);
         let waiting = self.analysis.shards.iter().zip(&mut self.sorted);
-        for (shard, observations) in waiting.filter(|(_, observations)| observations.len() >= at_least) {
+        for (shard, sightings) in waiting.filter(|(_, sightings)| sightings.len() >= at_least) {
+            sightings.retain(|(_, sighting)| counts(span, sighting.minute()));
             let mut shard = lock(shard);
             // Expiry visits every key, so it waits until there is a good part of a window to free.
             if span.oldest.0 > shard.oldest.0 + window.minutes() / 4 {
                 shard.table.expire(span.oldest);
                 shard.oldest = span.oldest;
             }
-            shard.table.warm(observations.iter().map(|(key, ..)| *key));
-            for (key, minute, observation) in observations.iter() {
-                if span.contains(*minute) || *minute == UNTIMED {
-                    // Where nothing expires, one minute holds it all in less memory.
-                    shard.table.add(*key, if window == Window::All { UNTIMED } else { *minute }, observation);
-                }
-            }
-            observations.clear();
+            shard.table.add(sightings);
+            sightings.clear();
         }
     }
 }
 
+fn counts(span: Span, minute: Minute) -> bool {
+    span.contains(minute) || minute == UNTIMED
+}
+
 impl Times {
+    fn count(&mut self, (minute, events): (Minute, u64)) {
+        if events > 0 {
+            *self.events.entry(minute).or_default() += events;
+        }
+    }
+
     fn merge(&mut self, other: Self) {
-        other.events.into_iter().for_each(|(minute, events)| *self.events.entry(minute).or_default() += events);
+        other.events.into_iter().for_each(|run| self.count(run));
         self.simulated |= other.simulated;
         self.newest = self.newest.max(other.newest);
     }

@@ -38,12 +38,12 @@ pub(crate) enum Error {
 }
 
 /// It is not synced: one that a power cut has torn fails its checksums, and the feed is replayed.
-pub(crate) fn save(path: &Path, window: &Window, position: &Position) -> io::Result<()> {
+pub(crate) fn save(path: &Path, window: &Window, position: &Position, notes: &[u8]) -> io::Result<()> {
     let unfinished = path.with_extension("unfinished");
     let write = || {
         let mut file = BufWriter::new(File::create(&unfinished)?);
         let mut header = HEADER.begin();
-        header.push(POSITION, &(position, window.span().oldest));
+        header.push(POSITION, &(position, window.span().oldest, notes));
         let mut written = record_file::write(&mut file, &header.finish());
         window.dump(position.key, |message| {
             if written.is_ok() {
@@ -59,7 +59,11 @@ pub(crate) fn save(path: &Path, window: &Window, position: &Position) -> io::Res
 }
 
 /// Fills an empty window. After an error the window may hold a part of the checkpoint, and must be thrown away.
-pub(crate) fn load(path: &Path, window: &mut Window, fits: impl FnOnce(&Position) -> bool) -> Result<Position, Error> {
+pub(crate) fn load(
+    path: &Path,
+    window: &mut Window,
+    fits: impl FnOnce(&Position) -> bool,
+) -> Result<(Position, Vec<u8>), Error> {
     let mut reader = Reader::open(path)?;
     let mut next = || match reader.next()? {
         Next::Record(record) => Ok(record),
@@ -69,14 +73,14 @@ pub(crate) fn load(path: &Path, window: &mut Window, fits: impl FnOnce(&Position
     let Some((POSITION, record)) = HEADER.open(&header)?.next().transpose()? else {
         return Err(WireError::Damaged.into());
     };
-    let (position, oldest): (Position, Minute) = decode(record)?;
+    let (position, oldest, notes): (Position, Minute, &[u8]) = decode(record)?;
     if oldest > window.span().oldest || !fits(&position) {
         return Err(Error::Foreign);
     }
     loop {
         let message = next()?;
         if message == END {
-            return Ok(position);
+            return Ok((position, notes.into()));
         }
         window.merge(&message, position.key)?;
     }

@@ -9,6 +9,7 @@ pub mod analysis;
 mod checkpoint;
 pub mod core;
 mod deployment;
+mod generation;
 pub mod history;
 pub mod journal;
 pub mod kafka;

@@ -14,12 +14,10 @@ use whorl_schemas::wire::{Reason, SkipCounts, WireError};
 use whorl_service::health::Health;
 use whorl_service::metrics::{self, Latency};
 use whorl_service::signing::SigningKey;
-use whorl_snapshot::Snapshot;
-use whorl_snapshot::internal::Stamp;
 
 use crate::checkpoint::{self, Position};
-use crate::core::{Activity, KeyId, MessageError, Window};
-use crate::deployment::random;
+use crate::core::{KeyId, MessageError, Window};
+pub use crate::generation::{Generation, Step};
 
 const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(300);
 /// The longest that a feed may keep the ranker from noticing a shutdown.
@@ -51,15 +49,6 @@ pub struct Config {
     pub signing_key: Option<SigningKey>,
 }
 
-/// The signals of one tick.
-#[derive(Debug)]
-pub struct Generation {
-    pub snapshot: Snapshot,
-    pub activity: Activity,
-    /// Equal in two generations only if their signals are.
-    pub revision: u64,
-}
-
 /// The newest generation; `None` until the ranker has caught up.
 pub type Generations = watch::Receiver<Option<Arc<Generation>>>;
 
@@ -72,7 +61,7 @@ impl SharedWindow {
         self.0.read().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Only the ranker writes, so its long reads, for a snapshot or a checkpoint, keep no other reader waiting.
+    /// Only the ranker writes, so its long read for a checkpoint keeps no other reader waiting.
     fn write(&self) -> RwLockWriteGuard<'_, Window> {
         self.0.write().unwrap_or_else(PoisonError::into_inner)
     }
@@ -96,12 +85,18 @@ pub(crate) trait Feed {
     fn look_for_end(&mut self) {}
     /// `None` while there is no place to resume from.
     fn position(&self) -> Option<Position>;
+    /// What else it needs in order to resume.
+    fn notes(&self) -> Vec<u8> {
+        Vec::new()
+    }
 }
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("a message of slices cannot be read: {0}")]
     Newer(MessageError),
+    #[error("no generation can be made: {0}")]
+    Snapshot(#[from] whorl_snapshot::Error),
 }
 
 pub struct Ranker {
@@ -109,7 +104,6 @@ pub struct Ranker {
     window: SharedWindow,
     generations: watch::Sender<Option<Arc<Generation>>>,
     health: Health,
-    index_seed: u64,
 }
 
 impl Ranker {
@@ -117,7 +111,7 @@ impl Ranker {
         health.set_unready("ranker", "catching up");
         let window = Window::new(Span::at(config.clock.now()), config.keeps_history).limited_to(config.max_keys);
         let window = SharedWindow(Arc::new(RwLock::new(window)));
-        Self { config, window, generations: watch::Sender::new(None), health, index_seed: random() }
+        Self { config, window, generations: watch::Sender::new(None), health }
     }
 
     pub fn generations(&self) -> Generations {
@@ -132,15 +126,15 @@ impl Ranker {
         self.config.clock
     }
 
-    /// Loads the checkpoint if there is one that `fits` the feed, and says where to go on from.
-    pub(crate) fn restore(&self, fits: impl FnOnce(&Position) -> bool) -> Option<Position> {
+    /// Loads the checkpoint if there is one that `fits` the feed, and says where to go on from, with the feed's notes.
+    pub(crate) fn restore(&self, fits: impl FnOnce(&Position) -> bool) -> Option<(Position, Vec<u8>)> {
         let mut window =
             Window::new(self.window.read().span(), self.config.keeps_history).limited_to(self.config.max_keys);
         match checkpoint::load(&self.config.checkpoint, &mut window, fits) {
-            Ok(position) => {
+            Ok(resumption) => {
                 tracing::info!("going on from the checkpoint");
                 *self.window.write() = window;
-                return Some(position);
+                return Some(resumption);
             }
             Err(checkpoint::Error::Io(error)) if error.kind() == io::ErrorKind::NotFound => {}
             Err(error) => tracing::warn!("replaying the whole window, since the checkpoint cannot be used: {error}"),
@@ -165,7 +159,7 @@ impl Ranker {
             }
             caught_up = caught_up || feed.is_caught_up();
             if caught_up && started >= next_tick {
-                self.tick();
+                self.tick()?;
                 TICK.record(started.elapsed());
                 // Merging gets at least half of the time, however long a generation takes.
                 next_tick = started + self.config.tick.max(2 * started.elapsed());
@@ -200,39 +194,22 @@ impl Ranker {
         Ok(())
     }
 
-    fn tick(&mut self) {
+    fn tick(&mut self) -> Result<(), Error> {
         let wall = Timestamp::now();
-        let now = self.config.clock.at(wall);
-        let mut window = self.window.write();
-        window.advance(Span::at(now));
-        window.rows();
-        let window = RwLockWriteGuard::downgrade(window);
-        let stamp = Stamp {
-            generation: wall.as_millis().max(self.config.last_generation + 1),
-            window_end: now.max(window.span().newest.start()),
-            simulated: window.activity().is_simulated(),
-        };
-        match Snapshot::build_with(stamp, window.last_rows(), window.context().last_rows(), self.index_seed) {
-            Ok(mut snapshot) => {
-                self.config.signing_key.iter().for_each(|key| snapshot.sign(|header| key.sign(header)));
-                KEYS.set(snapshot.len() as i64);
-                self.config.last_generation = stamp.generation;
-                let generation =
-                    Generation { snapshot, activity: window.activity().clone(), revision: window.revision() };
-                self.generations.send_replace(Some(Arc::new(generation)));
-                self.health.set_ready("ranker");
-            }
-            Err(error) => {
-                tracing::error!("no generation was made: {error}");
-                self.health.set_unready("ranker", error);
-            }
-        }
+        self.config.last_generation = wall.as_millis().max(self.config.last_generation + 1);
+        let step = Step::of(&mut self.window.write(), self.config.last_generation, self.config.clock.at(wall));
+        let last = self.generations.borrow().clone();
+        let generation = step.after(last.as_deref(), self.config.signing_key.clone())?;
+        KEYS.set(generation.snapshot.len() as i64);
+        self.generations.send_replace(Some(Arc::new(generation)));
+        self.health.set_ready("ranker");
+        Ok(())
     }
 
     /// Says whether the feed had a position to save.
     fn save_checkpoint(&self, feed: &impl Feed) -> bool {
         let Some(position) = feed.position() else { return false };
-        if let Err(error) = checkpoint::save(&self.config.checkpoint, &self.window.read(), &position) {
+        if let Err(error) = checkpoint::save(&self.config.checkpoint, &self.window.read(), &position, &feed.notes()) {
             tracing::warn!(
                 "{} was not written, so a restart will take longer: {error}",
                 self.config.checkpoint.display()

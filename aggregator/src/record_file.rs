@@ -1,7 +1,7 @@
 //! A file of records, each after its length and CRC-32: the form of journal segments and checkpoints.
 
 use std::fs::File;
-use std::io::{self, BufReader, Read, Write};
+use std::io::{self, BufReader, Read, Seek, SeekFrom, Write};
 use std::path::Path;
 
 const HEADER_BYTES: usize = 8;
@@ -47,6 +47,12 @@ impl Reader {
         self.file.read_exact(&mut record)?;
         self.offset += (HEADER_BYTES + record.len()) as u64;
         Ok(if crc32fast::hash(&record) == checksum { Next::Record(record) } else { Next::Damaged })
+    }
+
+    /// `offset` is where some record ended.
+    pub(crate) fn skip_to(&mut self, offset: u64) -> io::Result<()> {
+        self.offset = self.file.seek(SeekFrom::Start(offset.min(self.length)))?;
+        Ok(())
     }
 
     /// Where the last record ended.

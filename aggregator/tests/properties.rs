@@ -6,16 +6,20 @@ use std::num::NonZeroU32;
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
+use whorl_agents::Family;
 use whorl_aggregator::analysis::{self, Analysis};
 use whorl_aggregator::core::{
     ByJa4, Combiner, Digester, Dimension, HashKey, MessageError, SAMPLES_PER_MINUTE, Table, Window,
 };
+use whorl_aggregator::ranker::{Generation, Step};
 use whorl_ingest::Block;
 use whorl_schemas::span::{Minute, Span};
 use whorl_schemas::{Event, Ja4, Protocol, Timestamp};
-use whorl_snapshot::internal::{Row, Totals};
+use whorl_snapshot::Snapshot;
+use whorl_snapshot::internal::{MAX_SOURCES, Row, Totals};
 
 const START: u32 = 29_000_000;
+const FIREFOX: &str = "Mozilla/5.0 (X11; Linux x86_64; rv:140.0) Gecko/20100101 Firefox/140.0";
 
 fn key() -> HashKey {
     HashKey::new("test")
@@ -46,7 +50,7 @@ fn traffic(seed: u64) -> Vec<Event<'static>> {
         for _ in 0..[1, 2, 9, 129, 500, 3000][random.usize(..6)] {
             let mut event = event(fingerprint, (first + random.u32(..minutes)) % 90, random.u32(..values));
             event.path = random.bool().then(|| format!("/{}", random.u32(..values)).into());
-            event.ua = (fingerprint.is_multiple_of(2)).then(|| format!("curl/{}", random.u32(..3)).into());
+            event.ua = (fingerprint.is_multiple_of(2)).then(|| ["curl/8", "Wget/1", FIREFOX][random.usize(..3)].into());
             event.protocol = [None, Some(Protocol::Http11), Some(Protocol::Http2)][random.usize(..3)];
             event.status = Some(random.u16(200..600));
             event.weight = NonZeroU32::new(random.u32(1..4).pow(9)).unwrap();
@@ -64,8 +68,8 @@ fn sorted(rows: impl IntoIterator<Item = Row>) -> BTreeMap<Ja4, Totals> {
 fn plainly(events: &[Event<'_>], span: Span) -> BTreeMap<Ja4, Totals> {
     let (mut table, mut digester) = (Table::<ByJa4>::default(), Digester::new(key()));
     for event in events.iter().filter(|event| span.contains(Minute::of(event.ts.unwrap()))) {
-        let (key, observation) = ByJa4::observe(event, &digester.digest(event), &key()).unwrap();
-        table.add(key, span.newest, &observation);
+        digester.push(event, span.newest);
+        digester.drain(|digests, key| table.add(&[ByJa4::observe(&digests[0], key).unwrap()]));
     }
     sorted(table.into_rows())
 }
@@ -84,6 +88,18 @@ fn combine(events: &[Event<'_>], random: &mut fastrand::Rng) -> Vec<Vec<u8>> {
     messages.extend(combiners.iter_mut().flat_map(Combiner::drain));
     random.shuffle(&mut messages);
     messages
+}
+
+/// The generation after `last`, at a minute.
+fn tick(window: &mut Window, last: Option<Generation>, minute: u32) -> Generation {
+    let number = last.as_ref().map_or(1, |last| last.snapshot.generation() + 1);
+    Step::of(window, number, at(minute)).after(last.as_ref(), None).unwrap()
+}
+
+/// What a snapshot says of the addresses and networks in the traffic, and of its pairings.
+fn context(snapshot: &Snapshot) -> impl PartialEq + std::fmt::Debug + use<> {
+    let sources: Vec<_> = (0..5000).map(|ip| snapshot.conduct_of(Ipv4Addr::from_bits(ip).into())).collect();
+    (sources, (0..25).map(|number| snapshot.networks_of((ja4(number), Family::Firefox as u8))).collect::<Vec<_>>())
 }
 
 fn window_of(messages: &[Vec<u8>], minute: u32) -> Window {
@@ -106,32 +122,38 @@ proptest! {
         }
         // The window ticks and moves on while the messages arrive.
         let messages = combine(&events, &mut random);
-        let mut window = window_of(&[], 30);
+        let (mut window, mut last) = (window_of(&[], 30), None);
         for (index, message) in messages.iter().enumerate() {
             window.merge(message, key().id()).unwrap();
             if random.usize(..messages.len()) < 20 {
-                window.advance(Span::at(at(30 + (59 * index / messages.len()) as u32)));
-                window.rows();
+                last = Some(tick(&mut window, last, 30 + (59 * index / messages.len()) as u32));
             }
         }
-        window.advance(Span::at(at(89)));
-        prop_assert_eq!(sorted(window.rows().to_vec()), expected);
+        let (by_changes, at_once) = (tick(&mut window, last, 89), tick(&mut window_of(&messages, 89), None, 89));
+        prop_assert_eq!(sorted(by_changes.snapshot.rows()), expected);
+        prop_assert!(at_once.snapshot.iter().all(|signals| by_changes.snapshot.get(&signals.ja4) == Some(signals)));
+        prop_assert_eq!(context(&by_changes.snapshot), context(&at_once.snapshot));
     }
 
     #[test]
     fn a_window_that_slides_equals_one_made_afresh_and_so_does_its_dump(seed: u64) {
         let events = traffic(seed);
         let mut window = window_of(&combine(&events, &mut fastrand::Rng::with_seed(seed)), 59);
+        let mut last = None;
         for minute in (59..165).step_by(13) {
-            window.advance(Span::at(at(minute)));
-            prop_assert_eq!(sorted(window.rows().to_vec()), plainly(&events, window.span()), "minute {}", minute);
+            let generation = tick(&mut window, last.take(), minute);
+            prop_assert_eq!(sorted(generation.snapshot.rows()), plainly(&events, window.span()), "minute {}", minute);
             if minute % 2 == 0 {
                 let mut dump = Vec::new();
                 window.dump(key().id(), |message| dump.push(message));
                 window = window_of(&dump, minute);
+                let restored = last.insert(tick(&mut window, None, minute));
+                prop_assert_eq!(context(&restored.snapshot), context(&generation.snapshot));
+            } else {
+                last = Some(generation);
             }
         }
-        prop_assert!(window.rows().is_empty());
+        prop_assert!(last.is_some_and(|last| last.snapshot.file_bytes() < 64));
     }
 
     #[test]
@@ -167,7 +189,7 @@ fn a_message_that_is_damaged_or_has_another_key_changes_nothing() {
     let mut window = window_of(&[], 0);
     assert!(matches!(window.merge(&message, HashKey::new("other").id()), Err(MessageError::OtherKey { .. })));
     assert!(matches!(window.merge(&message[..message.len() - 1], key().id()), Err(MessageError::Wire(_))));
-    assert!(window.rows().is_empty());
+    assert!(tick(&mut window, None, 0).snapshot.is_empty());
 }
 
 #[test]
@@ -197,7 +219,26 @@ fn anonymized_samples_keep_networks_while_counts_keep_addresses() {
     let mut kept: Vec<_> = window.samples(Minute(START)).filter_map(|(event, _)| event.ip).collect();
     kept.sort();
     assert_eq!(kept, ["192.0.2.0", "192.0.2.0", "2001:db8:1::"].map(|ip| ip.parse::<IpAddr>().unwrap()));
-    assert_eq!(window.rows()[0].1.distinct[0], 3);
+    let snapshot = tick(&mut window, None, 0).snapshot;
+    assert_eq!(snapshot.get(&ja4(0)).unwrap().ips_1h, Some(3));
+    assert_eq!(snapshot.conduct_of([192, 0, 2, 1].into()).map(|it| it.map(|it| it.reqs)), [None, Some(2)]);
+}
+
+#[test]
+fn a_snapshot_follows_which_addresses_are_the_busiest_and_which_fingerprints_were_shed() {
+    let many: Vec<_> = (0..MAX_SOURCES as u32).map(|ip| event(ip % 100, 0, ip)).collect();
+    let mut window = window_of(&combine(&many, &mut fastrand::Rng::with_seed(2)), 0);
+    let first = tick(&mut window, None, 0);
+    let later = combine(&[1 << 30, 1 << 30, 1 << 31].map(|ip| event(0, 0, ip)), &mut fastrand::Rng::with_seed(2));
+    later.iter().for_each(|message| _ = window.merge(message, key().id()).unwrap());
+    let second = tick(&mut window, Some(first), 0);
+    let is_kept = |ip: &u32| second.snapshot.conduct_of(Ipv4Addr::from_bits(*ip).into())[0].is_some();
+    assert_eq!((0..MAX_SOURCES as u32).filter(is_kept).count(), MAX_SOURCES - 1);
+    assert!(is_kept(&(1 << 30)) && !is_kept(&(1 << 31)));
+
+    window = window.limited_to(40);
+    later.iter().for_each(|message| _ = window.merge(message, key().id()).unwrap());
+    assert_eq!(tick(&mut window, Some(second), 0).snapshot.len(), 30);
 }
 
 #[test]

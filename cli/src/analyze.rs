@@ -64,7 +64,7 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     if outcome.inside > 0 {
         eprintln!("{}", summary(&outcome));
         if let Some(path) = args.snapshot.as_ref().filter(|_| errors.is_empty()) {
-            write_atomically(path, outcome.snapshot.as_bytes()).with_context(|| path.display().to_string())?;
+            write_atomically(path, &outcome.snapshot.to_bytes()?).with_context(|| path.display().to_string())?;
         }
         output::print_signals(&outcome.snapshot, args.format, args.limit, args.window)?;
     } else if let Some((span, extent)) = outcome.span.zip(outcome.extent) {

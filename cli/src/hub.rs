@@ -102,7 +102,7 @@ pub(crate) fn start(
         keeps_history: clickhouse.is_some(),
         max_keys: flags.max_keys as usize,
         signing_key: flags.control.signing_key()?,
-        last_generation: snapshots.files().unwrap_or_default().first().map_or(0, |(generation, _)| *generation),
+        last_generation: snapshots.last_generation().unwrap_or(0),
     };
     let ranker = Ranker::new(config, service.health.clone());
 

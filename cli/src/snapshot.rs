@@ -64,7 +64,7 @@ pub(crate) fn run(command: Command) -> Result<()> {
             let server =
                 clickhouse.server()?.context("ClickHouse's address is missing\n  help: give --clickhouse URL")?;
             let snapshot = tokio::runtime::Runtime::new()?.block_on(server.export(at))?;
-            write_atomically(&out, snapshot.as_bytes()).with_context(|| out.display().to_string())?;
+            write_atomically(&out, &snapshot.to_bytes()?).with_context(|| out.display().to_string())?;
             eprintln!("exported {} fingerprints, for the hour to {}", snapshot.len(), snapshot.window_end());
             if let Some(at) = at.filter(|at| at.since(snapshot.window_end()) > EXPECTED_GAP) {
                 eprintln!("warning: ClickHouse holds nothing nearer to {at}");
@@ -94,7 +94,7 @@ fn describe(snapshot: &Snapshot) -> serde_json::Value {
         "age_seconds": snapshot.age().as_secs_f64(),
         "window_end": snapshot.window_end(),
         "fingerprints": snapshot.len(),
-        "bytes": snapshot.as_bytes().len(),
+        "bytes": snapshot.file_bytes(),
         "simulated": snapshot.is_simulated(),
     })
 }

@@ -5,9 +5,21 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 /// An address in any spelling: IPv4-mapped, in brackets, with a port or with a zone.
 #[inline]
 pub(crate) fn parse_ip(text: &str) -> Option<IpAddr> {
-    // The standard parser took a tenth of all the time spent on an event.
-    let usual = || plain_v4(text.as_bytes()).map(IpAddr::V4).or_else(|| plain_v6(text.as_bytes()).map(IpAddr::V6));
-    usual().or_else(|| any_spelling(text)).map(|ip| ip.to_canonical())
+    let mut padded = [0; 48];
+    let fits = padded.get_mut(..text.len()).map(|start| start.copy_from_slice(text.as_bytes()));
+    let usual = fits.and_then(|()| plain_ip(&padded)).filter(|(_, length)| *length == text.len());
+    usual.map(|(ip, _)| ip).or_else(|| Some(any_spelling(text)?.to_canonical()))
+}
+
+/// The address that `text` starts with, and its length, if it is spelled as usual and a few more bytes follow. The
+/// standard parser took a tenth of all the time spent on an event.
+#[inline(always)]
+pub(crate) fn plain_ip(text: &[u8]) -> Option<(IpAddr, usize)> {
+    let (ip, rest) = match plain_v4(text) {
+        Some((ip, rest)) => (IpAddr::V4(ip), rest),
+        None => plain_v6(text).map(|(ip, rest)| (ip.to_canonical(), rest))?,
+    };
+    Some((ip, text.len() - rest.len()))
 }
 
 #[cold]
@@ -18,53 +30,57 @@ fn any_spelling(text: &str) -> Option<IpAddr> {
     text.parse().or_else(|_| with_port()).or_else(|_| bare()).ok()
 }
 
-#[inline]
-fn plain_v4(mut text: &[u8]) -> Option<Ipv4Addr> {
-    let digit = |byte: &u8| u32::from(byte - b'0');
+/// No branch depends on an octet's length.
+#[inline(always)]
+fn plain_v4(mut rest: &[u8]) -> Option<(Ipv4Addr, &[u8])> {
     let mut bits = 0;
     for index in 0..4 {
         if index > 0 {
-            text = text.strip_prefix(b".")?;
+            rest = rest.strip_prefix(b".")?;
         }
+        let four = u32::from_le_bytes(*rest.first_chunk()?) ^ 0x3030_3030;
+        let digits = ((four | four.wrapping_add(0x0606_0606)) & 0xf0f0_f0f0).trailing_zeros() / 8;
         // A leading zero may mean octal, and is left to be refused.
-        let (octet, rest) = match text {
-            [a @ b'1'..=b'9', b @ b'0'..=b'9', c @ b'0'..=b'9', rest @ ..] => {
-                (100 * digit(a) + 10 * digit(b) + digit(c), rest)
-            }
-            [a @ b'1'..=b'9', b @ b'0'..=b'9', rest @ ..] => (10 * digit(a) + digit(b), rest),
-            [a @ b'0'..=b'9', rest @ ..] => (digit(a), rest),
-            _ => return None,
-        };
-        (bits, text) = (bits << 8 | u32::from(u8::try_from(octet).ok()?), rest);
+        if !(1..=3).contains(&digits) | (digits > 1) & (four as u8 == 0) {
+            return None;
+        }
+        let [_, hundreds, tens, ones] = (four << (32 - 8 * digits)).to_le_bytes().map(u32::from);
+        (bits, rest) =
+            (bits << 8 | u32::from(u8::try_from(100 * hundreds + 10 * tens + ones).ok()?), &rest[digits as usize..]);
     }
-    text.is_empty().then(|| Ipv4Addr::from_bits(bits))
+    Some((Ipv4Addr::from_bits(bits), rest))
 }
 
-/// Groups of hex digits, with at most one `::` between two of them.
-#[inline]
-fn plain_v6(text: &[u8]) -> Option<Ipv6Addr> {
-    let (mut groups, mut count, mut gap) = ([0; 8], 0, None);
-    let (mut value, mut digits) = (0, 0);
-    for byte in text {
-        match char::from(*byte).to_digit(16) {
-            Some(digit) if digits < 4 => (value, digits) = (value << 4 | digit as u16, digits + 1),
-            None if *byte == b':' && digits > 0 => {
-                *groups.get_mut(count)? = value;
-                (count, value, digits) = (count + 1, 0, 0);
+/// For each byte, its value as a hex digit or else bit 16.
+const HEX: [u32; 256] = {
+    let (mut table, mut byte) = ([1 << 16; 256], 0);
+    while byte < 128 {
+        if let Some(digit) = (byte as u8 as char).to_digit(16) {
+            table[byte] = digit;
+        }
+        byte += 1;
+    }
+    table
+};
+
+/// Groups of hex digits, with at most one `::` between two of them. No branch depends on a group's length.
+#[inline(always)]
+fn plain_v6(mut rest: &[u8]) -> Option<(Ipv6Addr, &[u8])> {
+    // The groups before the gap, in their places, and those since.
+    let (mut head, mut tail, mut groups) = (None, 0u128, 0);
+    loop {
+        let four = rest.first_chunk::<4>()?.iter().fold(0, |all, byte| all << 4 | HEX[usize::from(*byte)]);
+        let digits = Some((four & !0xffff | 1 << 12).leading_zeros() / 4).filter(|digits| *digits > 0 && groups < 8)?;
+        (tail, groups) = (tail << 16 | u128::from((four & 0xffff) >> (16 - 4 * digits)), groups + 1);
+        rest = match &rest[digits as usize..] {
+            [b':', b':', rest @ ..] if head.is_none() => {
+                head = Some(std::mem::take(&mut tail) << (128 - 16 * groups));
+                rest
             }
-            None if *byte == b':' && count > 0 && gap.is_none() => gap = Some(count),
-            _ => return None,
-        }
+            [b':', rest @ ..] => rest,
+            rest => return (head.is_some() == (groups < 8)).then(|| ((head.unwrap_or(0) | tail).into(), rest)),
+        };
     }
-    *groups.get_mut(count)? = value;
-    match gap {
-        None if digits > 0 && count == 7 => {}
-        Some(gap) if digits > 0 && count < 7 => {
-            (gap..=count).rev().for_each(|index| groups.swap(index, index + 7 - count))
-        }
-        _ => return None,
-    }
-    Some(groups.into())
 }
 
 #[cfg(test)]
@@ -74,7 +90,9 @@ mod tests {
     #[test]
     fn the_fast_paths_agree_with_the_standard_parser() {
         let clean = ["192.0.2.255", "10.20.0.1", "2001:DB8::a:1", "2001:db8:1:2:3:4:5:ffff", "1:2:3:4:5:6::8"];
-        assert!(clean.iter().all(|text| plain_v4(text.as_bytes()).is_some() || plain_v6(text.as_bytes()).is_some()));
+        assert!(
+            clean.iter().all(|text| plain_ip(format!("{text:48}").as_bytes()).is_some_and(|it| it.1 == text.len()))
+        );
         let mut random = fastrand::Rng::with_seed(1);
         for round in 0..100_000 {
             let mut text = clean[round % clean.len()].to_owned();

@@ -64,6 +64,8 @@ impl<'d, F: FnMut(&mut Event<'_>, Option<&Extras>) -> Result<(), Skip>> Decoder<
         let (bytes, names) = (text.as_bytes(), &self.rules.formats.names);
         let is_open = self.reading.insisted.is_none() && !self.rules.has_mappings;
         let may_scan = (is_open || self.reading.is_only_native()) && !self.has_time_options() && self.extras.is_none();
+        let is_foreign = |name: &str| is_open && names.find(name).is_some();
+        let blank = NO_JA4.parse().expect("it is a JA4");
         while let Some(start) = json::next_start(bytes, position) {
             let (start, end, outcome) = match start {
                 Start::Line(start) => {
@@ -71,13 +73,13 @@ impl<'d, F: FnMut(&mut Event<'_>, Option<&Extras>) -> Result<(), Skip>> Decoder<
                     (start, end, self.line(text[start..end].trim_end_matches('\r'), Wrapping::default()))
                 }
                 Start::Value(start) => {
-                    let mut fields = Fields::default();
-                    let is_foreign = |name: &str| is_open && names.find(name).is_some();
-                    match may_scan.then(|| scan::object(&text[start..], &mut fields, is_foreign)).flatten() {
-                        Some(length) if fields[Field::Ja4] != Value::Absent => {
-                            (start, start + length, self.event(&mut fields, None, self.native_advice()))
+                    let mut event = Event::new(blank);
+                    match may_scan.then(|| scan::event(&text[start..], &mut event, &is_foreign)).flatten() {
+                        Some(length) => {
+                            let outcome = self.event(&mut event, None);
+                            (start, start + length, outcome.map_err(|skip| skip.in_format(self.native_advice())))
                         }
-                        _ => {
+                        None => {
                             let (end, outcome) = self.json(text, start, Wrapping::default());
                             (start, end, outcome)
                         }
@@ -238,7 +240,9 @@ impl<'d, F: FnMut(&mut Event<'_>, Option<&Extras>) -> Result<(), Skip>> Decoder<
             let time = self.rules.times.read(&fields[Field::Ts], &mut self.report.doubts.assumed_utc)?;
             fields[Field::Ts] = Value::Whole(time.as_millis());
         }
-        self.event(&mut fields, slots[Slot::FORWARDED_FOR.0].as_text(), advice)
+        let outcome =
+            fields.into_event().and_then(|mut event| self.event(&mut event, slots[Slot::FORWARDED_FOR.0].as_text()));
+        outcome.map_err(|skip| skip.in_format(advice))
     }
 
     /// The line that a shipper has put into a record of its own.
@@ -253,23 +257,15 @@ impl<'d, F: FnMut(&mut Event<'_>, Option<&Extras>) -> Result<(), Skip>> Decoder<
     }
 
     #[inline(always)]
-    fn event(
-        &mut self,
-        fields: &mut Fields<'_>,
-        forwarded_for: Option<&str>,
-        advice: &Arc<Advice>,
-    ) -> Result<(), Skip> {
-        let outcome = fields.with_event(|event| {
-            if let Some(forwarded_for) = forwarded_for {
-                self.rules.clients.unproxy(event, forwarded_for);
-            }
-            if let Some(ip) = event.ip {
-                self.report.doubts.addresses.add(ip);
-                self.rules.clients.locate(event);
-            }
-            (self.take)(event, self.extras.as_ref())
-        });
-        outcome.map_err(|skip| skip.in_format(advice))
+    fn event(&mut self, event: &mut Event<'_>, forwarded_for: Option<&str>) -> Result<(), Skip> {
+        if let Some(forwarded_for) = forwarded_for {
+            self.rules.clients.unproxy(event, forwarded_for);
+        }
+        if let Some(ip) = event.ip {
+            self.report.doubts.addresses.add(ip);
+            self.rules.clients.locate(event);
+        }
+        (self.take)(event, self.extras.as_ref())
     }
 }
 

@@ -14,7 +14,7 @@ use crate::value::Value;
 /// With this, a window's sums stay far from overflowing.
 const MAX_WEIGHT: u64 = 1_000_000_000;
 /// Longer agents and paths are shortened, not skipped: a client must not be able to hide by sending long ones.
-const MAX_TEXT_BYTES: usize = 4096;
+pub(crate) const MAX_TEXT_BYTES: usize = 4096;
 const MAX_LABEL_BYTES: usize = 256;
 
 macro_rules! fields {
@@ -25,19 +25,16 @@ macro_rules! fields {
 
         impl Field {
             pub(crate) const NAMES: &[&str] = &[$($name,)*];
+            const ALL: &[Self] = &[$(Self::$variant,)*];
 
             pub(crate) fn named(name: &str) -> Option<Self> {
                 match name { $($name => Some(Self::$variant),)* _ => None }
             }
 
-            /// The field whose quoted name and colon `json` starts with, and their length.
+            /// Its name as JSON writes it before a value.
             #[inline(always)]
-            pub(crate) fn leading(json: &[u8; 16]) -> Option<(Self, usize)> {
-                // The second letter on is compared only for the names that share the first.
-                $(if json[1] == $name.as_bytes()[0] && json.starts_with(concat!('"', $name, "\":").as_bytes()) {
-                    return Some((Self::$variant, $name.len() + 3));
-                })*
-                None
+            pub(crate) const fn label(self) -> &'static [u8] {
+                match self { $(Self::$variant => concat!('"', $name, "\":").as_bytes(),)* }
             }
         }
     };
@@ -49,7 +46,6 @@ fields! {
     Asn "asn", Country "country", Verdict "verdict",
 }
 
-#[derive(Debug, Default, PartialEq)]
 pub(crate) struct Fields<'a>([Value<'a>; Field::NAMES.len()]);
 
 impl<'a> Index<Field> for Fields<'a> {
@@ -71,79 +67,112 @@ impl<'a> Fields<'a> {
         Self(std::array::from_fn(value))
     }
 
-    /// A bad value in a field that the signals use costs the record. One in a field that only samples show is unknown.
-    #[inline(always)]
-    pub(crate) fn with_event(&mut self, take: impl FnOnce(&mut Event<'a>) -> Result<(), Skip>) -> Result<(), Skip> {
+    pub(crate) fn into_event(self) -> Result<Event<'a>, Skip> {
         let mut event = Event::new(self.ja4()?);
-        event.ts = self.read(Field::Ts, Reason::BadTime, &TimestampError::default(), Value::as_time)?;
-        event.ip = self.read(Field::Ip, Reason::BadIp, &"expected an IPv4 or IPv6 address", Value::as_ip)?;
-        let weight = |value: &Value| NonZeroU32::new(value.as_whole().filter(|whole| *whole <= MAX_WEIGHT)? as u32);
-        let expected = "expected a whole number from 1 to 1000000000, in plain digits";
-        event.weight = self.read(Field::Weight, Reason::BadWeight, &expected, weight)?.unwrap_or(NonZeroU32::MIN);
-        let status = |value: &Value| Some(value.as_whole().filter(|status| *status < 1000)? as u16);
-        event.status = self.read(Field::Status, Reason::BadField, &"expected an HTTP status", status)?;
-        event.cacheable = self.read(Field::Cacheable, Reason::BadField, &"expected true or false", Value::as_bool)?;
-        event.heuristic = self.read(Field::Heuristic, Reason::BadField, &"expected true or false", Value::as_bool)?;
-        event.ua = self.take_text(Field::Ua)?.map(|ua| shorten(ua, MAX_TEXT_BYTES));
-        event.path = self.take_text(Field::Path)?.map(|path| shorten(without_query(path), MAX_TEXT_BYTES));
-        event.protocol = self.take_label(Field::Protocol)?.map(|name| Protocol::from_name(name.trim_ascii()));
-        event.method = self.take_label(Field::Method)?;
-        event.host = self.take_label(Field::Host).unwrap_or_default();
-        event.edge = self.take_label(Field::Edge).unwrap_or_default();
-        event.request_id = self.take_label(Field::RequestId).unwrap_or_default();
-        event.country = self.take_label(Field::Country).unwrap_or_default();
-        event.asn = self[Field::Asn].as_whole().and_then(|asn| asn.try_into().ok());
-        if let Value::Text(verdict) = &mut self[Field::Verdict] {
-            event.verdict =
-                Some(std::mem::take(verdict)).filter(|it| it.len() <= MAX_TEXT_BYTES && it.starts_with('{'));
+        let given =
+            Field::ALL.iter().zip(self.0).filter(|(field, value)| **field != Field::Ja4 && *value != Value::Absent);
+        for (field, value) in given {
+            field.assign(&mut event, value)?;
         }
-        take(&mut event)
+        Ok(event)
     }
 
-    #[inline(always)]
     pub(crate) fn ja4(&self) -> Result<Ja4, Skip> {
-        match &self[Field::Ja4] {
-            Value::Absent => Err(Skip::new(Reason::NoJa4, Reason::NoJa4.meaning())),
-            value if value.is_unknown() => Err(Skip::new(Reason::EmptyJa4, Reason::EmptyJa4.meaning())),
-            Value::Text(text) => text
-                .trim_ascii()
-                .parse::<Ja4>()
-                .map_err(|cause| Skip::new(Reason::BadJa4, likely_cause(text.trim_ascii(), cause)).at_value(text)),
-            value => Err(Skip::new(Reason::BadJa4, "a JA4 is text").at_value(value)),
+        ja4_of(&self[Field::Ja4])
+    }
+}
+
+impl Field {
+    /// A bad value in a field that the signals use costs the record. One in a field that only samples show is unknown.
+    ///
+    /// Where the field and the kind of value are constants, inlining leaves only a few instructions of this.
+    #[inline(always)]
+    pub(crate) fn assign<'a>(self, event: &mut Event<'a>, value: Value<'a>) -> Result<(), Skip> {
+        const BOOL: &str = "expected true or false";
+        match self {
+            Self::Ts => event.ts = self.read(value, Reason::BadTime, &TimestampError::default(), Value::as_time)?,
+            Self::Ja4 => event.ja4 = ja4_of(&value)?,
+            Self::Ip => {
+                event.ip = self.read(value, Reason::BadIp, &"expected an IPv4 or IPv6 address", Value::as_ip)?
+            }
+            Self::Ua => event.ua = self.text(value)?.map(|ua| shorten(ua, MAX_TEXT_BYTES)),
+            Self::Path => event.path = self.text(value)?.map(|path| shorten(without_query(path), MAX_TEXT_BYTES)),
+            Self::Protocol => {
+                event.protocol = self.short_text(value)?.map(|name| Protocol::from_name(name.trim_ascii()))
+            }
+            Self::Method => event.method = self.short_text(value)?,
+            Self::Status => {
+                let status = |value: &Value| Some(value.as_whole().filter(|status| *status < 1000)? as u16);
+                event.status = self.read(value, Reason::BadField, &"expected an HTTP status", status)?;
+            }
+            Self::Cacheable => event.cacheable = self.read(value, Reason::BadField, &BOOL, Value::as_bool)?,
+            Self::Heuristic => event.heuristic = self.read(value, Reason::BadField, &BOOL, Value::as_bool)?,
+            Self::Weight => {
+                let weight = |value: &Value| NonZeroU32::new(value.as_whole().filter(|it| *it <= MAX_WEIGHT)? as u32);
+                let expected = "expected a whole number from 1 to 1000000000, in plain digits";
+                event.weight = self.read(value, Reason::BadWeight, &expected, weight)?.unwrap_or(NonZeroU32::MIN);
+            }
+            Self::Host => event.host = self.short_text(value).unwrap_or_default(),
+            Self::Edge => event.edge = self.short_text(value).unwrap_or_default(),
+            Self::RequestId => event.request_id = self.short_text(value).unwrap_or_default(),
+            Self::Asn => event.asn = value.as_whole().and_then(|asn| asn.try_into().ok()),
+            Self::Country => event.country = self.short_text(value).unwrap_or_default(),
+            Self::Verdict => {
+                event.verdict = match value {
+                    Value::Text(json) if json.len() <= MAX_TEXT_BYTES && json.starts_with('{') => Some(json),
+                    _ => None,
+                };
+            }
         }
+        Ok(())
     }
 
     #[inline(always)]
-    fn read<T>(
-        &self,
-        field: Field,
+    fn read<'a, T>(
+        self,
+        value: Value<'a>,
         reason: Reason,
         expected: &dyn fmt::Display,
         convert: impl FnOnce(&Value<'a>) -> Option<T>,
     ) -> Result<Option<T>, Skip> {
-        let value = &self[field];
         if value.is_unknown() {
             return Ok(None);
         }
-        convert(value).map(Some).ok_or_else(|| refuse(field, reason, expected, value))
+        match convert(&value) {
+            None => Err(refuse(self, reason, expected, value)),
+            converted => Ok(converted),
+        }
     }
 
     #[inline(always)]
-    fn take_text(&mut self, field: Field) -> Result<Option<Cow<'a, str>>, Skip> {
-        match std::mem::take(&mut self[field]) {
+    fn text(self, value: Value<'_>) -> Result<Option<Cow<'_, str>>, Skip> {
+        match value {
             Value::Text(text) => Ok(Some(text)),
             Value::Absent | Value::Null => Ok(None),
-            Value::Nested => Err(refuse(field, Reason::BadField, &"expected text", &Value::Nested)),
+            Value::Nested => Err(refuse(self, Reason::BadField, &"expected text", Value::Nested)),
             scalar => Ok(Some(scalar.to_string().into())),
         }
     }
 
     #[inline(always)]
-    fn take_label(&mut self, field: Field) -> Result<Option<Cow<'a, str>>, Skip> {
-        if self[field].is_unknown() {
+    fn short_text(self, value: Value<'_>) -> Result<Option<Cow<'_, str>>, Skip> {
+        if value.is_unknown() {
             return Ok(None);
         }
-        Ok(self.take_text(field)?.map(|label| shorten(label, MAX_LABEL_BYTES)))
+        Ok(self.text(value)?.map(|label| shorten(label, MAX_LABEL_BYTES)))
+    }
+}
+
+#[inline(always)]
+fn ja4_of(value: &Value<'_>) -> Result<Ja4, Skip> {
+    match value {
+        Value::Absent => Err(Skip::new(Reason::NoJa4, Reason::NoJa4.meaning())),
+        value if value.is_unknown() => Err(Skip::new(Reason::EmptyJa4, Reason::EmptyJa4.meaning())),
+        Value::Text(text) => text
+            .trim_ascii()
+            .parse::<Ja4>()
+            .map_err(|cause| Skip::new(Reason::BadJa4, likely_cause(text.trim_ascii(), cause)).at_value(text)),
+        value => Err(Skip::new(Reason::BadJa4, "a JA4 is text").at_value(value)),
     }
 }
 
@@ -178,7 +207,7 @@ fn likely_cause(text: &str, error: Ja4Error) -> String {
 }
 
 #[cold]
-fn refuse(field: Field, reason: Reason, expected: &dyn fmt::Display, value: &Value<'_>) -> Skip {
+fn refuse(field: Field, reason: Reason, expected: &dyn fmt::Display, value: Value<'_>) -> Skip {
     Skip::new(reason, format!("`{}`: {expected}", Field::NAMES[field as usize])).at_value(value)
 }
 

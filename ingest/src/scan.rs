@@ -5,70 +5,120 @@
 
 use std::borrow::Cow;
 
+use whorl_schemas::Event;
 use wide::u8x16;
 
-use crate::fields::{Field, Fields};
+use crate::address::plain_ip;
+use crate::fields::{Field, MAX_TEXT_BYTES};
 use crate::value::Value;
 
-/// Fills `fields` from the object that `text` starts with, and returns its length. It gives up at a name that
-/// `is_foreign`, since the record may then be in another format.
-///
-/// Each value is built where it belongs: passing it through the stack stalls on store forwarding.
+/// Fills a blank event from the object that `text` starts with, and returns its length. It gives up on a record that would
+/// be skipped, and at a name that `is_foreign`, since the record may then be in another format.
 #[inline(never)]
-pub(crate) fn object<'a>(text: &'a str, fields: &mut Fields<'a>, is_foreign: impl Fn(&str) -> bool) -> Option<usize> {
-    let bytes = text.as_bytes();
-    let mut ignored = Value::Absent;
-    let mut position = after(bytes, 0, b'{')?;
-    loop {
-        position = skip_spaces(bytes, position);
-        // Fields come in the same order on every line, so these comparisons are predicted and need not be waited for.
-        let (slot, after_colon) = if let Some((field, length)) = Field::leading(bytes.get(position..)?.first_chunk()?) {
-            (&mut fields[field], position + length)
-        } else {
-            let name_start = after(bytes, position, b'"')?;
-            let name_end = end_of_plain_string(bytes, name_start)?;
-            let name = text.get(name_start..name_end)?;
-            let slot = match Field::named(name) {
-                Some(field) => &mut fields[field],
-                None if is_foreign(name) => return None,
-                None => &mut ignored,
-            };
-            (slot, after(bytes, name_end + 1, b':')?)
+pub(crate) fn event<'a>(text: &'a str, event: &mut Event<'a>, is_foreign: &dyn Fn(&str) -> bool) -> Option<usize> {
+    let (bytes, mut has_ja4) = (text.as_bytes(), false);
+    let mut position = skip_spaces(bytes, after(bytes, 0, b'{')?);
+    // Each field has code of its own, whose branches are predicted since fields come in the same order on every line.
+    macro_rules! in_turn {
+        ($($field:ident $usual:ident,)*) => {
+            loop {
+                let first = position;
+                $(if bytes.get(position..)?.starts_with(Field::$field.label()) {
+                    let start = skip_spaces(bytes, position + Field::$field.label().len());
+                    has_ja4 |= Field::$field == Field::Ja4;
+                    position = match $usual(Field::$field, text, start, event) {
+                        Some(end) => end,
+                        None => any_kind(Some(Field::$field), text, start, event)?,
+                    };
+                    let Some(next) = after(bytes, position, b',') else { break };
+                    position = skip_spaces(bytes, next);
+                })*
+                if position == first {
+                    let (field, start) = any_name(text, position, is_foreign)?;
+                    has_ja4 |= field == Some(Field::Ja4);
+                    position = any_kind(field, text, start, event)?;
+                    let Some(next) = after(bytes, position, b',') else { break };
+                    position = skip_spaces(bytes, next);
+                }
+            }
         };
-        let (name_start, start) = (position, skip_spaces(bytes, after_colon));
-        position = match bytes.get(start..)? {
-            [b'"', ..] if let Some(end) = end_of_plain_string(bytes, start + 1) => {
-                *slot = Value::Text(Cow::Borrowed(text.get(start + 1..end)?));
-                end + 1
-            }
-            digits @ [b'1'..=b'9', ..] if let Some((number, length)) = whole_number(digits) => {
-                *slot = Value::Whole(number);
-                start + length
-            }
-            [b't', b'r', b'u', b'e', ..] => {
-                *slot = Value::Bool(true);
-                start + 4
-            }
-            [b'f', b'a', b'l', b's', b'e', ..] => {
-                *slot = Value::Bool(false);
-                start + 5
-            }
-            [b'n', b'u', b'l', b'l', ..] => {
-                *slot = Value::Null;
-                start + 4
-            }
-            [b'{', ..] if bytes[name_start..].starts_with(b"\"verdict\"") => {
-                let end = start + any_value(text.get(start..)?, slot)?;
-                *slot = Value::Text(Cow::Borrowed(text.get(start..end)?));
-                end
-            }
-            _ => start + any_value(text.get(start..)?, slot)?,
-        };
-        match after(bytes, position, b',') {
-            Some(next) => position = next,
-            None => return after(bytes, position, b'}'),
-        }
     }
+    in_turn! {
+        Ts whole, Ja4 fingerprint, Ip address, Ua long, Path long, Protocol string, Method string, Status whole,
+        Cacheable boolean, Heuristic boolean, Weight whole, Host string, Edge string, RequestId string, Asn whole,
+        Country string,
+    }
+    after(bytes, position, b'}').filter(|_| has_ja4)
+}
+
+// Each of these assigns the value at `start` if that is of its kind, and returns where it ends.
+
+#[inline(always)]
+fn string<'a>(field: Field, text: &'a str, start: usize, event: &mut Event<'a>) -> Option<usize> {
+    let (string, end) = plain_string(text, start, false)?;
+    field.assign(event, Value::Text(Cow::Borrowed(string))).ok().map(|()| end)
+}
+
+/// An agent or a path that needs no change.
+#[inline(always)]
+fn long<'a>(field: Field, text: &'a str, start: usize, event: &mut Event<'a>) -> Option<usize> {
+    let (string, end) = plain_string(text, start, field == Field::Path).filter(|(it, _)| it.len() <= MAX_TEXT_BYTES)?;
+    *if field == Field::Path { &mut event.path } else { &mut event.ua } = Some(Cow::Borrowed(string));
+    Some(end)
+}
+
+#[inline(always)]
+fn address(_: Field, text: &str, start: usize, event: &mut Event<'_>) -> Option<usize> {
+    let (ip, length) = plain_ip(text.as_bytes().get(start..)?.strip_prefix(b"\"")?)?;
+    event.ip = Some(ip);
+    (text.as_bytes().get(start + 1 + length) == Some(&b'"')).then_some(start + length + 2)
+}
+
+#[inline(always)]
+fn fingerprint(_: Field, text: &str, start: usize, event: &mut Event<'_>) -> Option<usize> {
+    event.ja4 = text.get(start..start + 38)?.strip_prefix('"')?.strip_suffix('"')?.parse().ok()?;
+    Some(start + 38)
+}
+
+#[inline(always)]
+fn whole(field: Field, text: &str, start: usize, event: &mut Event<'_>) -> Option<usize> {
+    let (number, length) = whole_number(text.as_bytes().get(start..)?)?;
+    field.assign(event, Value::Whole(number)).ok().map(|()| start + length)
+}
+
+/// With no branch on which it is.
+#[inline(always)]
+fn boolean(field: Field, text: &str, start: usize, event: &mut Event<'_>) -> Option<usize> {
+    let word = u64::from_le_bytes(*text.as_bytes().get(start..)?.first_chunk()?);
+    let is_true = word as u32 == u32::from_le_bytes(*b"true");
+    let is_false = word << 24 == u64::from_le_bytes(*b"\0\0\0false");
+    if is_true == is_false {
+        return None;
+    }
+    field.assign(event, Value::Bool(is_true)).ok()?;
+    Some(start + 5 - usize::from(is_true))
+}
+
+#[inline(never)]
+fn any_kind<'a>(field: Option<Field>, text: &'a str, start: usize, event: &mut Event<'a>) -> Option<usize> {
+    let (value, end) = match plain_string(text, start, false) {
+        Some((string, end)) => (Value::Text(Cow::Borrowed(string)), end),
+        None => {
+            let mut values = serde_json::Deserializer::from_str(text.get(start..)?).into_iter();
+            let (value, end) = (values.next()?.ok()?, start + values.byte_offset());
+            let is_verdict = field == Some(Field::Verdict) && text[start..].starts_with('{');
+            (if is_verdict { Value::Text(Cow::Borrowed(&text[start..end])) } else { value }, end)
+        }
+    };
+    field.map_or(Ok(()), |field| field.assign(event, value)).ok().map(|()| end)
+}
+
+/// The field that is named at `position`, if it is one, and where its value starts.
+#[inline(never)]
+fn any_name(text: &str, position: usize, is_foreign: &dyn Fn(&str) -> bool) -> Option<(Option<Field>, usize)> {
+    let (name, end) = plain_string(text, position, false)?;
+    let (field, start) = (Field::named(name), skip_spaces(text.as_bytes(), after(text.as_bytes(), end, b':')?));
+    (field.is_some() || !is_foreign(name)).then_some((field, start))
 }
 
 #[inline(always)]
@@ -89,17 +139,22 @@ fn after(bytes: &[u8], position: usize, token: u8) -> Option<usize> {
     (bytes.get(position) == Some(&token)).then_some(position + 1)
 }
 
-/// The position of the closing quote, if there is no escape before it.
+/// The string whose quote is at `start` and where it ends, if it has no escape and, if it `is_path`, no query or fragment.
 #[inline(always)]
-fn end_of_plain_string(bytes: &[u8], start: usize) -> Option<usize> {
-    for (index, part) in bytes.get(start..)?.as_chunks::<16>().0.iter().enumerate() {
+fn plain_string(text: &str, start: usize, is_path: bool) -> Option<(&str, usize)> {
+    let stops = |part: &[u8; 16]| {
         let part = u8x16::from(*part);
-        let quotes = part.simd_eq(u8x16::splat(b'"'));
-        let control = part.min(u8x16::splat(0x1f)).simd_eq(part);
-        let stops = (quotes | part.simd_eq(u8x16::splat(b'\\')) | control).to_bitmask();
-        if stops != 0 {
-            let offset = stops.trailing_zeros();
-            return (quotes.to_bitmask() >> offset & 1 == 1).then_some(start + 16 * index + offset as usize);
+        // With this bit flipped, a quote comes right after the control characters.
+        let flipped = part ^ u8x16::splat(2);
+        let stops = flipped.min(u8x16::splat(b'"' ^ 2)).simd_eq(flipped) | part.simd_eq(u8x16::splat(b'\\'));
+        if is_path { stops | part.simd_eq(u8x16::splat(b'?')) | part.simd_eq(u8x16::splat(b'#')) } else { stops }
+            .to_bitmask()
+    };
+    let inside = text.as_bytes().get(start..)?.strip_prefix(b"\"")?;
+    for (index, [low, high]) in inside.as_chunks().0.as_chunks().0.iter().enumerate() {
+        if let found @ 1.. = stops(low) | stops(high) << 16 {
+            let length = 32 * index + found.trailing_zeros() as usize;
+            return (inside[length] == b'"').then(|| (&text[start + 1..][..length], start + length + 2));
         }
     }
     None
@@ -114,55 +169,51 @@ fn whole_number(bytes: &[u8]) -> Option<(u64, usize)> {
         match byte {
             b'0'..=b'9' => number = number.wrapping_mul(10).wrapping_add(u64::from(byte - b'0')),
             b'.' | b'e' | b'E' => break,
-            _ => return Some((number, length)),
+            _ => return (length > 0 && bytes[0] != b'0').then_some((number, length)),
         }
     }
     None
 }
 
-/// Returns the value's length.
-#[cold]
-fn any_value<'a>(text: &'a str, slot: &mut Value<'a>) -> Option<usize> {
-    let mut values = serde_json::Deserializer::from_str(text).into_iter();
-    *slot = values.next()?.ok()?;
-    Some(values.byte_offset())
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::extras::NO_JA4;
+    use crate::fields::Fields;
     use crate::flatten;
     use crate::formats::Formats;
 
     #[test]
     fn whatever_it_reads_serde_reads_alike() {
         let records = [
-            r#"{"ts":1767225603123456789,"ja4":"t13d","status":200,"cacheable":true,"heuristic":false,"host":null}"#,
-            r#"{"ua": "café \"quoted\" \u00e9", "weight": 1.5e3, "other": [1, {"a": "}"}], "asn": 18446744073709551616}"#,
+            r#"{"ts":1767225603123456789,"ja4":"t13d1516h2_8daaf6152771_e5627efa2ab1","ip":"2001:db8::a:1","path":"/a","status":200,"cacheable":true,"heuristic":false,"host":null}"#,
+            r#"{"ua": "café \"quoted\" \u00e9", "weight": 1.5e3, "other": [1, {"a": "}"}], "asn": 18446744073709551616, "path": "/?b", "ip": "192.0.2.1", "ja4" : "t13d1516h2_8daaf6152771_e5627efa2ab1"}"#,
         ];
         let (mut random, mut scanned) = (fastrand::Rng::with_seed(1), 0);
         let formats = Formats::built_in();
         for round in 0..50_000 {
             let mut record: Vec<char> = records[round % 2].chars().collect();
             for _ in 0..round / 2 % 3 {
-                let (at, noise) =
-                    (random.usize(..record.len()), random.choice("{}[]\",:\\ \n\t09.e-né".chars().collect::<Vec<_>>()));
+                let (at, noise) = (
+                    random.usize(..record.len()),
+                    random.choice("{}[]\",:\\ \n\t09.e-né#".chars().collect::<Vec<_>>()),
+                );
                 record.splice(at..at + random.usize(..2), noise.filter(|_| random.bool()));
             }
-            let text = format!("{}\n{:16}", String::from_iter(record), "");
-            let mut fields = Fields::default();
-            match object(&text, &mut fields, |name| formats.names.find(name).is_some()) {
+            let text = format!("{}\n{:32}", String::from_iter(record), "");
+            let mut found = Event::new(NO_JA4.parse().unwrap());
+            match event(&text, &mut found, &|name| formats.names.find(name).is_some()) {
                 Some(length) => {
                     let mut record = Vec::new();
                     assert_eq!(flatten::object(&text, &formats.names, &mut record), Some(length), "{text}");
                     let slots = formats.all[Formats::NATIVE].slots(&record, &mut Default::default());
-                    assert_eq!(fields, Fields::from_fn(|index| slots[index].clone()), "{text}");
+                    assert_eq!(Ok(found), Fields::from_fn(|index| slots[index].clone()).into_event(), "{text}");
                 }
                 None if round / 2 % 3 == 0 => panic!("a clean record missed the fast path: {text}"),
                 None => continue,
             }
             scanned += 1;
         }
-        assert!(scanned > 25_000, "{scanned}");
+        assert!(scanned > 20_000, "{scanned}");
     }
 }

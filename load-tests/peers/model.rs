@@ -56,8 +56,9 @@ fn main() -> Result<()> {
             let allocations = allocations as f64 / rows.len() as f64;
             println!("  {name:5}  p50 {p50} ns, p99 {p99} ns, p99.9 {p999} ns, {allocations} allocations a row");
         }
-        let ratio = cpp.value_at_quantile(0.5) as f64 / whorl.value_at_quantile(0.5) as f64;
-        println!("  CatBoost's exported C++ takes {ratio:.1} times as long at p50");
+        let [cpp, whorl] = [cpp, whorl].map(|nanos| nanos.value_at_quantile(0.5));
+        let ratio = cpp as f64 / whorl as f64;
+        println!("| CatBoost with {label}, ns | Its exported C++ | {cpp} | {whorl} | {ratio:.1} | 2 |");
     }
     Ok(())
 }

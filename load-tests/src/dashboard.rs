@@ -1,5 +1,6 @@
 //! The page's calls, on a hub that holds the whole workload and is still taking events.
 
+use std::process::Stdio;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -7,10 +8,10 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use hdrhistogram::Histogram;
 use whorl_client::{Hub, new_batch_key};
+use whorl_load_tests::{Usage, whorl};
 use whorl_testbed::{Process, free_port, wait_for};
 
-use crate::usage::Usage;
-use crate::{Bench, whorl};
+use crate::Bench;
 
 const PATIENCE: Duration = Duration::from_secs(300);
 /// Long enough to meet the turn of a minute, when the whole window is walked.
@@ -20,14 +21,14 @@ const LIVE_EVENTS_PER_SECOND: usize = 3000;
 pub(crate) fn run(bench: &Bench) -> Result<()> {
     let address = format!("127.0.0.1:{}", free_port());
     let mut up = whorl(&["up", "--listen", &address, "--data"])?;
-    up.arg(bench.scratch.join("dashboard"));
+    up.arg(bench.scratch.path().join("dashboard"));
     let (_process, url) = (Process::spawn("up", up), format!("http://{address}"));
     let (hub, agent) =
         (Hub::new(&url)?, ureq::Agent::new_with_config(ureq::Agent::config_builder().proxy(None).build()));
     let get = |route: &str| -> Result<serde_json::Value> {
         Ok(serde_json::from_slice(&agent.get(format!("{url}/ui/{route}")).call()?.body_mut().read_to_vec()?)?)
     };
-    Usage::of_command(whorl(&["ship", "--to", &url])?.arg(&bench.log))?;
+    Usage::of_command(whorl(&["ship", "--to", &url])?.arg(&bench.log).stdout(Stdio::null()))?;
     let is_whole = || get("fingerprints?limit=1").ok().filter(|page| page["total"] == bench.workload.fingerprints);
     let page = wait_for("every fingerprint", PATIENCE, is_whole);
     let busiest = page["rows"][0]["ja4"].as_str().unwrap_or_default();

@@ -7,10 +7,8 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use whorl_client::Hub;
+use whorl_load_tests::{Usage, whorl};
 use whorl_testbed::{Process, certificate, checkout, free_port, wait_for};
-
-use crate::usage::Usage;
-use crate::whorl;
 
 const ROUNDS: usize = 5;
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -61,13 +59,11 @@ pub(crate) fn run() -> Result<()> {
         }
         let [peer, ours] =
             rounds.map(|mut rounds| *rounds.select_nth_unstable_by(ROUNDS / 2, |a, b| a.0.total_cmp(&b.0)).1);
+        println!("{name}, CPU time a request: nginx {:.1} µs, Whorl {:.1} µs", peer.1, ours.1);
+        let ratio = ours.0 / peer.0;
         println!(
-            "{name}, median of {ROUNDS}: nginx {:.0} requests a second ({:.1} µs of CPU each), whorl {:.0} ({:.1} µs): {:.2}",
-            peer.0,
-            peer.1,
-            ours.0,
-            ours.1,
-            ours.0 / peer.0
+            "| The edge on {name}, requests a second | nginx | {:.0} | {:.0} | {ratio:.2} | 0.8 |",
+            peer.0, ours.0
         );
     }
     let hub = Hub::new(&hub_url)?;

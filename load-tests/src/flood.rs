@@ -6,11 +6,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use whorl_client::{Hub, Puller, new_batch_key};
+use whorl_load_tests::{Usage, whorl};
 use whorl_snapshot::Snapshot;
 use whorl_testbed::{Process, free_port, wait_for};
-
-use crate::usage::Usage;
-use crate::whorl;
 
 const ONE_OFFS: u64 = 20_000_000;
 const BUSY: u64 = 1000;
@@ -43,11 +41,12 @@ pub(crate) fn run() -> Result<()> {
     }
     let total = ONE_OFFS + batches * (0..BUSY).map(|number| 1 + number % 3).sum::<u64>();
     let mut puller = Puller::new(hub.clone(), &scratch.path().join("edge"))?;
-    let (snapshot, shed): (Snapshot, _) = wait_for("every request to be kept or shed", PATIENCE, || {
+    let shed = wait_for("every request to be kept or shed", PATIENCE, || {
         let (snapshot, status) = (puller.pull_once().ok()??, hub.status(PATIENCE).ok()?);
         let kept: u64 = snapshot.rows().map(|(_, totals)| totals.reqs).sum();
-        (kept + status["shed"]["requests"].as_u64()? == total).then(|| (snapshot, status["shed"]["keys"].clone()))
+        (kept + status["shed"]["requests"].as_u64()? == total).then(|| status["shed"]["keys"].clone())
     });
+    let snapshot = Snapshot::open(scratch.path().join("edge"))?;
     for number in 0..BUSY {
         let found = snapshot.get(&busy(number).parse()?).map(|it| (it.reqs_1h, it.ips_1h, it.partial));
         ensure!(found == Some((batches * (1 + number % 3), Some(100), false)), "a busy fingerprint has {found:?}");

@@ -2,58 +2,66 @@
 
 #![forbid(unsafe_code)]
 
-mod analyze;
+mod compare;
 mod dashboard;
 mod edge;
 mod flood;
-mod hub;
-mod lookup;
+mod hour;
+mod relay;
 mod samples;
-mod usage;
-mod verdict;
+mod scale;
 
 use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
-use std::process::Command;
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};
+use whorl_load_tests::whorl;
 use whorl_schemas::Timestamp;
 use whorl_traffic::Workload;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 #[derive(Parser)]
 #[command(about)]
 struct Cli {
-    /// The benchmark to run [default: all]
     #[command(subcommand)]
-    only: Option<Benchmark>,
+    benchmark: Benchmark,
     #[arg(long, global = true, default_value_t = 10_000_000)]
     events: u64,
-    #[arg(long, global = true, default_value_t = 1_000_000)]
-    fingerprints: u64,
+    /// [default: 300,000 beside ClickHouse, otherwise 1 million]
+    #[arg(long, global = true)]
+    fingerprints: Option<u64>,
     #[arg(long, global = true, default_value_t = 1)]
     seed: u64,
 }
 
-#[derive(Clone, Copy, PartialEq, Subcommand)]
+#[derive(Subcommand)]
 enum Benchmark {
-    /// `whorl analyze` on a file of JSON lines
-    Analyze,
-    /// `whorl up`: freshness when idle, then throughput
-    Up,
-    /// `whorl combine` and `whorl publish` with Kafka and ClickHouse: the same
-    Services,
-    /// The dashboard's calls to `whorl up`
-    Dashboard,
-    /// Lookups in a snapshot
-    Lookup,
-    /// Whole verdicts, on the demo's traffic
-    Verdict,
+    /// `analyze`, the combiner, a generation and the whole pipeline, each beside ClickHouse
+    Clickhouse {
+        /// [default: all]
+        only: Vec<compare::Job>,
+    },
     /// `whorl edge` beside nginx
     Edge,
+    /// `whorl up` with so many million fingerprints, at ten events each
+    Scale {
+        #[arg(default_values_t = [1.0, 3.0, 10.0])]
+        millions: Vec<f64>,
+    },
+    /// The services through a whole hour of traffic and then live: memory, freshness, bandwidth and a restart
+    Hour {
+        /// Events a second
+        #[arg(default_value_t = 100_000)]
+        rate: u64,
+    },
+    /// The dashboard's calls to `whorl up`
+    Dashboard,
     /// 20 million one-off fingerprints through `whorl up`
     Flood,
-    /// Known traffic through every service while they are killed, frozen and restarted. Not among "all"
+    /// Known traffic through every service while they are killed, frozen and restarted
     Faults {
         #[arg(default_value_t = 200)]
         count: usize,
@@ -65,79 +73,46 @@ enum Benchmark {
 }
 
 fn main() -> Result<()> {
-    let cli = Cli::parse();
-    // Forty-five minutes, so that none of it leaves a hub's window during the run.
-    let (seconds, now) = (2700, (Timestamp::now().as_millis() / 1000) as i64);
-    let workload = Workload {
-        seed: cli.seed,
-        events: cli.events,
-        fingerprints: cli.fingerprints,
-        start: now - i64::from(seconds),
-        seconds,
-    };
-    if cli.only == Some(Benchmark::Generate) {
-        return write_lines(&workload, io::stdout().lock());
+    let Cli { benchmark, events, fingerprints, seed } = Cli::parse();
+    // Thirty minutes, so that none of it leaves a hub's window during the run.
+    let (seconds, start) = (1800, (Timestamp::now().as_millis() / 60_000 * 60) as i64 - 1800);
+    let workload = |usually| Workload { seed, events, fingerprints: fingerprints.unwrap_or(usually), start, seconds };
+    match benchmark {
+        Benchmark::Clickhouse { only } => compare::run(&Bench::new(workload(300_000))?, &only),
+        Benchmark::Edge => edge::run(),
+        Benchmark::Scale { millions } => scale::run(workload(0), &millions),
+        Benchmark::Hour { rate } => hour::run(seed, rate, workload(1_000_000).fingerprints),
+        Benchmark::Dashboard => dashboard::run(&Bench::new(workload(1_000_000))?),
+        Benchmark::Flood => flood::run(),
+        Benchmark::Faults { count } => {
+            println!("{}", whorl_faults::run(whorl(&[])?.get_program().as_ref(), seed, count));
+            Ok(())
+        }
+        Benchmark::Samples { number } => {
+            samples::run(&whorl_testbed::checkout().join(format!("cli/tests/stored/{number}")))
+        }
+        Benchmark::Generate => write_lines(&workload(300_000), io::stdout().lock()),
     }
-    if let Some(Benchmark::Samples { number }) = cli.only {
-        return samples::run(&whorl_testbed::checkout().join(format!("cli/tests/stored/{number}")));
-    }
-    let wanted = |benchmark| cli.only.is_none_or(|only| only == benchmark);
-    if let Some(Benchmark::Faults { count }) = cli.only {
-        println!("{}", whorl_faults::run(whorl(&[])?.get_program().as_ref(), cli.seed, count));
-    }
-    if wanted(Benchmark::Verdict) {
-        verdict::run(cli.seed)?;
-    }
-    if wanted(Benchmark::Edge) {
-        edge::run()?;
-    }
-    if wanted(Benchmark::Flood) {
-        flood::run()?;
-    }
-    if matches!(cli.only, Some(Benchmark::Faults { .. } | Benchmark::Verdict | Benchmark::Edge | Benchmark::Flood)) {
-        return Ok(());
-    }
-    let scratch = tempfile::tempdir()?;
-    let bench = Bench { log: scratch.path().join("events.jsonl"), scratch: scratch.path().into(), workload };
-    let log = std::fs::File::create(&bench.log)?;
-    write_lines(&bench.workload, &log)?;
-    log.sync_all()?;
-    println!(
-        "{} events over {} fingerprints, {} bytes each",
-        cli.events,
-        cli.fingerprints,
-        log.metadata()?.len() / cli.events
-    );
-
-    if wanted(Benchmark::Analyze) {
-        analyze::run(&bench)?;
-    }
-    if wanted(Benchmark::Lookup) {
-        lookup::run(&bench)?;
-    }
-    if wanted(Benchmark::Up) {
-        hub::run_up(&bench)?;
-    }
-    if wanted(Benchmark::Dashboard) {
-        dashboard::run(&bench)?;
-    }
-    if wanted(Benchmark::Services) {
-        hub::run_services(&bench)?;
-    }
-    Ok(())
 }
 
+/// A workload, and a file of it.
 struct Bench {
     workload: Workload,
     log: PathBuf,
-    scratch: PathBuf,
+    scratch: tempfile::TempDir,
 }
 
-/// The `whorl` that was built with this program.
-fn whorl(args: &[&str]) -> Result<Command> {
-    let mut command = Command::new(std::env::current_exe()?.with_file_name("../whorl"));
-    command.env_clear().args(args);
-    Ok(command)
+impl Bench {
+    fn new(workload: Workload) -> Result<Self> {
+        let scratch = tempfile::tempdir()?;
+        let log = scratch.path().join("events.jsonl");
+        let file = std::fs::File::create(&log)?;
+        write_lines(&workload, &file)?;
+        file.sync_all()?;
+        let Workload { events, fingerprints, .. } = workload;
+        println!("{events} events over {fingerprints} fingerprints, {} bytes each", file.metadata()?.len() / events);
+        Ok(Self { workload, log, scratch })
+    }
 }
 
 fn write_lines(workload: &Workload, out: impl Write) -> Result<()> {

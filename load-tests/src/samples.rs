@@ -8,9 +8,10 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 use whorl_client::{Hub, Trust, new_batch_key};
+use whorl_load_tests::whorl;
+use whorl_snapshot::internal::{Folder, Rows, Stamp, Totals};
+use whorl_snapshot::{Ja4, Snapshot};
 use whorl_testbed::{ClickHouse, Kafka, Process, checkout, free_port, wait_for};
-
-use crate::whorl;
 
 /// The end-to-end tests' time and key.
 const PINNED: [&str; 4] = ["--at", "2026-01-01T01:19:59Z", "--hash-key", "a test's key"];
@@ -25,7 +26,7 @@ pub(crate) fn run(out: &Path) -> Result<()> {
     let (scratch, kafka, clickhouse) = (tempfile::tempdir()?, Kafka::start(), ClickHouse::start());
     let at = |name: &str| out.join(name).display().to_string();
     let temporary = |name: &str| scratch.path().join(name).display().to_string();
-    // One fingerprint has a sketch, one a sum, and some only their requests.
+    // One fingerprint has sums, and some only their requests.
     let (first, second) = (events(0..140, |_| 0), events(140..165, |number| number.saturating_sub(159) + 1));
     fs::write(at("first.jsonl"), &first).and_then(|()| fs::write(at("rules.toml"), RULES))?;
     fs::write(temporary("list"), "192.0.2.0/28")?;
@@ -47,9 +48,10 @@ pub(crate) fn run(out: &Path) -> Result<()> {
     wait_for("history", PATIENCE, || clickhouse.try_query(sum).ok().filter(|holds| holds == "1"));
     fs::write(at("orders.json"), hub.get::<Value>("/v1/rules/orders")?.to_string())?;
     up.terminate();
-    let newest = whorl_snapshot::Snapshot::open(at("data/snapshots"))?;
-    fs::write(at("signals.whorl"), newest.as_bytes())?;
+    let newest = Snapshot::open(at("data/snapshots"))?;
+    fs::write(at("signals.whorl"), newest.to_bytes()?)?;
     fs::write(at("signals.jsonl"), whorl(&["snapshot", "dump", &at("signals.whorl")])?.output()?.stdout)?;
+    changes(&out.join("pulled"), &newest)?;
     ["snapshots", "history"].iter().try_for_each(|cache| fs::remove_dir_all(at(&format!("data/{cache}"))))?;
     fs::remove_file(at("data/lock"))?;
     fs::write(at("tables.sql"), tables(&clickhouse, newest.generation()))?;
@@ -77,6 +79,19 @@ pub(crate) fn run(out: &Path) -> Result<()> {
         ensure!(number > 0, "{topic} is empty");
     }
     Ok(())
+}
+
+/// A folder in which `snapshot` is a file of changes to an earlier one: a key has gone, one has come and some differ.
+fn changes(folder: &Path, snapshot: &Snapshot) -> Result<()> {
+    let stamp = Stamp { generation: snapshot.generation(), window_end: snapshot.window_end(), simulated: false };
+    let (rows, gone): (Vec<_>, Ja4) = (snapshot.rows().collect(), "t13d1516h2_8daaf6152771_ffffffffffff".parse()?);
+    let earlier = [(gone, rows[0].1), (rows[0].0, rows[1].1), (rows[1].0, rows[0].1), rows[2]];
+    let earlier = Snapshot::build(Stamp { generation: stamp.generation - 1, ..stamp }, &earlier)?;
+    let mut changed = Rows::default();
+    changed.fingerprint(gone, &Totals::default());
+    rows.iter().filter(|row| row.0 != rows[2].0).for_each(|(ja4, totals)| changed.fingerprint(*ja4, totals));
+    Folder::new(folder).save(&earlier)?;
+    Ok(Folder::new(folder).save_changes(&changed.into_part(stamp, Some(&earlier), None)?)?)
 }
 
 fn events(numbers: std::ops::Range<u64>, fingerprint: fn(u64) -> u64) -> String {

@@ -1,16 +1,15 @@
 //! Whole verdicts for the demo's requests, with its snapshot, the starter model and the example rules.
 
 use std::hint::black_box;
+use std::process::Stdio;
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use hdrhistogram::Histogram;
+use whorl_load_tests::{Usage, whorl};
 use whorl_schemas::Timestamp;
 use whorl_scorer::{Options, Request, Scorer};
 use whorl_traffic::Demo;
-
-use crate::usage::Usage;
-use crate::whorl;
 
 const HEADERS: [(&str, &str); 6] = [
     ("accept", "*/*"),
@@ -21,14 +20,14 @@ const HEADERS: [(&str, &str); 6] = [
     ("accept-language", "en"),
 ];
 
-pub(crate) fn run(seed: u64) -> Result<()> {
+fn main() -> Result<()> {
     let (scratch, now) = (tempfile::tempdir()?, (Timestamp::now().as_millis() / 1000) as i64);
-    let (demo, mut lines) = (Demo::new(seed, now), Vec::new());
+    let (demo, mut lines) = (Demo::new(1, now), Vec::new());
     let traffic: Vec<_> = (now - 3500..now).flat_map(|second| demo.second(second)).collect();
     traffic.iter().for_each(|request| request.write_line(&mut lines));
     let (log, snapshot) = (scratch.path().join("log"), scratch.path().join("snapshot"));
     std::fs::write(&log, lines)?;
-    Usage::of_command(whorl(&["analyze", "--snapshot"])?.arg(&snapshot).arg(log))?;
+    Usage::of_command(whorl(&["analyze", "--snapshot"])?.arg(&snapshot).arg(log).stdout(Stdio::null()))?;
 
     let mut options = Options::default();
     (options.snapshot, options.rules) =

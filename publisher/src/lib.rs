@@ -3,6 +3,7 @@
 
 #![forbid(unsafe_code)]
 
+mod bodies;
 mod refusal;
 mod signals;
 mod snapshots;
@@ -17,19 +18,19 @@ use whorl_aggregator::ranker::{Generation, Generations};
 use whorl_service::metrics;
 use whorl_snapshot::internal::Folder;
 
+use crate::bodies::Bodies;
 pub use crate::refusal::{JsonBody, Parameters, Refusal};
-use crate::snapshots::Compressed;
 
 pub struct Publisher {
     generations: Generations,
-    compressed: Compressed,
+    bodies: Bodies,
     stop: CancellationToken,
 }
 
 impl Publisher {
     /// `stop` ends the requests that wait for a newer snapshot.
     pub fn new(generations: Generations, stop: CancellationToken) -> Self {
-        Self { generations, compressed: Compressed::default(), stop }
+        Self { generations, bodies: Bodies::default(), stop }
     }
 
     pub fn routes(self) -> Router {
@@ -54,16 +55,24 @@ impl Publisher {
 /// served from memory, so a slow or full disk does not keep them from the edges.
 pub async fn keep_files(mut generations: Generations, folder: Folder) {
     let failures = metrics::counter("whorl_snapshot_write_failures_total", "Snapshots that could not be put on disk.");
+    // What the folder has for sure.
+    let mut saved = None;
     while generations.changed().await.is_ok() {
         let Some(generation) = generations.borrow_and_update().clone() else { continue };
-        let target = folder.clone();
+        let (target, since) = (folder.clone(), saved.take());
         let save = move || {
-            target.save(&generation.snapshot)?;
-            target.prune(generation.snapshot.generation(), Folder::KEEP)
+            match since.and_then(|since| generation.changes_since(since)) {
+                Some(changes) => changes.iter().try_for_each(|part| target.save_changes(part))?,
+                None => target.save(&generation.snapshot)?,
+            }
+            target.tidy(&generation.snapshot).map(|_| generation.snapshot.generation())
         };
-        if let Ok(Err(error)) = tokio::task::spawn_blocking(save).await {
-            failures.inc();
-            tracing::warn!("{}: {error}", folder.path().display());
+        match tokio::task::spawn_blocking(save).await.unwrap_or_else(|error| Err(error.into())) {
+            Ok(generation) => saved = Some(generation),
+            Err(error) => {
+                failures.inc();
+                tracing::warn!("{}: {error}", folder.path().display());
+            }
         }
     }
 }

@@ -62,7 +62,7 @@ const DIGIT: u8 = 4;
 const ALPN: u8 = 8;
 
 impl Ja4 {
-    /// The packed form that Whorl's files hold: the ten characters of the prefix, then the bytes of both hashes.
+    /// The form in binary events: the ten characters of the prefix, then the bytes of both hashes.
     #[doc(hidden)]
     #[inline]
     pub fn to_packed(self) -> [u8; 22] {
@@ -77,6 +77,30 @@ impl Ja4 {
     #[inline]
     pub fn from_packed(packed: [u8; 22]) -> Result<Self, Ja4Error> {
         Self::new(&packed, [word(&packed[8..]) & HASH_MASK, word(&packed[14..]) & HASH_MASK])
+    }
+
+    /// The form in slices and snapshots. With the four digits in two bytes, a snapshot's row fits one cache line.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn to_key(self) -> [u8; 20] {
+        let [start, first, second] = self.0;
+        let digits = start & 0x0f0f_0f0f;
+        let mut key = [0; 20];
+        key[..8].copy_from_slice(&((digits | digits >> 12) << 48 | second).to_le_bytes());
+        key[8..16].copy_from_slice(&first.to_le_bytes());
+        key[16..].copy_from_slice(&((start >> 32) as u32).to_le_bytes());
+        key
+    }
+
+    #[doc(hidden)]
+    #[inline]
+    pub fn from_key(key: &[u8; 20]) -> Result<Self, Ja4Error> {
+        let [second, first, end] = [0, 8, 12].map(|at| word(&key[at..]).swap_bytes());
+        let digits = second >> 48 & 0x0f0f | (second >> 48 & 0xf0f0) << 12 | 0x3030_3030;
+        let mut prefix = [0; PREFIX_LEN];
+        prefix[..8].copy_from_slice(&(end >> 32 << 32 | digits).to_be_bytes());
+        prefix[8..].copy_from_slice(&((first >> 48) as u16).to_be_bytes());
+        Self::new(&prefix, [first & HASH_MASK, second & HASH_MASK])
     }
 
     /// `start` begins with the prefix.
@@ -118,10 +142,13 @@ fn word(bytes: &[u8]) -> u64 {
 }
 
 #[inline(always)]
-fn hash_at(text: &[u8; 36], start: usize) -> Option<u64> {
-    // The two reads overlap by four digits, which come out the same.
-    let hash = eight_hex_digits(word(&text[start..]))? << 16 | eight_hex_digits(word(&text[start + 4..]))?;
-    (text[start - 1] == b'_').then_some(hash)
+fn hashes_of(text: &[u8; 36]) -> Option<[u64; 2]> {
+    let [first, second] = HASH_STARTS.map(|start| &text[start..]);
+    // The last four digits of both share a word.
+    let ends = eight_hex_digits(word(&first[4..]) << 32 | word(&second[4..]) & 0xffff_ffff)?;
+    let hashes =
+        [eight_hex_digits(word(first))? << 16 | ends >> 16, eight_hex_digits(word(second))? << 16 | ends & 0xffff];
+    HASH_STARTS.iter().all(|start| text[start - 1] == b'_').then_some(hashes)
 }
 
 /// The value of a word's eight characters, all at once.
@@ -145,12 +172,12 @@ fn eight_hex_digits(text: u64) -> Option<u64> {
 impl FromStr for Ja4 {
     type Err = Ja4Error;
 
-    #[inline]
+    #[inline(always)]
     fn from_str(text: &str) -> Result<Self, Ja4Error> {
         let text: &[u8; 36] = text.as_bytes().try_into().map_err(|_| Ja4Error::Length(text.chars().count()))?;
-        let (first, second) = (hash_at(text, HASH_STARTS[0]), hash_at(text, HASH_STARTS[1]));
-        let ja4 = Self::new(text, [first.unwrap_or(0), second.unwrap_or(0)])?;
-        first.and(second).map(|_| ja4).ok_or(Ja4Error::Hash)
+        let hashes = hashes_of(text);
+        let ja4 = Self::new(text, hashes.unwrap_or_default())?;
+        hashes.map(|_| ja4).ok_or(Ja4Error::Hash)
     }
 }
 
@@ -213,6 +240,7 @@ mod tests {
         let parsed = sorted.map(|text| text.parse::<Ja4>().unwrap());
         assert_eq!(parsed.map(|ja4| ja4.to_string()), sorted);
         assert!(parsed.iter().all(|ja4| Ja4::from_packed(ja4.to_packed()) == Ok(*ja4)));
+        assert!(parsed.iter().all(|ja4| Ja4::from_key(&ja4.to_key()) == Ok(*ja4)));
         assert!(parsed.is_sorted_by(|a, b| a < b));
     }
 

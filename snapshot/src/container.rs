@@ -1,11 +1,12 @@
 //! The outside of a snapshot file: a header, a list of named sections, and the sections. See `docs/formats.md`.
 
+use std::io::{self, BufWriter, Seek, SeekFrom, Write};
 use std::ops::Range;
 
-use rkyv::util::AlignedVec;
 use whorl_schemas::Timestamp;
 
 use crate::Error;
+use crate::part::Signer;
 
 /// The version of the header. Each section has its own.
 pub const FORMAT_VERSION: u32 = 1;
@@ -20,7 +21,7 @@ const SECTION_COUNT: Range<usize> = 40..48;
 /// BLAKE3 of all but itself and the signature, so that a signature over it vouches for the whole file.
 const CHECKSUM: Range<usize> = 48..80;
 const SIGNATURE: Range<usize> = 80..144;
-const HEADER_BYTES: usize = SIGNATURE.end;
+pub(crate) const HEADER_BYTES: usize = SIGNATURE.end;
 
 const NAME: Range<usize> = 0..20;
 const SECTION_VERSION: Range<usize> = 20..24;
@@ -30,7 +31,8 @@ const ENTRY_BYTES: usize = END.end;
 
 const SIMULATED: u64 = 1;
 const SIGNED: u64 = 2;
-const SECTION_ALIGN: usize = 16;
+/// A cache line.
+const SECTION_ALIGN: usize = 64;
 
 /// What a header says about its generation.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -43,38 +45,81 @@ pub struct Stamp {
     pub simulated: bool,
 }
 
-/// Writes one section's bytes at the end of the file.
-pub(crate) type WriteSection<'a> = &'a dyn Fn(&mut AlignedVec) -> Result<(), Error>;
+/// A section that is to be written.
+pub(crate) struct Section<'a> {
+    pub(crate) name: &'static str,
+    pub(crate) version: u32,
+    pub(crate) length: usize,
+    pub(crate) write: WriteSection<'a>,
+}
 
+type WriteSection<'a> = Box<dyn FnOnce(&mut dyn Write) -> io::Result<()> + 'a>;
+
+/// Streams, since a second copy of a large snapshot would be much of a hub's memory.
 pub(crate) fn write(
+    out: &mut (impl Write + Seek),
     stamp: Stamp,
-    capacity: usize,
-    sections: &[(&str, u32, WriteSection<'_>)],
-) -> Result<AlignedVec, Error> {
-    let mut file = AlignedVec::with_capacity(capacity);
-    file.resize(HEADER_BYTES + sections.len() * ENTRY_BYTES, 0);
-    for (index, (name, version, write_section)) in sections.iter().enumerate() {
-        let start = file.len().next_multiple_of(SECTION_ALIGN);
-        file.resize(start, 0);
-        write_section(&mut file)?;
-        let end = file.len();
-        let entry = &mut file[HEADER_BYTES + index * ENTRY_BYTES..][..ENTRY_BYTES];
-        entry[NAME][..name.len()].copy_from_slice(name.as_bytes());
-        put(entry, SECTION_VERSION, u64::from(*version));
+    sections: Vec<Section<'_>>,
+    signer: Signer<'_>,
+) -> io::Result<()> {
+    let mut head = vec![0; HEADER_BYTES + sections.len() * ENTRY_BYTES];
+    let mut length = head.len();
+    for (section, entry) in sections.iter().zip(head[HEADER_BYTES..].chunks_mut(ENTRY_BYTES)) {
+        let start = length.next_multiple_of(SECTION_ALIGN);
+        length = start + section.length;
+        entry[NAME][..section.name.len()].copy_from_slice(section.name.as_bytes());
+        put(entry, SECTION_VERSION, section.version.into());
         put(entry, START, start as u64);
-        put(entry, END, end as u64);
+        put(entry, END, length as u64);
     }
-    let length = file.len() as u64;
-    file[..MAGIC.len()].copy_from_slice(MAGIC);
-    put(&mut file, VERSION, FORMAT_VERSION.into());
-    put(&mut file, FLAGS, if stamp.simulated { SIMULATED } else { 0 });
-    put(&mut file, GENERATION, stamp.generation);
-    put(&mut file, WINDOW_END, stamp.window_end.as_millis());
-    put(&mut file, LENGTH, length);
-    put(&mut file, SECTION_COUNT, sections.len() as u64);
-    let checksum = checksum(&file);
-    file[CHECKSUM].copy_from_slice(checksum.as_bytes());
-    Ok(file)
+    head[..MAGIC.len()].copy_from_slice(MAGIC);
+    put(&mut head, VERSION, FORMAT_VERSION.into());
+    put(&mut head, FLAGS, if stamp.simulated { SIMULATED } else { 0 } | signer.map_or(0, |_| SIGNED));
+    put(&mut head, GENERATION, stamp.generation);
+    put(&mut head, WINDOW_END, stamp.window_end.as_millis());
+    put(&mut head, LENGTH, length as u64);
+    put(&mut head, SECTION_COUNT, sections.len() as u64);
+    out.write_all(&head)?;
+
+    let mut body = BufWriter::with_capacity(length.min(256 << 10), Hashed { out, hasher: hasher(&head) });
+    let mut end = head.len();
+    for section in sections {
+        let padding = end.next_multiple_of(SECTION_ALIGN) - end;
+        body.write_all(&[0; SECTION_ALIGN][..padding])?;
+        (section.write)(&mut body)?;
+        end += padding + section.length;
+    }
+    let Hashed { out, hasher } = body.into_inner()?;
+    if out.stream_position()? != length as u64 {
+        return Err(io::Error::other("a section of the snapshot is not as long as announced"));
+    }
+    head[CHECKSUM].copy_from_slice(hasher.finalize().as_bytes());
+    if let Some(sign) = signer {
+        let signature = sign(signed(&head).0);
+        head[SIGNATURE].copy_from_slice(&signature);
+    }
+    out.seek(SeekFrom::Start(0))?;
+    out.write_all(&head[..HEADER_BYTES])
+}
+
+struct Hashed<W> {
+    out: W,
+    hasher: blake3::Hasher,
+}
+
+impl<W: Write> Write for Hashed<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.out.write(bytes).inspect(|written| _ = self.hasher.update(&bytes[..*written]))
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.out.flush()
+    }
+}
+
+/// How long a file says that it is, if `head` is a snapshot's header.
+pub(crate) fn length(head: &[u8]) -> Option<u64> {
+    (head.starts_with(MAGIC) && head.len() >= HEADER_BYTES).then(|| get(head, LENGTH))
 }
 
 /// Checks that the file is whole and unaltered.
@@ -93,7 +138,9 @@ pub(crate) fn verify(file: &[u8]) -> Result<Stamp, Error> {
     if get(file, LENGTH) != found {
         return Err(Error::Length { found, expected: get(file, LENGTH) });
     }
-    if checksum(file) != file[CHECKSUM] || signed(file).1.is_none() && file[SIGNATURE].iter().any(|byte| *byte != 0) {
+    if hasher(file).finalize() != file[CHECKSUM]
+        || signed(file).1.is_none() && file[SIGNATURE].iter().any(|byte| *byte != 0)
+    {
         return Err(Error::Checksum);
     }
     Ok(Stamp {
@@ -103,36 +150,33 @@ pub(crate) fn verify(file: &[u8]) -> Result<Stamp, Error> {
     })
 }
 
-pub(crate) fn sign(file: &mut [u8], sign: impl FnOnce(&[u8]) -> [u8; 64]) {
-    put(file, FLAGS, get(file, FLAGS) | SIGNED);
-    let checksum = checksum(file);
-    file[CHECKSUM].copy_from_slice(checksum.as_bytes());
-    let signature = sign(signed(file).0);
-    file[SIGNATURE].copy_from_slice(&signature);
-}
-
 /// The bytes that a signature is over, and the signature if there is one.
 pub(crate) fn signed(file: &[u8]) -> (&[u8], Option<&[u8]>) {
     (&file[..SIGNATURE.start], (get(file, FLAGS) & SIGNED != 0).then(|| &file[SIGNATURE]))
 }
 
 /// Finds a section in a file that has a header, passing over all others.
-pub(crate) fn section(file: &[u8], name: &str, version: u32) -> Result<Range<usize>, Error> {
+pub(crate) fn section(file: &[u8], name: &str, version: u32) -> Result<Option<Range<usize>>, Error> {
     let entries = file[HEADER_BYTES..].chunks_exact(ENTRY_BYTES).take(get(file, SECTION_COUNT) as usize);
-    let mut missing = Error::Malformed("a section is missing");
+    let mut missing = Ok(None);
     for entry in entries.filter(|entry| entry[NAME].split(|byte| *byte == 0).next() == Some(name.as_bytes())) {
         let found = get(entry, SECTION_VERSION) as u32;
         if found == version {
             let range = get(entry, START) as usize..get(entry, END) as usize;
-            return file.get(range.clone()).map(|_| range).ok_or(Error::Malformed("a section lies outside the file"));
+            return file
+                .get(range.clone())
+                .map(|_| Some(range))
+                .ok_or(Error::Malformed("a section lies outside the file"));
         }
-        missing = Error::Newer { found, known: version };
+        missing = Err(Error::Newer { found, known: version });
     }
-    Err(missing)
+    missing
 }
 
-fn checksum(file: &[u8]) -> blake3::Hash {
-    blake3::Hasher::new().update(&file[..CHECKSUM.start]).update(&file[HEADER_BYTES..]).finalize()
+fn hasher(file: &[u8]) -> blake3::Hasher {
+    let mut hasher = blake3::Hasher::new();
+    hasher.update(&file[..CHECKSUM.start]).update(&file[HEADER_BYTES..]);
+    hasher
 }
 
 fn put(bytes: &mut [u8], field: Range<usize>, value: u64) {
@@ -152,19 +196,19 @@ mod tests {
 
     #[test]
     fn sections_of_other_names_and_versions_are_passed_over() {
-        let text = |text: &'static str| {
-            move |file: &mut AlignedVec| {
-                file.extend_from_slice(text.as_bytes());
-                Ok(())
-            }
-        };
-        let sections: [(_, _, WriteSection); 3] =
-            [("later", 1, &text("unknown")), ("rows", 2, &text("new rows")), ("rows", 1, &text("old rows"))];
-        let file = write(Stamp::default(), 0, &sections).unwrap();
+        let sections = [("later", 1, "unknown"), ("rows", 2, "new rows"), ("rows", 1, "old rows")];
+        let sections = sections.map(|(name, version, text)| Section {
+            name,
+            version,
+            length: text.len(),
+            write: Box::new(|out| out.write_all(text.as_bytes())),
+        });
+        let mut file = Vec::new();
+        write(&mut io::Cursor::new(&mut file), Stamp::default(), sections.into(), None).unwrap();
 
         assert_eq!(verify(&file).unwrap(), Stamp::default());
-        assert_eq!(&file[section(&file, "rows", 1).unwrap()], b"old rows");
+        assert_eq!(&file[section(&file, "rows", 1).unwrap().unwrap()], b"old rows");
         assert!(matches!(section(&file, "later", 0), Err(Error::Newer { found: 1, known: 0 })));
-        assert!(matches!(section(&file, "row", 1), Err(Error::Malformed(_))));
+        assert!(matches!(section(&file, "row", 1), Ok(None)));
     }
 }

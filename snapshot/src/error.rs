@@ -38,6 +38,12 @@ pub enum Error {
     /// The file matches its checksum, but its writer broke the format.
     #[error("the snapshot is malformed: {0}")]
     Malformed(&'static str),
+    /// The file holds only the changes since an earlier generation, which is not at hand.
+    #[error("it holds only the changes since generation {since}, and can be read only in a folder that has that one")]
+    OnlyChanges {
+        /// The generation that it follows.
+        since: u64,
+    },
     /// The file's generation is not after the one in use.
     #[error("generation {found} is not newer than generation {current}, which is in use")]
     Older {

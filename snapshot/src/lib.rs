@@ -1,7 +1,7 @@
 //! Reads Whorl's snapshots: immutable files that hold the signals of every JA4 fingerprint.
 //!
 //! [`Reader`] follows the folder that `whorl pull` fills and answers lookups from the newest valid file. [`Snapshot`]
-//! is one file. This crate depends on no Whorl crate but `whorl-schemas`, and on no async runtime.
+//! is one generation. This crate depends on no Whorl crate but `whorl-schemas`, and on no async runtime.
 //!
 //! ```no_run
 //! let reader = whorl_snapshot::Reader::watch("/var/lib/whorl/snapshots")?;
@@ -17,6 +17,8 @@ mod container;
 mod context;
 mod error;
 mod folder;
+mod index;
+mod part;
 mod ranks;
 mod reader;
 mod row;
@@ -32,8 +34,10 @@ pub use whorl_schemas::{Ja4, Signals, Timestamp};
 #[doc(hidden)]
 pub mod internal {
     pub use crate::container::{FORMAT_VERSION, Stamp};
-    pub use crate::context::{Conduct, ContextRows, MAX_SOURCES, Pairing, Source};
+    pub use crate::context::{Conduct, MAX_SOURCES, Pairing, Source};
     pub use crate::folder::{Folder, write_atomically};
+    pub use crate::index::Index;
+    pub use crate::part::{Part, Rows, Signer};
     pub use crate::reader::Swapper;
     pub use crate::row::{Row, Totals};
 }

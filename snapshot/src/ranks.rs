@@ -1,71 +1,90 @@
-//! Ranks and quantiles, from a table with one step for each value that occurs.
+//! Ranks and quantiles, from a table with one place for each value that occurs. No file holds them: a tick changes few
+//! values and most ranks.
 
-use rkyv::{Archive, Serialize};
+use foldhash::HashMap;
 
-#[derive(Archive, Serialize)]
-pub(crate) struct Ranks {
-    /// The values that occur, ascending.
-    values: Vec<u64>,
-    /// How many keys have a smaller value than each, and last how many keys there are.
-    smaller: Vec<u32>,
-}
-
-/// A key's place among those with a known value.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct Place {
-    pub(crate) rank: u64,
-    pub(crate) quantile: f64,
-}
-
-/// Nearly all keys have small values, which are counted instead of sorted.
+/// Nearly all keys have small values, which need no hashing.
 const COUNTED_BELOW: usize = 1024;
 
+/// How many keys have each value.
+#[derive(Clone)]
 pub(crate) struct Histogram {
-    small: [u32; COUNTED_BELOW],
-    large: Vec<u64>,
+    small: Vec<u32>,
+    large: HashMap<u64, u32>,
+}
+
+impl Default for Histogram {
+    fn default() -> Self {
+        Self { small: vec![0; COUNTED_BELOW], large: HashMap::default() }
+    }
 }
 
 impl Histogram {
-    pub(crate) fn new() -> Self {
-        Self { small: [0; COUNTED_BELOW], large: Vec::new() }
+    /// Adds a key, or takes away one that was added. 0 stands for unknown, and stays out of the ranking.
+    #[inline]
+    pub(crate) fn note(&mut self, value: u64, is_added: bool) {
+        let keys = match self.small.get_mut(value.min(COUNTED_BELOW as u64) as usize) {
+            Some(keys) => keys,
+            None => self.large.entry(value).or_default(),
+        };
+        *keys = if is_added { *keys + 1 } else { *keys - 1 };
     }
 
-    /// 0 stands for unknown, and stays out of the ranking.
-    pub(crate) fn add(&mut self, value: u64) {
-        if value < COUNTED_BELOW as u64 {
-            self.small[value as usize] += 1;
-        } else {
-            self.large.push(value);
-        }
-    }
-
-    pub(crate) fn into_ranks(mut self) -> Ranks {
-        self.large.sort_unstable();
-        let small = (0..).zip(self.small).skip(1).filter(|(_, keys)| *keys > 0);
-        let large = self.large.chunk_by(|a, b| a == b).map(|run| (run[0], run.len() as u32));
-        let mut ranks = Ranks { values: Vec::new(), smaller: vec![0] };
-        let mut total = 0;
-        for (value, keys) in small.chain(large) {
-            total += keys;
-            ranks.values.push(value);
-            ranks.smaller.push(total);
+    pub(crate) fn ranks(&mut self) -> Ranks {
+        self.large.retain(|_, keys| *keys > 0);
+        let mut steps: Vec<_> = self.large.iter().map(|(value, keys)| (*value, *keys)).collect();
+        steps.extend((0..).zip(self.small.iter().copied()).skip(1).filter(|(_, keys)| *keys > 0));
+        steps.sort_unstable_by(|a, b| b.cmp(a));
+        let all: u32 = steps.iter().map(|(_, keys)| keys).sum();
+        let slots = (4 * steps.len()).next_power_of_two().max(2);
+        let mut ranks = Ranks { slots: vec![Place::default(); slots], shift: 64 - slots.ilog2(), keys: all.into() };
+        // The greatest first: most lookups are for those, and find them at once.
+        let mut greater = 0;
+        for (value, keys) in steps {
+            let slot = ranks.slot(value);
+            ranks.slots[slot] = Place { value, rank: 1 + greater, smaller: all - greater - keys };
+            greater += keys;
         }
         ranks
     }
 }
 
-impl ArchivedRanks {
-    pub(crate) fn place(&self, value: u64) -> Option<Place> {
-        // In a large table every small value occurs, which saves the search.
-        let guess = value.checked_sub(1)? as usize;
-        let step = match self.values.get(guess) {
-            Some(found) if *found == value => guess,
-            _ => self.values.binary_search_by_key(&value, |found| found.to_native()).ok()?,
-        };
-        let keys = self.smaller.last()?.to_native();
-        let greater = keys.checked_sub(self.smaller.get(step + 1)?.to_native())?;
-        let smaller = self.smaller.get(step)?.to_native();
-        Some(Place { rank: 1 + u64::from(greater), quantile: f64::from(smaller) / f64::from(keys.max(1)) })
+/// Open addressing. A search of the sorted values took longer than the rest of a lookup.
+#[derive(Clone)]
+pub(crate) struct Ranks {
+    slots: Vec<Place>,
+    shift: u32,
+    keys: f64,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Place {
+    value: u64,
+    rank: u32,
+    smaller: u32,
+}
+
+impl Default for Ranks {
+    fn default() -> Self {
+        Histogram::default().ranks()
+    }
+}
+
+impl Ranks {
+    /// The rank and the quantile of a value that occurs.
+    #[inline(always)]
+    pub(crate) fn place(&self, value: u64) -> (u64, f64) {
+        let place = self.slots[self.slot(value)];
+        (place.rank.into(), f64::from(place.smaller) / self.keys)
+    }
+
+    #[inline(always)]
+    fn slot(&self, value: u64) -> usize {
+        let mut slot = (value.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> self.shift) as usize;
+        while self.slots[slot].value != value && self.slots[slot].value != 0 {
+            slot = (slot + 1) & (self.slots.len() - 1);
+        }
+        slot
     }
 }
 
@@ -76,18 +95,17 @@ mod tests {
     #[test]
     fn places_agree_with_counting_the_other_keys() {
         let mut random = fastrand::Rng::with_seed(1);
-        let values: Vec<u64> = (0..3000).map(|_| random.u64(..1 << 12) >> random.u32(..12)).collect();
-        let mut histogram = Histogram::new();
-        values.iter().for_each(|value| histogram.add(*value));
-        let bytes = rkyv::to_bytes::<rkyv::rancor::Failure>(&histogram.into_ranks()).unwrap();
-        let ranks = rkyv::access::<ArchivedRanks, rkyv::rancor::Failure>(&bytes).unwrap();
+        let mut values: Vec<u64> = (0..4000).map(|_| random.u64(..1 << 12) >> random.u32(..12)).collect();
+        let mut histogram = Histogram::default();
+        values.iter().for_each(|value| histogram.note(*value, true));
+        values.drain(3000..).for_each(|value| histogram.note(value, false));
+        let ranks = histogram.ranks();
 
-        let known: Vec<u64> = values.into_iter().filter(|value| *value > 0).collect();
-        for value in &known {
-            let rank = 1 + known.iter().filter(|other| *other > value).count() as u64;
-            let quantile = known.iter().filter(|other| *other < value).count() as f64 / known.len() as f64;
-            assert_eq!(ranks.place(*value), Some(Place { rank, quantile }));
+        values.retain(|value| *value > 0);
+        for value in &values {
+            let rank = 1 + values.iter().filter(|other| *other > value).count() as u64;
+            let quantile = values.iter().filter(|other| *other < value).count() as f64 / values.len() as f64;
+            assert_eq!(ranks.place(*value), (rank, quantile));
         }
-        assert_eq!(ranks.place(0), None);
     }
 }

@@ -1,5 +1,5 @@
-use std::fs::{self, File};
-use std::path::PathBuf;
+use std::fs;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 use std::time::{Duration, SystemTime};
 use std::{fmt, io, thread};
@@ -7,7 +7,9 @@ use std::{fmt, io, thread};
 use left_right::{Absorb, ReadHandle, WriteHandle};
 use whorl_schemas::{Ja4, Signals};
 
-use crate::{Error, Snapshot, folder::Folder};
+use crate::folder::Folder;
+use crate::snapshot::must_be_newer;
+use crate::{Error, Snapshot};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
 
@@ -37,6 +39,7 @@ impl Reader {
     }
 
     /// The signals of a fingerprint. `None` if the window did not see it, or there is no snapshot yet.
+    #[inline]
     pub fn get(&self, ja4: &Ja4) -> Option<Signals> {
         self.with(|snapshot| snapshot.get(ja4))?
     }
@@ -44,6 +47,7 @@ impl Reader {
     /// Runs `read` on the snapshot in use, for answers that must come from one generation. `None` if there is none.
     ///
     /// While `read` runs, at most one newer generation comes into use in this process, so keep it short.
+    #[inline]
     pub fn with<T>(&self, read: impl FnOnce(&Snapshot) -> T) -> Option<T> {
         self.current.enter()?.0.as_deref().map(read)
     }
@@ -81,7 +85,7 @@ impl Absorb<Arc<Snapshot>> for Current {
 /// Puts snapshots into use for a [`Reader`] and its clones.
 pub struct Swapper {
     current: WriteHandle<Current, Arc<Snapshot>>,
-    generation: Option<u64>,
+    in_use: Option<Arc<Snapshot>>,
     refusal: Weak<Refusal>,
 }
 
@@ -90,15 +94,13 @@ impl Swapper {
     pub fn new() -> (Self, Reader) {
         let (writer, current) = left_right::new();
         let refusal = Arc::default();
-        (Self { current: writer, generation: None, refusal: Arc::downgrade(&refusal) }, Reader { current, refusal })
+        (Self { current: writer, in_use: None, refusal: Arc::downgrade(&refusal) }, Reader { current, refusal })
     }
 
     /// Puts a newer snapshot into use, waits for lookups in the previous one to end, and releases that.
     pub fn swap(&mut self, snapshot: Arc<Snapshot>) -> Result<(), Error> {
-        if let Some(current) = self.generation.filter(|current| snapshot.generation() <= *current) {
-            return Err(Error::Older { found: snapshot.generation(), current });
-        }
-        self.generation = Some(snapshot.generation());
+        must_be_newer(snapshot.generation(), self.in_use.as_deref())?;
+        self.in_use = Some(Arc::clone(&snapshot));
         // The second publication reaches the copy that the readers have just left.
         self.current.append(snapshot).publish().publish();
         Ok(())
@@ -114,7 +116,7 @@ impl Swapper {
 struct Watcher {
     folder: Folder,
     swapper: Swapper,
-    /// Files that were refused, which are not checked again unless they change.
+    /// The newer files at the last look. Those that were refused are not checked again until something changes.
     tried: Vec<(PathBuf, u64, SystemTime)>,
 }
 
@@ -129,33 +131,31 @@ impl Watcher {
     }
 
     fn poll(&mut self) -> io::Result<()> {
-        let files = match self.folder.files() {
+        let in_use = self.swapper.in_use.clone();
+        let files = match self.folder.listing() {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(()),
             files => files?,
         };
-        self.tried.retain(|(tried, ..)| files.iter().any(|(_, path)| path == tried));
-        let in_use = self.swapper.generation;
-        let mut refusal = None;
-        for (_, path) in files.into_iter().take_while(|(generation, _)| Some(*generation) > in_use) {
-            // The puller may have pruned it since the listing.
-            let Ok(metadata) = fs::metadata(&path) else { continue };
-            let identity = (path, metadata.len(), metadata.modified()?);
-            if self.tried.contains(&identity) {
-                continue;
-            }
-            let opened = Snapshot::map(&File::open(&identity.0)?);
-            match opened.and_then(|snapshot| self.swapper.swap(Arc::new(snapshot))) {
-                Ok(()) => {
-                    self.swapper.report(refusal);
-                    return Ok(());
-                }
-                Err(error) => {
-                    refusal.get_or_insert(format!("{}: {error}", identity.0.display()));
-                    self.swapper.report(refusal.clone());
-                    self.tried.push(identity);
-                }
-            }
+        // The puller may have pruned one since the listing.
+        let identity = |path: &Path| fs::metadata(path).and_then(|it| Ok((path.into(), it.len(), it.modified()?))).ok();
+        let newer = files.iter().filter(|file| Some(file.generation) > in_use.as_deref().map(Snapshot::generation));
+        let found: Vec<_> = newer.filter_map(|file| identity(&file.path)).collect();
+        if found == std::mem::replace(&mut self.tried, found.clone()) || found.is_empty() {
+            return Ok(());
         }
+        let mut refusal = None;
+        let newer = Folder::assemble(&files, in_use.as_deref(), |path, error| {
+            // What kept a file from being read may pass.
+            if matches!(error, Error::Io(_)) {
+                self.tried.clear();
+            }
+            refusal.get_or_insert(format!("{}: {error}", path.display()));
+        });
+        drop(in_use);
+        if let Some(snapshot) = newer {
+            self.swapper.swap(Arc::new(snapshot)).map_err(io::Error::other)?;
+        }
+        self.swapper.report(refusal);
         Ok(())
     }
 }

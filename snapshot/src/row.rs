@@ -34,6 +34,7 @@ impl Totals {
     }
 
     /// A stored ratio as a signal.
+    #[inline]
     pub fn unpack_ratio(billionths: u32) -> Option<f64> {
         (billionths <= Self::ONE).then(|| f64::from(billionths) / f64::from(Self::ONE))
     }
@@ -41,6 +42,47 @@ impl Totals {
 
 /// One fingerprint's row.
 pub type Row = (Ja4, Totals);
+
+pub(crate) const KEY_BYTES: usize = 20;
+/// One cache line: the key, the distinct counts, the requests under a bit for `partial`, and the ratios.
+pub(crate) const ROW_BYTES: usize = 64;
+const DISTINCT: usize = 20;
+const REQS: usize = 32;
+const RATIOS: usize = 40;
+const PARTIAL: u64 = 1 << 63;
+
+#[inline]
+pub(crate) fn encode(ja4: Ja4, totals: &Totals) -> [u8; ROW_BYTES] {
+    let reqs = totals.reqs.min(PARTIAL - 1) | if totals.partial { PARTIAL } else { 0 };
+    let mut row = [0; ROW_BYTES];
+    row[..KEY_BYTES].copy_from_slice(&ja4.to_key());
+    row[DISTINCT..REQS].copy_from_slice(totals.distinct.map(u32::to_le_bytes).as_flattened());
+    row[REQS..RATIOS].copy_from_slice(&reqs.to_le_bytes());
+    row[RATIOS..].copy_from_slice(totals.ratios.map(u32::to_le_bytes).as_flattened());
+    row
+}
+
+#[inline(always)]
+pub(crate) fn totals_of(row: &[u8; ROW_BYTES]) -> Totals {
+    let reqs = u64::from_le_bytes(row[REQS..].as_chunks().0[0]);
+    Totals {
+        reqs: reqs & !PARTIAL,
+        distinct: numbers(&row[DISTINCT..]),
+        ratios: numbers(&row[RATIOS..]),
+        partial: reqs & PARTIAL != 0,
+    }
+}
+
+#[inline]
+pub(crate) fn decode(row: &[u8; ROW_BYTES]) -> Option<Row> {
+    Some((Ja4::from_key(row.first_chunk()?).ok()?, totals_of(row)))
+}
+
+/// The first `N` numbers of `bytes`, which must have that many.
+#[inline(always)]
+pub(crate) fn numbers<const N: usize>(bytes: &[u8]) -> [u32; N] {
+    std::array::from_fn(|index| u32::from_le_bytes(bytes.as_chunks().0[index]))
+}
 
 #[cfg(test)]
 mod tests {

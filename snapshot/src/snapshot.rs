@@ -1,188 +1,77 @@
+use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::fmt;
 use std::fs::File;
+use std::io::{self, Cursor, Seek, Write};
 use std::net::IpAddr;
 use std::ops::Range;
 use std::path::Path;
 use std::time::Duration;
 
-use memmap2::Mmap;
-use rkyv::util::AlignedVec;
+use bytes::Bytes;
 use whorl_schemas::{Ja4, Signals, Timestamp};
 
-use crate::container::{self, Stamp};
-use crate::context::{self, Conduct, ContextRows, Pairing, Source};
-use crate::table::{self, ArchivedTable};
-use crate::{Error, folder::Folder, row::Row};
+use crate::Error;
+use crate::container::{self, Section, Stamp};
+use crate::context::{
+    self, Conduct, PAIRING_BYTES, PAIRING_KEY_BYTES, Pairing, SOURCE_BYTES, SOURCE_KEY_BYTES, Source,
+};
+use crate::folder::Folder;
+use crate::part::{NAMES, Part, Rows, Signer, section};
+use crate::ranks::{Histogram, Ranks};
+use crate::row::{self, KEY_BYTES, ROW_BYTES, Row, Totals};
+use crate::table::{MAX_LAYERS, Table};
 
 /// One generation of signals, checked and ready for lookups.
-pub struct Snapshot {
-    bytes: Bytes,
+pub struct Snapshot(State);
+
+#[derive(Clone, Default)]
+struct State {
     stamp: Stamp,
-    /// Where in `bytes` the table is. It has passed `rkyv`'s validation, or was written by this process.
-    table: Range<usize>,
-    /// The sections of [`context::NAMES`]; empty where the file has none.
-    context: [Range<usize>; 3],
-}
-
-/// A snapshot's bytes, aligned as `rkyv` needs them.
-#[derive(Debug)]
-enum Bytes {
-    /// A file.
-    Mapped(Mmap),
-    /// Memory.
-    Owned(AlignedVec),
-}
-
-impl AsRef<[u8]> for Bytes {
-    fn as_ref(&self) -> &[u8] {
-        match self {
-            Self::Mapped(bytes) => bytes,
-            Self::Owned(bytes) => bytes,
-        }
-    }
+    /// A whole file, and the changes since.
+    parts: Vec<Part>,
+    fingerprints: Table<KEY_BYTES, ROW_BYTES>,
+    /// By requests, addresses, agents and paths.
+    histograms: [Histogram; 4],
+    ranks: [Ranks; 4],
+    pairings: Table<PAIRING_KEY_BYTES, PAIRING_BYTES>,
+    /// Addresses, and networks.
+    sources: [Table<SOURCE_KEY_BYTES, SOURCE_BYTES>; 2],
 }
 
 impl Snapshot {
-    /// Maps and checks a snapshot file, or the newest valid one in a folder that `whorl pull` fills.
+    /// Maps and checks a snapshot file, or the newest valid generation in a folder that `whorl pull` fills.
     ///
-    /// The file must not be changed in place while the snapshot lives. Whorl never does that; deleting it, or renaming
+    /// The files must not be changed in place while the snapshot lives. Whorl never does that; deleting one, or renaming
     /// another over it, is safe.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
         let path = path.as_ref();
-        if path.is_dir() { Folder::new(path).open_newest(|_, _| {}) } else { Self::map(&File::open(path)?) }
-    }
-
-    pub(crate) fn map(file: &File) -> Result<Self, Error> {
-        // SAFETY: the mapping is read-only, and a snapshot file is complete before it gets its name and is never
-        // written again, as `open` documents.
-        #[allow(unsafe_code)]
-        let mapped = unsafe { Mmap::map(file)? };
-        Self::check(Bytes::Mapped(mapped))
+        if path.is_dir() {
+            Folder::new(path).open_newest(|_, _| {})
+        } else {
+            Self::of_part(Part::map(&File::open(path)?)?)
+        }
     }
 
     /// Copies and checks a snapshot that is already in memory.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self, Error> {
-        let mut aligned = AlignedVec::with_capacity(bytes.len());
-        aligned.extend_from_slice(bytes);
-        Self::check(Bytes::Owned(aligned))
-    }
-
-    fn check(bytes: Bytes) -> Result<Self, Error> {
-        let stamp = container::verify(bytes.as_ref())?;
-        let table = container::section(bytes.as_ref(), table::NAME, table::VERSION)?;
-        rkyv::access::<ArchivedTable, rkyv::rancor::Failure>(&bytes.as_ref()[table.clone()])
-            .map_err(|_| Error::Malformed("its table of signals is invalid"))?;
-        Ok(Self::new(bytes, stamp, table))
-    }
-
-    fn new(bytes: Bytes, stamp: Stamp, table: Range<usize>) -> Self {
-        let context =
-            context::NAMES.map(|name| container::section(bytes.as_ref(), name, context::VERSION).unwrap_or_default());
-        Self { bytes, stamp, table, context }
-    }
-
-    /// Ranks the rows, whose keys are distinct, and lays them out as a file. `seed` must be unknown to clients.
-    #[doc(hidden)]
-    pub fn build(stamp: Stamp, rows: &[Row], seed: u64) -> Result<Self, Error> {
-        Self::build_with(stamp, rows, ContextRows::default(), seed)
-    }
-
-    #[doc(hidden)]
-    pub fn build_with(stamp: Stamp, rows: &[Row], context: ContextRows<'_>, seed: u64) -> Result<Self, Error> {
-        let write_table = |file: &mut AlignedVec| table::write(rows, seed, file);
-        let write_context = [0, 1, 2].map(|section| {
-            move |file: &mut AlignedVec| {
-                match section {
-                    0 => context::write_pairings(context.pairings, file),
-                    1 => context::write_sources(context.addresses, file),
-                    _ => context::write_sources(context.networks, file),
-                }
-                Ok(())
-            }
-        });
-        let mut sections: Vec<(_, _, container::WriteSection)> = vec![(table::NAME, table::VERSION, &write_table)];
-        sections
-            .extend(context::NAMES.into_iter().zip(&write_context).map(|(name, it)| (name, context::VERSION, it as _)));
-        let others =
-            context.pairings.len() + (context.addresses.len() + context.networks.len()).min(2 * context::MAX_SOURCES);
-        let file = container::write(stamp, table::size_hint(rows.len()) + 32 * others, &sections)?;
-        let table = container::section(&file, table::NAME, table::VERSION)?;
-        Ok(Self::new(Bytes::Owned(file), stamp, table))
-    }
-
-    /// Only one that was built here can be signed.
-    #[doc(hidden)]
-    pub fn sign(&mut self, sign: impl FnOnce(&[u8]) -> [u8; 64]) {
-        if let Bytes::Owned(file) = &mut self.bytes {
-            container::sign(file, sign);
-        }
-    }
-
-    /// The bytes that vouch for the whole file, and their signature if it has one.
-    #[doc(hidden)]
-    pub fn signed(&self) -> (&[u8], Option<&[u8]>) {
-        container::signed(self.as_bytes())
-    }
-
-    fn table(&self) -> &ArchivedTable<'_> {
-        // SAFETY: both constructors establish that this range holds a valid table, and the bytes never change.
-        #[allow(unsafe_code)]
-        unsafe {
-            rkyv::access_unchecked(&self.as_bytes()[self.table.clone()])
-        }
+        Self::of_part(Part::check(Bytes::copy_from_slice(bytes))?)
     }
 
     /// The signals of a fingerprint, or `None` if the window did not see it.
+    #[inline]
     pub fn get(&self, ja4: &Ja4) -> Option<Signals> {
-        self.table().get(ja4)
+        Some(self.signals(*ja4, &row::totals_of(self.0.fingerprints.get(&ja4.to_key())?)))
     }
 
     /// The signals of every fingerprint, in no particular order.
     pub fn iter(&self) -> impl Iterator<Item = Signals> + '_ {
-        let table = self.table();
-        self.rows().filter_map(|(ja4, totals)| table.signals(ja4, &totals))
-    }
-
-    /// Each fingerprint's own values, which is quicker than [`Self::iter`].
-    #[doc(hidden)]
-    pub fn rows(&self) -> impl Iterator<Item = Row> + '_ {
-        let table = self.table();
-        (0..table.len()).filter_map(|number| table.row(number))
-    }
-
-    /// A range of the fingerprints, by `reqs_rank_1h` and then by JA4.
-    #[doc(hidden)]
-    pub fn ranked(&self, range: Range<usize>) -> impl Iterator<Item = Signals> + '_ {
-        let table = self.table();
-        let key = |number| table.row(number).map(|(ja4, totals)| (Reverse(totals.reqs), ja4, number));
-        let mut keys = Vec::with_capacity(table.len());
-        keys.extend((0..table.len()).filter_map(key));
-        if range.end < keys.len() {
-            keys.select_nth_unstable(range.end);
-            keys.truncate(range.end);
-        }
-        keys.sort_unstable();
-        keys.into_iter().skip(range.start).filter_map(|(_, ja4, number)| table.signals(ja4, &table.row(number)?.1))
-    }
-
-    /// The networks that a pairing came from, if there were several.
-    #[doc(hidden)]
-    pub fn networks_of(&self, pairing: Pairing) -> Option<u32> {
-        context::networks_of(&self.as_bytes()[self.context[0].clone()], pairing)
-    }
-
-    /// What a client's address did, and what its network did, if they are among the busiest.
-    #[doc(hidden)]
-    pub fn conduct_of(&self, ip: IpAddr) -> [Option<Conduct>; 2] {
-        let find =
-            |section: usize, source| context::conduct_of(&self.as_bytes()[self.context[section].clone()], source);
-        [find(1, Source::address(ip)), find(2, Source::network(ip))]
+        self.rows().map(|(ja4, totals)| self.signals(ja4, &totals))
     }
 
     /// How many fingerprints the window saw.
     pub fn len(&self) -> usize {
-        self.table().len()
+        self.0.fingerprints.len()
     }
 
     /// Whether the window saw no traffic.
@@ -192,32 +81,192 @@ impl Snapshot {
 
     /// The generation's number: the Unix milliseconds at which it was made.
     pub fn generation(&self) -> u64 {
-        self.stamp.generation
+        self.0.stamp.generation
     }
 
     /// How long ago the generation was made, by this machine's clock.
     pub fn age(&self) -> Duration {
-        Timestamp::now().since(Timestamp::from_millis(self.stamp.generation))
+        Timestamp::now().since(Timestamp::from_millis(self.generation()))
     }
 
     /// The moment whose window it describes: that minute and the 59 before it.
     pub fn window_end(&self) -> Timestamp {
-        self.stamp.window_end
+        self.0.stamp.window_end
     }
 
     /// Whether the window holds simulated traffic, from a demo.
     pub fn is_simulated(&self) -> bool {
-        self.stamp.simulated
+        self.0.stamp.simulated
     }
 
-    /// The whole file.
-    pub fn as_bytes(&self) -> &[u8] {
-        self.bytes.as_ref()
+    /// The generation as one file. That is made anew, with no signature, if it came as changes to an earlier one.
+    pub fn to_bytes(&self) -> Result<Cow<'_, [u8]>, Error> {
+        match &self.0.parts[..] {
+            [whole] => Ok(Cow::Borrowed(whole.bytes())),
+            _ => Ok(Cow::Owned(self.whole_file(None)?)),
+        }
     }
+
+    #[inline(always)]
+    fn signals(&self, ja4: Ja4, totals: &Totals) -> Signals {
+        let [by_reqs, by_ips, by_uas, by_paths] = &self.0.ranks;
+        let known = |index: usize| Some(u64::from(totals.distinct[index])).filter(|count| *count > 0);
+        let ratio = |index: usize| Totals::unpack_ratio(totals.ratios[index]);
+        let mut signals = Signals::new(ja4, totals.reqs);
+        (signals.ips_1h, signals.uas_1h, signals.paths_1h) = (known(0), known(1), known(2));
+        (signals.h2h3_ratio_1h, signals.browser_ratio_1h, signals.cache_ratio_1h) = (ratio(0), ratio(1), ratio(2));
+        (signals.heuristic_ratio_1h, signals.post_ratio_1h, signals.error_ratio_1h) = (ratio(3), ratio(4), ratio(5));
+        (signals.reqs_rank_1h, signals.reqs_quantile_1h) = by_reqs.place(totals.reqs);
+        (signals.ips_rank_1h, signals.ips_quantile_1h) = known(0).map(|ips| by_ips.place(ips)).unzip();
+        signals.uas_rank_1h = known(1).map(|uas| by_uas.place(uas).0);
+        signals.paths_rank_1h = known(2).map(|paths| by_paths.place(paths).0);
+        signals.partial = totals.partial;
+        signals
+    }
+}
+
+/// Reading, for Whorl's own crates.
+#[doc(hidden)]
+impl Snapshot {
+    /// Each fingerprint's own values, which is quicker than [`Self::iter`].
+    pub fn rows(&self) -> impl Iterator<Item = Row> + '_ {
+        self.0.fingerprints.rows().filter_map(row::decode)
+    }
+
+    /// A range of the fingerprints, by `reqs_rank_1h` and then by JA4.
+    pub fn ranked(&self, range: Range<usize>) -> impl Iterator<Item = Signals> + '_ {
+        let key = |row| row::decode(row).map(|(ja4, totals)| ((Reverse(totals.reqs), ja4), row));
+        let mut keys = Vec::with_capacity(self.len());
+        keys.extend(self.0.fingerprints.rows().filter_map(key));
+        if range.end < keys.len() {
+            keys.select_nth_unstable_by_key(range.end, |(key, _)| *key);
+            keys.truncate(range.end);
+        }
+        keys.sort_unstable_by_key(|(key, _)| *key);
+        keys.into_iter().skip(range.start).map(|((_, ja4), row)| self.signals(ja4, &row::totals_of(row)))
+    }
+
+    /// The networks that a pairing came from, if there were several.
+    pub fn networks_of(&self, pairing: Pairing) -> Option<u32> {
+        self.0.pairings.get(&context::pairing_key(pairing)).map(context::networks_of)
+    }
+
+    /// What a client's address did, and what its network did, if they are among the busiest.
+    pub fn conduct_of(&self, ip: IpAddr) -> [Option<Conduct>; 2] {
+        let find = |table: usize, key: Source| self.0.sources[table].get(&key.0.to_le_bytes()).map(context::conduct_of);
+        [find(0, Source::address(ip)), find(1, Source::address(ip).network())]
+    }
+
+    /// About how long it is as one file.
+    pub fn file_bytes(&self) -> usize {
+        self.sections().iter().map(|section| section.length).sum()
+    }
+}
+
+/// Writing, for Whorl's own crates.
+#[doc(hidden)]
+impl Snapshot {
+    pub fn build(stamp: Stamp, fingerprints: &[Row]) -> Result<Self, Error> {
+        let mut rows = Rows::with_capacity(fingerprints.len());
+        fingerprints.iter().for_each(|(ja4, totals)| rows.fingerprint(*ja4, totals));
+        Self::of_part(rows.into_part(stamp, None, None)?)
+    }
+
+    pub fn of_part(whole: Part) -> Result<Self, Error> {
+        if let Some(since) = whole.since() {
+            return Err(Error::OnlyChanges { since });
+        }
+        let mut snapshot = Self(State::default());
+        snapshot.lay_over(whole);
+        snapshot.rank();
+        Ok(snapshot)
+    }
+
+    /// The next generation. It shares this one's rows, until a third of them are out of date.
+    pub fn with_changes(&self, changes: &Part) -> Result<Self, Error> {
+        let held: usize = self.0.parts.iter().flat_map(|part| &part.rows).map(Bytes::len).sum();
+        let is_worn = 2 * held > 3 * self.file_bytes() || self.0.parts.len() >= MAX_LAYERS;
+        let mut next = if is_worn { self.flattened()? } else { self.copy() };
+        next.extend(changes)?;
+        next.rank();
+        Ok(next)
+    }
+
+    pub fn whole_file(&self, signer: Signer<'_>) -> io::Result<Vec<u8>> {
+        let mut file = Vec::with_capacity(self.file_bytes() + 1024);
+        self.write(&mut Cursor::new(&mut file), signer).map(|()| file)
+    }
+
+    pub(crate) fn write(&self, out: &mut (impl Write + Seek), signer: Signer<'_>) -> io::Result<()> {
+        container::write(out, self.0.stamp, self.sections(), signer)
+    }
+
+    pub(crate) fn is_whole(&self) -> bool {
+        self.0.parts.len() == 1
+    }
+
+    pub(crate) fn copy(&self) -> Self {
+        Self(self.0.clone())
+    }
+
+    /// The generation and the digest of its rows.
+    pub(crate) fn identity(&self) -> [u64; 2] {
+        let State { fingerprints, pairings, sources: [addresses, networks], .. } = &self.0;
+        let digest = fingerprints.digest() ^ pairings.digest() ^ addresses.digest() ^ networks.digest().rotate_left(1);
+        [self.generation(), digest]
+    }
+
+    /// Applies all of the changes or none. [`Self::rank`] must follow before the next lookup.
+    pub(crate) fn extend(&mut self, changes: &Part) -> Result<(), Error> {
+        changes.must_follow(Some(self))?;
+        if self.0.parts.len() >= MAX_LAYERS {
+            *self = self.flattened()?;
+        }
+        self.lay_over(changes.clone());
+        Ok(())
+    }
+
+    pub(crate) fn rank(&mut self) {
+        self.0.ranks = self.0.histograms.each_mut().map(Histogram::ranks);
+    }
+
+    fn lay_over(&mut self, part: Part) {
+        let State { stamp, parts, fingerprints, histograms, pairings, sources: [addresses, networks], .. } =
+            &mut self.0;
+        fingerprints.add(&part.rows[0], |row, is_added| {
+            let Totals { reqs, distinct: [ips, uas, paths], .. } = row::totals_of(row);
+            let values = [reqs, ips.into(), uas.into(), paths.into()];
+            histograms.iter_mut().zip(values).for_each(|(histogram, value)| histogram.note(value, is_added));
+        });
+        pairings.add(&part.rows[1], |_, _| {});
+        addresses.add(&part.rows[2], |_, _| {});
+        networks.add(&part.rows[3], |_, _| {});
+        *stamp = part.stamp;
+        parts.push(part);
+    }
+
+    fn flattened(&self) -> Result<Self, Error> {
+        Self::of_part(Part::write(self.0.stamp, self.sections(), None)?)
+    }
+
+    fn sections(&self) -> Vec<Section<'_>> {
+        let State { fingerprints, pairings, sources: [addresses, networks], .. } = &self.0;
+        vec![
+            section(NAMES[0], fingerprints.len(), fingerprints.rows()),
+            section(NAMES[1], pairings.len(), pairings.rows()),
+            section(NAMES[2], addresses.len(), addresses.rows()),
+            section(NAMES[3], networks.len(), networks.rows()),
+        ]
+    }
+}
+
+pub(crate) fn must_be_newer(found: u64, current: Option<&Snapshot>) -> Result<(), Error> {
+    let current = current.map(Snapshot::generation).filter(|current| found <= *current);
+    current.map_or(Ok(()), |current| Err(Error::Older { found, current }))
 }
 
 impl fmt::Debug for Snapshot {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Snapshot").field("stamp", &self.stamp).field("len", &self.len()).finish_non_exhaustive()
+        f.debug_struct("Snapshot").field("stamp", &self.0.stamp).field("len", &self.len()).finish_non_exhaustive()
     }
 }

@@ -1,164 +1,123 @@
-//! The `ja4` section: rows, a hash index over them, and the tables that rank them.
+//! The rows of one dimension, found by their keys: those of a whole file, under those of the changes since.
 
-use rkyv::rancor::{Failure, Fallible};
-use rkyv::ser::{Allocator, Writer};
-use rkyv::util::AlignedVec;
-use rkyv::vec::{ArchivedVec, VecResolver};
-use rkyv::with::{ArchiveWith, SerializeWith};
-use rkyv::{Archive, Place, Serialize};
-use whorl_schemas::{Ja4, Signals};
-use xxhash_rust::xxh3::xxh3_64_with_seed;
+use std::hash::{BuildHasher, Hasher};
+use std::hint::black_box;
 
-use crate::Error;
-use crate::ranks::{Histogram, Ranks};
-use crate::row::{Row, Totals};
+use bytes::Bytes;
+use xxhash_rust::xxh3::xxh3_64;
 
-pub(crate) const NAME: &str = "ja4";
-pub(crate) const VERSION: u32 = 1;
+use crate::index::Index;
 
-/// `rkyv` reaches 2 GiB with its relative pointers, and the index keeps 25 bits for a row's number.
-const MAX_ROWS: usize = 25_000_000;
+/// A row's place is its layer over its number there.
 const ROW_BITS: u32 = 25;
-const ROW_MASK: u32 = (1 << ROW_BITS) - 1;
-const EMPTY: u32 = u32::MAX;
+pub(crate) const MAX_ROWS: usize = 1 << ROW_BITS;
+pub(crate) const MAX_LAYERS: usize = 127;
 
-#[derive(Archive, Serialize)]
-pub(crate) struct Table<'a> {
-    /// Clients choose their fingerprints, so they must not be able to tell which ones collide.
-    seed: u64,
-    #[rkyv(with = AsStoredRows)]
-    rows: &'a [Row],
-    /// Open addressing, half full. A slot holds a row's number under 7 bits of its hash, which spare most of the
-    /// visits to rows that belong to other keys.
-    index: Vec<u32>,
-    /// By requests, addresses, agents and paths.
-    ranks: [Ranks; 4],
+/// Rows of `ROW` bytes, of which the first `KEY` are the key. A row with only zeros after its key removes that key.
+///
+/// The rows stay in their files. The index is this process's own, so a lookup costs the same under any number of layers.
+#[derive(Clone, Default)]
+pub(crate) struct Table<const KEY: usize, const ROW: usize> {
+    layers: Vec<Layer>,
+    index: Index,
+    /// Seeded at random: clients choose their keys, and must not be able to tell which ones collide.
+    hasher: foldhash::quality::RandomState,
+    /// The sum of the hashes of the rows in force, which does not depend on how they came.
+    digest: u64,
 }
 
-#[derive(Archive, Serialize)]
-pub(crate) struct StoredRow {
-    ja4: [u8; 22],
-    /// Bytes, not a `u64`, whose alignment would pad each row by 4.
-    reqs: [u8; 8],
-    /// 1 for `partial`. Readers pass over the other bits.
-    flags: u16,
-    distinct: [u32; 3],
-    ratios: [u32; 6],
+#[derive(Clone)]
+struct Layer {
+    rows: Bytes,
+    /// A bit for each row that is in force.
+    in_force: Vec<u64>,
 }
 
-/// About how long the section will be.
-pub(crate) fn size_hint(rows: usize) -> usize {
-    rows * (size_of::<ArchivedStoredRow>() + 2 * size_of::<u32>() + 2) + 65_536
-}
-
-pub(crate) fn write(rows: &[Row], seed: u64, file: &mut AlignedVec) -> Result<(), Error> {
-    if rows.len() > MAX_ROWS {
-        return Err(Error::Malformed("a snapshot holds at most 25 million fingerprints"));
+impl<const KEY: usize, const ROW: usize> Table<KEY, ROW> {
+    #[inline(always)]
+    pub(crate) fn get(&self, key: &[u8; KEY]) -> Option<&[u8; ROW]> {
+        let matches = |place| self.row(place).filter(|row| row.first_chunk() == Some(key));
+        self.index.find(self.hash(key), matches).ok().map(|(_, row)| row)
     }
-    let mut index = vec![EMPTY; 2 * rows.len() + 1];
-    let mut histograms = [(); 4].map(|()| Histogram::new());
-    for (number, (ja4, totals)) in (0..).zip(rows) {
-        let (mut slot, tag) = locate(&ja4.to_packed(), seed, index.len());
-        while index[slot] != EMPTY {
-            slot = if slot + 1 == index.len() { 0 } else { slot + 1 };
+
+    /// Lays at most [`MAX_ROWS`] rows over the others. `note` hears of each row that comes into force, or goes out of it.
+    pub(crate) fn add(&mut self, bytes: &Bytes, mut note: impl FnMut(&[u8; ROW], bool)) {
+        const BATCH: usize = 32;
+        let rows = bytes.as_chunks::<ROW>().0;
+        if rows.is_empty() {
+            return;
         }
-        index[slot] = tag | number;
-        histograms[0].add(totals.reqs);
-        for (histogram, distinct) in histograms[1..].iter_mut().zip(totals.distinct) {
-            histogram.add(distinct.into());
+        if self.layers.is_empty() {
+            self.index = Index::with_capacity(rows.len());
+        }
+        let mut place = (self.layers.len() as u32) << ROW_BITS;
+        self.layers.push(Layer { rows: bytes.clone(), in_force: vec![0; rows.len().div_ceil(64)] });
+        for batch in rows.chunks(BATCH) {
+            let mut hashes = [0; BATCH];
+            hashes.iter_mut().zip(batch).for_each(|(hash, row)| *hash = self.hash(&row[..KEY]));
+            // No load here waits for another, so their cache misses overlap.
+            let older = hashes.map(|hash| self.index.peek(hash));
+            black_box(older.map(|place| self.row(place).map(|row| row[0])));
+            for (row, hash) in batch.iter().zip(hashes) {
+                self.replace(row, hash, place, &mut note);
+                place += 1;
+            }
         }
     }
-    let table = Table { seed, rows, index, ranks: histograms.map(Histogram::into_ranks) };
-    let written = rkyv::api::high::to_bytes_in::<_, Failure>(&table, file);
-    written.map(drop).map_err(|_| Error::Malformed("the signals could not be written"))
-}
 
-/// A key's first slot, and the bits of its hash that the slot holds.
-fn locate(packed: &[u8; 22], seed: u64, slots: usize) -> (usize, u32) {
-    let hash = xxh3_64_with_seed(packed, seed);
-    (((u128::from(hash) * slots as u128) >> 64) as usize, hash as u32 & !ROW_MASK)
-}
+    #[inline]
+    fn replace(&mut self, row: &[u8; ROW], hash: u32, place: u32, note: &mut impl FnMut(&[u8; ROW], bool)) {
+        let matches = |place| self.row(place).filter(|old| old[..KEY] == row[..KEY]).map(|old| (place, *old));
+        let found = self.index.find(hash, matches);
+        if let Ok((_, (place, old))) = &found {
+            self.flip(*place);
+            self.digest = self.digest.wrapping_sub(xxh3_64(old));
+            note(old, false);
+        }
+        match found {
+            Ok((slot, _)) if row[KEY..] == [0; ROW][KEY..] => self.index.remove(slot),
+            Err(_) if row[KEY..] == [0; ROW][KEY..] => {}
+            Ok((slot, _)) | Err(slot) => {
+                self.index.put(slot, hash, place);
+                self.flip(place);
+                self.digest = self.digest.wrapping_add(xxh3_64(row));
+                note(row, true);
+            }
+        }
+    }
 
-impl ArchivedTable<'_> {
+    /// The rows in force, in the order of the files.
+    pub(crate) fn rows(&self) -> impl Iterator<Item = &[u8; ROW]> + Clone {
+        self.layers.iter().flat_map(|layer| {
+            let rows = layer.rows.as_chunks().0.iter().enumerate();
+            rows.filter(|(number, _)| layer.in_force[number / 64] >> (number % 64) & 1 == 1).map(|(_, row)| row)
+        })
+    }
+
     pub(crate) fn len(&self) -> usize {
-        self.rows.len()
+        self.index.keys()
     }
 
-    pub(crate) fn get(&self, ja4: &Ja4) -> Option<Signals> {
-        let packed = ja4.to_packed();
-        let (first, tag) = locate(&packed, self.seed.to_native(), self.index.len());
-        let (before, from_first) = self.index.split_at(first);
-        let slots = from_first.iter().chain(before).map(|slot| slot.to_native()).take_while(|slot| *slot != EMPTY);
-        let row = slots
-            .filter(|slot| slot & !ROW_MASK == tag)
-            .filter_map(|slot| self.rows.get((slot & ROW_MASK) as usize))
-            .find(|row| row.ja4 == packed)?;
-        self.signals(*ja4, &row.totals())
+    pub(crate) fn digest(&self) -> u64 {
+        self.digest
     }
 
-    pub(crate) fn row(&self, number: usize) -> Option<Row> {
-        let row = self.rows.get(number)?;
-        Some((Ja4::from_packed(row.ja4).ok()?, row.totals()))
+    #[inline(always)]
+    fn row(&self, place: u32) -> Option<&[u8; ROW]> {
+        let layer = self.layers.get((place >> ROW_BITS) as usize)?;
+        layer.rows.as_chunks().0.get(place as usize % MAX_ROWS)
     }
 
-    pub(crate) fn signals(&self, ja4: Ja4, totals: &Totals) -> Option<Signals> {
-        let [by_reqs, by_ips, by_uas, by_paths] = &self.ranks;
-        let [ips, uas, paths] = totals.distinct.map(u64::from);
-        let known = |count| (count > 0).then_some(count);
-        let (reqs_place, ips_place) = (by_reqs.place(totals.reqs)?, by_ips.place(ips));
-        let mut signals = Signals::new(ja4, totals.reqs);
-        [signals.ips_1h, signals.uas_1h, signals.paths_1h] = [ips, uas, paths].map(known);
-        [
-            signals.h2h3_ratio_1h,
-            signals.browser_ratio_1h,
-            signals.cache_ratio_1h,
-            signals.heuristic_ratio_1h,
-            signals.post_ratio_1h,
-            signals.error_ratio_1h,
-        ] = totals.ratios.map(Totals::unpack_ratio);
-        signals.partial = totals.partial;
-        signals.reqs_rank_1h = reqs_place.rank;
-        signals.ips_rank_1h = ips_place.map(|place| place.rank);
-        signals.uas_rank_1h = by_uas.place(uas).map(|place| place.rank);
-        signals.paths_rank_1h = by_paths.place(paths).map(|place| place.rank);
-        signals.reqs_quantile_1h = reqs_place.quantile;
-        signals.ips_quantile_1h = ips_place.map(|place| place.quantile);
-        Some(signals)
+    #[inline]
+    fn flip(&mut self, place: u32) {
+        self.layers[(place >> ROW_BITS) as usize].in_force[place as usize % MAX_ROWS / 64] ^= 1 << (place % 64);
     }
-}
 
-impl ArchivedStoredRow {
-    fn totals(&self) -> Totals {
-        Totals {
-            reqs: u64::from_le_bytes(self.reqs),
-            distinct: self.distinct.map(Into::into),
-            ratios: self.ratios.map(Into::into),
-            partial: self.flags.to_native() & 1 == 1,
-        }
-    }
-}
-
-/// Writes rows straight from the window's own, without a second copy of them.
-pub(crate) struct AsStoredRows;
-
-impl ArchiveWith<&[Row]> for AsStoredRows {
-    type Archived = ArchivedVec<ArchivedStoredRow>;
-    type Resolver = VecResolver;
-
-    fn resolve_with(rows: &&[Row], resolver: VecResolver, out: Place<Self::Archived>) {
-        ArchivedVec::resolve_from_len(rows.len(), resolver, out);
-    }
-}
-
-impl<S: Fallible + Allocator + Writer + ?Sized> SerializeWith<&[Row], S> for AsStoredRows {
-    fn serialize_with(rows: &&[Row], serializer: &mut S) -> Result<VecResolver, S::Error> {
-        let mut stored = rows.iter().map(|(ja4, totals)| StoredRow {
-            ja4: ja4.to_packed(),
-            reqs: totals.reqs.to_le_bytes(),
-            flags: totals.partial.into(),
-            distinct: totals.distinct,
-            ratios: totals.ratios,
-        });
-        ArchivedVec::serialize_from_unknown_length_iter::<StoredRow, _, _>(&mut stored, serializer)
+    #[inline(always)]
+    fn hash(&self, key: &[u8]) -> u32 {
+        let (mut hasher, (words, rest)) = (self.hasher.build_hasher(), key.as_chunks());
+        words.iter().for_each(|word| hasher.write_u64(u64::from_le_bytes(*word)));
+        rest.first_chunk().into_iter().for_each(|rest| hasher.write_u32(u32::from_le_bytes(*rest)));
+        (hasher.finish() >> 32) as u32
     }
 }

@@ -1,23 +1,24 @@
-use std::collections::hash_map::Entry;
-
-use foldhash::HashMap;
 use whorl_schemas::span::{Clock, Minute};
 use whorl_schemas::wire::{Chunk, SkipCounts};
 use whorl_schemas::{Event, Timestamp};
 
-use super::message::Writer;
+use super::keyed::Keyed;
+use super::log::Scratch;
+use super::message::{CLIENTS, FINGERPRINTS, NETWORKS, PAIRINGS, Writer};
 use super::sample::Sampler;
-use super::slice::Slice;
+use super::tally::Tally;
 use super::{Activity, ByAddress, ByJa4, ByNetwork, ByPairing, Digest, Digester, Dimension, Edge, HashKey};
 
 /// Adds events up to slices and samples, until they are drained as messages.
 pub struct Combiner {
     digester: Digester,
-    by_ja4: Slices<ByJa4>,
-    pairings: Slices<ByPairing>,
-    /// `None` if addresses are not to be kept.
-    addresses: Option<Slices<ByAddress>>,
-    networks: Slices<ByNetwork>,
+    by_ja4: Tallies<ByJa4>,
+    pairings: Tallies<ByPairing>,
+    /// Only one of these two is used: an address's slices also count for its network.
+    addresses: Tallies<ByAddress>,
+    networks: Tallies<ByNetwork>,
+    anonymize: bool,
+    scratch: Scratch,
     sampler: Sampler,
     activity: Activity,
 }
@@ -27,10 +28,12 @@ impl Combiner {
     pub fn new(key: HashKey, seed: u64, anonymize: bool) -> Self {
         Self {
             digester: Digester::new(key),
-            by_ja4: Slices(HashMap::default()),
-            pairings: Slices(HashMap::default()),
-            addresses: (!anonymize).then(|| Slices(HashMap::default())),
-            networks: Slices(HashMap::default()),
+            by_ja4: Tallies(Keyed::default()),
+            pairings: Tallies(Keyed::default()),
+            addresses: Tallies(Keyed::default()),
+            networks: Tallies(Keyed::default()),
+            anonymize,
+            scratch: Scratch::roomy(),
             sampler: Sampler::new(seed, anonymize),
             activity: Activity::default(),
         }
@@ -40,16 +43,13 @@ impl Combiner {
     #[inline]
     pub fn add(&mut self, event: &Event<'_>, received: Timestamp) {
         let time = event.ts.unwrap_or(received);
-        let minute = Minute::of(time);
-        let digest = self.digester.digest(event);
-        let key = self.digester.key();
-        self.by_ja4.add(minute, event, &digest, key);
-        self.pairings.add(minute, event, &digest, key);
-        self.addresses.iter_mut().for_each(|addresses| addresses.add(minute, event, &digest, key));
-        self.networks.add(minute, event, &digest, key);
-        self.sampler.offer(minute, self.digester.key().hash(&event.ja4.to_packed()), event);
+        let fingerprint = self.digester.push(event, Minute::of(time));
+        self.sampler.offer(Minute::of(time), fingerprint, event);
         self.activity
             .hear(event.edge.as_deref().unwrap_or_default(), Edge { last_heard: received, newest_event: time });
+        if self.digester.is_full() {
+            self.settle();
+        }
     }
 
     /// Adds what intake admitted and skipped, at a time that `clock` tells from the chunk's.
@@ -62,38 +62,58 @@ impl Combiner {
         self.activity.skip(Minute::of(now), skipped);
     }
 
-    /// How many slices wait to be drained.
+    /// About how many slices wait to be drained.
     pub fn slices(&self) -> usize {
-        self.by_ja4.0.len() + self.addresses.as_ref().map_or(self.networks.0.len(), |addresses| addresses.0.len())
+        self.by_ja4.0.entries.len() + self.addresses.0.entries.len() + self.networks.0.entries.len()
     }
 
     /// Everything since the last call, in messages of under 1 MB.
     pub fn drain(&mut self) -> Vec<Vec<u8>> {
+        self.settle();
         let mut messages = Vec::new();
         let mut writer = Writer::new(self.digester.key().id(), |message| messages.push(message));
-        self.by_ja4.drain(&mut writer);
-        self.pairings.drain(&mut writer);
-        self.addresses.iter_mut().for_each(|addresses| addresses.drain(&mut writer));
-        self.networks.drain(&mut writer);
+        self.by_ja4.drain(FINGERPRINTS, &mut writer, &mut self.scratch);
+        self.pairings.drain(PAIRINGS, &mut writer, &mut self.scratch);
+        self.addresses.drain(CLIENTS, &mut writer, &mut self.scratch);
+        self.networks.drain(NETWORKS, &mut writer, &mut self.scratch);
         self.sampler.drain(|candidate| writer.sample(candidate));
         writer.finish(&std::mem::take(&mut self.activity));
         messages
     }
+
+    fn settle(&mut self) {
+        let scratch = &mut self.scratch;
+        self.digester.drain(|events, key| {
+            self.by_ja4.add(events, key, scratch);
+            self.pairings.add(events, key, scratch);
+            if self.anonymize {
+                self.networks.add(events, key, scratch)
+            } else {
+                self.addresses.add(events, key, scratch)
+            }
+        });
+    }
 }
 
-struct Slices<D: Dimension>(HashMap<(D::Key, Minute), Slice>);
+/// By minute too. In one tally, a value from a fast clock would stand in for the same value now, and then wait in the
+/// window for its minute.
+struct Tallies<D: Dimension>(Keyed<(D::Key, Minute), Tally>);
 
-impl<D: Dimension> Slices<D> {
-    fn drain(&mut self, writer: &mut Writer<impl FnMut(Vec<u8>)>) {
-        self.0.drain().for_each(|((key, minute), slice)| writer.slice::<D>(key, minute, &slice));
+impl<D: Dimension> Tallies<D> {
+    fn add(&mut self, events: &[Digest], key: &HashKey, scratch: &mut Scratch) {
+        let seen = events.iter().filter_map(|digest| D::observe(digest, key).map(|it| ((it.0, digest.minute), it.1)));
+        self.0.warm(seen.clone().map(|(key, _)| key), Tally::last_word);
+        for (key, sighting) in seen {
+            let number = self.0.number(key, Tally::default);
+            self.0.entries[number].1.add(sighting, scratch);
+        }
     }
 
-    #[inline]
-    fn add(&mut self, minute: Minute, event: &Event<'_>, digest: &Digest, key: &HashKey) {
-        let Some((key, observation)) = D::observe(event, digest, key) else { return };
-        match self.0.entry((key, minute)) {
-            Entry::Occupied(mut slice) => slice.get_mut().add(observation),
-            Entry::Vacant(vacant) => drop(vacant.insert(Slice::One(observation))),
+    fn drain(&mut self, tag: u8, writer: &mut Writer<impl FnMut(Vec<u8>)>, scratch: &mut Scratch) {
+        for ((key, _), tally) in &mut self.0.entries {
+            tally.compact(scratch);
+            writer.tally(tag, *key, tally);
         }
+        self.0.clear();
     }
 }

@@ -1,12 +1,10 @@
 //! The dimensions that only scorers read.
 
-use whorl_schemas::Event;
 use whorl_schemas::span::Minute;
-use whorl_snapshot::internal::{ContextRows, MAX_SOURCES};
+use whorl_snapshot::internal::{MAX_SOURCES, Rows};
 
-use super::message::{ContextSlices, Writer};
-use super::slice::Slice;
-use super::{ByAddress, ByNetwork, ByPairing, Digest, Dimension, HashKey, Observation, Table};
+use super::message::{ADDRESSES, ContextSlices, NETWORKS, PAIRINGS, Writer};
+use super::{ByAddress, ByNetwork, ByPairing, Digest, Dimension, HashKey, Table};
 
 /// A client can choose its addresses. Past this many, the quietest are shed. Three times what a snapshot takes stay,
 /// so that a key which is forgotten and starts again from nothing was far from getting into one.
@@ -19,56 +17,25 @@ pub struct Context {
     networks: Table<ByNetwork>,
 }
 
-/// What one event adds to each.
-pub struct Seen {
-    pairing: Part<ByPairing>,
-    address: Part<ByAddress>,
-    network: Part<ByNetwork>,
-}
-
-type Part<D> = Option<(<D as Dimension>::Key, Observation)>;
-
 impl Context {
-    pub fn observe(event: &Event<'_>, digest: &Digest, key: &HashKey) -> Seen {
-        let (address, network) = (ByAddress::observe(event, digest, key), ByNetwork::observe(event, digest, key));
-        Seen { pairing: ByPairing::observe(event, digest, key), address, network }
-    }
-
-    pub fn add(&mut self, events: &[(Minute, Seen)]) {
-        fn add<D: Dimension>(table: &mut Table<D>, events: &[(Minute, Seen)], part: fn(&Seen) -> &Part<D>) {
-            for batch in events.chunks(64) {
-                let parts = batch.iter().filter_map(|(minute, seen)| Some((minute, part(seen).as_ref()?)));
-                table.warm(parts.clone().map(|(_, (key, _))| *key));
-                parts.for_each(|(minute, (key, observation))| table.add(*key, *minute, observation));
-            }
+    pub fn add(&mut self, events: &[Digest], key: &HashKey) {
+        fn add<D: Dimension>(table: &mut Table<D>, events: &[Digest], key: &HashKey) {
+            table.add(&events.iter().filter_map(|digest| D::observe(digest, key)).collect::<Vec<_>>());
             table.shed_past(MAX_KEYS);
         }
-        add(&mut self.pairings, events, |seen| &seen.pairing);
-        add(&mut self.addresses, events, |seen| &seen.address);
-        add(&mut self.networks, events, |seen| &seen.network);
+        add(&mut self.pairings, events, key);
+        add(&mut self.addresses, events, key);
+        add(&mut self.networks, events, key);
     }
 
     /// Slices from fast clocks count at once here: nobody compares these figures to the minute. Returns how many
     /// keys were shed.
-    pub(super) fn merge(&mut self, slices: &ContextSlices, oldest: Minute, max_keys: usize) -> u64 {
-        fn merge<D: Dimension>(
-            table: &mut Table<D>,
-            slices: &[(D::Key, Minute, Slice)],
-            oldest: Minute,
-            most: usize,
-        ) -> u64 {
-            for batch in slices.chunks(64) {
-                table.warm(batch.iter().map(|(key, ..)| *key));
-                batch
-                    .iter()
-                    .filter(|it| it.1 >= oldest)
-                    .for_each(|(key, minute, slice)| table.merge(*key, *minute, slice));
-            }
-            table.shed_past(most.min(MAX_KEYS)).keys
-        }
-        merge(&mut self.pairings, &slices.pairings, oldest, max_keys)
-            + merge(&mut self.addresses, &slices.addresses, oldest, max_keys)
-            + merge(&mut self.networks, &slices.networks, oldest, max_keys)
+    pub(super) fn merge(&mut self, slices: &ContextSlices<'_>, oldest: Minute, max_keys: usize) -> u64 {
+        self.pairings.merge(&slices.pairings, oldest);
+        self.addresses.merge(&slices.addresses, oldest);
+        self.networks.merge(&slices.networks, oldest);
+        let most = max_keys.min(MAX_KEYS);
+        self.pairings.shed_past(most).keys + self.addresses.shed_past(most).keys + self.networks.shed_past(most).keys
     }
 
     pub fn expire(&mut self, oldest: Minute) {
@@ -77,24 +44,16 @@ impl Context {
         self.networks.expire(oldest);
     }
 
-    /// Brings [`Self::last_rows`] up to date.
-    pub fn refresh(&mut self) {
-        self.pairings.rows();
-        self.addresses.rows();
-        self.networks.rows();
-    }
-
-    pub fn last_rows(&self) -> ContextRows<'_> {
-        ContextRows {
-            pairings: self.pairings.last_rows(),
-            addresses: self.addresses.last_rows(),
-            networks: self.networks.last_rows(),
-        }
+    /// Writes the rows that have changed, come or gone since the last call.
+    pub fn changes(&mut self, rows: &mut Rows) {
+        self.pairings.changes(rows);
+        self.addresses.changes(rows);
+        self.networks.changes(rows);
     }
 
     pub(super) fn dump(&self, writer: &mut Writer<impl FnMut(Vec<u8>)>) {
-        self.pairings.slices(|key, minute, slice| writer.slice::<ByPairing>(key, minute, slice));
-        self.addresses.slices(|key, minute, slice| writer.slice::<ByAddress>(key, minute, slice));
-        self.networks.slices(|key, minute, slice| writer.slice::<ByNetwork>(key, minute, slice));
+        self.pairings.dump(PAIRINGS, writer);
+        self.addresses.dump(ADDRESSES, writer);
+        self.networks.dump(NETWORKS, writer);
     }
 }

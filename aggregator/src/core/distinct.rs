@@ -1,109 +1,140 @@
 //! A count of distinct values from which old minutes can be taken away.
+//!
+//! Sixty sketches for every busy key would take gigabytes. Instead a log holds marks, each a value under its minute, and
+//! only those that some later window can need: the newest 129 values, which tell whether a count is still exact, and
+//! each that would raise a register of the sketch of all newer ones. So a count depends on the set of values alone.
 
-use std::collections::BTreeMap;
-
-use datasketches::hll::{HllType, HllUnion};
-use foldhash::HashMap;
 use whorl_schemas::span::Minute;
 
-use super::ValueHash;
-use super::slice::{EXACT_UP_TO, LG_K, Set};
+use super::log::{Log, Scratch};
+use super::sketch::Sketch;
 
-/// Sixty sketches for every busy key would take gigabytes, so a value is kept once, with the last minute in which it
-/// was seen, and only a minute with many values gets a sketch.
-///
-/// The count depends on the set of values alone. A sketch exists only for a minute with more than [`EXACT_UP_TO`]
-/// values, so a count up to that is always exact, and any greater one is always the estimate of the same union.
+/// Distinct counts are exact up to this. It is part of what a stored log means.
+const EXACT_UP_TO: usize = 128;
+/// A longer log keeps its sketch between ticks. A shorter one is quicker to read than to keep 4 KB for.
+const SKETCH_FROM: usize = 1024;
+
 #[derive(Default)]
 pub(super) struct Distinct {
-    last_seen: HashMap<ValueHash, Minute>,
-    /// The size of `last_seen` at which it is next searched for crowded minutes.
-    next_spill: usize,
-    sketches: BTreeMap<Minute, HllUnion>,
-    /// Of all the above. Kept up to date until a minute expires, so that a tick does not merge the whole hour.
-    union: Option<Box<HllUnion>>,
+    marks: Log,
+    /// Of all marks.
+    sketch: Option<Box<Sketch>>,
+    /// `None` while it is out of date.
+    count: Option<u32>,
 }
 
-/// A set that recurs minute after minute is cheaper as values than as sixty sketches, up to about this size.
-const FIRST_SPILL: usize = 1024;
-
 impl Distinct {
-    #[inline]
-    pub(super) fn extend(&mut self, minute: Minute, values: impl Iterator<Item = ValueHash> + Clone) {
-        if let Some(union) = &mut self.union {
-            values.clone().for_each(|value| union.update_value(value.bits()));
-        }
-        if let Some(sketch) = self.sketches.get_mut(&minute) {
-            return values.for_each(|value| sketch.update_value(value.bits()));
-        }
-        for value in values {
-            let last_seen = self.last_seen.entry(value).or_insert(minute);
-            *last_seen = minute.max(*last_seen);
-        }
-        if self.last_seen.len() > self.next_spill.max(FIRST_SPILL) {
-            self.spill();
-        }
+    pub(super) fn marks(&self) -> &[u64] {
+        self.marks.words()
     }
 
-    pub(super) fn merge(&mut self, minute: Minute, set: &Set) {
-        match set {
-            Set::Exact(values) => self.extend(minute, values.iter().copied()),
-            Set::Sketch(sketch) => {
-                self.sketches.entry(minute).or_insert_with(new_union).update(sketch);
-                if let Some(union) = &mut self.union {
-                    union.update(sketch);
+    /// Adds the marks in `scratch.words`.
+    #[inline]
+    pub(super) fn add(&mut self, scratch: &mut Scratch) {
+        let is_changed = match &mut self.sketch {
+            Some(sketch) => scratch.words.iter().fold(false, |raised, mark| sketch.raise(*mark) | raised),
+            None => !scratch.words.is_empty(),
+        };
+        self.count = self.count.filter(|_| !is_changed);
+        self.marks.append(scratch, keep_needed);
+    }
+
+    pub(super) fn compact(&mut self, scratch: &mut Scratch) {
+        scratch.words.clear();
+        self.marks.compact(scratch, keep_needed);
+    }
+
+    /// Forgets the minutes before `oldest`, and returns the oldest that is left.
+    pub(super) fn expire(&mut self, oldest: Minute) -> Option<Minute> {
+        self.marks.expire(oldest, |_| (self.sketch, self.count) = (None, None))
+    }
+
+    /// With `will_change`, it prepares for the next time.
+    pub(super) fn count(&mut self, scratch: &mut Scratch, will_change: bool) -> u32 {
+        let count = self.count.unwrap_or_else(|| self.work_out(scratch, will_change));
+        *self.count.insert(count)
+    }
+
+    fn work_out(&mut self, scratch: &mut Scratch, will_change: bool) -> u32 {
+        let marks = self.marks.words();
+        let sketch = match &mut self.sketch {
+            Some(sketch) => sketch,
+            None => {
+                scratch.seen.clear();
+                let mut exact = 0;
+                if marks.iter().all(|mark| {
+                    exact += usize::from(scratch.seen.insert(*mark));
+                    exact <= EXACT_UP_TO
+                }) {
+                    return exact as u32;
                 }
+                let sketch = if will_change && marks.len() >= SKETCH_FROM {
+                    self.sketch.insert(Box::default())
+                } else {
+                    *scratch.sketch = Sketch::default();
+                    &mut scratch.sketch
+                };
+                marks.iter().for_each(|mark| _ = sketch.raise(*mark));
+                sketch
+            }
+        };
+        (sketch.estimate().round() as u32).max(EXACT_UP_TO as u32 + 1)
+    }
+}
+
+/// Goes from the newest mark to the oldest. Each is moved to where the next one kept belongs, needed or not, since a
+/// branch could not be predicted.
+fn keep_needed(Scratch { words, seen, sketch, .. }: &mut Scratch) {
+    let (mut unread, mut first_kept) = (words.len(), words.len());
+    seen.clear();
+    while unread > 0 && words.len() - first_kept <= EXACT_UP_TO {
+        unread -= 1;
+        let mark = words[unread];
+        words[first_kept - 1] = mark;
+        first_kept -= usize::from(seen.insert(mark));
+    }
+    if unread > 0 {
+        **sketch = Sketch::default();
+        words[first_kept..].iter().for_each(|mark| _ = sketch.sift(*mark));
+        for unread in (0..unread).rev() {
+            let mark = words[unread];
+            words[first_kept - 1] = mark;
+            first_kept -= usize::from(sketch.sift(mark));
+        }
+    }
+    words.drain(..first_kept);
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashSet;
+
+    use super::super::sighting::{minute_of, value_of};
+    use super::*;
+
+    #[test]
+    fn whatever_was_compacted_away_each_window_counts_as_its_plain_set_does() {
+        let (mut random, scratch) = (fastrand::Rng::with_seed(1), &mut Scratch::default());
+        for (values, marks) in [(3, 500), (128, 3000), (140, 400), (3000, 20_000), (100_000, 60_000)] {
+            let values: Vec<_> = (0..values).map(|_| value_of(random.u64(..))).collect();
+            let mark = |at: u64| (at * 50 / marks + random.u64(..10)) << 38 | values[random.usize(..values.len())];
+            let (marks, mut distinct): (Vec<_>, _) = ((0..marks).map(mark).collect(), Distinct::default());
+            for (round, batch) in marks.chunks(40).enumerate() {
+                scratch.words = batch.into();
+                distinct.add(scratch);
+                _ = (round % 50 == 0).then(|| distinct.count(scratch, true));
+            }
+            assert!(distinct.marks().len() < (2 * values.len() + 8).min(20_000));
+            for oldest in (0..=60).map(Minute) {
+                let inside = marks.iter().filter(|mark| minute_of(**mark) >= oldest);
+                let (set, mut sketch): (HashSet<_>, _) =
+                    (inside.map(|mark| value_of(*mark)).collect(), Sketch::default());
+                set.iter().for_each(|value| _ = sketch.raise(*value));
+                let plainly =
+                    if set.len() <= 128 { set.len() as u32 } else { (sketch.estimate().round() as u32).max(129) };
+                distinct.expire(oldest);
+                assert_eq!(distinct.count(scratch, true), plainly);
             }
         }
     }
-
-    /// Moves the values of each crowded minute into a sketch.
-    #[cold]
-    fn spill(&mut self) {
-        let mut crowds = HashMap::<Minute, usize>::default();
-        self.last_seen.values().for_each(|minute| *crowds.entry(*minute).or_default() += 1);
-        for (minute, _) in crowds.into_iter().filter(|(_, values)| *values > EXACT_UP_TO) {
-            self.sketches.entry(minute).or_insert_with(new_union);
-        }
-        self.last_seen.retain(|value, minute| {
-            self.sketches.get_mut(minute).map(|sketch| sketch.update_value(value.bits())).is_none()
-        });
-        self.next_spill = self.last_seen.len() * 3 / 2;
-    }
-
-    /// Forgets the minutes before `oldest`.
-    pub(super) fn expire(&mut self, oldest: Minute) {
-        self.last_seen.retain(|_, minute| *minute >= oldest);
-        self.last_seen.shrink_to(2 * self.last_seen.len());
-        self.next_spill = self.last_seen.len() * 3 / 2;
-        self.sketches.retain(|minute, _| *minute >= oldest);
-        self.union = None;
-    }
-
-    pub(super) fn count(&mut self) -> u32 {
-        if self.sketches.is_empty() && self.last_seen.len() <= EXACT_UP_TO {
-            return self.last_seen.len() as u32;
-        }
-        let union = self.union.get_or_insert_with(|| {
-            let mut union = Box::new(new_union());
-            self.sketches.values().for_each(|sketch| union.update(&sketch.to_sketch(HllType::Hll8)));
-            self.last_seen.keys().for_each(|value| union.update_value(value.bits()));
-            union
-        });
-        // `estimate` is a little more accurate, but depends on the order of the values.
-        (union.composite_estimate().round() as u32).max(EXACT_UP_TO as u32 + 1)
-    }
-
-    /// Sets that merge back into an equal count.
-    pub(super) fn sets(&self) -> impl Iterator<Item = (Minute, Set)> {
-        let mut exact = BTreeMap::<Minute, Vec<ValueHash>>::new();
-        self.last_seen.iter().for_each(|(value, minute)| exact.entry(*minute).or_default().push(*value));
-        let sketches =
-            self.sketches.iter().map(|(minute, sketch)| (*minute, Set::Sketch(sketch.to_sketch(HllType::Hll8))));
-        sketches.chain(exact.into_iter().map(|(minute, values)| (minute, Set::Exact(values))))
-    }
-}
-
-fn new_union() -> HllUnion {
-    HllUnion::new(LG_K).expect("LG_K is in range")
 }

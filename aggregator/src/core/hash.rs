@@ -1,7 +1,7 @@
 use std::fmt;
 use std::num::NonZeroU64;
 
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64_with_secret;
 
 /// The secret under which addresses, agents and paths are hashed. Without it, a client cannot pick values that fool
@@ -40,6 +40,10 @@ impl HashKey {
 }
 
 impl ValueHash {
+    /// How many of its bits a tally keeps, so that it fits one word with its minute. Two of a key's 128 values then look
+    /// the same 3 times in 100 million.
+    pub(super) const BITS: u32 = 38;
+
     /// Giving up one of the 2^64 values lets an unknown one take no more room than a known one.
     fn from_bits(bits: u64) -> Self {
         Self(NonZeroU64::new(bits).unwrap_or(NonZeroU64::MIN))
@@ -49,18 +53,11 @@ impl ValueHash {
     pub fn bits(self) -> u64 {
         self.0.get()
     }
-}
 
-// As bytes, since a variable-length integer would need ten.
-impl Serialize for ValueHash {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        postcard::fixint::le::serialize(&self.bits(), serializer)
-    }
-}
-
-impl<'de> Deserialize<'de> for ValueHash {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        postcard::fixint::le::deserialize(deserializer).map(Self::from_bits)
+    /// Never 0.
+    #[inline(always)]
+    pub(super) fn kept(self) -> u64 {
+        (self.bits() >> (64 - Self::BITS)).max(1)
     }
 }
 

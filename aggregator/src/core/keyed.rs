@@ -3,91 +3,101 @@
 use std::hash::{BuildHasher, Hash};
 use std::hint::black_box;
 
-/// With a million keys, most of a lookup's time is two cache misses in a row. A library map has to wait for each;
-/// [`Self::warm`] has a whole batch's under way at once.
+use whorl_snapshot::internal::Index;
+
 pub(super) struct Keyed<K, V> {
+    /// Their values may be changed, and nothing else.
     pub(super) entries: Vec<(K, V)>,
-    /// Open addressing. A slot has 32 bits of the key's hash over the entry's number plus one, or is 0.
-    slots: Vec<u64>,
+    index: Index,
     /// Seeded at random, since clients choose the keys.
     hasher: foldhash::quality::RandomState,
 }
 
 impl<K, V> Default for Keyed<K, V> {
     fn default() -> Self {
-        Self { entries: Vec::new(), slots: vec![0; 16], hasher: Default::default() }
+        Self { entries: Vec::new(), index: Index::default(), hasher: Default::default() }
     }
 }
 
-impl<K: Copy + Eq + Hash, V: Default> Keyed<K, V> {
+impl<K: Copy + Eq + Hash, V> Keyed<K, V> {
     /// The number of the key's entry, which is made if it is new.
     #[inline]
-    pub(super) fn number(&mut self, key: K) -> usize {
+    pub(super) fn number(&mut self, key: K, new: impl FnOnce() -> V) -> usize {
         let hash = self.hash(&key);
-        let slot = match self.find(&key, hash) {
-            Ok(number) => return number,
-            Err(slot) => slot,
-        };
-        self.entries.push((key, V::default()));
-        self.slots[slot] = hash << 32 | self.entries.len() as u64;
-        if 3 * self.entries.len() > 2 * self.slots.len() {
-            self.reindex();
+        match self.find(&key, hash) {
+            Ok((_, number)) => number,
+            Err(slot) => {
+                self.index.put(slot, hash, self.entries.len() as u32);
+                self.entries.push((key, new()));
+                self.entries.len() - 1
+            }
         }
-        self.entries.len() - 1
-    }
-
-    pub(super) fn get(&self, key: &K) -> Option<&V> {
-        self.find_number(key).map(|number| &self.entries[number].1)
     }
 
     pub(super) fn find_number(&self, key: &K) -> Option<usize> {
-        self.find(key, self.hash(key)).ok()
+        self.find(key, self.hash(key)).ok().map(|(_, number)| number)
     }
 
-    /// The entry's number, or the empty slot where it belongs.
+    /// With a million keys, most of an addition's time is three cache misses in a row. This brings a batch's slots, its
+    /// entries and what `touch` reads beyond those into the cache. In each pass no load waits for another.
     #[inline]
-    fn find(&self, key: &K, hash: u64) -> Result<usize, usize> {
-        let mut slot = self.home(hash);
-        loop {
-            let held = self.slots[slot];
-            let Some(number) = (held as u32 as usize).checked_sub(1) else { return Err(slot) };
-            if held >> 32 == hash && self.entries[number].0 == *key {
-                return Ok(number);
-            }
-            slot = (slot + 1) & (self.slots.len() - 1);
-        }
-    }
-
-    /// Brings these keys' slots and entries into the cache. No load here decides a branch, so none waits for another.
-    #[inline]
-    pub(super) fn warm(&self, keys: impl Iterator<Item = K> + Clone) {
+    pub(super) fn warm(&self, keys: impl Iterator<Item = K>, touch: impl Fn(&V) -> u64) {
         let Some(last) = self.entries.len().checked_sub(1) else { return };
-        let homes = keys.map(|key| self.slots[self.home(self.hash(&key))]);
-        black_box(homes.clone().fold(0, |all, held| all ^ held));
-        for held in homes {
-            black_box(self.entries[(held as u32 as usize).wrapping_sub(1).min(last)].0);
+        let mut places = [0; WARM_BATCH];
+        let count = places.iter_mut().zip(keys).map(|(place, key)| *place = self.hash(&key)).count();
+        places[..count].iter_mut().for_each(|place| *place = self.index.peek(*place));
+        let entries = places[..count].iter().map(|number| &self.entries[(*number as usize).min(last)]);
+        entries.clone().for_each(|(key, _)| _ = black_box(*key));
+        black_box(entries.fold(0, |any, (_, value)| any | touch(value)));
+    }
+
+    /// The last entry takes its number.
+    pub(super) fn swap_remove(&mut self, number: usize) -> (K, V) {
+        let slot_of = |this: &Self, number: usize| {
+            let hash = this.hash(&this.entries[number].0);
+            let found = this.index.find(hash, |other| (other as usize == number).then_some(()));
+            (found.expect("every entry is in the index").0, hash)
+        };
+        let (last, (slot, _)) = (self.entries.len() - 1, slot_of(self, number));
+        self.index.remove(slot);
+        if number != last {
+            let (slot, hash) = slot_of(self, last);
+            self.index.put(slot, hash, number as u32);
         }
+        self.entries.swap_remove(number)
     }
 
-    /// To be called after entries have been removed.
-    #[cold]
-    pub(super) fn reindex(&mut self) {
-        self.slots = vec![0; (2 * self.entries.len()).next_power_of_two().max(16)];
-        for (number, (key, _)) in (1..).zip(&self.entries) {
-            let hash = self.hash(key);
-            if let Err(slot) = self.find(key, hash) {
-                self.slots[slot] = hash << 32 | number;
-            }
+    /// Keeps their order.
+    pub(super) fn retain(&mut self, mut keep: impl FnMut(&K, &V) -> bool) {
+        let (mut numbers, mut kept) = (Vec::with_capacity(self.entries.len()), 0);
+        self.entries.retain(|(key, value)| {
+            let stays = keep(key, value);
+            numbers.push(if stays { kept } else { u32::MAX });
+            kept += u32::from(stays);
+            stays
+        });
+        self.index.renumber(|number| Some(numbers[number as usize]).filter(|new| *new != u32::MAX));
+    }
+
+    /// Keeps its room, unless that is far more than it has used.
+    pub(super) fn clear(&mut self) {
+        if self.entries.capacity() > 16 * self.entries.len() {
+            *self = Self::default();
         }
+        self.entries.clear();
+        self.index.clear();
     }
 
-    #[inline]
-    fn hash(&self, key: &K) -> u64 {
-        self.hasher.hash_one(key) >> 32
+    #[inline(always)]
+    fn find(&self, key: &K, hash: u32) -> Result<(usize, usize), usize> {
+        self.index.find(hash, |number| (self.entries[number as usize].0 == *key).then_some(number as usize))
     }
 
-    #[inline]
-    fn home(&self, hash: u64) -> usize {
-        hash as usize & (self.slots.len() - 1)
+    #[inline(always)]
+    fn hash(&self, key: &K) -> u32 {
+        (self.hasher.hash_one(key) >> 32) as u32
     }
 }
+
+/// The most keys that are warmed at a time.
+pub(super) const WARM_BATCH: usize = 64;

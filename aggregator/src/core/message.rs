@@ -7,9 +7,11 @@ use whorl_schemas::wire::{Format, Message, WireError, WireEvent, decode};
 use whorl_schemas::{Event, Ja4};
 use whorl_snapshot::internal::{Pairing, Source};
 
+use super::dimension::Key;
 use super::sample::Candidate;
 use super::slice::Slice;
-use super::{Activity, ByAddress, ByJa4, ByNetwork, ByPairing, Dimension, KeyId};
+use super::tally::Tally;
+use super::{Activity, KeyId};
 
 const SLICES: Format = Format { name: "a message of slices", magic: *b"\xf7WSL", version: 1 };
 /// Comes first.
@@ -18,9 +20,17 @@ const SAMPLE: u8 = 2;
 const ACTIVITY: u8 = 3;
 /// Only checkpoints have these.
 const GAP: u8 = 4;
+/// Each of these is a run of slices, each after its key.
+pub(super) const FINGERPRINTS: u8 = 16;
+pub(super) const PAIRINGS: u8 = 17;
+pub(super) const ADDRESSES: u8 = 18;
+pub(super) const NETWORKS: u8 = 19;
+/// By address, and to be counted for the address's network too, which spares a third of the bytes.
+pub(super) const CLIENTS: u8 = 20;
 
 /// With the largest record on top, this stays under the 1 MB that a stock broker takes.
 const FULL_BYTES: usize = 512 << 10;
+const FULL_RUN_BYTES: usize = 64 << 10;
 
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub enum MessageError {
@@ -34,16 +44,28 @@ pub enum MessageError {
 pub(super) struct Writer<F> {
     key: KeyId,
     open: Option<Message>,
+    /// The tag and the slices of the next record.
+    run: (u8, Vec<u8>),
     emit: F,
 }
 
 impl<F: FnMut(Vec<u8>)> Writer<F> {
     pub(super) fn new(key: KeyId, emit: F) -> Self {
-        Self { key, open: None, emit }
+        Self { key, open: None, run: (0, Vec::new()), emit }
     }
 
-    pub(super) fn slice<D: Dimension>(&mut self, key: D::Key, minute: Minute, slice: &Slice) {
-        self.push(D::TAG, &(key, minute, slice));
+    #[inline]
+    pub(super) fn tally(&mut self, tag: u8, key: impl Key, tally: &Tally) {
+        tally.lists().for_each(|(kind, words)| {
+            for piece in Slice::pieces(words) {
+                if self.run.0 != tag || self.run.1.len() >= FULL_RUN_BYTES {
+                    self.end_run();
+                    self.run.0 = tag;
+                }
+                key.write(&mut self.run.1);
+                Slice::write(kind, piece, &mut self.run.1);
+            }
+        });
     }
 
     pub(super) fn sample(&mut self, candidate: &Candidate) {
@@ -56,19 +78,34 @@ impl<F: FnMut(Vec<u8>)> Writer<F> {
 
     /// Ends the last message with `activity`.
     pub(super) fn finish(mut self, activity: &Activity) {
+        self.end_run();
         if !activity.is_empty() {
             self.push(ACTIVITY, activity);
         }
         self.emit_open();
     }
 
+    fn end_run(&mut self) {
+        let (tag, mut run) = std::mem::take(&mut self.run);
+        if !run.is_empty() {
+            self.write(|message| message.push_bytes(tag, &run));
+        }
+        run.clear();
+        self.run.1 = run;
+    }
+
     fn push(&mut self, tag: u8, record: &impl serde::Serialize) {
+        self.end_run();
+        self.write(|message| message.push(tag, record));
+    }
+
+    fn write(&mut self, push: impl FnOnce(&mut Message)) {
         let message = self.open.get_or_insert_with(|| {
             let mut message = SLICES.begin();
             message.push(KEY_ID, &self.key);
             message
         });
-        message.push(tag, record);
+        push(message);
         if message.size() >= FULL_BYTES {
             self.emit_open();
         }
@@ -83,23 +120,23 @@ impl<F: FnMut(Vec<u8>)> Writer<F> {
 
 /// A whole message, read before any of it is used, so that a damaged one changes nothing.
 #[derive(Default)]
-pub(super) struct Contents {
-    pub(super) by_ja4: Vec<(Ja4, Minute, Slice)>,
-    pub(super) context: ContextSlices,
+pub(super) struct Contents<'a> {
+    pub(super) by_ja4: Vec<(Ja4, Slice<'a>)>,
+    pub(super) context: ContextSlices<'a>,
     pub(super) candidates: Vec<Candidate>,
     pub(super) gaps: Vec<(Option<Ja4>, Minute)>,
     pub(super) activity: Activity,
 }
 
 #[derive(Default)]
-pub(super) struct ContextSlices {
-    pub(super) pairings: Vec<(Pairing, Minute, Slice)>,
-    pub(super) addresses: Vec<(Source, Minute, Slice)>,
-    pub(super) networks: Vec<(Source, Minute, Slice)>,
+pub(super) struct ContextSlices<'a> {
+    pub(super) pairings: Vec<(Pairing, Slice<'a>)>,
+    pub(super) addresses: Vec<(Source, Slice<'a>)>,
+    pub(super) networks: Vec<(Source, Slice<'a>)>,
 }
 
-impl Contents {
-    pub(super) fn read(bytes: &[u8], expected: KeyId) -> Result<Self, MessageError> {
+impl<'a> Contents<'a> {
+    pub(super) fn read(bytes: &'a [u8], expected: KeyId) -> Result<Self, MessageError> {
         let mut records = SLICES.open(bytes)?;
         let Some((KEY_ID, record)) = records.next().transpose()? else { return Err(WireError::Damaged.into()) };
         let found = decode(record)?;
@@ -109,10 +146,16 @@ impl Contents {
         let mut contents = Self::default();
         for record in records {
             match record? {
-                (ByJa4::TAG, record) => contents.by_ja4.push(decode(record)?),
-                (ByPairing::TAG, record) => contents.context.pairings.push(decode(record)?),
-                (ByAddress::TAG, record) => contents.context.addresses.push(decode(record)?),
-                (ByNetwork::TAG, record) => contents.context.networks.push(decode(record)?),
+                (FINGERPRINTS, run) => read_run(run, &mut contents.by_ja4)?,
+                (PAIRINGS, run) => read_run(run, &mut contents.context.pairings)?,
+                (ADDRESSES, run) => read_run(run, &mut contents.context.addresses)?,
+                (NETWORKS, run) => read_run(run, &mut contents.context.networks)?,
+                (CLIENTS, run) => {
+                    let ContextSlices { addresses, networks, .. } = &mut contents.context;
+                    let first = addresses.len();
+                    read_run(run, addresses)?;
+                    networks.extend(addresses[first..].iter().map(|(address, slice)| (address.network(), *slice)));
+                }
                 (GAP, record) => contents.gaps.push(decode(record)?),
                 (ACTIVITY, record) => contents.activity = decode(record)?,
                 (SAMPLE, record) => {
@@ -125,4 +168,11 @@ impl Contents {
         }
         Ok(contents)
     }
+}
+
+fn read_run<'a, K: Key>(mut run: &'a [u8], slices: &mut Vec<(K, Slice<'a>)>) -> Result<(), WireError> {
+    while !run.is_empty() {
+        slices.push((K::read(&mut run).ok_or(WireError::Damaged)?, Slice::read(&mut run)?));
+    }
+    Ok(())
 }

@@ -34,6 +34,11 @@ impl Seen {
         is_new
     }
 
+    /// Oldest first, with when each was noted.
+    pub fn ids(&self) -> &VecDeque<(Timestamp, ChunkId)> {
+        &self.order
+    }
+
     /// Forgets the newest `count` chunks, which could not be stored after all.
     pub fn take_back(&mut self, count: usize) {
         for (_, id) in self.order.drain(self.order.len().saturating_sub(count)..) {

@@ -1,126 +1,93 @@
-//! What some events of one key in one minute add up to.
+//! A part of what the events of one key add up to, as it lies in a message. Slices merge in any order.
 
-use datasketches::hll::{HllSketch, HllType};
-use serde::de::Error;
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use whorl_schemas::span::Minute;
+use whorl_schemas::wire::WireError;
 
-use super::{Counters, Load, Observation, ValueHash};
+use super::sighting::{Count, Sighting, minute_of};
 
-/// Distinct counts are exact up to this. It is part of what a sketch means: one exists only for more values.
-pub(super) const EXACT_UP_TO: usize = 128;
-/// 4,096 registers, for a standard error of 1.6%.
-pub(super) const LG_K: u8 = 12;
+/// After the key, two bytes hold a slice's kind over its number of words.
+const LENGTH_BITS: u32 = 13;
+/// A whole number of sightings.
+const MAX_WORDS: usize = (1 << LENGTH_BITS) - 2;
 
-/// Up to here, the observations themselves take less room than their sum.
-const LISTED_UP_TO: usize = 8;
-
-#[derive(Debug, Serialize, Deserialize)]
-pub(super) enum Slice {
-    One(Observation),
-    Listed(Vec<Observation>),
-    Summed(Box<Summed>),
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Kind {
+    Sightings,
+    Counts,
+    /// Of one of the three values.
+    Marks(u8),
 }
 
-#[derive(Debug, Default, Serialize, Deserialize)]
-pub(super) struct Summed {
-    pub(super) counters: Counters,
-    pub(super) sets: [Set; 3],
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Slice<'a> {
+    pub(super) kind: Kind,
+    words: &'a [[u8; 8]],
 }
 
-#[derive(Debug, Serialize, Deserialize)]
-pub(super) enum Set {
-    Exact(Vec<ValueHash>),
-    Sketch(#[serde(serialize_with = "write_sketch", deserialize_with = "read_sketch")] HllSketch),
-}
-
-impl Slice {
+impl<'a> Slice<'a> {
+    /// Takes one from the front of `bytes`.
     #[inline]
-    pub(super) fn add(&mut self, observation: Observation) {
-        match self {
-            Self::Summed(summed) => summed.add(&observation),
-            Self::One(first) => *self = Self::Listed(vec![*first, observation]),
-            Self::Listed(listed) if listed.len() < LISTED_UP_TO => listed.push(observation),
-            Self::Listed(listed) => {
-                let mut summed = Box::<Summed>::default();
-                listed.iter().chain([&observation]).for_each(|observation| summed.add(observation));
-                *self = Self::Summed(summed);
-            }
-        }
-    }
-
-    #[inline]
-    pub(super) fn load(&self) -> Load {
-        let observations = match self {
-            Self::One(observation) => std::slice::from_ref(observation),
-            Self::Listed(listed) => listed,
-            Self::Summed(summed) => return Load::of_sum(&summed.counters),
+    pub(super) fn read(bytes: &mut &'a [u8]) -> Result<Self, WireError> {
+        let (head, rest) = bytes.split_first_chunk().ok_or(WireError::Damaged)?;
+        let head = usize::from(u16::from_le_bytes(*head));
+        let length = head % (1 << LENGTH_BITS);
+        let kind = match head >> LENGTH_BITS {
+            0 if length.is_multiple_of(3) => Kind::Sightings,
+            1 => Kind::Counts,
+            kind @ 2..=4 => Kind::Marks(kind as u8 - 2),
+            _ => return Err(WireError::Damaged),
         };
-        let mut load = Load::default();
-        observations.iter().for_each(|it| load.add(Load::of_one(it.weight, &it.facts)));
-        load
+        let (words, rest) = rest.split_at_checked(8 * length).filter(|_| length > 0).ok_or(WireError::Damaged)?;
+        *bytes = rest;
+        Ok(Self { kind, words: words.as_chunks().0 })
     }
-}
 
-impl Summed {
+    /// In pieces that [`Self::write`] takes.
     #[inline]
-    fn add(&mut self, observation: &Observation) {
-        self.counters.add(observation);
-        for (set, value) in self.sets.iter_mut().zip(observation.values) {
-            if let Some(value) = value {
-                set.insert(value);
-            }
+    pub(super) fn pieces(words: &[u64]) -> impl Iterator<Item = &[u64]> {
+        words.chunks(MAX_WORDS)
+    }
+
+    #[inline]
+    pub(super) fn write(kind: Kind, words: &[u64], bytes: &mut Vec<u8>) {
+        let kind = match kind {
+            Kind::Sightings => 0,
+            Kind::Counts => 1,
+            Kind::Marks(index) => 2 + u16::from(index),
+        };
+        bytes.extend_from_slice(&(kind << LENGTH_BITS | words.len() as u16).to_le_bytes());
+        bytes.extend(words.iter().flat_map(|word| word.to_le_bytes()));
+    }
+
+    #[inline]
+    pub(super) fn words(self) -> impl Iterator<Item = u64> {
+        self.words.iter().map(|word| u64::from_le_bytes(*word))
+    }
+
+    /// Only for that kind.
+    #[inline]
+    pub(super) fn sightings(self) -> impl Iterator<Item = Sighting> {
+        self.words.as_chunks().0.iter().map(|words| Sighting(words.map(u64::from_le_bytes)))
+    }
+
+    #[inline]
+    pub(super) fn counts(self, mut each: impl FnMut(Count)) {
+        match self.kind {
+            Kind::Sightings => self.sightings().for_each(|sighting| each(sighting.count())),
+            Kind::Counts => self.words().map(Count::of_word).for_each(each),
+            Kind::Marks(_) => {}
         }
     }
-}
 
-impl Default for Set {
-    fn default() -> Self {
-        Self::Exact(Vec::new())
-    }
-}
-
-impl Set {
+    /// Cuts it wherever the class of its minutes changes.
     #[inline]
-    fn insert(&mut self, value: ValueHash) {
-        match self {
-            Self::Sketch(sketch) => sketch.update(value.bits()),
-            Self::Exact(values) if values.contains(&value) => {}
-            Self::Exact(values) if values.len() < EXACT_UP_TO => values.push(value),
-            Self::Exact(values) => {
-                let mut sketch = HllSketch::new(LG_K, HllType::Hll8).expect("LG_K is in range");
-                values.iter().chain([&value]).for_each(|value| sketch.update(value.bits()));
-                *self = Self::Sketch(sketch);
-            }
-        }
-    }
-}
-
-fn write_sketch<S: Serializer>(sketch: &HllSketch, serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.serialize_bytes(&sketch.serialize())
-}
-
-fn read_sketch<'de, D: Deserializer<'de>>(deserializer: D) -> Result<HllSketch, D::Error> {
-    let bytes = <&[u8]>::deserialize(deserializer)?;
-    let sketch = HllSketch::deserialize(bytes).map_err(D::Error::custom)?;
-    // The library takes a sparse sketch with an empty entry, and then writes one that it cannot read.
-    if bytes.len() < 1 << LG_K {
-        HllSketch::deserialize(&sketch.serialize()).map_err(D::Error::custom)?;
-    }
-    // Merging a coarser sketch would coarsen the window's.
-    if sketch.lg_config_k() == LG_K { Ok(sketch) } else { Err(D::Error::custom("a sketch of another size")) }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_sketch_with_an_empty_entry_is_refused() {
-        let mut sketch = HllSketch::new(LG_K, HllType::Hll8).unwrap();
-        (0..200u64).for_each(|value| sketch.update(value));
-        let mut bytes = postcard::to_stdvec(&Set::Sketch(sketch)).unwrap();
-        assert!(postcard::from_bytes::<Set>(&bytes).is_ok());
-        *bytes.last_chunk_mut().unwrap() = [0; 4];
-        assert!(postcard::from_bytes::<Set>(&bytes).is_err());
+    pub(super) fn runs<C: PartialEq>(mut self, class: impl Fn(Minute) -> C) -> impl Iterator<Item = (C, Self)> {
+        let step = if self.kind == Kind::Sightings { 3 } else { 1 };
+        std::iter::from_fn(move || {
+            let mut classes = self.words.iter().step_by(step).map(|word| class(minute_of(u64::from_le_bytes(*word))));
+            let first = classes.next()?;
+            let length = step * (1 + classes.take_while(|next| *next == first).count());
+            Some((first, Self { words: self.words.split_off(..length)?, ..self }))
+        })
     }
 }

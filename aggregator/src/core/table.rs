@@ -1,22 +1,36 @@
 use serde::{Deserialize, Serialize};
 use whorl_schemas::span::Minute;
-use whorl_snapshot::internal::Totals;
+use whorl_snapshot::internal::{Rows, Totals};
 
-use super::keyed::Keyed;
-use super::slice::Slice;
+use super::keyed::{Keyed, WARM_BATCH};
+use super::log::Scratch;
+use super::message::Writer;
+use super::sighting::{Count, minute_of};
+use super::slice::{Kind, Slice};
 use super::tally::Tally;
-use super::{Counters, Dimension, Load, Observation};
+use super::{Dimension, Sighting};
 
 /// All keys of one dimension, over whichever minutes have been added and not yet expired.
 pub struct Table<D: Dimension> {
-    tallies: Keyed<D::Key, Tally>,
-    /// For each tally, whether its row is out of date.
+    entries: Keyed<D::Key, Entry>,
+    /// For each entry, whether its row is out of date.
     changed: Vec<bool>,
-    /// For each tally, the last minute of which it may lack requests, if that has not expired.
-    gaps: Vec<Minute>,
+    /// The keys that had a row, and have been forgotten since.
+    gone: Vec<D::Key>,
     /// The last minute of any key that was shed. Whichever key is added after that may be one of those.
     shed_through: Minute,
-    rows: Vec<(D::Key, Totals)>,
+    scratch: Scratch,
+}
+
+/// The small fields spare a visit to the tally's own memory, when all keys are gone through.
+struct Entry {
+    tally: Tally,
+    oldest: Minute,
+    /// Up to `u32::MAX`.
+    reqs: u32,
+    /// The last minute of which it may lack requests, if that has not expired.
+    gap: Minute,
+    has_row: bool,
 }
 
 const NO_GAP: Minute = Minute(0);
@@ -37,72 +51,99 @@ impl Shed {
 
 impl<D: Dimension> Default for Table<D> {
     fn default() -> Self {
-        Self {
-            tallies: Keyed::default(),
-            changed: Vec::new(),
-            gaps: Vec::new(),
-            shed_through: NO_GAP,
-            rows: Vec::new(),
-        }
+        let (entries, scratch) = Default::default();
+        Self { entries, changed: Vec::new(), gone: Vec::new(), shed_through: NO_GAP, scratch }
     }
 }
 
 impl<D: Dimension> Table<D> {
-    #[inline]
-    pub fn add(&mut self, key: D::Key, minute: Minute, observation: &Observation) {
-        self.tally(key).add(minute, observation);
+    /// One that spends some memory to save time.
+    pub fn roomy() -> Self {
+        Self { scratch: Scratch::roomy(), ..Self::default() }
     }
 
-    pub(super) fn merge(&mut self, key: D::Key, minute: Minute, slice: &Slice) {
-        self.tally(key).merge(minute, slice);
+    pub fn add(&mut self, sightings: &[(D::Key, Sighting)]) {
+        for batch in sightings.chunks(WARM_BATCH) {
+            self.warm(batch.iter().map(|(key, _)| *key));
+            for (key, sighting) in batch {
+                let (tally, scratch) = self.tally(*key, sighting.minute(), sighting.count().weight);
+                tally.add(*sighting, scratch);
+            }
+        }
+    }
+
+    /// Leaves out the minutes before `oldest`.
+    pub(super) fn merge(&mut self, slices: &[(D::Key, Slice<'_>)], oldest: Minute) {
+        for batch in slices.chunks(WARM_BATCH) {
+            self.warm(batch.iter().map(|(key, _)| *key));
+            for (key, slice) in batch {
+                let runs = slice.runs(|minute| minute >= oldest);
+                runs.filter(|(is_inside, _)| *is_inside).for_each(|(_, run)| self.merge_one(*key, run));
+            }
+        }
+    }
+
+    #[inline]
+    pub(super) fn merge_one(&mut self, key: D::Key, slice: Slice<'_>) {
+        let step = if slice.kind == Kind::Sightings { 3 } else { 1 };
+        let (oldest, mut reqs) = (slice.words().step_by(step).min().map_or(Minute(0), minute_of), 0);
+        slice.counts(|count| reqs += count.weight);
+        let (tally, scratch) = self.tally(key, oldest, reqs);
+        tally.merge(slice, scratch);
+    }
+
+    pub(super) fn merge_table(&mut self, other: Self) {
+        for (key, entry) in other.entries.entries {
+            let (tally, scratch) = self.tally(key, entry.oldest, entry.reqs.into());
+            tally.merge_tally(&entry.tally, scratch);
+        }
     }
 
     /// Makes the next few dozen additions quicker, if they are for these keys.
     #[inline]
-    pub fn warm(&self, keys: impl Iterator<Item = D::Key> + Clone) {
-        self.tallies.warm(keys);
+    pub(super) fn warm(&self, keys: impl Iterator<Item = D::Key>) {
+        self.entries.warm(keys, |entry| u64::from(entry.reqs) | entry.tally.last_word());
     }
 
-    #[inline]
-    fn tally(&mut self, key: D::Key) -> &mut Tally {
-        let number = self.tallies.number(key);
+    /// For adding `reqs` requests, from the minute `oldest` on.
+    #[inline(always)]
+    fn tally(&mut self, key: D::Key, oldest: Minute, reqs: u64) -> (&mut Tally, &mut Scratch) {
+        let new = || Entry { tally: Tally::default(), oldest, reqs: 0, gap: self.shed_through, has_row: false };
+        let number = self.entries.number(key, new);
         match self.changed.get_mut(number) {
             Some(changed) => *changed = true,
-            None => {
-                self.changed.push(true);
-                self.gaps.push(self.shed_through);
-            }
+            None => self.changed.push(true),
         }
-        &mut self.tallies.entries[number].1
+        let entry = &mut self.entries.entries[number].1;
+        (entry.oldest, entry.reqs) = (entry.oldest.min(oldest), capped(u64::from(entry.reqs) + reqs));
+        (&mut entry.tally, &mut self.scratch)
     }
 
     pub fn keys(&self) -> usize {
-        self.tallies.entries.len()
+        self.entries.entries.len()
     }
 
     /// Forgets the minutes before `oldest`, and the keys that had no others.
     pub fn expire(&mut self, oldest: Minute) {
-        let tallies = &mut self.tallies.entries;
-        let before = tallies.len();
-        // From the back, so that the tally which fills a gap has been dealt with already.
-        for number in (0..before).rev() {
-            if self.gaps[number] != NO_GAP && self.gaps[number] < oldest {
-                (self.gaps[number], self.changed[number]) = (NO_GAP, true);
+        // From the back, so that the entry which fills a hole has been dealt with already.
+        for number in (0..self.keys()).rev() {
+            let entry = &mut self.entries.entries[number].1;
+            if entry.gap != NO_GAP && entry.gap < oldest {
+                (entry.gap, self.changed[number]) = (NO_GAP, true);
             }
-            if tallies[number].1.expire(oldest) {
-                self.changed[number] = true;
-                if tallies[number].1.is_empty() {
-                    tallies.swap_remove(number);
-                    self.gaps.swap_remove(number);
-                    self.changed.pop();
-                }
+            if entry.oldest >= oldest {
+                continue;
+            }
+            if let Some(left) = entry.tally.expire(oldest) {
+                (entry.oldest, entry.reqs, self.changed[number]) = (left, capped(entry.tally.reqs()), true);
+            } else {
+                let (key, entry) = self.entries.swap_remove(number);
+                self.changed.swap_remove(number);
+                self.gone.extend(entry.has_row.then_some(key));
             }
         }
         if self.shed_through < oldest {
             self.shed_through = NO_GAP;
-        }
-        if tallies.len() < before {
-            self.tallies.reindex();
         }
     }
 
@@ -112,103 +153,113 @@ impl<D: Dimension> Table<D> {
         if self.keys() > most { self.keep_busiest(most - most / 4) } else { Shed::default() }
     }
 
-    /// Among equals the older stay, so that a flood of one-offs mostly displaces itself.
     #[cold]
     fn keep_busiest(&mut self, count: usize) -> Shed {
-        let reqs = |(_, tally): &(D::Key, Tally)| {
-            let mut sum = Load::default();
-            tally.loads(|_, load| sum.add(load));
-            sum.reqs
-        };
-        let all: Vec<u64> = self.tallies.entries.iter().map(reqs).collect();
-        let bar = *all.clone().select_nth_unstable_by(count, |a, b| b.cmp(a)).1;
-        let mut room_at_bar = count - all.iter().filter(|reqs| **reqs > bar).count();
-        let (mut shed, mut kept) = (Shed::default(), 0);
-        for (number, requests) in all.into_iter().enumerate() {
-            if requests > bar || requests == bar && room_at_bar > 0 {
-                room_at_bar -= usize::from(requests == bar);
-                self.tallies.entries.swap(kept, number);
-                self.gaps[kept] = self.gaps[number];
-                kept += 1;
+        let (mut shed, mut busiest) = (Shed::default(), self.busiest(count));
+        let mut was_changed = std::mem::take(&mut self.changed).into_iter();
+        self.entries.retain(|key, entry| {
+            let (stays, is_changed) = (busiest.takes(entry.reqs), was_changed.next());
+            if stays {
+                self.changed.extend(is_changed);
             } else {
-                self.tallies.entries[number].1.loads(|minute, _| self.shed_through = self.shed_through.max(minute));
-                shed.add(Shed { keys: 1, requests });
+                entry.tally.counts(|count| self.shed_through = self.shed_through.max(count.minute));
+                shed.add(Shed { keys: 1, requests: entry.tally.reqs() });
+                self.gone.extend(entry.has_row.then_some(*key));
             }
-        }
-        self.tallies.entries.truncate(count);
-        self.tallies.reindex();
-        self.gaps.truncate(count);
-        self.changed = vec![true; count];
+            stays
+        });
         shed
     }
 
-    /// Each key's totals. Only those that changed since the last call are worked out again.
-    pub fn rows(&mut self) -> &[(D::Key, Totals)] {
-        let mut scratch = Vec::new();
-        self.rows.truncate(self.tallies.entries.len());
-        for (index, changed) in self.changed.iter_mut().enumerate().filter(|(_, changed)| **changed) {
-            let (key, tally) = &mut self.tallies.entries[index];
-            let row = (*key, Totals { partial: self.gaps[index] != NO_GAP, ..tally.totals(&mut scratch) });
-            match self.rows.get_mut(index) {
-                Some(old) => *old = row,
-                None => self.rows.push(row),
+    /// `count` is below the number of keys.
+    fn busiest(&self, count: usize) -> Busiest {
+        let mut all: Vec<_> = self.entries.entries.iter().map(|(_, entry)| entry.reqs).collect();
+        let (above, &mut bar, _) = all.select_nth_unstable_by(count, |a, b| b.cmp(a));
+        Busiest { bar, room_at_bar: above.iter().filter(|reqs| **reqs == bar).count() }
+    }
+
+    /// About how many rows [`Self::changes`] would write.
+    pub(super) fn changed(&self) -> usize {
+        self.gone.len() + self.changed.iter().filter(|changed| **changed).count()
+    }
+
+    /// Writes the rows that have changed, come or gone since the last call.
+    pub fn changes(&mut self, rows: &mut Rows) {
+        if self.changed() == 0 {
+            return;
+        }
+        std::mem::take(&mut self.gone).into_iter().for_each(|key| D::write_row(rows, key, &Totals::default()));
+        let mut busiest = (self.keys() > D::MAX_ROWS).then(|| self.busiest(D::MAX_ROWS));
+        for (changed, (key, entry)) in self.changed.iter_mut().zip(&mut self.entries.entries) {
+            let has_room = busiest.as_mut().is_none_or(|busiest| busiest.takes(entry.reqs));
+            let is_changed = std::mem::take(changed);
+            if !is_changed && (D::MAX_ROWS == usize::MAX || has_room == entry.has_row) {
+                continue;
             }
-            *changed = false;
+            let totals = has_room.then(|| entry.tally.totals(&mut self.scratch, true)).filter(D::deserves_row);
+            if std::mem::replace(&mut entry.has_row, totals.is_some()) || totals.is_some() {
+                let totals = totals.map(|totals| Totals { partial: entry.gap != NO_GAP, ..totals });
+                D::write_row(rows, *key, &totals.unwrap_or_default());
+            }
         }
-        &self.rows
-    }
-
-    /// What [`Self::rows`] last returned.
-    pub(super) fn last_rows(&self) -> &[(D::Key, Totals)] {
-        &self.rows
-    }
-
-    pub(super) fn loads(&self, key: &D::Key, each: impl FnMut(Minute, Load)) {
-        if let Some(tally) = self.tallies.get(key) {
-            tally.loads(each);
-        }
-    }
-
-    /// Each key's load before the minute `split`, and from it on.
-    pub(super) fn split_loads(&self, split: Minute) -> impl Iterator<Item = (D::Key, [Load; 2])> {
-        self.tallies.entries.iter().map(move |(key, tally)| {
-            let mut parts = [Load::default(); 2];
-            tally.loads(|minute, load| parts[usize::from(minute >= split)].add(load));
-            (*key, parts)
-        })
     }
 
     /// Each key's totals, with each tally's memory released as soon as it has given them.
-    pub fn into_rows(self) -> impl Iterator<Item = (D::Key, Totals)> {
-        let mut scratch = Vec::new();
-        self.tallies.entries.into_iter().map(move |(key, mut tally)| (key, tally.totals(&mut scratch)))
+    pub fn into_rows(mut self) -> impl Iterator<Item = (D::Key, Totals)> {
+        let entries = self.entries.entries.into_iter();
+        entries.map(move |(key, mut entry)| (key, entry.tally.totals(&mut self.scratch, false)))
     }
 
-    /// The keys that were seen in one minute, with their counters for it.
-    pub fn minute(&self, minute: Minute) -> impl Iterator<Item = (D::Key, Counters)> {
-        let counters =
-            self.tallies.entries.iter().map(move |(key, tally)| (*key, tally.counters(|other| other == minute)));
-        counters.filter(|(_, counters)| counters.reqs > 0)
+    /// Hands over parts that add up to each minute's requests of one key.
+    pub(super) fn counts(&self, key: &D::Key, each: impl FnMut(Count)) {
+        if let Some(number) = self.entries.find_number(key) {
+            self.entries.entries[number].1.tally.counts(each);
+        }
+    }
+
+    pub(super) fn tallies(&self) -> impl Iterator<Item = (D::Key, &Tally)> {
+        self.entries.entries.iter().map(|(key, entry)| (*key, &entry.tally))
     }
 
     /// The keys that may lack requests, each with the last such minute. `None` stands for those still to come.
     pub(super) fn gaps(&self) -> impl Iterator<Item = (Option<D::Key>, Minute)> {
-        let of_keys = self.tallies.entries.iter().map(|(key, _)| Some(*key)).zip(self.gaps.iter().copied());
+        let of_keys = self.entries.entries.iter().map(|(key, entry)| (Some(*key), entry.gap));
         of_keys.chain([(None, self.shed_through)]).filter(|(_, through)| *through != NO_GAP)
     }
 
     /// Takes back one of [`Self::gaps`], after the slices.
     pub(super) fn restore_gap(&mut self, key: Option<D::Key>, through: Minute) {
-        match key.map(|key| self.tallies.find_number(&key)) {
+        match key.map(|key| self.entries.find_number(&key)) {
             None => self.shed_through = through,
-            Some(Some(number)) => (self.gaps[number], self.changed[number]) = (through, true),
+            Some(Some(number)) => (self.entries.entries[number].1.gap, self.changed[number]) = (through, true),
             Some(None) => {}
         }
     }
 
-    /// Hands over slices that merge back into an equal table.
-    pub(super) fn slices(&self, mut each: impl FnMut(D::Key, Minute, &Slice)) {
-        self.tallies.entries.iter().for_each(|(key, tally)| tally.slices(|minute, slice| each(*key, minute, slice)));
+    /// Writes slices that merge back into an equal table.
+    pub(super) fn dump(&self, tag: u8, writer: &mut Writer<impl FnMut(Vec<u8>)>) {
+        self.tallies().for_each(|(key, tally)| writer.tally(tag, key, tally));
+    }
+}
+
+#[inline(always)]
+fn capped(reqs: u64) -> u32 {
+    reqs.try_into().unwrap_or(u32::MAX)
+}
+
+/// Picks the busiest keys as they are gone through. Among equals the earlier win, which are mostly the older, so that a
+/// flood of one-offs displaces itself.
+struct Busiest {
+    bar: u32,
+    room_at_bar: usize,
+}
+
+impl Busiest {
+    #[inline]
+    fn takes(&mut self, reqs: u32) -> bool {
+        let at_bar = reqs == self.bar && self.room_at_bar > 0;
+        self.room_at_bar -= usize::from(at_bar);
+        reqs > self.bar || at_bar
     }
 }
 
@@ -217,17 +268,15 @@ mod tests {
     use whorl_snapshot::internal::Source;
 
     use super::*;
-    use crate::core::ByAddress;
+    use crate::core::{ByAddress, Facts};
 
     #[test]
     fn a_key_is_partial_only_while_what_was_shed_before_it_is_in_the_window() {
         let mut table = Table::<ByAddress>::default();
-        let add = |table: &mut Table<_>, key, minute, weight| {
-            table.add(Source(key), Minute(minute), &Observation { values: [None; 3], facts: [None; 6], weight });
+        let add = |table: &mut Table<ByAddress>, key, minute, weight| {
+            table.add(&[(Source(key), Sighting::new(Minute(minute), [None; 3], Facts::default(), weight))]);
         };
-        let partial = |table: &mut Table<ByAddress>| {
-            table.rows().iter().filter(|it| it.1.partial).map(|it| it.0.0).collect::<Vec<_>>()
-        };
+        let partial = |table: &mut Table<ByAddress>| table.gaps().filter_map(|it| Some(it.0?.0)).collect::<Vec<_>>();
         [(1, 20, 5), (2, 10, 1), (3, 11, 1), (4, 12, 1), (5, 20, 2)]
             .into_iter()
             .for_each(|it| add(&mut table, it.0, it.1, it.2));

@@ -1,216 +1,240 @@
-//! One key's part of the window. Most keys are rare, so its form follows how much it has seen.
+//! What the events of one key add up to. Most keys are rare, so its form follows how much it has seen.
 
 use whorl_schemas::span::Minute;
 use whorl_snapshot::internal::Totals;
 
+use super::Counters;
 use super::distinct::Distinct;
-use super::slice::{EXACT_UP_TO, Slice, Summed};
-use super::{Counters, Load, Observation, ValueHash};
+use super::log::{Log, Scratch};
+use super::sighting::{Count, Sighting, minute_of};
+use super::slice::{Kind, Slice};
+
+/// Sightings wait until there are so many. The sums are a dozen cache misses away, which they then share.
+const BATCH: usize = 48;
 
 pub(super) enum Tally {
     Once(Sighting),
-    /// At most [`EXACT_UP_TO`], so their values never need a sketch.
-    Rare(Vec<Sighting>),
-    Busy(Box<Busy>),
-}
-
-/// An [`Observation`] and its minute, laid out flat to fit in 40 bytes.
-#[derive(Clone, Copy)]
-pub(super) struct Sighting {
-    minute: Minute,
-    values: [Option<ValueHash>; 3],
-    facts: [Option<bool>; 6],
-    weight: u32,
+    Many { waiting: Vec<[u64; 3]>, sums: Option<Box<Sums>> },
 }
 
 #[derive(Default)]
-pub(super) struct Busy {
-    /// Not yet in the fields below. Those are a dozen cache misses away, which a batch shares and overlaps.
-    waiting: Vec<Sighting>,
-    /// By minute. Every minute that `distinct` knows is here.
-    counters: Vec<(Minute, Counters)>,
+pub(super) struct Sums {
+    counts: Log,
+    /// Of all of `counts`.
+    total: Counters,
     distinct: [Distinct; 3],
 }
 
-const _: () = assert!(size_of::<Tally>() <= 40);
+const _: () = assert!(size_of::<Tally>() <= 32);
 
 impl Default for Tally {
     fn default() -> Self {
-        Self::Rare(Vec::new())
+        Self::Many { waiting: Vec::new(), sums: None }
     }
 }
 
 impl Tally {
     #[inline]
-    pub(super) fn add(&mut self, minute: Minute, observation: &Observation) {
-        let Observation { values, facts, weight } = *observation;
-        let sighting = Sighting { minute, values, facts, weight };
+    pub(super) fn add(&mut self, sighting: Sighting, scratch: &mut Scratch) {
         match self {
-            Self::Once(first) => *self = Self::Rare(vec![*first, sighting]),
-            Self::Rare(sightings) if sightings.is_empty() => *self = Self::Once(sighting),
-            Self::Rare(sightings) if sightings.len() < EXACT_UP_TO => {
-                // Doubling would leave a third of the window's largest part empty.
-                if sightings.len() == sightings.capacity() {
-                    sightings.reserve_exact(2 + sightings.len() / 4);
+            Self::Many { waiting, .. } if waiting.len() < waiting.capacity() => waiting.push(sighting.0),
+            Self::Many { waiting, sums: None } if waiting.is_empty() => *self = Self::Once(sighting),
+            _ => self.make_room_for(sighting, scratch),
+        }
+    }
+
+    #[inline(never)]
+    fn make_room_for(&mut self, sighting: Sighting, scratch: &mut Scratch) {
+        match self {
+            Self::Once(first) => *self = Self::Many { waiting: vec![first.0, sighting.0], sums: None },
+            Self::Many { waiting, sums } => {
+                if waiting.len() >= BATCH {
+                    sums.get_or_insert_default().take(waiting, scratch);
+                } else {
+                    waiting.reserve_exact((2 + waiting.len() / 2).min(BATCH - waiting.len()));
                 }
-                sightings.push(sighting);
-            }
-            _ => self.busy().add(sighting),
-        }
-    }
-
-    pub(super) fn merge(&mut self, minute: Minute, slice: &Slice) {
-        match slice {
-            Slice::One(observation) => self.add(minute, observation),
-            Slice::Listed(listed) => listed.iter().for_each(|observation| self.add(minute, observation)),
-            Slice::Summed(summed) => {
-                let busy = self.busy();
-                busy.counters_mut(minute).merge(&summed.counters);
-                busy.distinct.iter_mut().zip(&summed.sets).for_each(|(distinct, set)| distinct.merge(minute, set));
+                waiting.push(sighting.0);
             }
         }
     }
 
     #[inline]
-    fn busy(&mut self) -> &mut Busy {
-        if !matches!(self, Self::Busy(_)) {
-            *self = Self::Busy(Box::new(Busy { waiting: self.sightings().into(), ..Busy::default() }));
+    pub(super) fn merge(&mut self, slice: Slice<'_>, scratch: &mut Scratch) {
+        if slice.kind == Kind::Sightings {
+            return slice.sightings().for_each(|sighting| self.add(sighting, scratch));
         }
-        let Self::Busy(busy) = self else { unreachable!("it was made busy above") };
-        busy
+        scratch.words.clear();
+        scratch.words.extend(slice.words());
+        self.add_words(slice.kind, scratch);
     }
 
-    fn sightings(&self) -> &[Sighting] {
-        match self {
-            Self::Once(sighting) => std::slice::from_ref(sighting),
-            Self::Rare(sightings) => sightings,
-            Self::Busy(busy) => &busy.waiting,
+    pub(super) fn merge_tally(&mut self, other: &Self, scratch: &mut Scratch) {
+        other.sightings().for_each(|sighting| self.add(sighting, scratch));
+        for (kind, words) in other.lists().skip(1).filter(|(_, words)| !words.is_empty()) {
+            scratch.words.clear();
+            scratch.words.extend_from_slice(words);
+            self.add_words(kind, scratch);
         }
     }
 
-    /// Forgets the minutes before `oldest`, and says whether there were any.
-    pub(super) fn expire(&mut self, oldest: Minute) -> bool {
-        let is_stale = self.sightings().iter().any(|sighting| sighting.minute < oldest)
-            || matches!(self, Self::Busy(busy) if busy.counters.first().is_some_and(|(minute, _)| *minute < oldest));
-        match self {
-            _ if !is_stale => {}
-            Self::Once(_) => *self = Self::default(),
-            Self::Rare(sightings) => sightings.retain(|sighting| sighting.minute >= oldest),
-            Self::Busy(busy) => {
-                busy.settle();
-                busy.counters.retain(|(minute, _)| *minute >= oldest);
-                busy.distinct.iter_mut().for_each(|distinct| distinct.expire(oldest));
-            }
+    /// Adds the counts or marks in `scratch.words`.
+    fn add_words(&mut self, kind: Kind, scratch: &mut Scratch) {
+        if let Self::Once(first) = self {
+            *self = Self::Many { waiting: vec![first.0], sums: None };
         }
-        is_stale
-    }
-
-    pub(super) fn is_empty(&self) -> bool {
-        self.sightings().is_empty() && !matches!(self, Self::Busy(busy) if !busy.counters.is_empty())
-    }
-
-    /// The sum of the minutes for which `wanted` holds.
-    pub(super) fn counters(&self, wanted: impl Fn(Minute) -> bool) -> Counters {
-        let mut sum = Counters::default();
-        if let Self::Busy(busy) = self {
-            busy.counters.iter().filter(|(minute, _)| wanted(*minute)).for_each(|(_, counters)| sum.merge(counters));
+        let Self::Many { sums, .. } = self else { unreachable!("it was made so above") };
+        match kind {
+            Kind::Marks(index) => sums.get_or_insert_default().distinct[usize::from(index)].add(scratch),
+            _ => sums.get_or_insert_default().add_counts(scratch),
         }
-        let sightings = self.sightings().iter().filter(|sighting| wanted(sighting.minute));
-        sightings.for_each(|sighting| sum.add(&sighting.observation()));
-        sum
     }
 
-    /// Hands over parts that add up to each minute's load.
     #[inline]
-    pub(super) fn loads(&self, mut each: impl FnMut(Minute, Load)) {
-        if let Self::Busy(busy) = self {
-            busy.counters.iter().for_each(|(minute, counters)| each(*minute, Load::of_sum(counters)));
+    fn parts(&self) -> (&[[u64; 3]], Option<&Sums>) {
+        match self {
+            Self::Once(sighting) => (std::slice::from_ref(&sighting.0), None),
+            Self::Many { waiting, sums } => (waiting, sums.as_deref()),
         }
-        self.sightings().iter().for_each(|it| each(it.minute, Load::of_one(it.weight, &it.facts)));
     }
 
-    /// `scratch` is only room to work in.
-    pub(super) fn totals(&mut self, scratch: &mut Vec<ValueHash>) -> Totals {
-        if let Self::Busy(busy) = self {
-            busy.settle();
-        }
-        let Counters { reqs, held, known } = self.counters(|_| true);
-        let distinct = std::array::from_fn(|index| match self {
-            Self::Busy(busy) => busy.distinct[index].count(),
-            Self::Once(sighting) => sighting.values[index].is_some().into(),
-            Self::Rare(sightings) => {
-                scratch.clear();
-                scratch.extend(sightings.iter().filter_map(|sighting| sighting.values[index]));
-                scratch.sort_unstable();
-                scratch.dedup();
-                scratch.len() as u32
-            }
+    /// Reading it brings the place of the next sighting into the cache.
+    #[inline(always)]
+    pub(super) fn last_word(&self) -> u64 {
+        self.parts().0.last().map_or(0, |words| words[2])
+    }
+
+    #[inline]
+    fn sightings(&self) -> impl Iterator<Item = Sighting> {
+        self.parts().0.iter().copied().map(Sighting)
+    }
+
+    /// The words of slices that merge back into an equal tally. Its sightings come first.
+    #[inline]
+    pub(super) fn lists(&self) -> impl Iterator<Item = (Kind, &[u64])> {
+        let (sightings, sums) = self.parts();
+        let of_sums = sums.into_iter().flat_map(|sums| {
+            let marks = (0..).zip(&sums.distinct).map(|(index, distinct)| (Kind::Marks(index), distinct.marks()));
+            [(Kind::Counts, sums.counts.words())].into_iter().chain(marks)
         });
-        Totals {
-            reqs,
-            distinct,
-            ratios: std::array::from_fn(|index| Totals::ratio(held[index], known[index])),
-            partial: false,
-        }
+        [(Kind::Sightings, sightings.as_flattened())].into_iter().chain(of_sums)
     }
 
-    /// Hands over slices that merge back into an equal tally.
-    pub(super) fn slices(&self, mut each: impl FnMut(Minute, &Slice)) {
-        self.sightings().iter().for_each(|sighting| each(sighting.minute, &Slice::One(sighting.observation())));
-        let Self::Busy(busy) = self else { return };
-        for (minute, counters) in &busy.counters {
-            each(*minute, &Slice::Summed(Box::new(Summed { counters: *counters, ..Summed::default() })));
-        }
-        for (index, distinct) in busy.distinct.iter().enumerate() {
-            for (minute, set) in distinct.sets() {
-                let mut summed = Box::<Summed>::default();
-                summed.sets[index] = set;
-                each(minute, &Slice::Summed(summed));
-            }
-        }
+    /// Hands over parts that add up to each minute's requests.
+    #[inline]
+    pub(super) fn counts(&self, mut each: impl FnMut(Count)) {
+        self.parts().1.iter().flat_map(|sums| sums.counts.words()).for_each(|word| each(Count::of_word(*word)));
+        self.sightings().for_each(|sighting| each(sighting.count()));
     }
-}
-
-impl Sighting {
-    fn observation(&self) -> Observation {
-        Observation { values: self.values, facts: self.facts, weight: self.weight }
-    }
-}
-
-impl Busy {
-    const BATCH: usize = 64;
 
     #[inline]
-    fn add(&mut self, sighting: Sighting) {
-        if self.waiting.len() >= Self::BATCH {
-            self.settle();
-        }
-        self.waiting.push(sighting);
+    pub(super) fn reqs(&self) -> u64 {
+        let summed = self.parts().1.map_or(0, |sums| sums.total.reqs);
+        self.sightings().fold(summed, |reqs, sighting| reqs.wrapping_add(sighting.count().weight))
     }
 
-    fn settle(&mut self) {
-        let mut waiting = std::mem::take(&mut self.waiting);
-        for run in waiting.chunk_by(|a, b| a.minute == b.minute) {
-            let minute = run[0].minute;
-            let counters = self.counters_mut(minute);
-            run.iter().for_each(|sighting| counters.add(&sighting.observation()));
-            for (index, distinct) in self.distinct.iter_mut().enumerate() {
-                distinct.extend(minute, run.iter().filter_map(|sighting| sighting.values[index]));
+    /// Makes [`Self::lists`] as short as they can be.
+    #[inline]
+    pub(super) fn compact(&mut self, scratch: &mut Scratch) {
+        if let Self::Many { waiting, sums: Some(sums) } = self {
+            sums.take(waiting, scratch);
+            sums.distinct.iter_mut().for_each(|distinct| distinct.compact(scratch));
+            scratch.words.clear();
+            sums.counts.compact(scratch, sum_counts);
+        }
+    }
+
+    /// Forgets the minutes before `oldest`, and returns the oldest that is left.
+    pub(super) fn expire(&mut self, oldest: Minute) -> Option<Minute> {
+        let mut of_sums = None;
+        match self {
+            Self::Once(sighting) if sighting.minute() < oldest => *self = Self::default(),
+            Self::Once(_) => {}
+            Self::Many { waiting, sums } => {
+                waiting.retain(|words| minute_of(words[0]) >= oldest);
+                if waiting.capacity() > 2 * waiting.len() + 2 {
+                    waiting.shrink_to_fit();
+                }
+                of_sums = sums.as_mut().and_then(|sums| sums.expire(oldest));
+                sums.take_if(|_| of_sums.is_none());
             }
+        }
+        self.sightings().map(|sighting| sighting.minute()).chain(of_sums).min()
+    }
+
+    /// With `will_change`, it prepares for the next time.
+    #[inline]
+    pub(super) fn totals(&mut self, scratch: &mut Scratch, will_change: bool) -> Totals {
+        let mut total = Counters::default();
+        let distinct = match self {
+            Self::Many { waiting, sums: Some(sums) } => {
+                sums.take(&mut std::mem::take(waiting), scratch);
+                total = sums.total;
+                sums.distinct.each_mut().map(|distinct| distinct.count(scratch, will_change))
+            }
+            _ => {
+                self.sightings().for_each(|sighting| total.add(sighting.count()));
+                [0, 1, 2].map(|index| {
+                    scratch.seen.clear();
+                    let marks = self.sightings().filter_map(|sighting| sighting.mark(index));
+                    marks.map(|mark| u32::from(scratch.seen.insert(mark))).sum()
+                })
+            }
+        };
+        let ratios = std::array::from_fn(|fact| Totals::ratio(total.held[fact], total.known[fact]));
+        Totals { reqs: total.reqs, distinct, ratios, partial: false }
+    }
+}
+
+impl Sums {
+    fn take(&mut self, waiting: &mut Vec<[u64; 3]>, scratch: &mut Scratch) {
+        if waiting.is_empty() {
+            return;
+        }
+        let sightings = waiting.iter().copied().map(Sighting);
+        scratch.words.clear();
+        write_sums(sightings.clone().map(|sighting| sighting.count()), scratch);
+        self.add_counts(scratch);
+        for (index, distinct) in self.distinct.iter_mut().enumerate() {
+            scratch.words.clear();
+            scratch.words.extend(sightings.clone().filter_map(|sighting| sighting.mark(index)));
+            distinct.add(scratch);
         }
         waiting.clear();
-        self.waiting = waiting;
     }
 
-    #[inline]
-    fn counters_mut(&mut self, minute: Minute) -> &mut Counters {
-        let index = match self.counters.last() {
-            Some((newest, _)) if *newest == minute => self.counters.len() - 1,
-            _ => self.counters.binary_search_by_key(&minute, |(minute, _)| *minute).unwrap_or_else(|index| {
-                self.counters.insert(index, (minute, Counters::default()));
-                index
-            }),
-        };
-        &mut self.counters[index].1
+    fn add_counts(&mut self, scratch: &mut Scratch) {
+        scratch.words.iter().for_each(|word| self.total.add(Count::of_word(*word)));
+        self.counts.append(scratch, sum_counts);
     }
+
+    fn expire(&mut self, oldest: Minute) -> Option<Minute> {
+        let of_counts = self.counts.expire(oldest, |word| self.total.subtract(Count::of_word(word)));
+        self.distinct.iter_mut().filter_map(|distinct| distinct.expire(oldest)).chain(of_counts).min()
+    }
+}
+
+fn sum_counts(scratch: &mut Scratch) {
+    let words = std::mem::replace(&mut scratch.words, std::mem::take(&mut scratch.spare));
+    scratch.words.clear();
+    write_sums(words.iter().map(|word| Count::of_word(*word)), scratch);
+    scratch.spare = words;
+}
+
+/// Appends to `scratch.words` one count for each kind of facts in each run of one minute.
+#[inline]
+fn write_sums(counts: impl Iterator<Item = Count>, Scratch { words, places, sums, .. }: &mut Scratch) {
+    for count in counts {
+        if sums.last().is_some_and(|last| last.minute != count.minute) {
+            sums.drain(..).for_each(|sum| sum.write(words));
+        }
+        let place = &mut places[count.facts.kind()];
+        match sums.get_mut(usize::from(*place)) {
+            Some(sum) if sum.facts == count.facts => sum.weight = sum.weight.saturating_add(count.weight),
+            _ => {
+                *place = sums.len() as u16;
+                sums.push(count);
+            }
+        }
+    }
+    sums.drain(..).for_each(|sum| sum.write(words));
 }

@@ -3,10 +3,12 @@ use std::sync::{Mutex, PoisonError};
 
 use whorl_schemas::Ja4;
 use whorl_schemas::span::{Minute, Span};
-use whorl_snapshot::internal::Row;
+use whorl_snapshot::internal::Rows;
 
-use super::message::{Contents, Writer};
+use super::keyed::WARM_BATCH;
+use super::message::{Contents, FINGERPRINTS, Writer};
 use super::sample::Sample;
+use super::slice::Slice;
 use super::{Activity, ByJa4, Context, Counters, KeyId, Load, MessageError, Shed, Table, Weighted};
 use crate::analysis::lock;
 
@@ -79,20 +81,7 @@ impl Window {
     /// Merges one message, whole or not at all.
     pub fn merge(&mut self, message: &[u8], key: KeyId) -> Result<LeftOut, MessageError> {
         let contents = Contents::read(message, key)?;
-        let mut too_old = 0u64;
-        for (key, minute, slice) in &contents.by_ja4 {
-            if *minute < self.span.oldest {
-                too_old = too_old.saturating_add(slice.load().reqs);
-                continue;
-            }
-            self.loads.entry(*minute).or_default().add(slice.load());
-            if *minute > self.span.newest {
-                self.ahead.entry(*minute).or_default().merge(*key, *minute, slice);
-            } else {
-                self.by_ja4.merge(*key, *minute, slice);
-                self.touch(*minute);
-            }
-        }
+        let too_old = self.merge_fingerprints(&contents.by_ja4);
         contents.gaps.iter().for_each(|(key, through)| self.by_ja4.restore_gap(*key, *through));
         // Counting a flood from the future some minutes early lets one table decide what is shed.
         if self.ahead.values().map(Table::keys).sum::<usize>() > self.max_keys / 8 {
@@ -112,11 +101,42 @@ impl Window {
         Ok(LeftOut { too_old, fingerprints, other_keys })
     }
 
+    /// Returns the requests that are before the window.
+    fn merge_fingerprints(&mut self, slices: &[(Ja4, Slice<'_>)]) -> u64 {
+        let Span { oldest, newest } = self.span;
+        // By minute from the window's first, which is quicker than the map.
+        let mut loads = [Load::default(); 2 * Span::MINUTES as usize];
+        let mut too_old = 0u64;
+        for batch in slices.chunks(WARM_BATCH) {
+            self.by_ja4.warm(batch.iter().map(|(ja4, _)| *ja4));
+            for (ja4, slice) in batch {
+                for (minute, run) in slice.runs(|minute| (minute >= oldest).then(|| minute.max(newest))) {
+                    let Some(minute) = minute else {
+                        run.counts(|count| too_old = too_old.saturating_add(count.weight));
+                        continue;
+                    };
+                    let table = if minute > newest { self.ahead.entry(minute).or_default() } else { &mut self.by_ja4 };
+                    table.merge_one(*ja4, run);
+                    run.counts(|count| match loads.get_mut((count.minute.0 - oldest.0) as usize) {
+                        Some(load) => load.add(Load::of(count)),
+                        None => self.loads.entry(count.minute).or_default().add(Load::of(count)),
+                    });
+                }
+            }
+        }
+        for (minute, load) in (oldest.0..).map(Minute).zip(loads).filter(|(_, load)| load.reqs > 0) {
+            self.loads.entry(minute).or_default().add(load);
+            _ = (minute <= newest).then(|| self.touch(minute));
+        }
+        self.revision += u64::from(!slices.is_empty());
+        too_old
+    }
+
     /// Ends the wait of the minutes ahead, up to `newest`.
     fn take_in(&mut self, newest: Minute) {
         while let Some(due) = self.ahead.first_entry().filter(|entry| *entry.key() <= newest) {
             let (minute, table) = due.remove_entry();
-            table.slices(|key, minute, slice| self.by_ja4.merge(key, minute, slice));
+            self.by_ja4.merge_table(table);
             self.touch(minute);
         }
     }
@@ -172,33 +192,31 @@ impl Window {
     }
 
     fn record(&self, minute: Minute) -> MinuteRecord {
-        MinuteRecord { minute, traffic: self.by_ja4.minute(minute).collect(), samples: self.samples(minute).collect() }
+        let traffic = self.by_ja4.tallies().filter_map(|(ja4, tally)| {
+            let mut counters = Counters::default();
+            tally.counts(|count| _ = (count.minute == minute).then(|| counters.add(count)));
+            (counters.reqs > 0).then_some((ja4, counters))
+        });
+        MinuteRecord { minute, traffic: traffic.collect(), samples: self.samples(minute).collect() }
     }
 
     pub fn samples(&self, minute: Minute) -> impl Iterator<Item = Weighted> {
         self.samples.get(&minute).into_iter().flat_map(Sample::weighted)
     }
 
-    pub fn rows(&mut self) -> &[Row] {
-        self.context.refresh();
-        self.by_ja4.rows()
-    }
-
-    /// What [`Self::rows`] last returned.
-    pub fn last_rows(&self) -> &[Row] {
-        self.by_ja4.last_rows()
-    }
-
-    /// As of the last [`Self::rows`].
-    pub fn context(&self) -> &Context {
-        &self.context
+    /// The rows that have changed, come or gone since the last call.
+    pub fn changes(&mut self) -> Rows {
+        let mut rows = Rows::with_capacity(self.by_ja4.changed());
+        self.by_ja4.changes(&mut rows);
+        self.context.changes(&mut rows);
+        rows
     }
 
     /// The minutes that had requests, of one fingerprint or of all.
     pub fn loads(&self, ja4: Option<Ja4>) -> BTreeMap<Minute, Load> {
         let mut loads = BTreeMap::<Minute, Load>::new();
         match ja4 {
-            Some(ja4) => self.by_ja4.loads(&ja4, |minute, load| loads.entry(minute).or_default().add(load)),
+            Some(ja4) => self.by_ja4.counts(&ja4, |count| loads.entry(count.minute).or_default().add(Load::of(count))),
             None => loads.extend(self.loads.range(..=self.span.newest)),
         }
         loads
@@ -206,7 +224,11 @@ impl Window {
 
     /// Each fingerprint's load before the minute `split`, and from it on.
     pub fn split_loads(&self, split: Minute) -> impl Iterator<Item = (Ja4, [Load; 2])> {
-        self.by_ja4.split_loads(split)
+        self.by_ja4.tallies().map(move |(ja4, tally)| {
+            let mut parts = [Load::default(); 2];
+            tally.counts(|count| parts[usize::from(count.minute >= split)].add(Load::of(count)));
+            (ja4, parts)
+        })
     }
 
     pub fn span(&self) -> Span {
@@ -226,7 +248,7 @@ impl Window {
     pub fn dump(&self, key: KeyId, emit: impl FnMut(Vec<u8>)) {
         let mut writer = Writer::new(key, emit);
         for table in self.ahead.values().chain([&self.by_ja4]) {
-            table.slices(|key, minute, slice| writer.slice::<ByJa4>(key, minute, slice));
+            table.dump(FINGERPRINTS, &mut writer);
         }
         self.by_ja4.gaps().for_each(|gap| writer.gap(gap));
         self.context.dump(&mut writer);

@@ -4,7 +4,6 @@ use whorl_snapshot::internal::{Row, Stamp, Totals};
 
 use super::rows::{GenerationRow, SignalsRow};
 use super::{ClickHouse, Error};
-use crate::deployment::random;
 
 impl ClickHouse {
     /// The newest whole generation, or the newest whose window ends by `at`, as a snapshot.
@@ -33,7 +32,7 @@ impl ClickHouse {
         }
         let window_end = Timestamp::from_millis(found.window_end as u64);
         let stamp = Stamp { generation: found.generation, window_end, simulated: found.simulated };
-        Ok(Snapshot::build(stamp, &rows, random())?)
+        Ok(Snapshot::build(stamp, &rows)?)
     }
 }
 

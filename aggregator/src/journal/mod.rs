@@ -6,6 +6,7 @@ mod writer;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::Duration;
 
@@ -13,12 +14,14 @@ use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 use whorl_ingest::{Sealed, Sink, Stored, Unavailable};
-use whorl_schemas::wire::WireError;
+use whorl_schemas::Timestamp;
+use whorl_schemas::wire::{ChunkId, WireError, decode};
 use whorl_service::health::Health;
 
 use self::segments::{Place, Segments};
 pub use self::writer::read_record;
 use self::writer::{Entry, Request, Writer};
+use crate::analysis::lock;
 use crate::checkpoint::Position;
 use crate::core::{HashKey, KeyId, Seen};
 use crate::deployment::{Deployment, KeyError};
@@ -83,11 +86,22 @@ impl Journal {
     pub fn run(self, ranker: Ranker, health: Health, stop: &CancellationToken) -> Result<(), Error> {
         let Self { segments, deployment, key, anonymize, requests: (_keeps_writer_alive, requests) } = self;
         let restored = ranker.restore(|position| position.deployment == deployment);
-        let checkpoint = restored.and_then(|position| position.offsets.first().copied()).unwrap_or_default();
+        let (checkpoint, seen) = restored.map_or_else(Default::default, |(position, notes)| {
+            let mut seen = Seen::default();
+            let ids: Vec<(Timestamp, ChunkId)> = decode(&notes).unwrap_or_default();
+            ids.into_iter().for_each(|(time, id)| _ = seen.insert(id, time));
+            (position.offsets.first().copied().unwrap_or_default(), Arc::new(Mutex::new(seen)))
+        });
         let (sender, entries) = crossbeam_channel::bounded(WAITING_RECORDS);
-        let feed = JournalFeed { entries, deployment, key: key.id(), place: checkpoint, caught_up: false };
-        let writer =
-            Writer { segments, key, anonymize, clock: ranker.clock(), health, seen: Seen::default(), ranker: sender };
+        let feed = JournalFeed {
+            entries,
+            deployment,
+            key: key.id(),
+            place: checkpoint,
+            seen: Arc::clone(&seen),
+            caught_up: false,
+        };
+        let writer = Writer { segments, key, anonymize, clock: ranker.clock(), health, seen, ranker: sender };
         let thread = thread::Builder::new().name("journal".into());
         thread.spawn(move || writer.run(checkpoint, &requests)).map_err(Error::at("the journal's thread"))?;
         ranker.run(feed, stop)
@@ -119,6 +133,7 @@ struct JournalFeed {
     deployment: u64,
     key: KeyId,
     place: Place,
+    seen: Arc<Mutex<Seen>>,
     caught_up: bool,
 }
 
@@ -145,5 +160,10 @@ impl Feed for JournalFeed {
 
     fn position(&self) -> Option<Position> {
         Some(Position { deployment: self.deployment, key: self.key, offsets: vec![self.place] })
+    }
+
+    /// The chunks' ids, which spare a start the reading of an hour's journal. Some may be of records after the position.
+    fn notes(&self) -> Vec<u8> {
+        postcard::to_stdvec(lock(&self.seen).ids()).expect("a vector takes any bytes")
     }
 }

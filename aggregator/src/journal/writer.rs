@@ -1,5 +1,6 @@
 //! The combiner of `whorl up`: takes chunks, and acknowledges them once their slices are in the journal.
 
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
@@ -13,6 +14,7 @@ use whorl_service::metrics::CONSUMER_LAG;
 
 use super::Error;
 use super::segments::{Place, Segments};
+use crate::analysis::lock;
 use crate::core::{Combiner, HashKey, Seen};
 use crate::deployment::random;
 use crate::record_file::{Next, Reader};
@@ -42,7 +44,8 @@ pub(super) struct Writer {
     pub(super) anonymize: bool,
     pub(super) clock: Clock,
     pub(super) health: Health,
-    pub(super) seen: Seen,
+    /// While it is not locked, it holds only chunks that are in the journal.
+    pub(super) seen: Arc<Mutex<Seen>>,
     pub(super) ranker: Sender<Entry>,
 }
 
@@ -92,14 +95,19 @@ impl Writer {
     }
 
     fn replay(&mut self, checkpoint: Place) -> Result<(), Error> {
-        for (name, path) in self.segments.list().map_err(Error::at("the journal"))? {
+        let segments = self.segments.list().map_err(Error::at("the journal"))?;
+        for (name, path) in segments.into_iter().filter(|(name, _)| *name >= checkpoint.0) {
             let mut reader = Reader::open(&path).map_err(Error::at(&path))?;
+            reader.skip_to(if name == checkpoint.0 { checkpoint.1 } else { 0 }).map_err(Error::at(&path))?;
             loop {
                 match reader.next().map_err(Error::at(&path))? {
                     Next::Record(record) => {
-                        let place = (name, reader.offset());
-                        let replayed = self.replay_record(&record, (place > checkpoint).then_some(place));
-                        replayed.map_err(|cause| Error::Unreadable { path: path.clone(), cause })?;
+                        let messages = read_record(&record, &mut lock(&self.seen));
+                        let messages = messages.map_err(|cause| Error::Unreadable { path: path.clone(), cause })?;
+                        self.send(Entry::Record(
+                            messages.into_iter().map(Into::into).collect(),
+                            (name, reader.offset()),
+                        ));
                     }
                     Next::Damaged if reader.unread() > 0 => {
                         tracing::error!("{} has a damaged record, whose events are lost", path.display());
@@ -115,21 +123,12 @@ impl Writer {
         Ok(())
     }
 
-    /// `place` is `None` if the checkpoint covers the record, and only its ids are wanted.
-    fn replay_record(&mut self, record: &[u8], place: Option<Place>) -> Result<(), WireError> {
-        let messages = read_record(record, &mut self.seen)?;
-        if let Some(place) = place {
-            self.send(Entry::Record(messages.into_iter().map(Into::into).collect(), place));
-        }
-        Ok(())
-    }
-
     fn commit(&mut self, combiner: &mut Combiner, group: &[Request]) -> Result<(), Unavailable> {
         let now = Timestamp::now();
         let chunks: Result<Vec<_>, _> = group.iter().map(|(bytes, _)| Chunk::decode(bytes)).collect();
-        let mut ids = Vec::new();
+        let (mut ids, mut seen) = (Vec::new(), lock(&self.seen));
         for chunk in chunks.map_err(|error| Unavailable(format!("a chunk cannot be read: {error}")))? {
-            if chunk.id.is_none_or(|id| self.seen.insert(id, now)) {
+            if chunk.id.is_none_or(|id| seen.insert(id, now)) {
                 ids.extend(chunk.id);
                 combiner.add_chunk(&chunk, self.clock);
             }
@@ -143,12 +142,13 @@ impl Writer {
         messages.iter().for_each(|message| record.push_bytes(SLICES, message));
         match self.segments.append(&record.finish(), now) {
             Ok(place) => {
+                drop(seen);
                 self.health.set_ready("journal");
                 self.send(Entry::Record(messages, place));
                 Ok(())
             }
             Err(error) => {
-                self.seen.take_back(ids.len());
+                seen.take_back(ids.len());
                 // Its sampler counts on the candidates that were just lost.
                 *combiner = self.new_combiner();
                 self.health.set_unready("journal", &error);

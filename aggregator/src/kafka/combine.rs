@@ -64,7 +64,8 @@ impl<'a> Session<'a> {
         let timeout_ms = config.session_timeout.as_millis().to_string();
         let heartbeat_ms = (config.session_timeout / 6).as_millis().to_string();
 
-        let mut producer = config.kafka.config(&[("compression.type", "lz4"), ("transaction.timeout.ms", &timeout_ms)]);
+        // Slices are mostly hashes, and not worth compressing.
+        let mut producer = config.kafka.config(&[("transaction.timeout.ms", &timeout_ms)]);
         let producer: Detached<ThreadedProducer<_>> =
             Detached::new(producer.set("transactional.id", &name).create_with_context(Context::default()))?;
         producer.init_transactions(2 * REQUEST_TIMEOUT)?;

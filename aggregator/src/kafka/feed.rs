@@ -48,7 +48,7 @@ pub fn rank(
             |(partition, offset): &(u64, u64)| extent.ends.get(&(*partition as i32)) >= Some(&(*offset as i64));
         deployment.as_ref().is_some_and(|ours| ours.id == position.deployment) && position.offsets.iter().all(is_within)
     });
-    for (partition, offset) in restored.into_iter().flat_map(|position| position.offsets) {
+    for (partition, offset) in restored.into_iter().flat_map(|(position, _)| position.offsets) {
         extent.starts.entry(partition as i32).and_modify(|start| *start = (offset as i64).max(*start));
     }
     let follower = Follower::new(settings, SLICES, extent, true)?;

@@ -6,6 +6,7 @@ use serde_json::json;
 use whorl_snapshot::{Reader, Snapshot};
 use whorl_testbed::{Process, free_port, wait_for};
 
+use crate::edge::program;
 use crate::harness::{JA4, PATIENCE, Scratch, Service, command, run, whorl};
 
 #[test]
@@ -21,6 +22,43 @@ fn a_posted_event_reaches_a_pullers_reader_across_a_restart_of_the_hub() {
     }
     assert!(puller.terminate().success());
     assert!(fs::read_dir(scratch.path("edge")).unwrap().count() <= 5);
+}
+
+#[test]
+fn a_puller_fetches_only_signed_changes_and_falls_back_to_the_whole_file() {
+    let scratch = Scratch::new();
+    let (key, public, edge) = (scratch.path("key.pem"), scratch.path("public.pem"), scratch.path("edge"));
+    assert!(program("openssl", &["genpkey", "-algorithm", "ed25519", "-out", &key]).succeeded);
+    assert!(program("openssl", &["pkey", "-in", &key, "-pubout", "-out", &public]).succeeded);
+    let mut hub = Service::start(&["up", "--data", &scratch.path("data"), "--signing-key", &key]);
+    let many: Vec<_> = (0..5000).map(|number| json!({"ja4": format!("{}{number:012x}", &JA4[..24])})).collect();
+    hub.post(json!(many).to_string().as_bytes(), &[]);
+    hub.signals_with(5000);
+    let _puller = Process::spawn("pull", command(&["pull", &hub.url, "--into", &edge, "--public-key", &public]));
+    let (reader, mut requests) = (Reader::watch(&edge).unwrap(), 0);
+    let mut one_more = |hub: &Service| {
+        wait_for("a snapshot", PATIENCE, || Snapshot::open(&edge).ok());
+        hub.post(json!({"ja4": JA4}).to_string().as_bytes(), &[]);
+        requests += 1;
+        wait_for("the event", PATIENCE, || reader.get(&JA4.parse().unwrap()).filter(|it| it.reqs_1h == requests));
+        assert_eq!(whorl(&["snapshot", "dump", &edge]).rows(), hub.signals_with(5000 + requests));
+    };
+    one_more(&hub);
+    let sizes = |kind: &str| {
+        let files =
+            fs::read_dir(&edge).unwrap().flatten().filter(|it| it.path().extension().is_some_and(|it| it == kind));
+        files.filter_map(|it| Some((it.metadata().ok()?.len(), it.path()))).collect::<Vec<_>>()
+    };
+    let (changes, whole) =
+        wait_for("changes", PATIENCE, || sizes("changes").into_iter().max().zip(sizes("whorl").pop()));
+    assert!(100 * changes.0 < whole.0, "{changes:?} {whole:?}");
+    let alone = scratch.write("alone", fs::read(changes.1).unwrap());
+    whorl(&["snapshot", "info", &alone]).assert_fails_with("only the changes");
+
+    hub.restart();
+    one_more(&hub);
+    sizes("whorl").into_iter().for_each(|(_, path)| _ = fs::remove_file(path));
+    one_more(&hub);
 }
 
 #[test]

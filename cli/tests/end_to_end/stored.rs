@@ -60,6 +60,7 @@ fn a_data_folder_a_snapshot_and_an_edges_rules_open_and_newer_ones_are_refused()
     for (sample, signals) in samples() {
         let (snapshot, data) = (sample.path("signals.whorl"), sample.path("data"));
         assert_eq!(whorl(&["snapshot", "dump", &snapshot]).rows(), signals);
+        assert_eq!(whorl(&["snapshot", "dump", &sample.path("pulled")]).rows(), signals);
         with_newer(&snapshot, || whorl(&["snapshot", "dump", &snapshot]).assert_fails_with("upgrade"));
 
         let up = ["up", "--data", &data, "--at", AT, "--hash-key", KEY];
@@ -72,6 +73,8 @@ fn a_data_folder_a_snapshot_and_an_edges_rules_open_and_newer_ones_are_refused()
             let hub = Service::start(&up);
             assert!(hub.process.log().contains("upgrade") && hub.signals() == signals);
         });
+        // Only then is the whole journal read.
+        fs::remove_file(sample.path("data/checkpoint")).unwrap();
         let [journal, record] = ["data/journal", "data/rules"].map(|folder| in_folder(sample.path(folder)).remove(0));
         for file in [journal, record, sample.path("data/hash-key").into()] {
             with_newer(file, || whorl(&[&up[..], &["--listen", "127.0.0.1:0"]].concat()).assert_fails_with("upgrade"));

@@ -39,7 +39,8 @@ fn inference(ours: &Model, litert: &Model, visits: &[Visit]) -> Result<()> {
     let run = |model: &Model, index: usize| _ = black_box(model.predict(&windows[index]));
     let [whorl, peer] =
         compare(windows.len(), [("Whorl", &mut |it| run(ours, it)), ("LiteRT", &mut |it| run(litert, it))]);
-    println!("  LiteRT takes {:.0} times as long at p50; its own allocations are not counted", peer / whorl);
+    println!("  LiteRT's own allocations are not counted");
+    println!("| The attack model, ns | LiteRT with XNNPACK | {peer:.0} | {whorl:.0} | {:.1} | 3 |", peer / whorl);
     Ok(())
 }
 

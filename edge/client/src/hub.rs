@@ -190,9 +190,16 @@ impl Hub {
         Ok(Some(response).filter(|response| response.status() != StatusCode::NOT_MODIFIED))
     }
 
-    /// The newest snapshot's bytes, unless it is still the generation `known` after `wait`.
-    pub(crate) fn snapshot(&self, known: Option<u64>, wait: Duration) -> Result<Option<Box<dyn Read>>, Error> {
-        let request = self.reading(&format!("/v1/snapshots/latest?wait={}", wait.as_secs()));
+    /// The newest snapshot's bytes, unless it is still the generation `known` after `wait`. With `changes`, the hub may
+    /// send only those.
+    pub(crate) fn snapshot(
+        &self,
+        known: Option<u64>,
+        changes: bool,
+        wait: Duration,
+    ) -> Result<Option<Box<dyn Read>>, Error> {
+        let request =
+            self.reading(&format!("/v1/snapshots/latest?wait={}&changes={}", wait.as_secs(), u8::from(changes)));
         let (request, known) = (request.header(header::ACCEPT_ENCODING, "zstd"), known.map(|it| format!("\"{it}\"")));
         let Some(response) = self.long_poll(request, known.as_deref(), wait)? else { return Ok(None) };
         let is_compressed = response.headers().get(header::CONTENT_ENCODING).is_some_and(|name| name == "zstd");

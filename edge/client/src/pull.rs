@@ -14,7 +14,10 @@ pub(crate) const LONG_POLL: Duration = Duration::from_secs(25);
 pub struct Puller {
     hub: Hub,
     folder: Folder,
-    current: Option<u64>,
+    /// The folder's newest.
+    current: Option<Snapshot>,
+    /// Whether the last pull went well. After any fault, the whole file is the way out.
+    takes_changes: bool,
 }
 
 impl Puller {
@@ -22,13 +25,21 @@ impl Puller {
         fs::create_dir_all(folder).map_err(|cause| Error::Folder { path: folder.into(), cause })?;
         let folder = Folder::new(folder);
         let newest = folder.open_newest(|path, error| tracing::warn!("{}: {error}", path.display()));
-        Ok(Self { hub, folder, current: newest.ok().map(|snapshot| snapshot.generation()) })
+        Ok(Self { hub, folder, current: newest.ok(), takes_changes: true })
     }
 
     /// Fetches the hub's snapshot if it is not the one in the folder. `None` if it is.
-    pub fn pull_once(&mut self) -> Result<Option<Snapshot>, Error> {
+    pub fn pull_once(&mut self) -> Result<Option<&Snapshot>, Error> {
         // With an empty folder, it is worth waiting for a hub that has just started.
-        self.pull(if self.current.is_none() { LONG_POLL } else { Duration::ZERO })
+        let (wait, tried_changes) =
+            (if self.current.is_none() { LONG_POLL } else { Duration::ZERO }, self.takes_changes);
+        let is_new = match self.pull(wait) {
+            Err(Error::BadSnapshot { cause: whorl_snapshot::Error::OnlyChanges { .. }, .. }) if tried_changes => {
+                self.pull(wait)?
+            }
+            pulled => pulled?,
+        };
+        Ok(self.current.as_ref().filter(|_| is_new))
     }
 
     /// Follows the hub for ever. Whatever goes wrong, the folder keeps its last good snapshot.
@@ -37,12 +48,12 @@ impl Puller {
         let mut backoff = Some(Backoff::default());
         loop {
             match self.pull(LONG_POLL) {
-                Ok(Some(snapshot)) if backoff.take().is_some() => {
-                    tracing::info!("following {} from generation {}", self.hub, snapshot.generation());
+                Ok(true) if backoff.take().is_some() => {
+                    tracing::info!("following {} from generation {}", self.hub, self.generation().unwrap_or(0));
                 }
-                Ok(Some(_)) => {}
+                Ok(true) => {}
                 // A cache or a plain file server in between answers at once instead of waiting.
-                Ok(None) => thread::sleep(Duration::from_millis(500)),
+                Ok(false) => thread::sleep(Duration::from_millis(500)),
                 Err(error) => {
                     tracing::warn!("{error}");
                     thread::sleep(backoff.get_or_insert_default().next_pause());
@@ -51,16 +62,27 @@ impl Puller {
         }
     }
 
-    fn pull(&mut self, wait: Duration) -> Result<Option<Snapshot>, Error> {
-        let Some(body) = self.hub.snapshot(self.current, wait)? else { return Ok(None) };
-        let snapshot =
-            match self.folder.receive_if(body, self.current, |it| self.hub.vouch(it.signed().0, it.signed().1)) {
-                Err(whorl_snapshot::Error::Older { found, current }) if found == current => return Ok(None),
-                received => received.map_err(|cause| Error::BadSnapshot { hub: self.hub.to_string(), cause })?,
-            };
-        self.current = Some(snapshot.generation());
-        let pruned = self.folder.prune(snapshot.generation(), Folder::KEEP);
-        pruned.map_err(|cause| Error::Folder { path: self.folder.path().into(), cause })?;
-        Ok(Some(snapshot))
+    fn generation(&self) -> Option<u64> {
+        self.current.as_ref().map(Snapshot::generation)
+    }
+
+    /// Says whether there was a newer one.
+    fn pull(&mut self, wait: Duration) -> Result<bool, Error> {
+        // Someone may have emptied the folder, and changes alone would be of no use there.
+        let has_whole = self.folder.files().is_ok_and(|files| !files.is_empty());
+        let takes_changes = self.takes_changes && has_whole && self.folder.last_generation() >= self.generation();
+        let Some(body) = self.hub.snapshot(self.generation(), takes_changes, wait)? else { return Ok(false) };
+        self.takes_changes = false;
+        match self.folder.receive(body, &mut self.current, |message, signature| self.hub.vouch(message, signature)) {
+            Err(whorl_snapshot::Error::Older { found, current }) if found == current => return Ok(false),
+            received => received.map_err(|cause| Error::BadSnapshot { hub: self.hub.to_string(), cause })?,
+        }
+        let tidied = self.current.as_ref().map_or(Ok(false), |current| self.folder.tidy(current));
+        if tidied.map_err(|cause| Error::Folder { path: self.folder.path().into(), cause })? {
+            // From the new whole file, so that the deleted ones are no longer mapped.
+            self.current = Snapshot::open(self.folder.path()).ok().or(self.current.take());
+        }
+        self.takes_changes = true;
+        Ok(true)
     }
 }

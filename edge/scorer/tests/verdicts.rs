@@ -1,7 +1,6 @@
 use whorl_schemas::{Ja4, Timestamp};
 use whorl_scorer::{Options, Request, Scorer};
-use whorl_snapshot::Snapshot;
-use whorl_snapshot::internal::{ContextRows, Source, Stamp, Totals};
+use whorl_snapshot::internal::{Rows, Source, Stamp, Totals};
 
 const CHROME: &str =
     "Mozilla/5.0 (Windows NT 10.0; Win64; x64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/140.0.0.0 Safari/537.36";
@@ -99,15 +98,13 @@ fn every_named_ai_crawler_has_its_category() {
 fn scorer_knowing_of(reqs: u32, folder: &tempfile::TempDir) -> Scorer {
     let totals = Totals { reqs: reqs.into(), distinct: [1, 1, reqs], ratios: [0; 6], partial: false };
     let ip = "192.0.2.1".parse().unwrap();
-    let context = ContextRows {
-        addresses: &[(Source::address(ip), totals)],
-        networks: &[(Source::network(ip), totals)],
-        pairings: &[],
-    };
+    let mut rows = Rows::default();
+    rows.fingerprint(ja4(CHROMIUM), &totals);
+    rows.address(Source::address(ip), &totals);
+    rows.network(Source::address(ip).network(), &totals);
     let stamp = Stamp { generation: Timestamp::now().as_millis(), ..Stamp::default() };
     let path = folder.path().join(reqs.to_string());
-    std::fs::write(&path, Snapshot::build_with(stamp, &[(ja4(CHROMIUM), totals)], context, 1).unwrap().as_bytes())
-        .unwrap();
+    std::fs::write(&path, rows.into_part(stamp, None, None).unwrap().bytes()).unwrap();
     let mut options = Options::default();
     options.snapshot = Some(path);
     Scorer::open(options).unwrap()

@@ -51,7 +51,7 @@ pub fn run(whorl: &Path, seed: u64, faults: usize) -> String {
     for (number, (url, sent)) in hubs.enumerate() {
         let puller = Puller::new(Hub::new(&url).expect("it is a URL"), &folder.path().join(format!("final-{number}")));
         let mut puller = puller.expect("no folder");
-        settle(&url, sent, || puller.pull_once().ok().flatten().as_ref().map(counts));
+        settle(&url, sent, || puller.pull_once().ok().flatten().map(counts));
     }
     settle("the edge", &by_kafka, || edge.with(counts));
     for query in ["SELECT ja4, reqs_1h FROM whorl.signals", "SELECT ja4, sum(reqs) FROM whorl.traffic_1m GROUP BY ja4"]

@@ -7,6 +7,7 @@ use std::sync::LazyLock;
 
 use whorl_aggregator::core::{Combiner, HashKey, Seen, Window};
 use whorl_aggregator::journal::read_record;
+use whorl_aggregator::ranker::Step;
 use whorl_catboost::Category;
 use whorl_ingest::{Blocks, Pace, Reading, Report, unpack};
 use whorl_rules::{Facts, Rules};
@@ -14,7 +15,6 @@ use whorl_schemas::span::{Clock, Span};
 use whorl_schemas::wire::Chunk;
 use whorl_schemas::{Event, Timestamp};
 use whorl_snapshot::Snapshot;
-use whorl_snapshot::internal::Stamp;
 
 use crate::Target;
 
@@ -46,10 +46,10 @@ pub fn slices(bytes: &[u8]) {
     }
     let mut restored = Window::new(at(0), false);
     window.dump(key, |message| _ = restored.merge(&message, key).expect("a window's own checkpoint"));
+    let mut last = None;
     for minutes in [0, 30, 90] {
-        window.advance(at(minutes));
-        window.rows();
-        black_box(Snapshot::build_with(Stamp::default(), window.last_rows(), window.context().last_rows(), 1).is_ok());
+        let step = Step::of(&mut window, 1 + minutes, at(minutes).newest.start());
+        last = Some(step.after(last.as_ref(), None).expect("a window's own rows"));
     }
 }
 

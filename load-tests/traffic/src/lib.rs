@@ -28,4 +28,4 @@ pub use demo::Demo;
 pub use ja4::{CHROME_JA4, SCRAPER_JA4};
 pub use request::{Actor, Request};
 pub use shop::LOGIN_PATH;
-pub use workload::Workload;
+pub use workload::{Drawn, Stream, Workload};

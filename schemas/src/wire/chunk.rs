@@ -31,7 +31,8 @@ pub struct Chunk<'a> {
 
 impl<'a> Chunk<'a> {
     pub fn decode(bytes: &'a [u8]) -> Result<Self, WireError> {
-        let mut events = Vec::new();
+        // Few events are shorter, and growing would copy them all.
+        let mut events = Vec::with_capacity(bytes.len() / 128);
         for record in CHUNK.open(bytes)? {
             match record? {
                 (EVENT, record) => events.push(decode::<WireEvent>(record)?.into()),

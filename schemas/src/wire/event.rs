@@ -2,7 +2,7 @@ use std::borrow::Cow;
 use std::net::IpAddr;
 use std::num::NonZeroU32;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::{Event, Ja4, Protocol, Timestamp};
 
@@ -10,7 +10,9 @@ use crate::{Event, Ja4, Protocol, Timestamp};
 #[derive(Debug, Serialize, Deserialize)]
 pub struct WireEvent<'a> {
     ts: Option<Timestamp>,
+    #[serde(with = "packed")]
     ja4: Ja4,
+    #[serde(with = "octets")]
     ip: Option<IpAddr>,
     ua: Option<&'a str>,
     path: Option<&'a str>,
@@ -29,6 +31,7 @@ pub struct WireEvent<'a> {
 }
 
 impl<'a> From<&'a Event<'_>> for WireEvent<'a> {
+    #[inline]
     fn from(event: &'a Event<'_>) -> Self {
         Self {
             ts: event.ts,
@@ -53,6 +56,7 @@ impl<'a> From<&'a Event<'_>> for WireEvent<'a> {
 }
 
 impl<'a> From<WireEvent<'a>> for Event<'a> {
+    #[inline]
     fn from(wire: WireEvent<'a>) -> Self {
         Self {
             ts: wire.ts,
@@ -73,5 +77,43 @@ impl<'a> From<WireEvent<'a>> for Event<'a> {
             country: wire.country.map(Cow::Borrowed),
             verdict: wire.verdict.map(Cow::Borrowed),
         }
+    }
+}
+
+// serde would hand these over byte by byte.
+
+mod packed {
+    use serde::de::Error;
+
+    use super::*;
+
+    #[inline]
+    pub(super) fn serialize<S: Serializer>(ja4: &Ja4, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_bytes(&ja4.to_packed())
+    }
+
+    #[inline]
+    pub(super) fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Ja4, D::Error> {
+        let packed = <&[u8]>::deserialize(deserializer)?.try_into().map_err(D::Error::custom)?;
+        Ja4::from_packed(packed).map_err(D::Error::custom)
+    }
+}
+
+mod octets {
+    use super::*;
+
+    #[inline]
+    pub(super) fn serialize<S: Serializer>(ip: &Option<IpAddr>, serializer: S) -> Result<S::Ok, S::Error> {
+        match ip {
+            Some(IpAddr::V4(ip)) => serializer.serialize_bytes(&ip.octets()),
+            Some(IpAddr::V6(ip)) => serializer.serialize_bytes(&ip.octets()),
+            None => serializer.serialize_bytes(&[]),
+        }
+    }
+
+    #[inline]
+    pub(super) fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<IpAddr>, D::Error> {
+        let octets = <&[u8]>::deserialize(deserializer)?;
+        Ok(<[u8; 4]>::try_from(octets).map(IpAddr::from).or(<[u8; 16]>::try_from(octets).map(IpAddr::from)).ok())
     }
 }

@@ -50,17 +50,18 @@ pub struct Message {
 }
 
 impl Message {
+    #[inline]
     pub fn push(&mut self, tag: u8, record: &impl Serialize) {
-        let mut scratch = std::mem::take(&mut self.scratch);
-        scratch.clear();
-        append(&mut scratch, record);
-        self.push_bytes(tag, &scratch);
-        self.scratch = scratch;
+        // Writing to a slice is quicker than to a vector.
+        let Ok(length) = postcard::to_slice(record, &mut self.scratch).map(|written| written.len()) else {
+            self.scratch = postcard::to_stdvec(record).expect("records know their lengths");
+            return push_record(&mut self.bytes, tag, &self.scratch);
+        };
+        push_record(&mut self.bytes, tag, &self.scratch[..length]);
     }
 
     pub fn push_bytes(&mut self, tag: u8, record: &[u8]) {
-        append(&mut self.bytes, &(tag, record.len()));
-        self.bytes.extend_from_slice(record);
+        push_record(&mut self.bytes, tag, record);
     }
 
     pub fn size(&self) -> usize {
@@ -72,8 +73,12 @@ impl Message {
     }
 }
 
-fn append(bytes: &mut Vec<u8>, value: &impl Serialize) {
-    postcard::to_io(value, bytes).expect("records know their lengths, and a vector takes any bytes");
+#[inline]
+fn push_record(bytes: &mut Vec<u8>, tag: u8, record: &[u8]) {
+    bytes.extend_from_slice(
+        postcard::to_slice(&(tag, record.len()), &mut [0; 11]).expect("a length has ten bytes at most"),
+    );
+    bytes.extend_from_slice(record);
 }
 
 /// A message's records, as tag and bytes.
@@ -83,6 +88,7 @@ pub struct Records<'a>(&'a [u8]);
 impl<'a> Iterator for Records<'a> {
     type Item = Result<(u8, &'a [u8]), WireError>;
 
+    #[inline]
     fn next(&mut self) -> Option<Self::Item> {
         if self.0.is_empty() {
             return None;
@@ -96,6 +102,7 @@ impl<'a> Iterator for Records<'a> {
 }
 
 /// The fields of one record.
+#[inline]
 pub fn decode<'a, T: Deserialize<'a>>(record: &'a [u8]) -> Result<T, WireError> {
     postcard::from_bytes(record).map_err(|_| WireError::Damaged)
 }

@@ -37,7 +37,7 @@ fn write_files(folder: &Path) {
     let rows = [(ja4().parse().unwrap(), Totals { reqs: 1234, distinct: [56, 7, 0], ratios, partial: false })];
     let stamp = Stamp { generation: whorl_snapshot::Timestamp::now().as_millis() - 5000, ..Stamp::default() };
     fs::create_dir(folder.join("snapshots")).unwrap();
-    Folder::new(folder.join("snapshots")).save(&Snapshot::build(stamp, &rows, 1).unwrap()).unwrap();
+    Folder::new(folder.join("snapshots")).save(&Snapshot::build(stamp, &rows).unwrap()).unwrap();
     for (name, bytes) in [("hello", &wire[..]), ("rules.toml", RULES.as_bytes()), ("bots.toml", BOTS.as_bytes())] {
         fs::write(folder.join(name), bytes).unwrap();
     }

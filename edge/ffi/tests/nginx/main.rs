@@ -108,7 +108,7 @@ fn a_worker_that_a_reload_started_follows_new_snapshots() {
 
     let stamp = Stamp { generation: Timestamp::now().as_millis(), ..Stamp::default() };
     let snapshot =
-        Snapshot::build(stamp, &[(ja4, Totals { reqs: 5000, distinct: [1; 3], ratios: [0; 6], partial: false })], 1);
+        Snapshot::build(stamp, &[(ja4, Totals { reqs: 5000, distinct: [1; 3], ratios: [0; 6], partial: false })]);
     Folder::new(site.folder.path().join("snapshots")).save(&snapshot.unwrap()).unwrap();
     wait_for("a block", PATIENCE, || (site.get("/", &[]).status == 403).then_some(()));
 }

@@ -6,6 +6,7 @@ mod population;
 mod tests;
 
 use self::popularity::Popularity;
+pub use self::population::Drawn;
 use self::population::Population;
 use crate::Request;
 use crate::random::{derive, stream};
@@ -38,18 +39,41 @@ impl Workload {
     ///
     /// If there are more fingerprints than events, or events but no fingerprints.
     pub fn requests(&self) -> impl Iterator<Item = Request> + Send + use<> {
-        let Self { seed, events, fingerprints, start, seconds } = *self;
+        let mut stream = self.stream();
+        std::iter::from_fn(move || stream.draw().map(Request::from))
+    }
+
+    /// The same requests, which borrow from the stream.
+    pub fn stream(&self) -> Stream {
+        let Self { seed, events, fingerprints, .. } = *self;
         assert!(
             (events.min(1)..=events).contains(&fingerprints),
             "{events} events cannot have exactly {fingerprints} fingerprints"
         );
-        let mut popularity = Popularity::new(events, fingerprints);
-        let population = Population::new(derive(seed, 0));
-        let mut rng = stream(seed, 1);
-        (0..events).map(move |index| {
-            let elapsed = u128::from(index) * u128::from(seconds) / u128::from(events);
-            let key = popularity.next(&mut rng);
-            population.request(start + elapsed as i64, key, &mut rng)
-        })
+        let (popularity, population) = (Popularity::new(events, fingerprints), Population::new(derive(seed, 0)));
+        Stream { workload: *self, popularity, population, rng: stream(seed, 1), drawn: 0 }
+    }
+}
+
+/// A workload under way.
+pub struct Stream {
+    workload: Workload,
+    popularity: Popularity,
+    population: Population,
+    rng: fastrand::Rng,
+    drawn: u64,
+}
+
+impl Stream {
+    /// The next request, if there is one.
+    pub fn draw(&mut self) -> Option<Drawn<'_>> {
+        let Workload { events, start, seconds, .. } = self.workload;
+        if self.drawn == events {
+            return None;
+        }
+        let elapsed = self.drawn * u64::from(seconds) / events;
+        self.drawn += 1;
+        let key = self.popularity.next(&mut self.rng);
+        Some(self.population.draw(start + elapsed as i64, key, &mut self.rng))
     }
 }

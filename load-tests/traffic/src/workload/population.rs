@@ -1,5 +1,7 @@
 //! The clients behind each fingerprint of the workload, and what they ask for.
 
+use std::net::IpAddr;
+
 use fastrand::Rng;
 
 use super::popularity::Key;
@@ -37,6 +39,40 @@ const LEADERS: [(&str, Family); 8] = [
 const FAMILY_SHARES: [(u32, Family); 5] =
     [(30, Family::Chromium), (6, Family::Gecko), (10, Family::WebKit), (10, Family::Crawler), (44, Family::Library)];
 
+/// A request before it is put into text, for benchmarks that need hundreds of millions. Its fields are [`Request`]'s.
+#[allow(missing_docs)]
+pub struct Drawn<'a> {
+    pub ts: i64,
+    pub ja4: String,
+    pub ip: IpAddr,
+    pub ua: &'a str,
+    pub path: String,
+    pub protocol: &'static str,
+    pub method: &'static str,
+    pub status: u16,
+    pub cacheable: bool,
+    pub heuristic: bool,
+    is_browser: bool,
+    actor: Actor,
+}
+
+impl From<Drawn<'_>> for Request {
+    fn from(it: Drawn<'_>) -> Self {
+        Self {
+            ip: Some(it.ip.to_string()),
+            ua: Some(it.ua.into()),
+            path: Some(it.path),
+            protocol: Some(it.protocol.into()),
+            method: Some(it.method.into()),
+            status: Some(it.status),
+            cacheable: Some(it.cacheable),
+            heuristic: Some(it.heuristic),
+            is_browser: Some(it.is_browser),
+            ..Self::new(it.ts, it.ja4, it.actor)
+        }
+    }
+}
+
 pub(super) struct Population {
     ja4_seed: u64,
     clients_seed: u64,
@@ -52,7 +88,7 @@ impl Population {
         Self { ja4_seed: derive(seed, 1), clients_seed: derive(seed, 2), agents }
     }
 
-    pub(super) fn request(&self, ts: i64, key: Key, rng: &mut Rng) -> Request {
+    pub(super) fn draw(&self, ts: i64, key: Key, rng: &mut Rng) -> Drawn<'_> {
         let mut traits = stream(self.clients_seed, key.number);
         let (ja4, family) = match key.rank().and_then(|rank| LEADERS.get(usize::try_from(rank).ok()?)) {
             Some(&(ja4, family)) => (ja4.into(), family),
@@ -62,17 +98,19 @@ impl Population {
         let agent = &self.agents[family as usize][client.skewed(AGENTS_PER_FAMILY) as usize];
         let exchange = family.ask(rng);
         let actor = if key.rank().is_some() { family.actor() } else { Actor::Tail };
-        Request {
-            ip: Some(Origin::anywhere(&mut client).ip.to_string()),
-            ua: Some(agent.clone()),
-            path: Some(exchange.path),
-            protocol: Some(ja4::protocol(&ja4).into()),
-            method: Some(exchange.method.into()),
-            status: Some(exchange.status),
-            cacheable: Some(exchange.cacheable),
-            heuristic: Some(rng.percent(if family == Family::Library { 30 } else { 1 })),
-            is_browser: Some(family.actor() == Actor::Person),
-            ..Request::new(ts, ja4, actor)
+        Drawn {
+            ts,
+            ip: Origin::anywhere(&mut client).ip,
+            ua: agent,
+            path: exchange.path,
+            protocol: ja4::protocol(&ja4),
+            method: exchange.method,
+            status: exchange.status,
+            cacheable: exchange.cacheable,
+            heuristic: rng.percent(if family == Family::Library { 30 } else { 1 }),
+            is_browser: family.actor() == Actor::Person,
+            ja4,
+            actor,
         }
     }
 }

@@ -1,3 +1,5 @@
+mod changes;
+
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 use std::sync::Arc;
@@ -42,7 +44,11 @@ fn snapshot(generation: u64, keys: u64) -> Snapshot {
     let totals =
         |number| Totals { reqs: generation + number, distinct: [generation as u32; 3], ratios: [0; 6], partial: false };
     let rows: Vec<_> = (0..keys).map(|number| (key(number), totals(number))).collect();
-    Snapshot::build(Stamp { generation, ..Stamp::default() }, &rows, generation).unwrap()
+    Snapshot::build(Stamp { generation, ..Stamp::default() }, &rows).unwrap()
+}
+
+fn file(generation: u64, keys: u64) -> Vec<u8> {
+    snapshot(generation, keys).to_bytes().unwrap().into()
 }
 
 fn wait_until(what: &str, condition: impl Fn() -> bool) {
@@ -56,7 +62,7 @@ fn wait_until(what: &str, condition: impl Fn() -> bool) {
 #[test]
 fn every_key_is_found_and_no_other() {
     for keys in [0, 1, 2, 5000] {
-        let snapshot = Snapshot::from_bytes(snapshot(7, keys).as_bytes()).unwrap();
+        let snapshot = Snapshot::from_bytes(&file(7, keys)).unwrap();
         for number in 0..keys {
             let signals = snapshot.get(&key(number)).unwrap();
             assert_eq!((signals.reqs_1h, signals.reqs_rank_1h), (7 + number, keys - number));
@@ -106,7 +112,7 @@ fn readers_see_whole_generations_and_never_allocate_while_thousands_are_swapped_
         for generation in 2..=3000 {
             // Through a file, so that a mapping released too early would crash the test.
             let path = folder.path().join(generation.to_string());
-            fs::write(&path, snapshot(generation, KEYS).as_bytes()).unwrap();
+            fs::write(&path, file(generation, KEYS)).unwrap();
             swapper.swap(Arc::new(Snapshot::open(&path).unwrap())).unwrap();
             fs::remove_file(path).unwrap();
         }
@@ -132,7 +138,7 @@ fn an_idle_reader_does_not_keep_an_old_generation() {
 
 #[test]
 fn any_cut_and_any_altered_byte_is_refused() {
-    let good = snapshot(1, 3).as_bytes().to_vec();
+    let good = file(1, 3);
     for at in 0..good.len() {
         assert!(Snapshot::from_bytes(&good[..at]).is_err(), "cut at {at}");
         let mut altered = good.clone();
@@ -154,10 +160,8 @@ fn a_watched_folder_keeps_the_last_good_generation() {
     folder.save(&snapshot(10, 2)).unwrap();
     wait_until("the first snapshot is in use", || reader.with(Snapshot::generation) == Some(10));
 
-    let (cut, older) = (snapshot(11, 2), snapshot(5, 2));
-    for (name, bytes, cause) in
-        [("11.whorl", &cut.as_bytes()[..200], "cut off"), ("12.whorl", older.as_bytes(), "not newer")]
-    {
+    let (cut, older) = (file(11, 2), file(5, 2));
+    for (name, bytes, cause) in [("11.whorl", &cut[..200], "cut off"), ("12.whorl", &older[..], "not newer")] {
         write_atomically(&folder.path().join(name), bytes).unwrap();
         wait_until(cause, || reader.refusal().is_some_and(|refusal| refusal.contains(cause)));
         assert_eq!(reader.get(&key(0)).unwrap().reqs_1h, 10);
@@ -172,12 +176,12 @@ fn a_watched_folder_keeps_the_last_good_generation() {
 fn a_folder_takes_in_only_valid_newer_snapshots_and_keeps_the_last_few() {
     let scratch = tempfile::tempdir().unwrap();
     let folder = Folder::new(scratch.path());
-    for generation in 1..=5 {
-        folder.receive(snapshot(generation, 1).as_bytes(), Some(generation - 1)).unwrap();
-    }
+    let mut current = None;
+    let mut receive = |file: &[u8]| folder.receive(file, &mut current, |_, _| Ok(()));
+    (1..=5).for_each(|generation| receive(&file(generation, 1)).unwrap());
     folder.prune(5, 2).unwrap();
-    assert!(matches!(folder.receive(snapshot(5, 1).as_bytes(), Some(5)), Err(Error::Older { .. })));
-    assert!(matches!(folder.receive(&snapshot(6, 1).as_bytes()[..300], Some(5)), Err(Error::Length { .. })));
+    assert!(matches!(receive(&file(5, 1)), Err(Error::Older { .. })));
+    assert!(matches!(receive(&file(6, 1)[..300]), Err(Error::Length { .. })));
     assert_eq!(fs::read_dir(scratch.path()).unwrap().count(), 2);
     assert_eq!(Snapshot::open(scratch.path()).unwrap().generation(), 5);
 }

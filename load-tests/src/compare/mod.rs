@@ -1,0 +1,56 @@
+//! Whorl beside a ClickHouse that does the same jobs, in CPU time of all processes. Each pair's answers are compared.
+
+mod answers;
+mod in_process;
+mod peer;
+mod whole_programs;
+
+use std::time::Duration;
+
+use anyhow::Result;
+
+use self::peer::Peer;
+use crate::Bench;
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub(crate) enum Job {
+    Analyze,
+    /// The combiner, and a generation
+    Core,
+    Pipeline,
+}
+
+pub(crate) fn run(bench: &Bench, only: &[Job]) -> Result<()> {
+    let (peer, is_wanted) = (Peer::start(bench)?, |job| only.is_empty() || only.contains(&job));
+    let rates = |job: &str, theirs: Duration, ours: Duration, goal: f64| {
+        let [theirs, ours] = [theirs, ours].map(|cpu| bench.workload.events as f64 / cpu.as_secs_f64() / 1e6);
+        let ratio = ours / theirs;
+        println!("| {job}, million events a CPU-second | ClickHouse | {theirs:.2} | {ours:.2} | {ratio:.1} | {goal} |");
+    };
+    if is_wanted(Job::Analyze) {
+        let (mut theirs, mut ours) = (Duration::MAX, Duration::MAX);
+        // The best of each, in turns, since a shared machine's speed drifts.
+        for threads in [1, 2, 1] {
+            let ((cpu, expected), (our_cpu, found)) =
+                (peer.analyze(threads)?, whole_programs::analyze(bench, threads)?);
+            answers::check_signals(&expected, &found)?;
+            (theirs, ours) = (theirs.min(cpu), ours.min(our_cpu));
+        }
+        rates("`analyze`", theirs, ours, 3.0);
+    }
+    if is_wanted(Job::Core) {
+        let (inserted, ours) = (peer.insert_decoded()?, in_process::run(bench)?);
+        let generation = peer.generation()?;
+        answers::check_generation(&generation, &ours.snapshot)?;
+        rates("Combiner", inserted, ours.combining, 5.0);
+        let [theirs, mean] = [generation.cpu, ours.mean_tick].map(|cpu| cpu.as_secs_f64() * 1e3);
+        println!("| A generation, CPU-ms | ClickHouse | {theirs:.0} | {mean:.0} | {:.0} | 10 |", theirs / mean);
+    }
+    if is_wanted(Job::Pipeline) {
+        let (inserted, generation) = (peer.insert_json(bench)?, peer.generation()?);
+        let (ours, snapshot) = whole_programs::pipeline(bench)?;
+        answers::check_generation(&generation, &snapshot)?;
+        rates("HTTP → Kafka → snapshot", inserted + generation.cpu, ours, 1.5);
+    }
+    Ok(())
+}
