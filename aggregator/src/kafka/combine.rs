@@ -17,7 +17,7 @@ use whorl_service::metrics::{self, Latency};
 
 use super::follower::{Extent, Follower};
 use super::work::Work;
-use super::{Detached, Error, key, retry};
+use super::{Detached, Error, key, leftovers, retry};
 use crate::core::{Combiner, HashKey, Seen};
 use crate::deployment::random;
 
@@ -25,6 +25,7 @@ const IDS: Format = Format { name: "a list of chunk ids", magic: *b"\xf7WID", ve
 const ID_LIST: u8 = 1;
 
 const PART: &str = "combiner";
+const GROUP: &str = "whorl-combine";
 
 static COMMIT: LazyLock<Latency> = LazyLock::new(|| Latency::new("whorl_commit_seconds", "Time to commit slices."));
 
@@ -60,7 +61,7 @@ struct Session<'a> {
 
 impl<'a> Session<'a> {
     fn new(config: &'a CombineConfig, key: HashKey) -> Result<Self, Error> {
-        let name = format!("whorl-combine-{}", config.instance);
+        let name = format!("{GROUP}-{}", config.instance);
         let timeout_ms = config.session_timeout.as_millis().to_string();
         let heartbeat_ms = (config.session_timeout / 6).as_millis().to_string();
 
@@ -69,6 +70,7 @@ impl<'a> Session<'a> {
         let producer: Detached<ThreadedProducer<_>> =
             Detached::new(producer.set("transactional.id", &name).create_with_context(Context::default()))?;
         producer.init_transactions(2 * REQUEST_TIMEOUT)?;
+        leftovers::abort(&config.kafka, &producer, GROUP)?;
 
         let mut consumer = config.kafka.config(&[
             ("session.timeout.ms", &timeout_ms),
@@ -77,7 +79,7 @@ impl<'a> Session<'a> {
             ("fetch.queue.backoff.ms", "10"),
             ("statistics.interval.ms", "1000"),
         ]);
-        consumer.set("group.id", "whorl-combine").set("group.instance.id", &name).set("auto.offset.reset", "earliest");
+        consumer.set("group.id", GROUP).set("group.instance.id", &name).set("auto.offset.reset", "earliest");
         consumer.set("enable.auto.commit", "false").set("isolation.level", "read_committed");
         // Work is dropped at each rebalance, so every partition must then be read again from its committed offset.
         consumer.set("group.protocol", "classic").set("partition.assignment.strategy", "roundrobin");

@@ -4,6 +4,7 @@ mod combine;
 mod feed;
 mod follower;
 mod key;
+mod leftovers;
 mod work;
 
 use std::ops::Deref;

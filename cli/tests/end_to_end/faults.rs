@@ -1,5 +1,7 @@
 //! Crashes and outages. `scripts/bench faults` makes a longer run.
 
+use rdkafka::ClientConfig;
+use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
 use serde_json::json;
 use whorl_snapshot::Reader;
 use whorl_testbed::{ClickHouse, Kafka, Process, wait_for};
@@ -38,6 +40,28 @@ fn edges_get_fresh_snapshots_while_clickhouse_hangs_and_from_the_other_hub_when_
     clickhouse.process().thaw();
     let history = || clickhouse.try_query("SELECT sum(reqs) FROM whorl.traffic_1m").ok();
     wait_for("history", PATIENCE, || history().filter(|sum| sum == "2"));
+}
+
+#[test]
+fn a_combiner_ends_the_transaction_that_a_crashed_broker_has_left_open() {
+    let mut kafka = Kafka::start();
+    let common = ["--kafka", &kafka.address(), "--kafka-partitions", "4"];
+    assert!(crate::harness::whorl(&[&["migrate"], &common[..]].concat()).succeeded);
+    let mut config = ClientConfig::new();
+    config.set("bootstrap.servers", kafka.address()).set("transactional.id", "whorl-combine-a");
+    let earlier: BaseProducer = config.set("transaction.timeout.ms", "3000").create().unwrap();
+    earlier.init_transactions(PATIENCE).and_then(|()| earlier.begin_transaction()).unwrap();
+    (0..4).for_each(|number| earlier.send(BaseRecord::<(), ()>::to("whorl.slices").partition(number)).unwrap());
+    earlier.flush(PATIENCE).unwrap();
+    // The broker then aborts it before it can tell the partitions.
+    kafka.set("transaction.abort.timed.out.transaction.cleanup.interval.ms", "100");
+    kafka.restart();
+
+    let start = |args: &[&str]| Service::start(&[args, &common].concat());
+    let (_combine, hub) = (start(&["combine", "--instance", "a"]), start(&["publish"]));
+    assert_eq!(hub.post(json!({"ja4": JA4}).to_string().as_bytes(), &[]).status, 200);
+    assert_eq!(hub.signals_with(1).len(), 1);
+    assert!(!hub.process.log().contains("skipped a message"));
 }
 
 /// A limit on the size of files stands in for it, since only root can make a small disk.

@@ -77,6 +77,11 @@ impl Kafka {
         self.process = launch(&self.dir);
     }
 
+    /// Changes a property from the next start on.
+    pub fn set(&self, name: &str, value: &str) {
+        self.dir.write(PROPERTIES_FILE, &format!("{}\n{name}={value}", properties(self.ports, self.security)));
+    }
+
     fn start_with(security: Security) -> Self {
         let dir = Scratch::new();
         let ports = Ports { client: free_port(), internal: free_port(), controller: free_port() };
