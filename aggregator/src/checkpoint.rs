@@ -2,16 +2,16 @@
 
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use whorl_schemas::span::Minute;
 use whorl_schemas::wire::{Format, WireError, decode};
 
-use crate::core::{KeyId, MessageError, Window};
+use crate::core::{Dump, KeyId, MessageError, Window};
 use crate::record_file::{self, Next, Reader};
 
-/// The first record. Messages of slices follow, and last comes [`END`].
+/// The first record. Messages of slices follow, then this again with the position that they have reached, and [`END`].
 const HEADER: Format = Format { name: "a checkpoint", magic: *b"\xf7WCP", version: 1 };
 const POSITION: u8 = 1;
 const END: &[u8] = b"end";
@@ -37,51 +37,94 @@ pub(crate) enum Error {
     Foreign,
 }
 
+/// One that is being written, between the merges and ticks of its window.
+///
 /// It is not synced: one that a power cut has torn fails its checksums, and the feed is replayed.
-pub(crate) fn save(path: &Path, window: &Window, position: &Position, notes: &[u8]) -> io::Result<()> {
-    let unfinished = path.with_extension("unfinished");
-    let write = || {
-        let mut file = BufWriter::new(File::create(&unfinished)?);
-        let mut header = HEADER.begin();
-        header.push(POSITION, &(position, window.span().oldest, notes));
-        let mut written = record_file::write(&mut file, &header.finish());
-        window.dump(position.key, |message| {
-            if written.is_ok() {
-                written = record_file::write(&mut file, &message);
-            }
-        });
-        written?;
-        record_file::write(&mut file, END)?;
-        file.flush()?;
-        fs::rename(&unfinished, path)
-    };
-    write().inspect_err(|_| drop(fs::remove_file(&unfinished)))
+pub(crate) struct Unfinished {
+    path: PathBuf,
+    dump: Dump,
+    out: Out,
+}
+
+/// Keeps its first error for the end.
+struct Out(io::Result<BufWriter<File>>);
+
+impl Unfinished {
+    pub(crate) fn begin(path: &Path, window: &Window, position: &Position) -> Self {
+        let mut out = Out(File::create(path.with_extension("unfinished")).map(BufWriter::new));
+        out.write(&header(window, position, &[]));
+        Self { path: path.into(), dump: Dump::new(position.key), out }
+    }
+
+    /// Writes a small part, and says whether it is time to finish.
+    pub(crate) fn step(&mut self, window: &Window) -> bool {
+        self.dump.step(window, |message| self.out.write(&message));
+        self.dump.has_all_keys()
+    }
+
+    /// Takes each message that the window has merged meanwhile.
+    pub(crate) fn follow(&mut self, message: &[u8]) {
+        self.dump.follow(message, |message| self.out.write(&message));
+    }
+
+    /// Returns the last step, for another thread: replacing a large file can take seconds.
+    pub(crate) fn finish(
+        self,
+        window: &Window,
+        position: &Position,
+        notes: &[u8],
+    ) -> impl FnOnce() -> io::Result<()> + use<> {
+        let Self { path, dump, mut out } = self;
+        dump.finish(window, |message| out.write(&message));
+        out.write(&header(window, position, notes));
+        out.write(END);
+        move || {
+            let unfinished = path.with_extension("unfinished");
+            let renamed = out.0.and_then(|mut file| file.flush()).and_then(|()| fs::rename(&unfinished, path));
+            renamed.inspect_err(|_| drop(fs::remove_file(&unfinished)))
+        }
+    }
+}
+
+impl Out {
+    fn write(&mut self, record: &[u8]) {
+        if let Ok(Err(error)) = self.0.as_mut().map(|file| record_file::write(file, record)) {
+            self.0 = Err(error);
+        }
+    }
+}
+
+fn header(window: &Window, position: &Position, notes: &[u8]) -> Vec<u8> {
+    let mut header = HEADER.begin();
+    header.push(POSITION, &(position, window.span().oldest, notes));
+    header.finish()
 }
 
 /// Fills an empty window. After an error the window may hold a part of the checkpoint, and must be thrown away.
 pub(crate) fn load(
     path: &Path,
     window: &mut Window,
-    fits: impl FnOnce(&Position) -> bool,
+    fits: impl Fn(&Position) -> bool,
 ) -> Result<(Position, Vec<u8>), Error> {
     let mut reader = Reader::open(path)?;
     let mut next = || match reader.next()? {
         Next::Record(record) => Ok(record),
         Next::Damaged | Next::End => Err(Error::Wire(WireError::Damaged)),
     };
-    let header = next()?;
-    let Some((POSITION, record)) = HEADER.open(&header)?.next().transpose()? else {
-        return Err(WireError::Damaged.into());
+    let start = window.span().oldest;
+    let read_header = |header: &[u8]| {
+        let Some((POSITION, record)) = HEADER.open(header)?.next().transpose()? else {
+            return Err(WireError::Damaged.into());
+        };
+        let (position, oldest, notes): (Position, Minute, &[u8]) = decode(record)?;
+        if oldest > start || !fits(&position) { Err(Error::Foreign) } else { Ok((position, notes.to_vec())) }
     };
-    let (position, oldest, notes): (Position, Minute, &[u8]) = decode(record)?;
-    if oldest > window.span().oldest || !fits(&position) {
-        return Err(Error::Foreign);
-    }
+    let mut resumption = read_header(&next()?)?;
     loop {
-        let message = next()?;
-        if message == END {
-            return Ok((position, notes.into()));
+        match &next()?[..] {
+            END => return Ok(resumption),
+            header if header.starts_with(&HEADER.magic) => resumption = read_header(header)?,
+            message => _ = window.merge(message, resumption.0.key)?,
         }
-        window.merge(&message, position.key)?;
     }
 }

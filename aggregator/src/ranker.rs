@@ -3,6 +3,7 @@
 use std::io;
 use std::path::PathBuf;
 use std::sync::{Arc, LazyLock, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
+use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use prometheus::{IntCounter, IntGauge};
@@ -15,7 +16,7 @@ use whorl_service::health::Health;
 use whorl_service::metrics::{self, Latency};
 use whorl_service::signing::SigningKey;
 
-use crate::checkpoint::{self, Position};
+use crate::checkpoint::{self, Position, Unfinished};
 use crate::core::{KeyId, MessageError, Window};
 pub use crate::generation::{Generation, Step};
 
@@ -61,7 +62,6 @@ impl SharedWindow {
         self.0.read().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Only the ranker writes, so its long read for a checkpoint keeps no other reader waiting.
     fn write(&self) -> RwLockWriteGuard<'_, Window> {
         self.0.write().unwrap_or_else(PoisonError::into_inner)
     }
@@ -104,6 +104,9 @@ pub struct Ranker {
     window: SharedWindow,
     generations: watch::Sender<Option<Arc<Generation>>>,
     health: Health,
+    checkpoint: Option<Unfinished>,
+    /// Puts the last one in place.
+    replacing: Option<JoinHandle<()>>,
 }
 
 impl Ranker {
@@ -111,7 +114,7 @@ impl Ranker {
         health.set_unready("ranker", "catching up");
         let window = Window::new(Span::at(config.clock.now()), config.keeps_history).limited_to(config.max_keys);
         let window = SharedWindow(Arc::new(RwLock::new(window)));
-        Self { config, window, generations: watch::Sender::new(None), health }
+        Self { config, window, generations: watch::Sender::new(None), health, checkpoint: None, replacing: None }
     }
 
     pub fn generations(&self) -> Generations {
@@ -127,7 +130,7 @@ impl Ranker {
     }
 
     /// Loads the checkpoint if there is one that `fits` the feed, and says where to go on from, with the feed's notes.
-    pub(crate) fn restore(&self, fits: impl FnOnce(&Position) -> bool) -> Option<(Position, Vec<u8>)> {
+    pub(crate) fn restore(&self, fits: impl Fn(&Position) -> bool) -> Option<(Position, Vec<u8>)> {
         let mut window =
             Window::new(self.window.read().span(), self.config.keeps_history).limited_to(self.config.max_keys);
         match checkpoint::load(&self.config.checkpoint, &mut window, fits) {
@@ -144,7 +147,7 @@ impl Ranker {
 
     /// Runs until `stop`. Nothing is published before the feed has caught up, so a restart never shows a partial hour.
     pub(crate) fn run<F: Feed>(mut self, mut feed: F, stop: &CancellationToken) -> Result<(), F::Error> {
-        let (mut caught_up, mut last_round) = (false, Instant::now());
+        let (mut caught_up, mut last_round, mut next_step) = (false, Instant::now(), Instant::now());
         let (mut next_tick, mut next_checkpoint) = (Instant::now(), Instant::now() + CHECKPOINT_INTERVAL);
         while !stop.is_cancelled() {
             let wait = if caught_up { next_tick.saturating_duration_since(Instant::now()).min(POLL) } else { POLL };
@@ -163,20 +166,28 @@ impl Ranker {
                 TICK.record(started.elapsed());
                 // Merging gets at least half of the time, however long a generation takes.
                 next_tick = started + self.config.tick.max(2 * started.elapsed());
-                if started >= next_checkpoint && self.save_checkpoint(&feed) {
+                if started >= next_checkpoint && self.begin_checkpoint(&feed) {
                     next_checkpoint = started + CHECKPOINT_INTERVAL;
                 }
+            } else if started >= next_step {
+                if self.checkpoint.as_mut().is_some_and(|checkpoint| checkpoint.step(&self.window.read())) {
+                    self.finish_checkpoint(&feed);
+                }
+                // Likewise.
+                next_step = started + 2 * started.elapsed();
             }
         }
-        if caught_up {
-            self.save_checkpoint(&feed);
+        if caught_up && self.begin_checkpoint(&feed) {
+            self.finish_checkpoint(&feed);
         }
+        self.wait_for_checkpoint();
         Ok(())
     }
 
     fn merge(&mut self, message: &[u8], key: KeyId, is_live: bool) -> Result<(), Error> {
         match self.window.write().merge(message, key) {
             Ok(left_out) => {
+                self.checkpoint.iter_mut().for_each(|checkpoint| checkpoint.follow(message));
                 // A replay starts before the window on purpose.
                 LATE.inc_by(if is_live { left_out.too_old } else { 0 });
                 let counts = [left_out.fingerprints.keys, left_out.fingerprints.requests, left_out.other_keys];
@@ -206,15 +217,27 @@ impl Ranker {
         Ok(())
     }
 
-    /// Says whether the feed had a position to save.
-    fn save_checkpoint(&self, feed: &impl Feed) -> bool {
-        let Some(position) = feed.position() else { return false };
-        if let Err(error) = checkpoint::save(&self.config.checkpoint, &self.window.read(), &position, &feed.notes()) {
-            tracing::warn!(
-                "{} was not written, so a restart will take longer: {error}",
-                self.config.checkpoint.display()
-            );
+    /// Says whether one is under way, which needs a position in the feed.
+    fn begin_checkpoint(&mut self, feed: &impl Feed) -> bool {
+        if let Some(position) = feed.position().filter(|_| self.checkpoint.is_none()) {
+            self.wait_for_checkpoint();
+            self.checkpoint = Some(Unfinished::begin(&self.config.checkpoint, &self.window.read(), &position));
         }
-        true
+        self.checkpoint.is_some()
+    }
+
+    fn finish_checkpoint(&mut self, feed: &impl Feed) {
+        let Some((checkpoint, position)) = self.checkpoint.take().zip(feed.position()) else { return };
+        let (replace, path) =
+            (checkpoint.finish(&self.window.read(), &position, &feed.notes()), self.config.checkpoint.clone());
+        self.replacing = Some(thread::spawn(move || {
+            if let Err(error) = replace() {
+                tracing::warn!("{} was not written, so a restart will take longer: {error}", path.display());
+            }
+        }));
+    }
+
+    fn wait_for_checkpoint(&mut self) {
+        _ = self.replacing.take().map(JoinHandle::join);
     }
 }

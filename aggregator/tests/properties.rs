@@ -9,7 +9,7 @@ use proptest::test_runner::RngSeed;
 use whorl_agents::Family;
 use whorl_aggregator::analysis::{self, Analysis};
 use whorl_aggregator::core::{
-    ByJa4, Combiner, Digester, Dimension, HashKey, MessageError, SAMPLES_PER_MINUTE, Table, Window,
+    ByJa4, Combiner, Digester, Dimension, Dump, HashKey, MessageError, SAMPLES_PER_MINUTE, Table, Window,
 };
 use whorl_aggregator::ranker::{Generation, Step};
 use whorl_ingest::Block;
@@ -145,7 +145,7 @@ proptest! {
             prop_assert_eq!(sorted(generation.snapshot.rows()), plainly(&events, window.span()), "minute {}", minute);
             if minute % 2 == 0 {
                 let mut dump = Vec::new();
-                window.dump(key().id(), |message| dump.push(message));
+                Dump::new(key().id()).finish(&window, |message| dump.push(message));
                 window = window_of(&dump, minute);
                 let restored = last.insert(tick(&mut window, None, minute));
                 prop_assert_eq!(context(&restored.snapshot), context(&generation.snapshot));
@@ -154,6 +154,23 @@ proptest! {
             }
         }
         prop_assert!(last.is_some_and(|last| last.snapshot.file_bytes() < 64));
+    }
+
+    #[test]
+    fn a_dump_that_is_written_while_its_window_goes_on_equals_that_at_its_end(seed: u64) {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let (mut window, mut dump, mut written) = (window_of(&[], 59), Dump::new(key().id()), Vec::new());
+        let messages = combine(&traffic(seed), &mut random);
+        for (number, message) in messages.iter().enumerate() {
+            window.merge(message, key().id()).unwrap();
+            dump.follow(message, |message| written.push(message));
+            window.advance(Span::at(at(59 + (10 * number / messages.len()) as u32)));
+            (0..random.usize(..=1 + 128 / messages.len())).for_each(|_| dump.step(&window, |message| written.push(message)));
+        }
+        dump.finish(&window, |message| written.push(message));
+        let [live, restored] = [window, window_of(&written, 69)].map(|mut it| tick(&mut it, None, 69).snapshot);
+        prop_assert_eq!(sorted(restored.rows()), sorted(live.rows()));
+        prop_assert_eq!(context(&restored), context(&live));
     }
 
     #[test]

@@ -24,8 +24,8 @@ use crate::relay::Relay;
 const KEY: &str = "a benchmark's key";
 const SECONDS: u32 = 90 * 60;
 const BATCHES_A_SECOND: u64 = 10;
-/// The ranker is killed so long after a checkpoint: just before the next, when it has the most to replay.
-const KILL_AFTER: Duration = Duration::from_secs(290);
+/// The ranker is killed so long after a checkpoint is done: half-way to the next, when it has an average amount to replay.
+const KILL_AFTER: Duration = Duration::from_secs(150);
 
 pub(crate) fn run(seed: u64, rate: u64, fingerprints: u64) -> Result<()> {
     let (scratch, kafka, clickhouse) = (tempfile::tempdir()?, Kafka::start(), ClickHouse::start());
@@ -153,7 +153,7 @@ fn send(
     Ok(())
 }
 
-/// The probes' delays in milliseconds, through one checkpoint and up to the next.
+/// The probes' delays in milliseconds, up to a checkpoint and beyond.
 fn watch(reader: &Reader, probes: &mpsc::Receiver<(Ja4, Instant)>, checkpoint: &Path) -> Result<Histogram<u64>> {
     let written = || fs::metadata(checkpoint)?.modified();
     let (mut millis, mut waiting, first) = (Histogram::new(3)?, Vec::new(), written()?);

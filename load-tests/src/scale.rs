@@ -16,8 +16,10 @@ const LIGHT_RATE: usize = 5000;
 const LIGHT_SECONDS: u32 = 20;
 
 pub(crate) fn run(base: Workload, millions: &[f64]) -> Result<()> {
-    println!("| fingerprints | CPU time an event | peak memory | a key in the snapshot | a tick afterwards |");
-    println!("|---|---|---|---|---|");
+    println!(
+        "| fingerprints | CPU time an event | peak memory | a key in the snapshot | a tick afterwards | a restart |"
+    );
+    println!("|---|---|---|---|---|---|");
     millions
         .iter()
         .map(|millions| (millions * 1e6) as u64)
@@ -26,9 +28,12 @@ pub(crate) fn run(base: Workload, millions: &[f64]) -> Result<()> {
 
 fn measure(workload: Workload) -> Result<()> {
     let (scratch, address) = (tempfile::tempdir()?, format!("127.0.0.1:{}", free_port()));
-    let mut up = whorl(&["up", "--max-keys", "20000000", "--listen", &address, "--data"])?;
-    up.arg(scratch.path().join("data"));
-    let (up, agent, url) = (Process::spawn("up", up), agent(), format!("http://{address}/v1/events"));
+    let data = scratch.path().join("data").display().to_string();
+    let start = || {
+        whorl(&["up", "--max-keys", "20000000", "--listen", &address, "--data", &data])
+            .map(|it| Process::spawn("up", it))
+    };
+    let (mut up, agent, url) = (start()?, agent(), format!("http://{address}/v1/events"));
     let send = |requests: &mut dyn Iterator<Item = Request>| {
         let mut lines = Vec::new();
         requests.for_each(|request| request.write_line(&mut lines));
@@ -60,13 +65,19 @@ fn measure(workload: Workload) -> Result<()> {
         Some((snapshot.len(), snapshot.file_bytes()))
     });
     ensure!(keys as u64 == workload.fingerprints, "the snapshot has {keys} fingerprints");
+    let peak_bytes = Usage::of_process(up.pid())?.peak_bytes;
+
+    up.kill();
+    let (killed, _up) = (Instant::now(), start()?);
+    wait_for("a new generation", PATIENCE, has_all);
     println!(
-        "| {} million | {:.2} µs | {:.2} GB | {} bytes | {:.0} ms |",
+        "| {} million | {:.2} µs | {:.2} GB | {} bytes | {:.0} ms | {:.0} s |",
         keys as f64 / 1e6,
         filled.as_secs_f64() * 1e6 / workload.events as f64,
-        Usage::of_process(up.pid())?.peak_bytes as f64 / 1e9,
+        peak_bytes as f64 / 1e9,
         bytes / keys,
-        1e3 * (after.0 - before.0) / (after.1 - before.1)
+        1e3 * (after.0 - before.0) / (after.1 - before.1),
+        killed.elapsed().as_secs_f64()
     );
     Ok(())
 }

@@ -18,6 +18,7 @@ pub struct Combiner {
     addresses: Tallies<ByAddress>,
     networks: Tallies<ByNetwork>,
     anonymize: bool,
+    /// For the finest sketch, whose marks include those that a coarser one needs.
     scratch: Scratch,
     sampler: Sampler,
     activity: Activity,
@@ -33,7 +34,7 @@ impl Combiner {
             addresses: Tallies(Keyed::default()),
             networks: Tallies(Keyed::default()),
             anonymize,
-            scratch: Scratch::roomy(),
+            scratch: Scratch::new(ByJa4::LG_K).roomy(),
             sampler: Sampler::new(seed, anonymize),
             activity: Activity::default(),
         }

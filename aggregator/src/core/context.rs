@@ -3,6 +3,7 @@
 use whorl_schemas::span::Minute;
 use whorl_snapshot::internal::{MAX_SOURCES, Rows};
 
+use super::dump::Shards;
 use super::message::{ADDRESSES, ContextSlices, NETWORKS, PAIRINGS, Writer};
 use super::{ByAddress, ByNetwork, ByPairing, Digest, Dimension, HashKey, Table};
 
@@ -51,9 +52,9 @@ impl Context {
         self.networks.changes(rows);
     }
 
-    pub(super) fn dump(&self, writer: &mut Writer<impl FnMut(Vec<u8>)>) {
-        self.pairings.dump(PAIRINGS, writer);
-        self.addresses.dump(ADDRESSES, writer);
-        self.networks.dump(NETWORKS, writer);
+    pub(super) fn dump(&self, shards: &Shards, writer: &mut Writer<impl FnMut(Vec<u8>)>) {
+        self.pairings.dump(PAIRINGS, shards, writer);
+        self.addresses.dump(ADDRESSES, shards, writer);
+        self.networks.dump(NETWORKS, shards, writer);
     }
 }

@@ -1,6 +1,6 @@
 //! The exact part of a tally.
 
-use super::sighting::Count;
+use super::sighting::{Count, Facts};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Counters {
@@ -36,12 +36,9 @@ pub struct Load {
 }
 
 impl Load {
-    /// The last of a fingerprint's facts.
-    const ERROR: usize = 5;
-
     #[inline]
     pub(super) fn of(count: Count) -> Self {
-        Self { reqs: count.weight, errors: count.weight * count.facts.held(Self::ERROR) }
+        Self { reqs: count.weight, errors: count.weight * count.facts.held(Facts::ERROR) }
     }
 
     #[inline]

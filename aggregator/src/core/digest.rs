@@ -45,8 +45,6 @@ struct Place([u64; 4]);
 
 impl Digester {
     const CACHE_PLACES: usize = 1 << 13;
-    /// Its place among the facts.
-    const IS_BROWSER: usize = 1;
 
     pub fn new(key: HashKey) -> Self {
         let (waiting, texts, ends) = Default::default();
@@ -112,7 +110,7 @@ impl Digester {
                 *entries = [hash | family, entries[0], entries[1], entries[2]];
             }
             digest.family = (family as u8).checked_sub(1);
-            digest.facts = digest.facts.with_held(Self::IS_BROWSER, family > 0);
+            digest.facts = digest.facts.with_held(Facts::BROWSER, family > 0);
         }
     }
 }

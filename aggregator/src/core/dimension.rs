@@ -10,6 +10,8 @@ pub trait Dimension {
     type Key: Key;
     /// A snapshot has only so many of its keys, the busiest.
     const MAX_ROWS: usize = usize::MAX;
+    /// Its sketches have 2 to this power registers. 4,096 make for a standard error of 1.6%.
+    const LG_K: u8 = 12;
 
     /// `None` if the event has no key in this dimension.
     fn observe(digest: &Digest, key: &HashKey) -> Option<(Self::Key, Sighting)>;
@@ -113,11 +115,15 @@ pub type ByNetwork = BySource<true>;
 impl<const NETWORK: bool> Dimension for BySource<NETWORK> {
     type Key = Source;
     const MAX_ROWS: usize = MAX_SOURCES;
+    /// A standard error of 9%, which is enough for a model. All of these keys may be busy, and then take most of the memory.
+    const LG_K: u8 = 7;
 
     #[inline(always)]
     fn observe(it: &Digest, _: &HashKey) -> Option<(Source, Sighting)> {
         let source = if NETWORK { it.address?.network() } else { it.address? };
-        Some((source, Sighting::new(it.minute, [Some(it.fingerprint), None, it.path], it.facts, it.weight)))
+        // Its row has only these, and each kind of facts takes a word a minute.
+        let facts = it.facts.only([Facts::CACHEABLE, Facts::POST, Facts::ERROR]);
+        Some((source, Sighting::new(it.minute, [Some(it.fingerprint), None, it.path], facts, it.weight)))
     }
 
     fn write_row(rows: &mut Rows, source: Source, totals: &Totals) {

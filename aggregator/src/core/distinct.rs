@@ -11,8 +11,6 @@ use super::sketch::Sketch;
 
 /// Distinct counts are exact up to this. It is part of what a stored log means.
 const EXACT_UP_TO: usize = 128;
-/// A longer log keeps its sketch between ticks. A shorter one is quicker to read than to keep 4 KB for.
-const SKETCH_FROM: usize = 1024;
 
 #[derive(Default)]
 pub(super) struct Distinct {
@@ -58,7 +56,7 @@ impl Distinct {
     fn work_out(&mut self, scratch: &mut Scratch, will_change: bool) -> u32 {
         let marks = self.marks.words();
         let sketch = match &mut self.sketch {
-            Some(sketch) => sketch,
+            Some(sketch) => &mut **sketch,
             None => {
                 scratch.seen.clear();
                 let mut exact = 0;
@@ -68,14 +66,12 @@ impl Distinct {
                 }) {
                     return exact as u32;
                 }
-                let sketch = if will_change && marks.len() >= SKETCH_FROM {
-                    self.sketch.insert(Box::default())
-                } else {
-                    *scratch.sketch = Sketch::default();
-                    &mut scratch.sketch
-                };
+                let sketch = &mut scratch.sketch;
+                sketch.clear();
                 marks.iter().for_each(|mark| _ = sketch.raise(*mark));
-                sketch
+                // It is kept between ticks if it takes at most half of the log's memory.
+                let is_kept = will_change && 4 * marks.len() >= sketch.registers();
+                if is_kept { &mut **self.sketch.insert(Box::new(sketch.clone())) } else { sketch }
             }
         };
         (sketch.estimate().round() as u32).max(EXACT_UP_TO as u32 + 1)
@@ -94,7 +90,7 @@ fn keep_needed(Scratch { words, seen, sketch, .. }: &mut Scratch) {
         first_kept -= usize::from(seen.insert(mark));
     }
     if unread > 0 {
-        **sketch = Sketch::default();
+        sketch.clear();
         words[first_kept..].iter().for_each(|mark| _ = sketch.sift(*mark));
         for unread in (0..unread).rev() {
             let mark = words[unread];
@@ -114,8 +110,10 @@ mod tests {
 
     #[test]
     fn whatever_was_compacted_away_each_window_counts_as_its_plain_set_does() {
-        let (mut random, scratch) = (fastrand::Rng::with_seed(1), &mut Scratch::default());
-        for (values, marks) in [(3, 500), (128, 3000), (140, 400), (3000, 20_000), (100_000, 60_000)] {
+        let mut random = fastrand::Rng::with_seed(1);
+        let sizes = [(3, 500), (128, 3000), (140, 400), (3000, 20_000), (100_000, 60_000)];
+        for (lg_k, (values, marks)) in [7, 12].into_iter().flat_map(|lg_k| sizes.map(|size| (lg_k, size))) {
+            let scratch = &mut Scratch::new(lg_k);
             let values: Vec<_> = (0..values).map(|_| value_of(random.u64(..))).collect();
             let mark = |at: u64| (at * 50 / marks + random.u64(..10)) << 38 | values[random.usize(..values.len())];
             let (marks, mut distinct): (Vec<_>, _) = ((0..marks).map(mark).collect(), Distinct::default());
@@ -128,7 +126,7 @@ mod tests {
             for oldest in (0..=60).map(Minute) {
                 let inside = marks.iter().filter(|mark| minute_of(**mark) >= oldest);
                 let (set, mut sketch): (HashSet<_>, _) =
-                    (inside.map(|mark| value_of(*mark)).collect(), Sketch::default());
+                    (inside.map(|mark| value_of(*mark)).collect(), Sketch::new(lg_k));
                 set.iter().for_each(|value| _ = sketch.raise(*value));
                 let plainly =
                     if set.len() <= 128 { set.len() as u32 } else { (sketch.estimate().round() as u32).max(129) };

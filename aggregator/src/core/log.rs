@@ -65,7 +65,7 @@ pub(super) struct Scratch {
     pub(super) words: Vec<u64>,
     pub(super) spare: Vec<u64>,
     pub(super) seen: SmallSet,
-    pub(super) sketch: Box<Sketch>,
+    pub(super) sketch: Sketch,
     /// For each kind of facts, where in a list its sum may be.
     pub(super) places: Box<[u16; Facts::KINDS]>,
     pub(super) sums: Vec<Count>,
@@ -75,18 +75,16 @@ pub(super) struct Scratch {
 
 impl Scratch {
     /// For logs that are soon gone. Doubling compacts them less often, but would leave a third of a window's memory empty.
-    pub(super) fn roomy() -> Self {
-        Self { thrift: 0, ..Self::default() }
+    pub(super) fn roomy(self) -> Self {
+        Self { thrift: 0, ..self }
     }
-}
 
-impl Default for Scratch {
-    fn default() -> Self {
+    pub(super) fn new(lg_k: u8) -> Self {
         Self {
             words: Vec::new(),
             spare: Vec::new(),
             seen: SmallSet { slots: Box::new([0; _]), round: 0 },
-            sketch: Box::default(),
+            sketch: Sketch::new(lg_k),
             places: Box::new([0; _]),
             sums: Vec::new(),
             thrift: 2,

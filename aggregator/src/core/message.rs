@@ -9,7 +9,7 @@ use whorl_snapshot::internal::{Pairing, Source};
 
 use super::dimension::Key;
 use super::sample::Candidate;
-use super::slice::Slice;
+use super::slice::{Kind, Slice};
 use super::tally::Tally;
 use super::{Activity, KeyId};
 
@@ -57,15 +57,18 @@ impl<F: FnMut(Vec<u8>)> Writer<F> {
     #[inline]
     pub(super) fn tally(&mut self, tag: u8, key: impl Key, tally: &Tally) {
         tally.lists().for_each(|(kind, words)| {
-            for piece in Slice::pieces(words) {
-                if self.run.0 != tag || self.run.1.len() >= FULL_RUN_BYTES {
-                    self.end_run();
-                    self.run.0 = tag;
-                }
-                key.write(&mut self.run.1);
-                Slice::write(kind, piece, &mut self.run.1);
-            }
+            Slice::pieces(words).for_each(|piece| self.slice(tag, key, kind, piece.iter().copied()));
         });
+    }
+
+    #[inline(always)]
+    pub(super) fn slice(&mut self, tag: u8, key: impl Key, kind: Kind, words: impl ExactSizeIterator<Item = u64>) {
+        if self.run.0 != tag || self.run.1.len() >= FULL_RUN_BYTES {
+            self.end_run();
+            self.run.0 = tag;
+        }
+        key.write(&mut self.run.1);
+        Slice::write(kind, words, &mut self.run.1);
     }
 
     pub(super) fn sample(&mut self, candidate: &Candidate) {

@@ -27,11 +27,22 @@ pub struct Facts(u16);
 
 impl Facts {
     pub(super) const KINDS: usize = 1 << 12;
+    /// Their places, in the order of the signals.
+    pub(super) const BROWSER: usize = 1;
+    pub(super) const CACHEABLE: usize = 2;
+    pub(super) const POST: usize = 4;
+    pub(super) const ERROR: usize = 5;
 
     #[inline(always)]
     pub fn new(facts: [Option<bool>; 6]) -> Self {
         let bits = |fact: &Option<bool>| u16::from(fact.is_some()) << 6 | u16::from(*fact == Some(true));
         Self(facts.iter().rev().fold(0, |all, fact| all << 1 | bits(fact)))
+    }
+
+    /// The others become unknown.
+    #[inline(always)]
+    pub(super) fn only<const N: usize>(self, facts: [usize; N]) -> Self {
+        Self(self.0 & facts.iter().fold(0, |mask, fact| mask | (1 << 6 | 1) << fact))
     }
 
     #[inline(always)]

@@ -2,42 +2,55 @@
 
 use datasketches::hll::HllSketch;
 
-/// 4,096 registers, for a standard error of 1.6%.
-const LG_K: u32 = 12;
-const REGISTERS: usize = 1 << LG_K;
-/// The bits of a hash that are left after those that pick the register, plus one.
-const MAX_RANK: u32 = super::ValueHash::BITS - LG_K + 1;
-/// The start of a serialised `Hll8` sketch in DataSketches' format: the lengths, versions, lg k, flags and mode.
-const PREAMBLE: [u8; 8] = [10, 1, 7, LG_K as u8, 0, 0b1_1000, 0, 0b1010];
+/// So many bits of a hash may pick its register.
+const MAX_LG_K: u32 = 12;
+/// The bits that are left, plus one.
+const MAX_RANK: u32 = super::ValueHash::BITS - MAX_LG_K + 1;
 const HEADER_BYTES: usize = 40;
 
 /// The library's own sketch would hash each value again, and cannot tell whether one raised a register.
+#[derive(Clone)]
 pub(super) struct Sketch {
     /// As the library serialises it.
-    image: [u8; HEADER_BYTES + REGISTERS],
+    image: Box<[u8]>,
     /// Of 2^-rank over the registers, in units of the least, so that it does not depend on the order.
     sum: u64,
     zeros: u32,
 }
 
-impl Default for Sketch {
-    fn default() -> Self {
-        Self { image: [0; _], sum: (REGISTERS as u64) << MAX_RANK, zeros: REGISTERS as u32 }
-    }
-}
-
 impl Sketch {
+    pub(super) fn new(lg_k: u8) -> Self {
+        let mut sketch = Self { image: vec![0; HEADER_BYTES + (1 << lg_k)].into(), sum: 0, zeros: 0 };
+        // The start of an `Hll8` sketch in DataSketches' format: the lengths, versions, lg k, flags and mode.
+        sketch.image[..8].copy_from_slice(&[10, 1, 7, lg_k, 0, 0b1_1000, 0, 0b1010]);
+        sketch.clear();
+        sketch
+    }
+
+    pub(super) fn clear(&mut self) {
+        self.image[HEADER_BYTES..].fill(0);
+        (self.sum, self.zeros) = ((self.registers() as u64) << MAX_RANK, self.registers() as u32);
+    }
+
+    #[inline(always)]
+    pub(super) fn registers(&self) -> usize {
+        self.image.len() - HEADER_BYTES
+    }
+
     /// Takes a word that ends in a hash, and says whether that changed anything.
     #[inline(always)]
     pub(super) fn raise(&mut self, word: u64) -> bool {
-        self.set(word as usize % REGISTERS, (word >> LG_K | 1 << (MAX_RANK - 1)).trailing_zeros() as u8 + 1)
+        self.set(
+            word as usize & (self.registers() - 1),
+            (word >> MAX_LG_K | 1 << (MAX_RANK - 1)).trailing_zeros() as u8 + 1,
+        )
     }
 
     /// Like [`Self::raise`], but quicker, for a sketch that will not be estimated.
     #[inline(always)]
     pub(super) fn sift(&mut self, word: u64) -> bool {
-        let rank = (word >> LG_K | 1 << (MAX_RANK - 1)).trailing_zeros() as u8 + 1;
-        let register = &mut self.image[HEADER_BYTES + word as usize % REGISTERS];
+        let rank = (word >> MAX_LG_K | 1 << (MAX_RANK - 1)).trailing_zeros() as u8 + 1;
+        let register = &mut self.image[HEADER_BYTES + (word as usize & (self.registers() - 1))];
         std::mem::replace(register, rank.max(*register)) < rank
     }
 
@@ -52,7 +65,6 @@ impl Sketch {
     }
 
     pub(super) fn estimate(&mut self) -> f64 {
-        self.image[..8].copy_from_slice(&PREAMBLE);
         self.image[16..24].copy_from_slice(&(self.sum as f64 / f64::from(1u32 << MAX_RANK)).to_le_bytes());
         self.image[32..36].copy_from_slice(&self.zeros.to_le_bytes());
         // `estimate` is a little more accurate, but depends on the order of the values.
@@ -68,8 +80,8 @@ mod tests {
 
     #[test]
     fn equal_registers_give_the_librarys_own_estimate() {
-        for values in [500, 3000, 20_000, 300_000] {
-            let (mut theirs, mut ours) = (HllSketch::new(LG_K as u8, HllType::Hll8).unwrap(), Sketch::default());
+        for (lg_k, values) in [(12, 500), (12, 3000), (12, 20_000), (12, 300_000), (7, 130), (7, 20_000)] {
+            let (mut theirs, mut ours) = (HllSketch::new(lg_k, HllType::Hll8).unwrap(), Sketch::new(lg_k));
             (0..values).for_each(|value: u64| theirs.update(value));
             let registers = theirs.serialize().into_iter().skip(HEADER_BYTES).enumerate();
             registers.filter(|(_, rank)| *rank > 0).for_each(|(register, rank)| _ = ours.set(register, rank));

@@ -49,18 +49,18 @@ impl<'a> Slice<'a> {
     }
 
     #[inline]
-    pub(super) fn write(kind: Kind, words: &[u64], bytes: &mut Vec<u8>) {
+    pub(super) fn write(kind: Kind, words: impl ExactSizeIterator<Item = u64>, bytes: &mut Vec<u8>) {
         let kind = match kind {
             Kind::Sightings => 0,
             Kind::Counts => 1,
             Kind::Marks(index) => 2 + u16::from(index),
         };
         bytes.extend_from_slice(&(kind << LENGTH_BITS | words.len() as u16).to_le_bytes());
-        bytes.extend(words.iter().flat_map(|word| word.to_le_bytes()));
+        bytes.extend(words.flat_map(u64::to_le_bytes));
     }
 
     #[inline]
-    pub(super) fn words(self) -> impl Iterator<Item = u64> {
+    pub(super) fn words(self) -> impl ExactSizeIterator<Item = u64> {
         self.words.iter().map(|word| u64::from_le_bytes(*word))
     }
 

@@ -2,6 +2,7 @@ use serde::{Deserialize, Serialize};
 use whorl_schemas::span::Minute;
 use whorl_snapshot::internal::{Rows, Totals};
 
+use super::dump::Shards;
 use super::keyed::{Keyed, WARM_BATCH};
 use super::log::Scratch;
 use super::message::Writer;
@@ -51,7 +52,7 @@ impl Shed {
 
 impl<D: Dimension> Default for Table<D> {
     fn default() -> Self {
-        let (entries, scratch) = Default::default();
+        let (entries, scratch) = (Keyed::default(), Scratch::new(D::LG_K));
         Self { entries, changed: Vec::new(), gone: Vec::new(), shed_through: NO_GAP, scratch }
     }
 }
@@ -59,7 +60,7 @@ impl<D: Dimension> Default for Table<D> {
 impl<D: Dimension> Table<D> {
     /// One that spends some memory to save time.
     pub fn roomy() -> Self {
-        Self { scratch: Scratch::roomy(), ..Self::default() }
+        Self { scratch: Scratch::new(D::LG_K).roomy(), ..Self::default() }
     }
 
     pub fn add(&mut self, sightings: &[(D::Key, Sighting)]) {
@@ -236,9 +237,9 @@ impl<D: Dimension> Table<D> {
         }
     }
 
-    /// Writes slices that merge back into an equal table.
-    pub(super) fn dump(&self, tag: u8, writer: &mut Writer<impl FnMut(Vec<u8>)>) {
-        self.tallies().for_each(|(key, tally)| writer.tally(tag, key, tally));
+    /// Writes slices that merge back into equal tallies.
+    pub(super) fn dump(&self, tag: u8, shards: &Shards, writer: &mut Writer<impl FnMut(Vec<u8>)>) {
+        self.tallies().filter(|(key, _)| shards.contains(key)).for_each(|(key, tally)| writer.tally(tag, key, tally));
     }
 }
 

@@ -5,6 +5,7 @@ use whorl_schemas::Ja4;
 use whorl_schemas::span::{Minute, Span};
 use whorl_snapshot::internal::Rows;
 
+use super::dump::Shards;
 use super::keyed::WARM_BATCH;
 use super::message::{Contents, FINGERPRINTS, Writer};
 use super::sample::Sample;
@@ -244,14 +245,14 @@ impl Window {
         self.revision
     }
 
-    /// Hands over messages that merge back into an equal window.
-    pub fn dump(&self, key: KeyId, emit: impl FnMut(Vec<u8>)) {
-        let mut writer = Writer::new(key, emit);
-        for table in self.ahead.values().chain([&self.by_ja4]) {
-            table.dump(FINGERPRINTS, &mut writer);
-        }
+    pub(super) fn dump_keys(&self, shards: &Shards, writer: &mut Writer<impl FnMut(Vec<u8>)>) {
+        self.ahead.values().chain([&self.by_ja4]).for_each(|table| table.dump(FINGERPRINTS, shards, writer));
+        self.context.dump(shards, writer);
+    }
+
+    /// After all keys.
+    pub(super) fn dump_rest(&self, mut writer: Writer<impl FnMut(Vec<u8>)>) {
         self.by_ja4.gaps().for_each(|gap| writer.gap(gap));
-        self.context.dump(&mut writer);
         self.samples.values().flat_map(Sample::candidates).for_each(|candidate| writer.sample(candidate));
         writer.finish(&self.activity);
     }

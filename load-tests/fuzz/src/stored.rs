@@ -5,7 +5,7 @@ use std::hint::black_box;
 use std::path::Path;
 use std::sync::LazyLock;
 
-use whorl_aggregator::core::{Combiner, HashKey, Seen, Window};
+use whorl_aggregator::core::{Combiner, Dump, HashKey, Seen, Window};
 use whorl_aggregator::journal::read_record;
 use whorl_aggregator::ranker::Step;
 use whorl_catboost::Category;
@@ -45,7 +45,7 @@ pub fn slices(bytes: &[u8]) {
         return;
     }
     let mut restored = Window::new(at(0), false);
-    window.dump(key, |message| _ = restored.merge(&message, key).expect("a window's own checkpoint"));
+    Dump::new(key).finish(&window, |message| _ = restored.merge(&message, key).expect("a window's own checkpoint"));
     let mut last = None;
     for minutes in [0, 30, 90] {
         let step = Step::of(&mut window, 1 + minutes, at(minutes).newest.start());

@@ -13,6 +13,8 @@ use super::peer::Generation;
 /// Past this, each side estimates a distinct count with a standard error of 1.6%.
 const EXACT_UP_TO: f64 = 100.0;
 const TOLERANCE: f64 = 0.12;
+/// For addresses and networks, Whorl's is 9%.
+const SOURCE_TOLERANCE: f64 = 0.6;
 
 /// Both are JSON lines.
 pub(super) fn check_signals(theirs: &str, ours: &str) -> Result<()> {
@@ -26,7 +28,10 @@ pub(super) fn check_signals(theirs: &str, ours: &str) -> Result<()> {
             let is_estimate = count.is_some_and(|it| expected[format!("{it}_1h")].as_f64() > Some(EXACT_UP_TO));
             // The places of estimates follow from those, and may differ by any amount.
             if !is_estimate || !name.contains("rank") && !name.contains("quantile") {
-                ensure!(agree(&expected[name], found[name].as_f64(), is_estimate), "{name}: {expected}, but {found}");
+                ensure!(
+                    agree(&expected[name], found[name].as_f64(), if is_estimate { TOLERANCE } else { 0.0 }),
+                    "{name}: {expected}, but {found}"
+                );
             }
         }
     }
@@ -36,12 +41,13 @@ pub(super) fn check_signals(theirs: &str, ours: &str) -> Result<()> {
 pub(super) fn check_generation(theirs: &Generation, ours: &Snapshot) -> Result<()> {
     let lines: Result<Vec<_>, _> = ours.iter().map(|signals| serde_json::to_string(&signals)).collect();
     check_signals(&theirs.signals, &lines?.join("\n"))?;
-    let distinct =
-        |expected: &Value, found: u32| agree(expected, Some(found.into()), expected.as_f64() > Some(EXACT_UP_TO));
+    let distinct = |expected: &Value, found: u32, tolerance| {
+        agree(expected, Some(found.into()), if expected.as_f64() > Some(EXACT_UP_TO) { tolerance } else { 0.0 })
+    };
     for row in rows(&theirs.pairings)? {
         let pairing = (row["ja4"].as_str().unwrap_or_default().parse()?, row["family"].as_u64().unwrap_or(0) as u8 - 1);
         let found = ours.networks_of(pairing).unwrap_or(0);
-        ensure!(distinct(&row["networks"], found), "{row}, but Whorl has {found}");
+        ensure!(distinct(&row["networks"], found, TOLERANCE), "{row}, but Whorl has {found}");
     }
     for (table, name) in ["addresses", "networks"].into_iter().enumerate() {
         let (expected, mut same) = (rows(&theirs.sources[table])?, 0);
@@ -51,9 +57,9 @@ pub(super) fn check_generation(theirs: &Generation, ours: &Snapshot) -> Result<(
             ensure!(Some(found.reqs.into()) <= row["reqs"].as_u64(), "{row}, but Whorl has {found:?}");
             if row["reqs"] == found.reqs {
                 let ratios = [("cache", found.cache_ratio), ("post", found.post_ratio), ("error", found.error_ratio)];
-                let is_same = distinct(&row["fingerprints"], found.fingerprints)
-                    && distinct(&row["paths"], found.paths)
-                    && ratios.iter().all(|(name, ratio)| agree(&row[name], *ratio, false));
+                let is_same = distinct(&row["fingerprints"], found.fingerprints, SOURCE_TOLERANCE)
+                    && distinct(&row["paths"], found.paths, SOURCE_TOLERANCE)
+                    && ratios.iter().all(|(name, ratio)| agree(&row[name], *ratio, 0.0));
                 ensure!(is_same, "{row}, but Whorl has {found:?}");
                 same += 1;
             }
@@ -68,9 +74,11 @@ fn rows(lines: &str) -> Result<Vec<Value>> {
     Ok(lines.lines().map(serde_json::from_str).collect::<Result<_, _>>()?)
 }
 
-fn agree(expected: &Value, found: Option<f64>, is_estimate: bool) -> bool {
-    let tolerance = |expected: f64| if is_estimate { TOLERANCE * expected } else { 1e-8 };
-    expected.as_f64().zip(found).is_some_and(|(expected, found)| (expected - found).abs() <= tolerance(expected))
+fn agree(expected: &Value, found: Option<f64>, tolerance: f64) -> bool {
+    expected
+        .as_f64()
+        .zip(found)
+        .is_some_and(|(expected, found)| (expected - found).abs() <= tolerance * expected + 1e-8)
 }
 
 fn ip_of(source: u64) -> IpAddr {
