@@ -1,0 +1,36 @@
+"""The scenarios, in the order in which they start: the long ones first."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+
+from ..stage import Stage
+from . import cross_site, deployments, peace, solving, swarms
+
+
+@dataclass(frozen=True)
+class Scenario:
+    run: Callable[[Stage], Awaitable[None]]
+    load: int = 1
+    """Roughly its processor time, where a plain swarm is 1: a twelfth of a core."""
+    depends_on_site: bool = True
+    in_short_form: bool = True
+
+
+SCENARIOS = {
+    "plain": Scenario(swarms.plain),
+    "straining": Scenario(swarms.straining),
+    "as-git": Scenario(swarms.as_git),
+    "as-api-client": Scenario(swarms.as_api_client),
+    "cross-site": Scenario(cross_site.run, load=0, depends_on_site=False),
+    "playwright": Scenario(swarms.playwright, load=0, depends_on_site=False),
+    "fleet-thin": Scenario(deployments.thin_fleet, load=0),
+    "fleet": Scenario(deployments.fleet),
+    "sidecar": Scenario(deployments.sidecar),
+    "solving": Scenario(solving.swarm, load=3),
+    "rush": Scenario(peace.rush, load=3, depends_on_site=False),
+    "rare-pages": Scenario(peace.rare_pages, load=2),
+    "single-page-app": Scenario(peace.single_page_app, load=2, depends_on_site=False),
+    "assets-elsewhere": Scenario(peace.assets_elsewhere, load=2, depends_on_site=False),
+    "caching-proxy": Scenario(peace.caching_proxy, load=2, depends_on_site=False),
+    "proof-cost": Scenario(solving.proof_cost, depends_on_site=False, in_short_form=False),
+}

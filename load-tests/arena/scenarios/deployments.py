@@ -1,0 +1,58 @@
+"""The plain swarm against a fleet of edges, and against nginx with the sidecar."""
+
+import asyncio
+
+from .. import browsers, checks, nginx, whorl
+from ..crowd import SWARM_RATE, Swarm
+from ..origin import Origin
+from ..stage import Stage, sleep_until
+from ..visitor import probe
+from .swarms import PLAIN_GRACE_SECONDS
+
+EDGES = 3
+THIN_RATE = 2.1
+"""Requests a second for the whole fleet. One edge's share is below what starts a raid."""
+THIN_GRACE_SECONDS = 90
+"""At that rate the evidence alone takes half a minute to arrive."""
+
+
+async def fleet(stage: Stage) -> None:
+    await _against_fleet(stage, SWARM_RATE, PLAIN_GRACE_SECONDS)
+
+
+async def thin_fleet(stage: Stage) -> None:
+    """Beside the fleet, an edge with no hub gets one edge's share, to show that it is too little."""
+    lone_edge = await whorl.edge(stage, await Origin.start(stage), "lone", its_hub=None)
+    swarm = Swarm(stage, [lone_edge.port], rate=THIN_RATE / EDGES)
+    await _against_fleet(stage, THIN_RATE, THIN_GRACE_SECONDS)
+    raids = len(await lone_edge.raids())
+    served = sum(view.status == 200 for view in swarm.views)
+    measured = f"{raids} raids; {served} of {len(swarm.views)} served"
+    stage.judge("one such edge without a hub", measured, "no raid", raids == 0 and served > 0)
+
+
+async def sidecar(stage: Stage) -> None:
+    origin = await Origin.start(stage)
+    port = await nginx.with_sidecar(stage, origin, await whorl.sidecar(stage, origin))
+    preloads = (await probe(stage, port, stage.site.quiet_page)).preloads
+    stage.judge("a page preloads", ", ".join(preloads) or "nothing", "the beacon", "/.whorl/beacon" in preloads)
+
+    swarm = Swarm(stage, [port])
+    noticed = swarm.started + PLAIN_GRACE_SECONDS
+    async with asyncio.TaskGroup() as group:
+        group.create_task(checks.swarm_is_stopped(stage, origin, swarm, PLAIN_GRACE_SECONDS))
+        group.create_task(checks.tools_work(stage, port, until=noticed + checks.held_seconds(stage)))
+        await sleep_until(noticed)
+        await checks.newcomer_meets(stage, port, "check")
+        await checks.quiet_page_is_open(stage, port)
+        await checks.people_pass(stage, origin, port, [browsers.CHROMIUM])
+
+
+async def _against_fleet(stage: Stage, rate: float, grace_seconds: int) -> None:
+    origin = await Origin.start(stage)
+    hub = await whorl.hub(stage)
+    edges = [await whorl.edge(stage, origin, f"edge-{number}", hub) for number in range(EDGES)]
+    swarm = Swarm(stage, [edge.port for edge in edges], rate=rate)
+    await checks.swarm_is_stopped(stage, origin, swarm, grace_seconds)
+    levels = await hub.levels()
+    stage.judge("the hub shows a raid at", ", ".join(levels) or "no level", "check", "check" in levels)
