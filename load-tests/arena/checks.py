@@ -68,7 +68,7 @@ async def people_pass(stage: Stage, origin: Origin, port: int, who: list[Browser
         target = stage.deep_link()
         level = first_answer(await probe(stage, port, target))
         if level not in ("check", "proof"):
-            stage.judge(browser.name, f"its page gives {level}", "is challenged, and gets through", False)
+            stage.judge(browser.name, f"{target} gives {level}", "is challenged, and gets through", False)
             continue
         seconds = await people.seconds_to_reach(stage, origin, port, browser, target)
         name = f"{browser.name} at level {level}"

@@ -3,21 +3,22 @@
 import asyncio
 import time
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Self
 from urllib.parse import urljoin
 
-from curl_cffi import AsyncSession, BrowserTypeLiteral, CurlOpt, Response
+from curl_cffi import BrowserTypeLiteral, CurlOpt, Response, Session
 from curl_cffi.requests.exceptions import RequestException
 
-from . import proof
+from . import dns, proof
 from .loopback import LOCALHOST
 from .markup import Markup, preloads
 from .stage import Stage
 
 PROFILES: list[BrowserTypeLiteral] = [
     *("chrome136", "chrome146", "chrome150", "chrome152", "chrome154", "chrome131_android"),
-    *("firefox147", "firefox155", "safari260", "safari260_ios"),
+    *("firefox147", "firefox154", "safari260", "safari260_ios"),
 ]
 ACCEPT = {"style": "text/css,*/*;q=0.1", "image": "image/avif,image/webp,image/*,*/*;q=0.8"}
 TIMEOUT_SECONDS = 20
@@ -65,11 +66,18 @@ class Visitor:
         self._cached: set[str] = set()
         # An address keeps its browser from one visit to the next.
         profile = PROFILES[int(self.address.rpartition(".")[2]) % len(PROFILES)]
-        self._session: AsyncSession[Response] = AsyncSession(
+        # With one thread, the session is closed only after the request under way.
+        self._thread = ThreadPoolExecutor(max_workers=1)
+        self._session: Session[Response] = Session(
+            use_thread_local_curl=False,
             impersonate=None if habits.tool_headers else profile,
             headers=habits.tool_headers,
             interface=self.address,
-            curl_options={CurlOpt.RESOLVE: [f"{stage.site.host}:{port}:{LOCALHOST}"], CurlOpt.NOPROXY: "*"},
+            curl_options={
+                CurlOpt.RESOLVE: [f"{stage.site.host}:{port}:{LOCALHOST}"],
+                CurlOpt.DNS_SERVERS: dns.server_address(),
+                CurlOpt.NOPROXY: "*",
+            },
             verify=False,
             allow_redirects=False,
             discard_cookies=not habits.keeps_cookies,
@@ -80,7 +88,8 @@ class Visitor:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        await self._session.close()
+        self._thread.submit(self._session.close)
+        self._thread.shutdown(wait=False)
 
     async def view(self, target: str, referer: str | None = None) -> View:
         view = View(at=time.monotonic())
@@ -148,8 +157,9 @@ class Visitor:
     async def _get(self, view: View, url: str, headers: Headers) -> Response:
         if not url.startswith(self._base):
             raise RuntimeError(f"a redirect left the site, for {url}")
-        response = await self._session.get(url, headers=headers, quote=False)
-        if action := response.headers.get("whorl-action"):
+        response = await asyncio.wrap_future(self._thread.submit(self._session.get, url, headers=headers, quote=False))
+        action = response.headers.get("whorl-action")
+        if action and response.status_code >= 400:
             view.refusals.append(response.headers.get("whorl-level", action))
         return response
 
