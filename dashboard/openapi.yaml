@@ -223,6 +223,20 @@ paths:
       responses:
         "200": { description: Its id, content: { application/json: { schema: { type: object, required: [id], properties: { id: { type: string } } } } } }
         "400": { $ref: "#/components/responses/BadParameter" }
+  /v1/protection:
+    get:
+      tags: [api]
+      summary: Raids with their pages, evidence and level, and what became of challenges. An edge answers for itself
+      responses:
+        "200": { description: The state, content: { application/json: { schema: { $ref: "#/components/schemas/Protection" } } } }
+  /v1/protection/reports:
+    post:
+      tags: [api]
+      summary: For edges. Takes one's evidence of the last minute, and gives the sums of the others'
+      requestBody: { required: true, content: { application/json: { schema: { type: object }, example: { edge: north } } } }
+      responses:
+        "200": { description: The others' evidence, content: { application/json: { schema: { type: object } } } }
+        "400": { $ref: "#/components/responses/BadParameter" }
   /v1/corrections:
     get:
       tags: [api]
@@ -504,7 +518,7 @@ components:
         rule: { oneOf: [{ $ref: "#/components/schemas/Suggestion" }, { type: "null" }] }
     Version:
       type: object
-      required: [version, who, when, why, changes, rules, observe_only, block_ai_crawlers, allowed_ai_crawlers, model, shadow_model]
+      required: [version, who, when, why, changes, rules, observe_only, protect, block_ai_crawlers, allowed_ai_crawlers, model, shadow_model]
       properties:
         version: { type: integer }
         who: { type: string }
@@ -513,6 +527,7 @@ components:
         changes: { type: array, items: { type: string } }
         rules: { type: string }
         observe_only: { type: boolean }
+        protect: { $ref: "#/components/schemas/ProtectSwitch" }
         block_ai_crawlers: { type: boolean }
         allowed_ai_crawlers: { type: array, items: { type: string } }
         model: { type: [string, "null"] }
@@ -537,6 +552,7 @@ components:
         rollback_to: { type: integer }
         rules: { type: string }
         observe_only: { type: boolean }
+        protect: { $ref: "#/components/schemas/ProtectSwitch" }
         block_ai_crawlers: { type: boolean }
         allowed_ai_crawlers: { type: array, items: { type: string } }
         model: { type: [string, "null"] }
@@ -617,6 +633,99 @@ components:
               forbidden: { type: number }
               forbidden_path: { type: [string, "null"] }
               has_address_list: { type: boolean }
+    ProtectSwitch:
+      type: [string, "null"]
+      enum: ["off", auto, always, null]
+      description: With null, each edge keeps to its own --protect
+    Protection:
+      type: object
+      required: [raids, groups, rules, edges, passes_are_shared]
+      properties:
+        raids: { type: array, items: { $ref: "#/components/schemas/Raid" }, description: "Those that are on, then the last that have ended" }
+        groups: { type: array, items: { $ref: "#/components/schemas/PageGroup" }, description: The busiest of the last minute }
+        rules:
+          type: array
+          description: Those that have set a challenge in the last hour. The loads are the whole origin's
+          items:
+            type: object
+            required: [name, since, challenges, origin_before, origin_now]
+            properties:
+              name: { type: string }
+              since: { type: string }
+              challenges: { $ref: "#/components/schemas/Challenges" }
+              origin_before: { $ref: "#/components/schemas/OriginLoad" }
+              origin_now: { $ref: "#/components/schemas/OriginLoad" }
+        edges:
+          type: array
+          items:
+            type: object
+            required: [name, mode, dry_run]
+            properties:
+              name: { type: string }
+              mode: { type: string, enum: ["off", auto, always] }
+              dry_run: { type: boolean }
+        passes_are_shared: { type: boolean, description: Whether all edges have the same secret }
+    Raid:
+      type: object
+      required: [host, since, ended, level, cause, reason, enforced, evidence, challenges, origin_before, origin_now, pages]
+      properties:
+        host: { type: string, description: "* for one that is spread over several hosts" }
+        since: { type: string }
+        ended: { type: [string, "null"] }
+        level: { type: string, enum: [ration, check, proof, queue], description: "Once it has ended, the highest that it reached" }
+        cause: { type: string, enum: [tools, strays, surge, strain] }
+        reason: { type: string, description: The cause in words }
+        enforced: { type: boolean, description: Whether every edge that sees it acts on it }
+        evidence: { $ref: "#/components/schemas/Evidence" }
+        challenges: { $ref: "#/components/schemas/Challenges" }
+        origin_before: { oneOf: [{ $ref: "#/components/schemas/OriginLoad" }, { type: "null" }] }
+        origin_now: { $ref: "#/components/schemas/OriginLoad" }
+        pages: { type: array, items: { $ref: "#/components/schemas/PageGroup" }, description: Each edge's 30 most attacked }
+    PageGroup:
+      type: object
+      required: [host, shape, spared, raided, throttled, evidence, challenges, origin_before, origin_now]
+      properties:
+        host: { type: string }
+        shape: { type: string }
+        spared: { type: boolean, description: Whether the origin answers it with something other than pages }
+        raided: { type: boolean }
+        throttled: { type: boolean, description: "Whether it is spared, but gets 429 for overloading the origin" }
+        evidence: { $ref: "#/components/schemas/Evidence" }
+        challenges: { $ref: "#/components/schemas/Challenges" }
+        origin_before: { oneOf: [{ $ref: "#/components/schemas/OriginLoad" }, { type: "null" }] }
+        origin_now: { $ref: "#/components/schemas/OriginLoad" }
+    Evidence:
+      type: object
+      description: Of the last minute
+      required: [newcomers, follow_ratio, abandoned, tool_pages, pages, usual_pages, rare_ratio]
+      properties:
+        newcomers: { type: integer, description: Page views by browsers that had not followed through before }
+        follow_ratio: { type: [number, "null"], description: The share of those after which the beacon or an asset was fetched }
+        abandoned: { type: integer, description: Challenges that were not passed }
+        tool_pages: { type: integer, description: Programs' requests for different pages }
+        pages: { type: integer, description: Browsers' requests for pages that reached the origin }
+        usual_pages: { type: [number, "null"], description: As many at the busiest time in peace; null in the first hour }
+        rare_ratio: { type: [number, "null"], description: The share of them that nobody else had lately asked for }
+    Challenges:
+      type: object
+      description: Since the rule's first challenge or the start of the raid, or else in the last minute
+      required: [set, passed, abandoned, mean_seconds_to_pass, queued, rationed, throttled]
+      properties:
+        set: { type: integer }
+        passed: { type: integer }
+        abandoned: { type: integer }
+        mean_seconds_to_pass: { type: [number, "null"] }
+        queued: { type: integer, description: Requests that were told to wait }
+        rationed: { type: integer, description: Programs' requests for pages that were refused }
+        throttled: { type: integer, description: Spared requests that were refused for overloading the origin }
+    OriginLoad:
+      type: object
+      description: Over ten seconds
+      required: [requests_per_second, mean_ms, error_ratio]
+      properties:
+        requests_per_second: { type: number, description: Without assets }
+        mean_ms: { type: [number, "null"] }
+        error_ratio: { type: [number, "null"] }
     Verdicts:
       type: object
       required: [requests, from_edges, solved_challenge, corrections, scores, actions, shadows]

@@ -14,6 +14,8 @@ pub(crate) fn browser_family(ua: &[u8]) -> Option<Family> {
     let mut tokens = Tokens::new(ua);
     match tokens.next()? {
         Token::Product(b"Mozilla") => mozilla(tokens),
+        // Dillo sends nothing but its name and version.
+        Token::Product(b"Dillo") => Some(Family::Other),
         // A name alone, such as `Opera/9.80`, is a script's shorthand.
         Token::Product(name) if tokens.next().is_some() => opening_browser(name).or_else(|| feature_phone(ua)),
         _ => feature_phone(ua),

@@ -7,6 +7,7 @@ use std::time::Duration;
 use anyhow::Result;
 use whorl_control::{AddressList, Control, Store, published_lists};
 use whorl_dashboard::{Dashboard, Webhook};
+use whorl_schemas::ProtectMode;
 use whorl_service::signing::SigningKey;
 
 use crate::serve::Service;
@@ -35,6 +36,9 @@ pub(crate) struct ControlFlags {
     /// Where people reach the dashboard, for links [default: where it listens]
     #[arg(long, env = "WHORL_PUBLIC_URL", value_name = "URL")]
     pub(crate) public_url: Option<url::Url>,
+    /// The mode of edges that have none.
+    #[arg(skip)]
+    pub(crate) protect: Option<ProtectMode>,
 }
 
 impl ControlFlags {
@@ -43,7 +47,9 @@ impl ControlFlags {
     }
 
     pub(crate) fn start(&self, service: &mut Service, store: Store) -> Result<Arc<Control>> {
-        let control = Control::new(store, self.signing_key()?, service.stop.clone())?;
+        let control = Control::new(store, self.signing_key()?, self.protect, service.stop.clone())?;
+        let pooling = control.clone();
+        whorl_control::show_protection(move || pooling.protection());
         let (follower, loaded, health) = (control.clone(), control.clone(), service.health.clone());
         health.set_unready("rules", "catching up");
         service.handle().spawn(async move {

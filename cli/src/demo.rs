@@ -6,15 +6,20 @@ use std::time::Duration;
 use anyhow::Result;
 use whorl_aggregator::core::Activity;
 use whorl_client::{Hub, new_batch_key};
-use whorl_schemas::Timestamp;
+use whorl_protect::{Config, Protection, Replay};
 use whorl_schemas::span::Span;
-use whorl_traffic::Demo;
+use whorl_schemas::{Action, Request, Timestamp};
+use whorl_scorer::internal::Orders;
+use whorl_scorer::{Options, Scorer};
+use whorl_traffic::{Actor, Demo};
 
 use crate::access::TrustFlags;
 use crate::serve;
 
 const SEED: u64 = 1;
 const SECONDS_PER_BATCH: i64 = 300;
+/// How much of the filled hour goes through protection.
+const PROTECTED_SECONDS: i64 = Demo::SWARM_LEAD_SECONDS + 60;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -35,18 +40,26 @@ pub(crate) fn feed(hub: &Hub, filled: impl FnOnce()) -> Result<()> {
     let seconds = |time: Timestamp| (time.as_millis() / 1000) as i64;
     let demo = Demo::new(SEED, seconds(Timestamp::now()));
     let mut next = last_simulated(hub)?.map_or(0, |last| seconds(last) + 1);
+    let mut edge = Edge::new()?;
     let mut send_until_now = || -> Result<()> {
         let now = Timestamp::now();
+        edge.follow_switches(hub);
         // Of the window as it will be in a moment, so that nothing arrives too old.
         next = next.max(seconds(Span::at(Timestamp::from_millis(now.as_millis() + 3000)).oldest.start()));
         while next < seconds(now) {
             let (end, mut lines) = (seconds(now).min(next + SECONDS_PER_BATCH), Vec::new());
-            (next..end).flat_map(|second| demo.second(second)).for_each(|request| request.write_line(&mut lines));
+            for mut request in (next..end).flat_map(|second| [demo.second(second), demo.swarm(second)]).flatten() {
+                if request.ts > seconds(now) - PROTECTED_SECONDS {
+                    edge.protect(&mut request);
+                }
+                request.write_line(&mut lines);
+            }
             if !lines.is_empty() {
                 hub.send(&lines, &new_batch_key(), Duration::MAX)?;
             }
             next = end;
         }
+        edge.report(hub);
         Ok(())
     };
     send_until_now()?;
@@ -54,6 +67,57 @@ pub(crate) fn feed(hub: &Hub, filled: impl FnOnce()) -> Result<()> {
     loop {
         thread::sleep(Duration::from_secs(1));
         send_until_now()?;
+    }
+}
+
+/// Protects the simulated shop, by the hub's switch.
+struct Edge {
+    scorer: Scorer,
+    replay: Replay,
+}
+
+impl Edge {
+    fn new() -> Result<Self> {
+        let protection = Protection::new(Config { is_blind: true, ..Config::default() });
+        Ok(Self { scorer: Scorer::open(Options::default())?, replay: Replay::new(protection) })
+    }
+
+    /// The demo goes on without them, if it may not read them.
+    fn follow_switches(&mut self, hub: &Hub) {
+        let Ok(current) = hub.get::<serde_json::Value>("/v1/rules") else { return };
+        let orders = Orders {
+            protect: serde_json::from_value(current["protect"].clone()).unwrap_or_default(),
+            observe_only: current["observe_only"] == true,
+            ..Orders::default()
+        };
+        _ = serde_json::to_vec(&orders).map(|orders| self.scorer.obey(&orders));
+    }
+
+    fn protect(&mut self, simulated: &mut whorl_traffic::Request) {
+        let mut request = Request::default();
+        request.ts = Some(Timestamp::from_unix(simulated.ts as u64));
+        request.ip = simulated.ip.as_deref().and_then(|ip| ip.parse().ok());
+        request.ua = simulated.ua.as_deref();
+        request.method = simulated.method.as_deref();
+        request.host = simulated.host.as_deref();
+        request.path = simulated.path.as_deref();
+        let action = self.replay.score(&mut self.scorer, &request, simulated.status).action();
+        // People pass the challenge, and get their page after all.
+        if matches!(action, Action::Challenge | Action::RateLimit) && simulated.actor != Actor::Person {
+            simulated.status = None;
+            simulated.cacheable = None;
+        }
+    }
+
+    fn report(&mut self, hub: &Hub) {
+        let (switch, dry_run) = self.scorer.protect_switch();
+        let mut report = self.replay.protection.report(Timestamp::now());
+        report.edge = format!("{}-1", Activity::SIMULATED.trim_end_matches('-'));
+        report.mode = self.replay.protection.mode(switch);
+        report.dry_run = dry_run;
+        if let Ok(pooled) = hub.pool_evidence(&report) {
+            self.replay.protection.pool(pooled, Timestamp::now());
+        }
     }
 }
 

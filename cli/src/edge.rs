@@ -10,9 +10,9 @@ use ipnet::IpNet;
 use whorl_proxy::{Acme, Certificates, Config, Limits, Proxy, Upstream, redirect_routes};
 
 use crate::access::AccessFlags;
-use crate::flags;
 use crate::gate::{GateFlags, LinkFlags, Started};
 use crate::serve::{self, Service};
+use crate::{flags, protect};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -86,9 +86,14 @@ pub(crate) struct ProxyFlags {
 pub(crate) fn run(args: Args) -> Result<()> {
     let (listener, mut service) = (serve::bind(&args.listen)?, Service::new()?);
     let port = listener.local_addr()?.port().to_string();
-    let started = args.link.start(&mut service, &args.gate, &port)?;
+    let started = args.link.start(&mut service, &args.gate, &port, false)?;
+    let protection = whorl_control::protection_route(protect::view_of(&started.gate));
     args.proxy.start(&mut service, listener, args.upstream, started, || args.link.folder(&port))?;
-    service.listen_for_checks(serve::bind_or_any(args.status_listen.as_deref(), "127.0.0.1:8083")?, &args.access)?;
+    service.listen_for_checks(
+        serve::bind_or_any(args.status_listen.as_deref(), "127.0.0.1:8083")?,
+        protection,
+        &args.access,
+    )?;
     service.run()
 }
 

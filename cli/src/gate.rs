@@ -13,11 +13,12 @@ use whorl_proxy::Gate;
 use whorl_scorer::{Dns, Scorer};
 use whorl_service::metrics;
 
-use crate::access::TrustFlags;
-use crate::flags;
+use crate::access::{self, TrustFlags};
 use crate::hub::DataFolder;
+use crate::protect::{self, ProtectFlags};
 use crate::score::{Refusals, ScorerFlags};
 use crate::serve::Service;
+use crate::{bot_names, flags};
 
 /// How long a stop waits for the hub to take the last events.
 const LAST_EVENTS: Duration = Duration::from_secs(2);
@@ -30,13 +31,15 @@ pub(crate) struct GateFlags {
     /// Send the hub no events, since it gets the same requests from a log
     #[arg(long, env = "WHORL_NO_EVENTS", value_parser = BoolishValueParser::new())]
     no_events: bool,
-    /// Edges that share this honour each other's challenges [default: a new one at each start]
+    /// Edges that share this honour each other's passes [default: one that is made, and kept in --data]
     #[arg(long, env = "WHORL_CHALLENGE_SECRET", hide_env_values = true, value_name = "SECRET")]
     #[arg(value_parser = NonEmptyStringValueParser::new())]
     challenge_secret: Option<String>,
     /// What the dashboard calls this edge [default: HOST-PORT]
     #[arg(long, env = "WHORL_NAME", value_parser = NonEmptyStringValueParser::new())]
     name: Option<String>,
+    #[command(flatten)]
+    pub(crate) protect: ProtectFlags,
     #[command(flatten)]
     pub(crate) scorer: ScorerFlags,
 }
@@ -48,11 +51,21 @@ pub(crate) struct LinkFlags {
     #[arg(long, env = "WHORL_HUB", hide_env_values = true, value_name = "URL", value_parser = Hub::new)]
     #[arg(conflicts_with = "snapshot")]
     hub: Option<Hub>,
-    /// The folder for what the hub sent, and for ACME [default: ~/.local/state/whorl/edge-PORT]
+    /// The folder for what the hub sent, the secret of passes, and ACME [default: ~/.local/state/whorl/edge-PORT]
     #[arg(long, env = "WHORL_DATA", value_name = "DIR")]
     data: Option<PathBuf>,
     #[command(flatten)]
     trust: TrustFlags,
+}
+
+/// Where a gate runs.
+pub(crate) struct Setting<'a> {
+    /// It sets this gate's default name apart from others on the machine.
+    pub(crate) port: &'a str,
+    /// With a hub, its snapshots arrive here, and its rules are kept here.
+    pub(crate) data: Option<&'a Path>,
+    pub(crate) hub: Option<&'a Hub>,
+    pub(crate) is_sidecar: bool,
 }
 
 pub(crate) struct Started {
@@ -66,12 +79,21 @@ impl LinkFlags {
         self.data.clone().or_else(default).context("no home folder\n  help: give --data")
     }
 
-    pub(crate) fn start(&self, service: &mut Service, flags: &GateFlags, port: &str) -> Result<Started> {
-        let Some(hub) = &self.hub else { return flags.start(service, port, None) };
+    pub(crate) fn start(
+        &self,
+        service: &mut Service,
+        flags: &GateFlags,
+        port: &str,
+        is_sidecar: bool,
+    ) -> Result<Started> {
+        let Some(hub) = &self.hub else {
+            return flags
+                .start(service, &Setting { port, data: self.folder(port).ok().as_deref(), hub: None, is_sidecar });
+        };
         let hub = &self.trust.connect(hub)?;
         let data = DataFolder::open(Some(&self.folder(port)?))?;
         let puller = Puller::new(hub.clone(), &data.path.join("snapshots"))?;
-        let started = flags.start(service, port, Some((hub, &data.path)))?;
+        let started = flags.start(service, &Setting { port, data: Some(&data.path), hub: Some(hub), is_sidecar })?;
         service.spawn_thread(move || {
             let _lock = data;
             puller.follow()
@@ -81,14 +103,15 @@ impl LinkFlags {
 }
 
 impl GateFlags {
-    /// With a hub comes the folder in which its snapshots arrive, and its rules are kept.
-    pub(crate) fn start(&self, service: &mut Service, port: &str, hub: Option<(&Hub, &Path)>) -> Result<Started> {
+    pub(crate) fn start(&self, service: &mut Service, setting: &Setting<'_>) -> Result<Started> {
+        let port = setting.port;
+        let hub = setting.hub.zip(setting.data);
         let mut options = self.scorer.options();
         options.dry_run = self.dry_run;
         if let Some((_, data)) = hub {
             std::fs::create_dir_all(options.snapshot.insert(data.join("snapshots")))?;
-        } else if options.rules.is_none() {
-            tracing::info!("with no --rules, every request passes");
+        } else if options.rules.is_none() && self.protect.protect.is_none() {
+            tracing::info!("with no --protect or --rules, every request passes");
         }
         let mut with_dns = options.clone();
         with_dns.dns = self.scorer.dns.unwrap_or(Dns::System);
@@ -108,8 +131,27 @@ impl GateFlags {
             let follower = OrdersFollower::new(hub.clone(), name.clone(), data.join("orders.json"), obey);
             service.spawn_thread(move || follower.follow());
         }
-        let gate = Gate::new(scorer, name, self.challenge_secret.as_deref(), reporter.clone());
-        Ok(Started { gate: Arc::new(gate), reporter })
+        let secret = self.secret(setting.data);
+        if let Some(data) = setting.data {
+            bot_names::keep(service, scorer.clone(), data.join("bot-names.json"));
+        }
+        let protection = self.protect.protection(setting.is_sidecar);
+        let gate = Arc::new(Gate::new(scorer, protection, name, &secret, reporter.clone()));
+        protect::start(service, &gate, setting.hub);
+        Ok(Started { gate, reporter })
+    }
+
+    /// A folder that cannot be used costs visitors one more challenge after a restart, which is no reason not to start.
+    fn secret(&self, data: Option<&Path>) -> String {
+        let kept = || {
+            let data = data.context("there is no home folder")?;
+            std::fs::create_dir_all(data).with_context(|| data.display().to_string())?;
+            access::own_token(&data.join("challenge-secret"))
+        };
+        self.challenge_secret.clone().map_or_else(kept, Ok).unwrap_or_else(|error| {
+            tracing::warn!("passes will not outlast this process: {error:#}; give --data or --challenge-secret");
+            whorl_client::new_batch_key()
+        })
     }
 }
 

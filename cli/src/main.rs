@@ -4,6 +4,7 @@
 
 mod access;
 mod analyze;
+mod bot_names;
 mod control;
 mod demo;
 mod edge;
@@ -13,6 +14,7 @@ mod gate;
 mod hub;
 mod input;
 mod output;
+mod protect;
 mod pull;
 mod reading;
 mod rules;

@@ -7,10 +7,13 @@ use std::time::Duration;
 use anyhow::Result;
 use indicatif::{HumanCount, ProgressBar};
 use whorl_ingest::{Extras, Pace, Report};
-use whorl_schemas::Event;
+use whorl_protect::Replay;
+use whorl_schemas::{Event, ProtectMode};
+use whorl_scorer::internal::PROTECTION_RULE;
 use whorl_scorer::{Action, Dns, Options, Scorer, Verdict};
 
 use crate::input::Input;
+use crate::protect::{self, ProtectFlags};
 use crate::reading::ReadFlags;
 use crate::{flags, output};
 
@@ -22,6 +25,8 @@ pub(crate) struct Args {
     /// Print each request's event with its verdict and features, for `whorl ship -` or for training
     #[arg(long)]
     events: bool,
+    #[command(flatten)]
+    protect: ProtectFlags,
     #[command(flatten)]
     scorer: ScorerFlags,
     #[command(flatten)]
@@ -90,7 +95,10 @@ fn dns(text: &str) -> Result<Dns, &'static str> {
 
 pub(crate) fn run(args: &Args) -> Result<()> {
     let (inputs, reading) = (Input::all(&args.files)?, args.read.reading()?);
-    let mut run = Run { scorer: Scorer::open(args.scorer.options())?, events: args.events, tally: Tally::default() };
+    let scorer = Scorer::open(args.scorer.options())?;
+    let is_protecting = args.protect.protect.is_some_and(|mode| mode != ProtectMode::Off);
+    let replay = is_protecting.then(|| Replay::new(args.protect.protection(true)));
+    let mut run = Run { scorer, replay, events: args.events, tally: Tally::default() };
     let mut refusals = Refusals::default();
     let (mut out, mut errors) = (BufWriter::with_capacity(64 << 10, io::stdout().lock()), Vec::new());
     for input in &inputs {
@@ -116,6 +124,7 @@ pub(crate) fn run(args: &Args) -> Result<()> {
 
 struct Run {
     scorer: Scorer,
+    replay: Option<Replay>,
     events: bool,
     tally: Tally,
 }
@@ -134,7 +143,10 @@ impl Run {
     fn score(&mut self, event: &mut Event<'_>, extras: &Extras, out: &mut impl Write) -> io::Result<()> {
         let verdict = extras.with_request(event, |request| {
             self.scorer.wait_for_dns(request);
-            let verdict = self.scorer.score(request);
+            let verdict = match &mut self.replay {
+                Some(replay) => replay.score(&mut self.scorer, request, event.status),
+                None => self.scorer.score(request),
+            };
             // The origin would never have seen the others.
             if let Some(status) = event.status.filter(|_| matches!(verdict.action(), Action::Allow | Action::Log)) {
                 verdict.awaiting(request).count(status);
@@ -165,6 +177,24 @@ impl Run {
         for name in self.scorer.rule_names() {
             let (hit, human) = rules.get(&name).copied().unwrap_or_default();
             eprintln!("rule {name:?} decided {}, of which likely human: {}", HumanCount(hit), HumanCount(human));
+        }
+        if let Some(replay) = &self.replay {
+            let raids = replay.raids();
+            for raid in &raids {
+                let end = raid.ended.map_or("the end".into(), |ended| ended.to_string());
+                eprintln!("a raid from {} to {end} on {}", raid.since, protect::describe(raid));
+            }
+            let (refused, _) = rules.get(PROTECTION_RULE).copied().unwrap_or_default();
+            eprintln!(
+                "raids: {}; requests that --protect would have challenged or refused: {}",
+                raids.len(),
+                HumanCount(refused)
+            );
+            if !raids.is_empty() {
+                eprintln!(
+                    "a log has no beacon, so visitors who get their assets from another server look like a swarm too"
+                );
+            }
         }
         let (hits, lookups) = self.scorer.attack_cache_counts();
         tracing::debug!("the attack score's cache had {hits} of {lookups} values");

@@ -102,10 +102,15 @@ impl Service {
         Ok(())
     }
 
-    /// For a service that has nothing else to answer.
-    pub(crate) fn listen_for_checks(&mut self, listener: TcpListener, flags: &AccessFlags) -> Result<()> {
+    /// For a service whose `routes`, if it has any, only tell how it is doing.
+    pub(crate) fn listen_for_checks(
+        &mut self,
+        listener: TcpListener,
+        routes: Router,
+        flags: &AccessFlags,
+    ) -> Result<()> {
         let access = flags.access(listener.local_addr()?, &tokens()?, &[Right::Read])?;
-        self.listen(listener, Router::new(), access)
+        self.listen(listener, routes, access)
     }
 
     pub(crate) fn listen_bare(&mut self, listener: TcpListener, routes: Router) -> Result<()> {

@@ -108,7 +108,7 @@ pub(crate) fn combine(args: CombineArgs) -> Result<()> {
     let (health, stop) = (service.health.clone(), service.stop.clone());
     health.set_unready("combiner", "starting");
     spawn_with_topics(&mut service, config.kafka.clone(), move || Ok(kafka::combine(&config, &health, &stop)?));
-    service.listen_for_checks(listener, &args.access)?;
+    service.listen_for_checks(listener, axum::Router::new(), &args.access)?;
     service.run()
 }
 

@@ -13,7 +13,7 @@ use whorl_traffic::{CHROME_JA4, SCRAPER_JA4};
 use crate::demo;
 use crate::edge::ProxyFlags;
 use crate::flags::SampleFlags;
-use crate::gate::GateFlags;
+use crate::gate::{GateFlags, Setting};
 use crate::hub::{self, DataFolder, HubFlags};
 use crate::reading::ReadFlags;
 use crate::serve::{self, Service};
@@ -61,6 +61,8 @@ pub(crate) fn run(mut args: Args) -> Result<()> {
     service.health.set_unready("up", "starting");
     let of_origin = args.upstream.as_ref().map(|upstream| format!("{upstream}/robots.txt"));
     args.hub.control.robots_txt = args.hub.control.robots_txt.or(of_origin);
+    // With no edge of its own, the flag can only be meant for those that report to it.
+    args.hub.control.protect = args.gate.protect.protect.filter(|_| args.upstream.is_none());
     let (sink, store) = (Arc::new(journal.sink()), Store::Folder(data.path.join("rules")));
     let hub::Started { ranker, url, client } =
         hub::start(&mut service, &args.hub, &args.read, &data, listener, sink, store)?;
@@ -70,7 +72,10 @@ pub(crate) fn run(mut args: Args) -> Result<()> {
     if let Some(upstream) = args.upstream {
         let listener = serve::bind(&args.edge_listen)?;
         let port = listener.local_addr()?.port().to_string();
-        let started = args.gate.start(&mut service, &port, Some((&client, &data.path)))?;
+        let started = args.gate.start(
+            &mut service,
+            &Setting { port: &port, data: Some(&data.path), hub: Some(&client), is_sidecar: false },
+        )?;
         args.proxy.start(&mut service, listener, upstream, started, || Ok(data.path.clone()))?;
     } else if args.gate.scorer.rules.is_some() {
         tracing::warn!("with no --upstream there is no edge for --rules; `whorl rules push` gives a hub its rules");
@@ -99,10 +104,12 @@ async fn newer_than(generations: &mut Generations, time: Timestamp) {
 fn print_demo_help(url: &str) {
     eprintln!(
         "
-Whorl is running on SIMULATED traffic: a small shop with a scraper and a credential stuffer.
+Whorl is running on SIMULATED traffic: a small shop with a swarm, a scraper and a credential stuffer.
 
   Open {url}/
 
+  The raid by the swarm, which the dashboard's button stops:
+    curl {url}/v1/protection
   The busiest fingerprints:
     curl '{url}/v1/signals?limit=5'
   The scraper, which claims to be Chrome but never speaks HTTP/2:

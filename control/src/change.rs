@@ -3,7 +3,7 @@
 use serde::{Deserialize, Deserializer};
 use whorl_publisher::Refusal;
 use whorl_rules::Rules;
-use whorl_schemas::Timestamp;
+use whorl_schemas::{ProtectMode, Timestamp};
 use whorl_scorer::internal::Bots;
 
 use crate::ledger::{Ledger, Policy, Version};
@@ -21,6 +21,8 @@ pub(crate) struct Change {
     rollback_to: Option<u64>,
     rules: Option<String>,
     observe_only: Option<bool>,
+    #[serde(deserialize_with = "given")]
+    protect: Option<Option<ProtectMode>>,
     block_ai_crawlers: Option<bool>,
     allowed_ai_crawlers: Option<Vec<String>>,
     #[serde(deserialize_with = "given")]
@@ -29,7 +31,7 @@ pub(crate) struct Change {
     shadow_model: Option<Option<String>>,
 }
 
-fn given<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Option<String>>, D::Error> {
+fn given<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<Option<Option<T>>, D::Error> {
     Option::deserialize(deserializer).map(Some)
 }
 
@@ -58,8 +60,9 @@ impl Change {
         let old = &current.policy;
         let mut new = self.rollback_to.map_or(Ok(old), |version| policy_of("rollback_to", version))?.clone();
         new.rules = self.rules.clone().unwrap_or(new.rules);
-        // A rollback neither ends nor starts it: whoever threw that switch in an incident counts on it.
+        // A rollback neither ends nor starts these: whoever threw such a switch in an incident counts on it.
         new.observe_only = self.observe_only.unwrap_or(old.observe_only);
+        new.protect = self.protect.unwrap_or(old.protect);
         new.block_ai_crawlers = self.block_ai_crawlers.unwrap_or(new.block_ai_crawlers);
         new.allowed_ai_crawlers = self.allowed_ai_crawlers.clone().unwrap_or(new.allowed_ai_crawlers);
         new.model = self.model.clone().unwrap_or(new.model);
@@ -92,7 +95,14 @@ impl Change {
 }
 
 fn differences(old: &Policy, new: &Policy) -> impl Iterator<Item = &'static str> {
+    let protection = match new.protect {
+        None => "protection left to the edges",
+        Some(ProtectMode::Off) => "protection off",
+        Some(ProtectMode::Always) => "protection always on",
+        Some(_) => "protection on",
+    };
     let all = [
+        (old.protect != new.protect, protection),
         (old.rules != new.rules, "rules"),
         (old.observe_only != new.observe_only, if new.observe_only { "observe-only on" } else { "observe-only off" }),
         (

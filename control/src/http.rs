@@ -19,7 +19,7 @@ use whorl_service::signing::SigningKey;
 
 use crate::change::Change;
 use crate::ledger::{Entry, Ledger};
-use crate::{Control, Correction, MAX_RECORD_BYTES, Version};
+use crate::{Control, Correction, MAX_RECORD_BYTES, Version, protection, protection_route};
 
 /// In base64, it still fits a record.
 const MAX_MODEL_BYTES: usize = 640 << 10;
@@ -37,8 +37,10 @@ impl Control {
             .route("/v1/models", post(add_model))
             .route("/v1/corrections", get(corrections))
             .route("/v1/corrections", post(correct))
+            .route("/v1/protection/reports", post(protection::exchange))
             .layer(DefaultBodyLimit::max(MAX_RECORD_BYTES))
-            .with_state(self)
+            .with_state(Arc::clone(&self))
+            .merge(protection_route(move || self.protection()))
     }
 }
 
@@ -95,9 +97,13 @@ async fn orders(State(hub): Hub, query: Parameters, headers: HeaderMap) -> Resul
     let (etag, orders) = hub.read(|ledger| (etag(ledger), is_new(ledger).then(|| ledger.orders())))?;
     let about = [(header::ETAG, etag), (header::CACHE_CONTROL, "no-cache".into())];
     let Some(orders) = orders else { return Ok((StatusCode::NOT_MODIFIED, about).into_response()) };
-    let body = serde_json::to_vec(&orders).map_err(|error| Refusal::Internal(error.to_string()))?;
+    Ok((about, signed_json(&hub, &orders)?).into_response())
+}
+
+pub(crate) fn signed_json(hub: &Control, value: &impl serde::Serialize) -> Result<Response, Refusal> {
+    let body = serde_json::to_vec(value).map_err(|error| Refusal::Internal(error.to_string()))?;
     let signature = hub.signing_key.as_ref().map(|key| ("whorl-signature", BASE64_STANDARD.encode(key.sign(&body))));
-    Ok((about, AppendHeaders(signature), [(header::CONTENT_TYPE, "application/json")], body).into_response())
+    Ok((AppendHeaders(signature), [(header::CONTENT_TYPE, "application/json")], body).into_response())
 }
 
 async fn add_model(State(hub): Hub, body: Result<Bytes, BytesRejection>) -> Result<Json<Value>, Refusal> {

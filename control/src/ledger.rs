@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use ipnet::IpNet;
 use serde::{Deserialize, Serialize};
-use whorl_schemas::Timestamp;
+use whorl_schemas::{ProtectMode, Timestamp};
 use whorl_scorer::internal::{ORDERS_FORMAT, Orders, PackedModel};
 
 const FORMAT: u32 = 1;
@@ -15,6 +15,9 @@ pub struct Policy {
     /// A rules file, with its lists.
     pub rules: String,
     pub observe_only: bool,
+    /// `None` leaves it to each edge's own flag.
+    #[serde(default)]
+    pub protect: Option<ProtectMode>,
     pub block_ai_crawlers: bool,
     pub allowed_ai_crawlers: Vec<String>,
     pub model: Option<String>,
@@ -148,6 +151,7 @@ impl Ledger {
             version,
             rules: policy.rules,
             observe_only: policy.observe_only,
+            protect: policy.protect,
             block_ai_crawlers: policy.block_ai_crawlers,
             allowed_ai_crawlers: policy.allowed_ai_crawlers,
             addresses: self.addresses.clone(),

@@ -12,6 +12,7 @@ mod edges;
 mod fetch;
 mod http;
 mod ledger;
+mod protection;
 mod store;
 
 use std::sync::Arc;
@@ -19,7 +20,9 @@ use std::time::Duration;
 
 use tokio::sync::{Mutex, watch};
 use tokio_util::sync::CancellationToken;
+use whorl_protect::Pool;
 use whorl_publisher::Refusal;
+use whorl_schemas::ProtectMode;
 use whorl_service::signing::SigningKey;
 
 pub use crate::addresses::{AddressList, published_lists};
@@ -28,6 +31,7 @@ use crate::edges::Edges;
 pub use crate::fetch::fetch;
 pub use crate::ledger::{Correction, Ledger, Policy, Version};
 use crate::ledger::{Entry, Record};
+pub use crate::protection::{protection_route, show_protection};
 pub use crate::store::{Error, Store};
 
 /// With its envelope, a record must fit the 1 MB that a stock broker takes.
@@ -40,15 +44,32 @@ pub struct Control {
     /// Spares this hub's own writers a race that one of them would lose.
     writing: Mutex<()>,
     edges: Edges,
+    pool: std::sync::Mutex<Pool>,
+    /// For edges that have no mode of their own.
+    protect: Option<ProtectMode>,
     signing_key: Option<SigningKey>,
     stop: CancellationToken,
 }
 
 impl Control {
     /// A folder is read at once, and a topic by [`Self::follow`]. `stop` ends the requests that wait for new rules.
-    pub fn new(store: Store, signing_key: Option<SigningKey>, stop: CancellationToken) -> Result<Arc<Self>, Error> {
+    pub fn new(
+        store: Store,
+        signing_key: Option<SigningKey>,
+        protect: Option<ProtectMode>,
+        stop: CancellationToken,
+    ) -> Result<Arc<Self>, Error> {
         let ledger = watch::Sender::new(store.load()?);
-        Ok(Arc::new(Self { ledger, store, writing: Mutex::default(), edges: Edges::default(), signing_key, stop }))
+        Ok(Arc::new(Self {
+            ledger,
+            store,
+            writing: Mutex::default(),
+            edges: Edges::default(),
+            pool: Default::default(),
+            protect,
+            signing_key,
+            stop,
+        }))
     }
 
     /// Blocks for as long as the hub runs, unless a record is from a newer Whorl.

@@ -8,9 +8,11 @@ use std::time::Duration;
 
 use serde_json::json;
 use whorl_aggregator::core::is_acted_on;
+use whorl_protect::RaidView;
 use whorl_publisher::Refusal;
 use whorl_schemas::span::Minute;
 use whorl_schemas::{Action, Timestamp};
+use whorl_scorer::internal::PROTECTION_RULE;
 use whorl_service::metrics;
 use whorl_snapshot::internal::write_atomically;
 
@@ -52,7 +54,9 @@ impl Webhook {
         let mut last_seen: BTreeMap<String, Timestamp> = stored.unwrap_or_default();
         loop {
             tokio::time::sleep(self.interval).await;
-            let (alerts, now) = (find(&dashboard).await.unwrap_or_default(), Timestamp::now());
+            let mut alerts = raids(&dashboard);
+            alerts.extend(find(&dashboard).await.unwrap_or_default());
+            let now = Timestamp::now();
             last_seen.retain(|_, seen| now.since(*seen) < QUIET);
             for alert in &alerts {
                 if !last_seen.contains_key(&alert.key)
@@ -79,6 +83,17 @@ impl Webhook {
         let sent = request.content_type("application/json").send(body.to_string());
         sent.map(drop).map_err(|error| error.to_string().replace(&self.url, "its URL"))
     }
+}
+
+fn raids(dashboard: &Dashboard) -> Vec<Alert> {
+    let alert = |raid: RaidView| {
+        let pages = raid.pages.first().map_or("", |page| &page.shape);
+        let outcome =
+            if raid.enforced { "Whorl is holding it off." } else { "Protection is off: one button turns it on." };
+        let text = format!("A raid on {} {pages}: {}. {outcome}", raid.host, raid.reason);
+        Alert { key: format!("raid {}", raid.host), text, view: "protection".into() }
+    };
+    dashboard.control.protection().raids.into_iter().filter(|raid| raid.ended.is_none()).map(alert).collect()
 }
 
 async fn find(dashboard: &Arc<Dashboard>) -> Result<Vec<Alert>, Refusal> {
@@ -122,7 +137,9 @@ fn refusals_by_rule(dashboard: &Dashboard, split: Split) -> BTreeMap<String, [f6
     let samples = in_window(&dashboard.window.read(), is_acted_on);
     for (event, weight) in samples {
         let outcome: Outcome = serde_json::from_str(event.verdict.as_deref().unwrap_or_default()).unwrap_or_default();
-        if let Some(rule) = outcome.rule.filter(|_| !matches!(outcome.action, Action::Allow | Action::Log)) {
+        // A raid has an alert of its own.
+        let rule = outcome.rule.filter(|rule| rule != PROTECTION_RULE);
+        if let Some(rule) = rule.filter(|_| !matches!(outcome.action, Action::Allow | Action::Log)) {
             sums.entry(rule).or_default()[split.side(&event)] += weight;
         }
     }

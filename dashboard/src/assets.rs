@@ -31,6 +31,7 @@ const FILES: &[(&str, &str)] = files![
     "icon.svg",
     "overview.js",
     "parts.js",
+    "protection.js",
     "route.js",
     "rule.js",
     "rules.js",

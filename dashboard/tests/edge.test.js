@@ -47,7 +47,7 @@ test('a script is blocked by its signals at an edge that it has not visited, whi
 
   await page.goto(`${hub.url}/#/verdicts`);
   await page.card('Actions by rule').getByRole('row', { name: /walkers block .* 0%/ }).waitFor();
-  await page.card('Actions by rule').getByRole('row', { name: /guarded challenge .* 100%/ }).waitFor();
+  await page.card('Actions by rule').getByRole('row', { name: /guarded challenge .* 100% passed/ }).waitFor();
 });
 
 test('a challenge that cannot be passed says what is needed, and does not loop', async (t) => {
@@ -61,10 +61,15 @@ test('a challenge that cannot be passed says what is needed, and does not loop',
     return tab.getByRole('status');
   };
   assert.match(await (await visit({ javaScriptEnabled: false })).textContent(), /needs JavaScript/);
-  const noCookies = (context) => context.addInitScript(() => Object.defineProperty(document, 'cookie', { get: () => '', set() {} }));
+  const asDriven = (context) => context.addInitScript(() => Object.defineProperty(navigator, 'webdriver', { value: true }));
+  await (await visit({}, asDriven)).getByText('controlled by a program').waitFor();
+  const noCookies = async (context) => {
+    await context.addInitScript(() => Object.defineProperty(document, 'cookie', { get: () => '', set() {} }));
+    await context.route('**', async (route) => context.clearCookies().then(() => route.continue()));
+  };
   await (await visit({}, noCookies)).getByText('needs cookies. Allow').waitFor();
-  // The edge then sees a proof that it never accepts, as when a client's address keeps changing.
-  const spoilt = (context) => context.addInitScript(() => (crypto.subtle.digest = async () => new ArrayBuffer(32)));
+  // The edge then sees a proof that it never accepts, as when edges have different secrets.
+  const spoilt = (context) => context.addInitScript(() => (Math.clz32 = () => 32));
   await (await visit({}, spoilt)).getByText('the site keeps asking').waitFor({ timeout: 120_000 });
-  assert.equal(north.log.match(/ challenge request_id/g).length, 1 + 1 + 4);
+  assert.equal(north.log.match(/ challenge request_id/g).length, 1 + 1 + 1 + 3);
 });

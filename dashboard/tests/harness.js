@@ -62,7 +62,8 @@ export async function startHub(t, ...args) {
 export async function openPage(t, url, options = {}) {
   const browser = await chromium.launch({
     executablePath: CHROMIUM,
-    args: ['--disable-gpu', '--disable-quic', '--no-proxy-server'],
+    // Without the last, a challenge refuses it for being driven.
+    args: ['--disable-gpu', '--disable-quic', '--no-proxy-server', '--disable-blink-features=AutomationControlled'],
   });
   t.after(() => browser.close());
   const context = await browser.newContext({ permissions: ['clipboard-read', 'clipboard-write'], ...options });

@@ -6,7 +6,8 @@ import { askForToken, authorization } from './token.js';
 /** @typedef {Record<string, string | number | null | undefined>} Query */
 /**
  * @typedef {{status: 'HubState', traffic: 'Traffic', fingerprints: 'Page', changes: 'Changes', search: 'Found',
- *   verdicts: 'Verdicts', crawlers: 'Crawlers', '/v1/rules': 'Version', '/v1/rules/history': 'History'}
+ *   verdicts: 'Verdicts', crawlers: 'Crawlers', '/v1/protection': 'Protection', '/v1/rules': 'Version',
+ *   '/v1/rules/history': 'History'}
  *   & Record<`fingerprints/${string}`, 'Fingerprint'>} Routes
  */
 

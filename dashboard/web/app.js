@@ -9,6 +9,7 @@ import { fingerprint } from './fingerprint.js';
 import { fingerprints } from './fingerprints.js';
 import { counted, duration, moment } from './format.js';
 import { overview } from './overview.js';
+import { protection } from './protection.js';
 import { current, to } from './route.js';
 import { rules } from './rules.js';
 import { search } from './search.js';
@@ -36,7 +37,7 @@ let shown = null;
 /** @param {string} path */
 function viewOf(path) {
   if (path.startsWith('fingerprints/')) return fingerprint;
-  return Object.entries({ changes, crawlers, fingerprints, search, verdicts }).find(([name]) => name === path)?.[1] ?? overview;
+  return Object.entries({ changes, crawlers, fingerprints, protection, search, verdicts }).find(([name]) => name === path)?.[1] ?? overview;
 }
 
 /** @param {import('./api.js').Schemas['Hub']} hub @returns {([string, string] | false)[]} */

@@ -4,6 +4,7 @@ import { fetchTraffic, trafficCard } from './chart.js';
 import { h } from './dom.js';
 import { count, duration, untrusted } from './format.js';
 import { card, heading, notice, ranges, signalsTable, table } from './parts.js';
+import { raidBanners } from './protection.js';
 import { to } from './route.js';
 
 /** @typedef {import('./api.js').Schemas['Hub']} Hub */
@@ -12,8 +13,10 @@ const EDGES = 12;
 
 /** @param {import('./route.js').Route} route @param {Hub} hub @returns {Promise<import('./route.js').View>} */
 export async function overview({ query }, hub) {
-  const [traffic, changes, busiest] = await Promise.all([fetchTraffic(query.range), get('changes'), get('fingerprints', { limit: 5 })]);
-  const top = [heading('Overview', ranges(hub, traffic.range)), notice(traffic.notice)];
+  const [traffic, changes, busiest, protection] = await Promise.all([
+    fetchTraffic(query.range), get('changes'), get('fingerprints', { limit: 5 }), get('/v1/protection'),
+  ]);
+  const top = [heading('Overview', ranges(hub, traffic.range)), notice(traffic.notice), raidBanners(protection)];
   if (!hub.fingerprints && !traffic.requests) return { title: 'Overview', content: [top, howToSend(), skipped(hub)] };
 
   const newest = Math.min(...hub.edges.map((edge) => edge.newest_event_seconds_ago));
@@ -23,7 +26,7 @@ export async function overview({ query }, hub) {
     [hub.edges.length ? duration(newest) : '–', `since the newest event; signals are ${duration(hub.age_seconds)} old`],
     [count(hub.skipped.reduce((sum, it) => sum + it.count, 0)), 'records skipped in the last hour'],
   ];
-  const rising = changes.recent_minutes ? fingerprintRises(changes.fingerprints.slice(0, 5), 'Nothing is rising.') : null;
+  const rising = changes.recent_minutes ? fingerprintRises(changes.fingerprints.slice(0, 5), 'No fingerprint is rising.') : null;
   return {
     title: 'Overview',
     content: [

@@ -3,12 +3,13 @@ import { get } from './api.js';
 import { h } from './dom.js';
 import { estimate, percent, untrusted } from './format.js';
 import { card, fingerprintLink, heading, nothing, searchLink, table } from './parts.js';
+import { to } from './route.js';
 
 /** @typedef {import('./api.js').Schemas} Schemas */
 
 /** @returns {Promise<import('./route.js').View>} */
 export async function verdicts() {
-  const [it, current] = await Promise.all([get('verdicts'), get('/v1/rules')]);
+  const [it, current, protection] = await Promise.all([get('verdicts'), get('/v1/rules'), get('/v1/protection')]);
   const bands = it.scores.map(({ from, to, requests }) =>
     h('li', { '--share': requests / it.requests },
       h('span', {}, from === 1 ? '1 ' : `${from}–${to} `, h('span.muted', {}, from === 1 ? 'automated' : to < 30 ? 'likely automated' : 'likely human')),
@@ -18,7 +19,7 @@ export async function verdicts() {
     { title: 'Rule', kind: 'wide', cell: (row) => untrusted(row.rule) },
     { title: 'Action', cell: (row) => (row.withheld ? `would ${row.action}` : row.action) },
     { title: 'Requests', kind: 'number', cell: (row) => estimate(row.requests) },
-    { title: 'Looked human', hint: 'Scored 30 or more', kind: 'number', cell: (row) => percent(row.human / row.requests) },
+    { title: 'Were they people?', kind: 'number', cell: (row) => peopleAmong(row, protection) },
   ], 'No rule decided a request in the last hour.');
   const corrections = table(it.corrections, [
     { title: 'Subject', kind: 'wide', cell: (row) => searchLink(row.subject) },
@@ -39,6 +40,18 @@ export async function verdicts() {
       card('Corrections', 'For scripts/train --hub', corrections),
     ],
   };
+}
+
+/**
+ * A swarm has a person's score, so for a challenge only its outcome tells.
+ * @param {Schemas['Verdicts']['actions'][number]} row @param {Schemas['Protection']} protection
+ */
+function peopleAmong(row, { rules, raids }) {
+  const isProtection = row.rule === 'protection';
+  if (row.action !== 'challenge' && !isProtection) return `${percent(row.human / row.requests)} scored 30 or more`;
+  const sources = row.action !== 'challenge' || row.withheld ? [] : isProtection ? raids : rules.filter((it) => it.name === row.rule);
+  const sum = (/** @type {'set' | 'passed'} */ name) => sources.reduce((total, it) => total + it.challenges[name], 0);
+  return sum('set') ? h('a', { href: to('protection') }, `${percent(Math.min(1, sum('passed') / sum('set')))} passed`) : 'not known';
 }
 
 /** @param {Schemas['Verdicts']['shadows']} shadows @param {Schemas['Version']} current */

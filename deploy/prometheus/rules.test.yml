@@ -124,3 +124,15 @@ tests:
         exp_alerts:
           - exp_labels: { severity: warning, instance: away }
             exp_annotations: { summary: away cannot write to ClickHouse. Edges are not affected. }
+
+  - name: a raid fires while it is on
+    interval: 1m
+    input_series:
+      - { series: 'whorl_raids{instance="hub"}', values: 0x3 1x5 0x3 }
+    alert_rule_test:
+      - alertname: WhorlRaid
+        eval_time: 7m
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: hub }
+            exp_annotations: { summary: "hub sees a raid. The dashboard's Protection view says where, and whether it is held off." }
+      - { alertname: WhorlRaid, eval_time: 12m }

@@ -66,6 +66,13 @@ groups:
         annotations:
           summary: "{{ $value | humanize }} events a second, over three times the rate of the hour before."
 
+      - alert: WhorlRaid
+        expr: whorl_raids > 0
+        for: 1m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} sees a raid. The dashboard's Protection view says where, and whether it is held off."
+
       - alert: WhorlHistoryFailing
         expr: rate(whorl_clickhouse_failures_total[5m]) > 0
         for: 10m

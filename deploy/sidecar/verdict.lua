@@ -8,7 +8,11 @@ local FOR_APPLICATION = {
 }
 local FOR_VISITOR = {
     "content-type", "content-security-policy", "cache-control", "retry-after", "whorl-action", "whorl-request-id",
+    "whorl-level", "referrer-policy", "location", "set-cookie",
 }
+-- After a challenge, these tell how the visitor had first come to the page.
+local RESTORED = { "referer", "sec-fetch-site", "sec-fetch-user" }
+local OWN_COOKIES = { whorl_clearance = true, whorl_visit = true, whorl_return = true }
 local OF_THIS_HOP = { "host", "content-length", "transfer-encoding", "expect", "connection", "upgrade" }
 
 local function question(txn)
@@ -19,6 +23,7 @@ local function question(txn)
     -- The HTTP client would otherwise send its own name.
     headers["user-agent"] = headers["user-agent"] or { "" }
     headers["x-forwarded-host"] = headers.host
+    headers["x-forwarded-proto"] = { txn.sf:ssl_fc() == "1" and "https" or "http" }
     headers["x-forwarded-method"] = { txn.sf:method() }
     headers["x-forwarded-uri"] = { txn.sf:pathq() }
     headers["x-forwarded-for"] = { txn.sf:src() }
@@ -28,6 +33,24 @@ local function question(txn)
         headers[name] = nil
     end
     return headers
+end
+
+local function remove_own_cookies(txn)
+    local values = txn.http:req_get_headers().cookie
+    local all = values and table.concat(values, "; ", 0, #values) or ""
+    if not all:find("whorl_", 1, true) then
+        return
+    end
+    local kept = {}
+    for cookie in all:gmatch("%s*([^;]+)") do
+        if not OWN_COOKIES[cookie:gsub("^__Host%-", ""):match("^[^=]*")] then
+            table.insert(kept, cookie)
+        end
+    end
+    txn.http:req_del_header("cookie")
+    if #kept > 0 then
+        txn.http:req_add_header("cookie", table.concat(kept, "; "))
+    end
 end
 
 core.register_action("whorl", { "http-req" }, function(txn)
@@ -41,11 +64,20 @@ core.register_action("whorl", { "http-req" }, function(txn)
     if headers["whorl-action"] then
         local reply = txn:reply({ status = answer.status, body = answer.body })
         for _, name in ipairs(FOR_VISITOR) do
-            if headers[name] then
-                reply:add_header(name, headers[name][0])
+            for _, value in pairs(headers[name] or {}) do
+                reply:add_header(name, value)
             end
         end
         return txn:done(reply)
+    end
+    remove_own_cookies(txn)
+    for _, name in ipairs(RESTORED) do
+        if headers[name] then
+            txn.http:req_set_header(name, headers[name][0])
+        end
+    end
+    if headers["whorl-link"] then
+        txn:set_var("txn.whorl_link", headers["whorl-link"][0])
     end
     for _, name in ipairs(FOR_APPLICATION) do
         if headers[name] and headers[name][0] ~= "" then

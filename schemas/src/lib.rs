@@ -6,6 +6,7 @@
 
 mod event;
 mod ja4;
+mod protection;
 mod request;
 mod signals;
 #[doc(hidden)]
@@ -18,6 +19,7 @@ pub mod wire;
 
 pub use event::{Event, Protocol};
 pub use ja4::{Ja4, Ja4Error};
+pub use protection::{Level, PageGroup, Pass, ProtectMode};
 pub use request::{Action, Request};
 pub use signals::Signals;
 #[doc(hidden)]

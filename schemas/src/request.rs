@@ -2,7 +2,7 @@ use std::net::IpAddr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Event, Ja4, Protocol, Timestamp};
+use crate::{Event, Ja4, PageGroup, Pass, Protocol, Timestamp};
 
 /// A request that is to be scored. `None` means unknown. Start from `default()`, or from an [`Event`].
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -42,6 +42,10 @@ pub struct Request<'a> {
     pub body: Option<&'a [u8]>,
     /// Whether the client has passed a challenge. The rules that would set it one are then passed over.
     pub solved_challenge: bool,
+    /// Which challenge that was, and when. With this, only the rules that ask for no more are passed over.
+    pub pass: Option<Pass>,
+    /// The evidence on the pages that it asks for.
+    pub group: Option<PageGroup<'a>>,
 }
 
 impl<'a> Request<'a> {

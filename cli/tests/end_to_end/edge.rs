@@ -1,8 +1,10 @@
 //! The reverse proxy and the sidecar, with real clients and proxies.
 
 mod certificates;
+mod challenges;
 mod floods;
 mod limits;
+mod protection;
 mod proxying;
 mod sidecar;
 
@@ -22,6 +24,7 @@ rule = [
     { name = "admin", when = 'http.request.uri.path eq "/admin"', action = "block" },
     { name = "attacks", when = 'cf.waf.score.class eq "attack" and http.request.uri.path eq "/form"', action = "block" },
     { name = "guarded", when = 'http.request.uri.path eq "/guarded"', action = "challenge" },
+    { name = "checked", when = 'http.request.uri.path contains "/checked"', action = "challenge", level = "check" },
     { name = "hurry", when = 'http.request.uri.path eq "/limited"', action = "rate_limit", limit = 1, period = "1h" },
     { name = "logins", when = 'true', action = "rate_limit", limit = 2, period = "1h", statuses = [401] },
     { name = "mark", when = 'cf.bot_management.score lt 30', action = "set_header", header = "X-Bot", value = "1" },

@@ -20,6 +20,8 @@ use crate::{Backoff, Trust};
 
 const MAX_SNAPSHOT_BYTES: u64 = 4 << 30;
 const MAX_ORDERS_BYTES: u64 = 64 << 20;
+/// Evidence that is later than this is of no use.
+const EVIDENCE_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// The address of `whorl up` or `whorl publish`, or several that stand in for each other. For sending, `whorl ingest`
 /// does too.
@@ -133,6 +135,27 @@ impl Hub {
         self.json(self.bearing(&None, self.agent.post(format!("{}/v1/models", self.base()))).send(file))
     }
 
+    /// A client for each of the addresses.
+    pub fn each(&self) -> impl Iterator<Item = Self> {
+        let alone =
+            |(base, shown): (&String, &str)| Self { bases: vec![base.clone()], shown: shown.into(), ..self.clone() };
+        self.bases.iter().zip(self.shown.split(',')).map(alone)
+    }
+
+    /// Sends an edge's evidence of raids, and returns that of the others.
+    pub fn pool_evidence<T: DeserializeOwned>(&self, report: &impl Serialize) -> Result<T, Error> {
+        let refused = |cause: String| Error::Refused { hub: self.to_string(), cause };
+        let report = serde_json::to_vec(report).map_err(|error| refused(error.to_string()))?;
+        let request =
+            self.agent.post(format!("{}/v1/protection/reports", self.base())).content_type("application/json");
+        let request =
+            self.bearing(&self.trust.write_token, request).config().timeout_global(Some(EVIDENCE_TIMEOUT)).build();
+        let mut response = self.check(request.send(report))?;
+        let body = response.body_mut().read_to_vec().map_err(|error| self.unavailable(error))?;
+        self.vouch(&body, signature_in(&response).as_deref()).map_err(|cause| refused(cause.into()))?;
+        serde_json::from_slice(&body).map_err(|error| refused(error.to_string()))
+    }
+
     /// The newest orders, unless they still have the tag `known` after `wait`.
     pub(crate) fn orders(
         &self,
@@ -149,8 +172,7 @@ impl Hub {
             .read_to_vec()
             .map_err(|it| self.unavailable(it))?;
         let value = |name| response.headers().get(name).and_then(|value| value.to_str().ok());
-        let signature = value("whorl-signature").and_then(|text| BASE64_STANDARD.decode(text).ok());
-        let vouched = self.vouch(&body, signature.as_deref());
+        let vouched = self.vouch(&body, signature_in(&response).as_deref());
         Ok(Some(Sent {
             etag: value("etag").unwrap_or_default().into(),
             body: vouched.map(|()| body).map_err(Into::into),
@@ -255,6 +277,10 @@ impl Hub {
         self.turn.0.fetch_add(1, Relaxed);
         Error::Unavailable { hub: self.to_string(), cause: cause.to_string(), retry_after: Duration::ZERO }
     }
+}
+
+fn signature_in(response: &Response<Body>) -> Option<Vec<u8>> {
+    BASE64_STANDARD.decode(response.headers().get("whorl-signature")?).ok()
 }
 
 impl fmt::Display for Hub {

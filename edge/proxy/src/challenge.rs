@@ -1,100 +1,180 @@
-//! A proof of work, kept in a cookie.
+//! Sets challenges, and takes their solutions.
 //!
-//! The page gets a signed ticket, `EXPIRY.SIGNATURE`. It finds a number that gives `TICKET.NUMBER` a SHA-256 with
-//! enough leading zeros, stores that text as the cookie, and reloads. So there is no route to post a solution to, no
-//! address to return to, and nothing for edges to share but the secret.
+//! A challenge's page has a signed ticket, and comes back to its own URL with that and any proof as one more parameter.
+//! The answer is the pass, and a redirect to the URL without it. So there is no route for a proxy to know of, and no
+//! address to return to that could be forged.
 
-use std::net::IpAddr;
+use std::time::Duration;
 
-use sha2::{Digest, Sha256};
-use whorl_schemas::{Request, Timestamp};
+use bytes::Bytes;
+use hyper::header::{self, HeaderValue};
+use hyper::{Response, StatusCode};
+use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
+use whorl_protect::{ShownPass, Subject, bare_host};
+use whorl_schemas::{Level, Request, Timestamp};
 
-const COOKIE: &str = "whorl_clearance=";
-pub(crate) const LIFETIME_SECONDS: u64 = 3600;
-/// About 65,000 hashes: a second on a phone.
-pub(crate) const ZERO_BITS: u32 = 16;
+use crate::arrival::{Arrival, Initiator};
+use crate::challenge_pages::{self, Task};
+use crate::cookies::{self, CLEARANCE, Scope, VISIT};
+use crate::pages::{self, RequestId};
+use crate::proof;
+use crate::token::{PASS_LIFETIME, Signer, Ticket};
 
-pub(crate) struct Challenge {
-    key: [u8; 32],
+const PARAMETER: &str = "whorl_pass=";
+const TICKET_LIFETIME: Duration = Duration::from_secs(600);
+/// After this many in a row, passing does not help, and the page says so instead of looping.
+const MAX_CHALLENGES: u8 = 3;
+const NOT_IN_URLS: &AsciiSet = &CONTROLS.add(b' ');
+
+/// What the server that faces the visitor is like.
+#[derive(Clone, Copy)]
+pub(crate) struct Front {
+    pub(crate) is_secure: bool,
+    /// Whether it is certain to put an arrival's headers back. A sidecar's proxy may not.
+    pub(crate) restores_headers: bool,
 }
 
-impl Challenge {
-    pub(crate) fn new(secret: Option<&str>) -> Self {
-        let mut key = blake3::derive_key("whorl challenge 1", secret.unwrap_or_default().as_bytes());
-        if secret.is_none() {
-            getrandom::fill(&mut key).expect("the operating system gives random numbers");
+/// One request that is to get, or that brings back, a challenge.
+pub(crate) struct Exchange<'a> {
+    pub(crate) signer: &'a Signer,
+    pub(crate) request: &'a Request<'a>,
+    pub(crate) front: Front,
+    pub(crate) id: RequestId,
+    pub(crate) now: Timestamp,
+}
+
+/// A challenge that has been passed.
+pub(crate) struct Passed {
+    pub(crate) id: u64,
+    pub(crate) subject: Subject,
+    pub(crate) time: Duration,
+}
+
+impl Exchange<'_> {
+    pub(crate) fn scope(&self) -> Scope<'static> {
+        let is_framed = matches!(self.request.header("sec-fetch-dest"), Some("iframe" | "frame"));
+        Scope { is_secure: self.front.is_secure, is_framed, domain: None }
+    }
+
+    /// With no `level`, the page only waits for the queue.
+    pub(crate) fn challenge(&self, level: Option<Level>, subject: Subject) -> Response<Bytes> {
+        let scope = self.scope();
+        let arrival = Arrival::resumed_by(self.request, scope).unwrap_or_else(|| Arrival::of(self.request));
+        if arrival.challenges >= MAX_CHALLENGES && level.is_some() {
+            let mut response = challenge_pages::keeps_asking(self.id);
+            scope.set(response.headers_mut(), cookies::RETURN, "", Duration::ZERO);
+            return response;
         }
-        Self { key }
+        let is_sandboxed = match arrival.initiator {
+            Initiator::CrossSite => true,
+            Initiator::SameSite => !self.front.restores_headers,
+            Initiator::SameOrigin | Initiator::User => false,
+        };
+        let ticket = Ticket {
+            id: random(),
+            issued_ms: self.now.as_millis(),
+            level,
+            subject: subject.0,
+            returns: matches!(self.request.method, None | Some("GET" | "HEAD")),
+            is_framed: scope.is_framed,
+            visit: self.visit(scope).unwrap_or_else(random),
+            arrival,
+        };
+        let sealed = self.signer.seal_ticket(&ticket, self.request);
+        let query = self.request.query.unwrap_or_default();
+        let task = Task {
+            level,
+            next: format!("?{query}{}{PARAMETER}{sealed}", if query.is_empty() { "" } else { "&" }),
+            seed: proof::seed(&sealed),
+            returns: ticket.returns,
+            is_sandboxed: is_sandboxed && ticket.returns,
+        };
+        let mut response = task.page(self.id);
+        scope.set(response.headers_mut(), VISIT, &format!("{:x}", ticket.visit), TICKET_LIFETIME);
+        response
     }
 
-    pub(crate) fn ticket(&self, request: &Request<'_>, now: Timestamp) -> String {
-        let expiry = now.as_millis() / 1000 + LIFETIME_SECONDS;
-        format!("{expiry}.{}", self.signature(request, expiry))
-    }
+    /// `None` if the request brings no solution.
+    pub(crate) fn take_solution(&self) -> Option<(Response<Bytes>, Option<Passed>)> {
+        let query = self.request.query?;
+        let (rest, last) = query.rsplit_once('&').unwrap_or(("", query));
+        let solution = last.strip_prefix(PARAMETER).filter(|_| self.request.method == Some("GET"))?;
+        let mut page = *self.request;
+        page.query = Some(rest);
+        let Some(ticket) = self.solved_ticket(solution) else {
+            // It is stale or another edge's, so the page gets a new challenge, but not for ever.
+            let mut arrival = Arrival::default();
+            arrival.challenges = MAX_CHALLENGES - 1;
+            let earlier = Arrival::resumed_by(&page, self.scope());
+            arrival.challenges += u8::from(earlier.is_some_and(|it| it.challenges >= arrival.challenges));
+            return Some((self.redirect(&page, &arrival, self.scope()), None));
+        };
 
-    pub(crate) fn is_solved(&self, request: &Request<'_>, now: Timestamp) -> bool {
-        let headers = request.headers.unwrap_or_default().iter().filter(|(name, _)| *name == "cookie");
-        let cookies = headers.flat_map(|(_, value)| value.split(';'));
-        // A sibling site can set a cookie of the same name, but a request must not buy thousands of checks.
-        let mut proofs = cookies.filter_map(|cookie| cookie.trim_ascii().strip_prefix(COOKIE)).take(3);
-        proofs.any(|proof| self.holds(proof, request, now) == Some(true))
-    }
-
-    fn holds(&self, proof: &str, request: &Request<'_>, now: Timestamp) -> Option<bool> {
-        let mut parts = proof.split('.');
-        let (expiry, signature) = (parts.next()?.parse().ok()?, blake3::Hash::from_hex(parts.next()?).ok()?);
-        let work = u32::from_be_bytes(*Sha256::digest(proof).first_chunk()?).leading_zeros();
-        // These hashes compare in constant time.
-        Some(work >= ZERO_BITS && expiry > now.as_millis() / 1000 && signature == self.signature(request, expiry))
-    }
-
-    /// Not over the JA4, which changes when a browser resumes a session.
-    fn signature(&self, request: &Request<'_>, expiry: u64) -> blake3::Hash {
-        let address = request.ip.map_or(0, |ip| match ip.to_canonical() {
-            IpAddr::V4(ip) => ip.to_ipv6_mapped().to_bits(),
-            // Devices change the lower half as they please.
-            IpAddr::V6(ip) => ip.to_bits() >> 64 << 64,
+        let scope = Scope { is_framed: ticket.is_framed, ..self.scope() };
+        let host = bare_host(self.request.host.unwrap_or_default()).to_ascii_lowercase();
+        let site_scope = Scope { domain: cookies::registrable_domain(&host), ..scope };
+        let pass = ticket.level.map(|level| self.pass(&ticket, level));
+        let Some(visit) = self.visit(scope) else {
+            let cookie = pass.map(|pass| site_scope.cookie(CLEARANCE, &pass, PASS_LIFETIME));
+            let next = (Initiator::of(self.request) == Initiator::SameOrigin).then(|| location(&page));
+            return Some((challenge_pages::without_cookies(cookie.as_deref(), next.as_deref(), self.id), None));
+        };
+        // Anyone can get a ticket that tells of a harmless arrival, and link to it.
+        let mut arrival = if visit == ticket.visit { ticket.arrival } else { Arrival::default() };
+        arrival.challenges = if pass.is_some() { arrival.challenges.saturating_add(1) } else { 0 };
+        let mut response = match ticket.returns {
+            true => self.redirect(&page, &arrival, scope),
+            // A sidecar's proxy would take any 2xx for leave to pass.
+            false => pages::empty(StatusCode::FORBIDDEN, "pass", self.id),
+        };
+        let passed = pass.map(|pass| {
+            site_scope.set(response.headers_mut(), CLEARANCE, &pass, PASS_LIFETIME);
+            let time = self.now.since(Timestamp::from_millis(ticket.issued_ms));
+            Passed { id: ticket.id, subject: Subject(ticket.subject), time }
         });
-        // Cookies do not tell ports apart.
-        let host = request.host.unwrap_or_default();
-        let host = host.rsplit_once(':').filter(|(_, port)| !port.ends_with(']')).map_or(host, |(name, _)| name);
-        let mut hasher = blake3::Hasher::new_keyed(&self.key);
-        hasher.update(&expiry.to_le_bytes()).update(&address.to_le_bytes()).update(host.as_bytes()).update(b"\n");
-        hasher.update(request.ua.unwrap_or_default().as_bytes()).finalize()
+        Some((response, passed))
+    }
+
+    fn solved_ticket(&self, solution: &str) -> Option<Ticket> {
+        let (sealed, counters) = solution.split_once('.').unwrap_or((solution, ""));
+        let ticket = self.signer.open_ticket(sealed, self.request)?;
+        let is_fresh = self.now.since(Timestamp::from_millis(ticket.issued_ms)) < TICKET_LIFETIME;
+        let is_solved = ticket.level < Some(Level::Proof) || proof::holds(&proof::seed(sealed), counters);
+        (is_fresh && is_solved).then_some(ticket)
+    }
+
+    /// It dates from the ticket, so that replaying a solution makes it no younger.
+    fn pass(&self, ticket: &Ticket, level: Level) -> String {
+        let issued = Timestamp::from_millis(ticket.issued_ms);
+        // Only a step up keeps the place in the queue. A pass that has been used up must not live on in the next.
+        let lower = self.signer.pass_in(self.request, self.now).filter(|earlier| earlier.level < level);
+        let since = lower.map_or(issued, |earlier| earlier.since);
+        self.signer.seal_pass(ShownPass { id: ticket.id, level, issued, since }, self.request)
+    }
+
+    fn visit(&self, scope: Scope<'_>) -> Option<u64> {
+        u64::from_str_radix(scope.read(self.request, VISIT)?, 16).ok()
+    }
+
+    fn redirect(&self, page: &Request<'_>, arrival: &Arrival, scope: Scope<'_>) -> Response<Bytes> {
+        let mut response = pages::empty(StatusCode::FOUND, "pass", self.id);
+        let location = HeaderValue::try_from(location(page)).unwrap_or(HeaderValue::from_static("/"));
+        response.headers_mut().insert(header::LOCATION, location);
+        response.headers_mut().insert(header::REFERRER_POLICY, HeaderValue::from_static("no-referrer"));
+        arrival.hand_over(page, scope, response.headers_mut());
+        response
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
+/// A browser takes `//a` and `/\a` for another site, but `/.//a` for the path `//a` on this one.
+fn location(page: &Request<'_>) -> String {
+    let path = page.path.filter(|path| path.starts_with('/')).unwrap_or("/");
+    let guard = if path[1..].starts_with(['/', '\\']) { "/." } else { "" };
+    let query = page.query.unwrap_or_default();
+    let url = format!("{guard}{path}{}{query}", if query.is_empty() { "" } else { "?" });
+    utf8_percent_encode(&url, NOT_IN_URLS).to_string()
+}
 
-    #[test]
-    fn a_proof_holds_only_for_its_client_site_secret_and_hour() {
-        let (challenge, now) = (Challenge::new(Some("shared")), Timestamp::from_millis(1_767_225_600_000));
-        let client = |ip: &str, ua, host| {
-            let mut request = Request::default();
-            (request.ip, request.ua, request.host) = (ip.parse().ok(), Some(ua), Some(host));
-            request
-        };
-        let own = client("2001:db8::1", "a", "shop.example:443");
-        let ticket = challenge.ticket(&own, now);
-        let proof = |works: bool| {
-            let mut proofs = (0..).map(|number| format!("{ticket}.{number}"));
-            proofs.find(|proof| Sha256::digest(proof).starts_with(&[0, 0]) == works).unwrap()
-        };
-        let is_solved = |challenge: &Challenge, request: Request<'_>, proof: &str, seconds: u64| {
-            let cookies = format!("a=1; {COOKIE}stale; {COOKIE}{proof}");
-            let (headers, mut request) = ([("cookie", &*cookies)], request);
-            request.headers = Some(&headers[..]);
-            challenge.is_solved(&request, Timestamp::from_millis(now.as_millis() + 1000 * seconds))
-        };
-        let good = proof(true);
-        assert!(is_solved(&Challenge::new(Some("shared")), client("2001:db8::2", "a", "shop.example"), &good, 3599));
-        assert!(!is_solved(&challenge, own, &good, 3600));
-        assert!(!is_solved(&challenge, own, &proof(false), 0));
-        assert!(!is_solved(&Challenge::new(None), own, &good, 0));
-        assert!(!is_solved(&challenge, client("2001:db8:0:1::1", "a", "shop.example"), &good, 0));
-        assert!(!is_solved(&challenge, client("2001:db8::1", "b", "shop.example"), &good, 0));
-        assert!(!is_solved(&challenge, client("2001:db8::1", "a", "bank.example"), &good, 0));
-    }
+fn random() -> u64 {
+    getrandom::u64().expect("the operating system gives random numbers")
 }

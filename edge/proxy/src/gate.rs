@@ -1,65 +1,195 @@
-//! What the proxy and the sidecar do with every request: score it, log it and report it.
+//! What the proxy and the sidecar do with every request: score it, protect the site, log it and report it.
 
 use std::borrow::Cow;
-use std::cell::RefCell;
-use std::sync::{Mutex, PoisonError};
+use std::cell::{RefCell, RefMut};
+use std::net::IpAddr;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
 
-use hyper::{HeaderMap, StatusCode};
+use bytes::Bytes;
+use hyper::{HeaderMap, Response, StatusCode, header};
 use smallvec::SmallVec;
 use thread_local::ThreadLocal;
 use whorl_client::Reporter;
-use whorl_schemas::{Event, Request, Timestamp};
+use whorl_protect::{Answer, Content, Protection, Report, Ruling, Subject, Visit};
+use whorl_schemas::{Event, Level, ProtectMode, Request, Timestamp};
+use whorl_scorer::internal::PROTECTION_RULE;
 use whorl_scorer::{Action, Awaiting, Scorer, Verdict};
 
-use crate::challenge::Challenge;
-use crate::metrics;
+use crate::arrival::Arrival;
+use crate::challenge::{Exchange, Front};
 use crate::notes::Notes;
-use crate::pages::{Refusal, RequestId};
+use crate::pages::{self, Refusal, RequestId};
+use crate::token::Signer;
+use crate::{beacon, metrics};
+
+const DNS_POLL: Duration = Duration::from_millis(5);
 
 pub struct Gate {
     scorer: Mutex<Scorer>,
     scorers: ThreadLocal<RefCell<Scorer>>,
-    pub(crate) challenge: Challenge,
+    protection: Mutex<Protection>,
+    signer: Signer,
     reporter: Option<Reporter>,
     name: String,
 }
 
-/// A request that has been judged. Its event is sent when this is dropped, so a client that hangs up still counts.
+/// A request that may go to the origin. It is counted when this is dropped, so a client that hangs up still counts.
 pub(crate) struct Case<'a> {
     pub(crate) id: RequestId,
-    pub(crate) ruling: Result<Notes, Refusal>,
+    pub(crate) wants_beacon: bool,
+    gate: &'a Gate,
     awaiting: Awaiting,
-    report: Option<(&'a Reporter, Event<'static>)>,
+    event: Option<Event<'static>>,
+    visit: Option<Visit>,
+    answer: Answer,
+    sent: Option<Instant>,
 }
 
 impl Gate {
-    /// Without a `secret`, only this process honours the challenges that it sets.
-    pub fn new(scorer: Scorer, name: String, secret: Option<&str>, reporter: Option<Reporter>) -> Self {
-        Self { scorer: scorer.into(), scorers: ThreadLocal::new(), challenge: Challenge::new(secret), reporter, name }
+    /// Gates with the same `secret` honour each other's passes.
+    pub fn new(scorer: Scorer, protection: Protection, name: String, secret: &str, reporter: Option<Reporter>) -> Self {
+        let signer = Signer::new(secret);
+        Self {
+            scorer: scorer.into(),
+            scorers: ThreadLocal::new(),
+            protection: protection.into(),
+            signer,
+            reporter,
+            name,
+        }
+    }
+
+    pub fn protection(&self) -> MutexGuard<'_, Protection> {
+        self.protection.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// What protection has seen and done.
+    pub fn report(&self) -> Report {
+        let (switch, dry_run) = self.scorer().protect_switch();
+        let protection = self.protection();
+        let mut report = protection.report(Timestamp::now());
+        report.edge = self.name.clone();
+        report.mode = protection.mode(switch);
+        report.dry_run = dry_run;
+        report.secret_id = self.signer.id();
+        report
+    }
+
+    fn scorer(&self) -> RefMut<'_, Scorer> {
+        self.scorers.get_or(|| self.scorer.lock().unwrap_or_else(PoisonError::into_inner).clone().into()).borrow_mut()
+    }
+
+    /// Returns at once, unless the agent names a bot that DNS has yet to verify.
+    pub(crate) async fn wait_for_dns(&self, ip: Option<IpAddr>, headers: &HeaderMap, patience: Duration) {
+        let mut request = Request::default();
+        request.ip = ip;
+        request.ua = headers.get(header::USER_AGENT).and_then(|ua| ua.to_str().ok());
+        let mut waited = Duration::ZERO;
+        while waited < patience && self.scorer().awaits_dns(&request) {
+            let began = Instant::now();
+            tokio::time::sleep(DNS_POLL).await;
+            waited += began.elapsed();
+        }
+    }
+
+    /// Lets the request pass with headers for the origin, or gives the edge's own reply.
+    pub(crate) fn judge(
+        &self,
+        request: Request<'_>,
+        headers: &HeaderMap,
+        front: Front,
+    ) -> Result<(Case<'_>, Notes), Response<Bytes>> {
+        self.with_exchange(request, headers, front, |exchange| match self.answer_own(exchange) {
+            Some(reply) => Err(reply),
+            None => self.enforce(exchange),
+        })
+    }
+
+    /// The reply to a solution, or else a challenge, for a request that has been judged and counted elsewhere.
+    pub(crate) fn challenge_again(&self, request: Request<'_>, headers: &HeaderMap, front: Front) -> Response<Bytes> {
+        self.with_exchange(request, headers, front, |exchange| {
+            self.answer_own(exchange).unwrap_or_else(|| exchange.challenge(Some(Level::Proof), Subject(0)))
+        })
     }
 
     /// Fills in the request's time, agent and headers.
-    pub(crate) fn judge(&self, request: Request<'_>, headers: &HeaderMap) -> Case<'_> {
+    fn with_exchange<T>(
+        &self,
+        request: Request<'_>,
+        headers: &HeaderMap,
+        front: Front,
+        take: impl FnOnce(&Exchange<'_>) -> T,
+    ) -> T {
         let values: SmallVec<[Cow<'_, str>; 32]> = headers.iter().map(|(_, value)| text(value.as_bytes())).collect();
         let pairs: SmallVec<[(&str, &str); 32]> =
             headers.iter().zip(&values).map(|((name, _), value)| (name.as_str(), &**value)).collect();
-        let (mut request, now, id) = (request, Timestamp::now(), RequestId::new());
-        (request.ts, request.headers) = (Some(now), Some(&pairs[..]));
+        let now = Timestamp::now();
+        let mut request = request;
+        request.ts = Some(now);
+        request.headers = Some(&pairs[..]);
         request.ua = Some(request.header("user-agent").unwrap_or_default());
-        request.solved_challenge = self.challenge.is_solved(&request, now);
+        take(&Exchange { signer: &self.signer, request: &request, front, id: RequestId::new(), now })
+    }
 
-        let scorer = self.scorers.get_or(|| self.scorer.lock().unwrap_or_else(PoisonError::into_inner).clone().into());
-        let mut scorer = scorer.borrow_mut();
-        let verdict = scorer.score(&request);
-        record(&request, &verdict, id);
-        let ruling = match verdict.action() {
-            Action::Block => Err(Refusal::Block),
-            Action::RateLimit => Err(Refusal::RateLimit { seconds: verdict.retry_after_seconds().unwrap_or(1) }),
-            Action::Challenge => Err(Refusal::Challenge { ticket: self.challenge.ticket(&request, now) }),
-            _ => Ok(Notes::new(&request, &verdict, id)),
+    /// The beacon and solutions are Whorl's own requests, which are neither scored nor reported.
+    fn answer_own(&self, exchange: &Exchange<'_>) -> Option<Response<Bytes>> {
+        if exchange.request.path == Some(beacon::PATH) {
+            self.protection().beacon(&beacon::page_of(exchange.request), exchange.now);
+            return Some(pages::empty(StatusCode::NO_CONTENT, "beacon", exchange.id));
+        }
+        let (reply, passed) = exchange.take_solution()?;
+        if let Some(passed) = passed {
+            self.protection().passed(passed.id, passed.subject, passed.time);
+        }
+        Some(reply)
+    }
+
+    fn enforce(&self, exchange: &Exchange<'_>) -> Result<(Case<'_>, Notes), Response<Bytes>> {
+        let Exchange { id, now, .. } = *exchange;
+        let shown = self.signer.pass_in(exchange.request, now);
+        let mut visit = self.protection().arrive(exchange.request, shown, now);
+        let findings = visit.findings();
+        let mut request = *exchange.request;
+        findings.add_to(&mut request);
+
+        let mut scorer = self.scorer();
+        let mut verdict = scorer.score(&request);
+        let (ruling, mode) = {
+            let mut protection = self.protection();
+            (protection.decide(&mut visit, &request, &mut verdict), protection.mode_for(&verdict))
         };
-        let report = self.reporter.as_ref().and_then(|reporter| Some((reporter, self.event(&request, &verdict, id)?)));
-        Case { id, ruling, awaiting: verdict.awaiting(&request), report }
+        record(&request, &verdict, id);
+        let subject = || Protection::subject(&visit, &verdict);
+        let seconds = verdict.retry_after_seconds().unwrap_or(1);
+        let reply = match (verdict.action(), ruling) {
+            (_, Ruling::Challenge(level)) => Some(exchange.challenge(Some(level), subject())),
+            (_, Ruling::Queue) => Some(exchange.challenge(None, subject())),
+            (_, Ruling::Ration) => Some(Refusal::Ration { seconds }.page(id)),
+            (_, Ruling::Throttle) => Some(Refusal::Throttle { seconds }.page(id)),
+            (Action::Block, _) => Some(Refusal::Block.page(id)),
+            (Action::RateLimit, _) => Some(Refusal::RateLimit { seconds }.page(id)),
+            (Action::Challenge, _) => {
+                Some(exchange.challenge(Some(verdict.decision().challenge.unwrap_or_default().level), subject()))
+            }
+            _ => None,
+        };
+        let case = Case {
+            id,
+            wants_beacon: mode != ProtectMode::Off,
+            gate: self,
+            awaiting: verdict.awaiting(&request),
+            event: self.reporter.as_ref().and_then(|_| self.event(&request, &verdict, id)),
+            visit: reply.is_none().then_some(visit),
+            answer: Answer::default(),
+            sent: None,
+        };
+        match reply {
+            Some(reply) => Err(reply),
+            None => {
+                Ok((case, Notes::new(&request, &verdict, id, Arrival::resumed_by(&request, exchange.scope()).as_ref())))
+            }
+        }
     }
 
     /// A refused request has no status. With one, a rule on `error_ratio_1h` would keep itself true for ever.
@@ -76,17 +206,37 @@ impl Gate {
 }
 
 impl Case<'_> {
-    pub(crate) fn answered(&mut self, status: StatusCode, cacheable: Option<bool>) {
+    pub(crate) fn start_timing(&mut self) {
+        self.sent = Some(Instant::now());
+    }
+
+    pub(crate) fn answered(&mut self, status: StatusCode, content: Content, cacheable: Option<bool>) {
+        self.answer.status = Some(status.as_u16());
+        self.answer.content = content;
+        self.count_status(status, cacheable);
+    }
+
+    /// An origin that refuses connections is down, which no challenge helps. One that is silent shows by its time.
+    pub(crate) fn failed(&mut self, status: StatusCode) {
+        self.count_status(status, None);
+    }
+
+    fn count_status(&mut self, status: StatusCode, cacheable: Option<bool>) {
         self.awaiting.count(status.as_u16());
-        if let Some((_, event)) = &mut self.report {
-            (event.status, event.cacheable) = (Some(status.as_u16()), cacheable);
+        if let Some(event) = &mut self.event {
+            event.status = Some(status.as_u16());
+            event.cacheable = cacheable;
         }
     }
 }
 
 impl Drop for Case<'_> {
     fn drop(&mut self) {
-        if let Some((reporter, event)) = self.report.take() {
+        if let Some(visit) = self.visit.take() {
+            self.answer.time = self.sent.map(|sent| sent.elapsed());
+            self.gate.protection().answered(visit, self.answer, Timestamp::now());
+        }
+        if let Some((reporter, event)) = self.gate.reporter.as_ref().zip(self.event.take()) {
             reporter.report(event);
         }
     }
@@ -100,7 +250,10 @@ fn record(request: &Request<'_>, verdict: &Verdict<'_>, id: RequestId) {
     metrics::count_request(verdict.action());
     let Some(rule) = verdict.rule() else { return };
     metrics::RULES.with_label_values(&[rule]).inc();
-    if verdict.action() != Action::Allow {
+    // A raid is logged as a whole, or its thousands of requests would bury everything else.
+    let is_swarms =
+        rule == PROTECTION_RULE && verdict.withheld().is_none() && !tracing::enabled!(tracing::Level::DEBUG);
+    if verdict.action() != Action::Allow && !is_swarms {
         let short = |text: Option<&'_ str>| text.map(|text| text[..text.floor_char_boundary(300)].to_owned());
         tracing::info!(
             request_id = %id,

@@ -3,13 +3,19 @@
 
 #![forbid(unsafe_code)]
 
+mod arrival;
+mod beacon;
 mod challenge;
+mod challenge_pages;
+mod cookies;
 mod gate;
 mod metrics;
 mod notes;
 mod pages;
+mod proof;
 mod proxy;
 mod sidecar;
+mod token;
 
 pub use gate::Gate;
 pub use proxy::{Acme, Certificates, Config, Limits, Proxy, Upstream, redirect_routes};

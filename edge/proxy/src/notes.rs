@@ -5,6 +5,7 @@ use hyper::header::{HeaderMap, HeaderName, HeaderValue};
 use whorl_schemas::Request;
 use whorl_scorer::Verdict;
 
+use crate::arrival::Arrival;
 use crate::pages::RequestId;
 
 /// In the order of their values in [`Notes::new`].
@@ -26,11 +27,12 @@ pub(crate) struct Notes {
     /// All values, end to end. One that is empty is not sent.
     text: Bytes,
     ends: [usize; NAMES.len()],
-    by_rules: Vec<(HeaderName, Option<HeaderValue>)>,
+    /// Those that a challenge had taken from the request, and then those that rules set or remove.
+    changes: Vec<(HeaderName, Option<HeaderValue>)>,
 }
 
 impl Notes {
-    pub(crate) fn new(request: &Request<'_>, verdict: &Verdict<'_>, id: RequestId) -> Self {
+    pub(crate) fn new(request: &Request<'_>, verdict: &Verdict<'_>, id: RequestId, resumed: Option<&Arrival>) -> Self {
         let (mut text, mut ends, mut count) = (Vec::with_capacity(640), [0; NAMES.len()], 0);
         let mut add = |write: &dyn Fn(&mut Vec<u8>)| {
             write(&mut text);
@@ -53,7 +55,9 @@ impl Notes {
         let change = |(name, value): (&str, Option<&str>)| {
             Some((name.parse().ok()?, value.map(HeaderValue::from_str).transpose().ok()?))
         };
-        Self { text: text.into(), ends, by_rules: verdict.header_changes().filter_map(change).collect() }
+        let restored =
+            resumed.into_iter().flat_map(|arrival| arrival.headers(request)).map(|(name, value)| (name, Some(value)));
+        Self { text: text.into(), ends, changes: restored.chain(verdict.header_changes()).filter_map(change).collect() }
     }
 
     pub(crate) fn names() -> &'static [HeaderName] {
@@ -68,7 +72,7 @@ impl Notes {
                 headers.insert(name, value);
             }
         }
-        for (name, value) in &self.by_rules {
+        for (name, value) in &self.changes {
             let twins: Vec<_> = headers.keys().filter(|other| is_alike(other, name)).cloned().collect();
             twins.iter().for_each(|twin| drop(headers.remove(twin)));
             headers.extend(value.clone().map(|value| (name.clone(), value)));

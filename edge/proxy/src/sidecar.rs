@@ -1,22 +1,29 @@
 //! Answers the proxies that ask another server whether a request may pass. Each kind has a route of its own, so that
 //! no header which one of them passes on from a client is trusted because another would have set it.
 
-use std::sync::Arc;
+use std::collections::{HashMap, VecDeque};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use axum::Router;
+use axum::body::Body;
 use axum::extract::State;
 use axum::response::{IntoResponse, Response};
+use bytes::Bytes;
+use hyper::header::{self, HeaderName, HeaderValue};
 use hyper::http::request::Parts;
-use hyper::{HeaderMap, StatusCode, header};
-use whorl_schemas::{Protocol, Request, Timestamp};
+use hyper::{HeaderMap, StatusCode};
+use whorl_schemas::{Protocol, Request};
 
-use crate::Gate;
+use crate::challenge::Front;
 use crate::gate::text;
 use crate::notes::Notes;
 use crate::pages::{ACTION, REQUEST_ID, Refusal, RequestId};
+use crate::{Gate, beacon};
 
 /// What the asking proxy must set or remove.
-const TOLD: [&str; 7] = [
+const TOLD: [&str; 8] = [
+    "x-forwarded-proto",
     "x-forwarded-method",
     "x-forwarded-host",
     "x-forwarded-uri",
@@ -26,19 +33,39 @@ const TOLD: [&str; 7] = [
     "user-agent",
 ];
 const HELP: &str = "expected /v1/forward-auth, /v1/auth-request or /v1/envoy/PATH; see docs/sidecar.md\n";
+/// The value of the `Link` header that the proxy is to add to the origin's answer.
+const BEACON_LINK: HeaderName = HeaderName::from_static("whorl-link");
+/// Within the half second that the examples wait for a verdict.
+const DNS_PATIENCE: Duration = Duration::from_millis(350);
+const MAX_HELD_REPLIES: usize = 1024;
 
-pub fn sidecar_routes(gate: Arc<Gate>) -> Router {
-    Router::new().fallback(answer).with_state(gate)
+type Reply = hyper::Response<Bytes>;
+
+struct Sidecar {
+    gate: Arc<Gate>,
+    held: Mutex<HeldReplies>,
 }
 
-async fn answer(State(gate): State<Arc<Gate>>, parts: Parts) -> Response {
+/// The replies that nginx is about to fetch, with their ids from the oldest.
+#[derive(Default)]
+struct HeldReplies {
+    by_id: HashMap<RequestId, Reply>,
+    order: VecDeque<RequestId>,
+}
+
+pub fn sidecar_routes(gate: Arc<Gate>) -> Router {
+    Router::new().fallback(answer).with_state(Arc::new(Sidecar { gate, held: Mutex::default() }))
+}
+
+async fn answer(State(sidecar): State<Arc<Sidecar>>, parts: Parts) -> Response {
     let last = |name| parts.headers.get_all(name).iter().next_back().map(|value| text(value.as_bytes()));
     let told = TOLD.map(last);
-    let [method, host, uri, forwarded_for, ja4, version, ua] = told.each_ref().map(Option::as_deref);
+    let [scheme, method, host, uri, forwarded_for, ja4, version, ua] = told.each_ref().map(Option::as_deref);
     let own_host = last("host");
     let (route, own_uri) = (parts.uri.path(), parts.uri.path_and_query().map_or("", |it| it.as_str()));
     let (method, host, uri) = match (own_uri.strip_prefix("/v1/envoy"), uri) {
         (Some(uri), _) => (Some(parts.method.as_str()), own_host.as_deref(), uri),
+        _ if route == "/v1/beacon" => (Some("GET"), host, beacon::PATH),
         (None, Some(uri)) => (method, host, uri),
         (None, None) => return (StatusCode::BAD_REQUEST, format!("no X-Forwarded-Uri, or {HELP}")).into_response(),
     };
@@ -48,48 +75,95 @@ async fn answer(State(gate): State<Arc<Gate>>, parts: Parts) -> Response {
     // Those before the last are the client's own claims.
     request.ip = forwarded_for.and_then(|list| list.rsplit(',').next()?.trim().parse().ok());
     (request.ja4, request.protocol) = (ja4.and_then(|ja4| ja4.parse().ok()), version.map(Protocol::from_name));
+    let is_secure = scheme.map_or(request.ja4.is_some(), |scheme| scheme == "https");
+    let front = Front { is_secure, restores_headers: false };
 
-    match route {
+    let headers = &parts.headers;
+    let reply = match route {
         // No client sends a fragment, and servers differ on where such a path ends.
-        _ if uri.contains('#') => Refusal::Block.page(RequestId::new()).map(axum::body::Body::from),
-        "/v1/forward-auth" => judge(&gate, request, &parts.headers),
-        "/v1/auth-request" => for_nginx(judge(&gate, request, &parts.headers)),
-        "/v1/refusal" => refusal(&gate, &request, &parts.headers),
-        _ if route.starts_with("/v1/envoy") => judge(&gate, request, &parts.headers),
-        _ => (StatusCode::NOT_FOUND, HELP).into_response(),
-    }
-}
-
-fn judge(gate: &Gate, request: Request<'_>, headers: &HeaderMap) -> Response {
-    let case = gate.judge(request, headers);
-    match &case.ruling {
-        Ok(notes) => {
-            // With every name in the answer, a proxy that copies them replaces whatever the client sent.
-            let blank = header::HeaderValue::from_static("");
-            let mut headers: HeaderMap = Notes::names().iter().map(|name| (name.clone(), blank.clone())).collect();
-            notes.add_to(&mut headers);
-            headers.into_response()
-        }
-        Err(refusal) => refusal.page(case.id).map(axum::body::Body::from),
-    }
-}
-
-/// `auth_request` drops the body, and makes a 500 of any refusal but 401 and 403.
-fn for_nginx(response: Response) -> Response {
-    let (mut parts, _) = response.into_parts();
-    if let Some(action) = parts.headers.get(ACTION) {
-        parts.status = if action == "challenge" { StatusCode::UNAUTHORIZED } else { StatusCode::FORBIDDEN };
-    }
-    parts.into_response()
-}
-
-/// The page that [`for_nginx`] could not send, from the headers that it did. The request is not judged again.
-fn refusal(gate: &Gate, request: &Request<'_>, headers: &HeaderMap) -> Response {
-    let value = |name| headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
-    let refusal = match value(ACTION) {
-        "challenge" => Refusal::Challenge { ticket: gate.challenge.ticket(request, Timestamp::now()) },
-        "rate_limit" => Refusal::RateLimit { seconds: value(header::RETRY_AFTER).parse().unwrap_or(1) },
-        _ => Refusal::Block,
+        _ if uri.contains('#') => Refusal::Block.page(RequestId::new()),
+        "/v1/forward-auth" => for_traefik(sidecar.judge(request, headers, front).await, headers, scheme.zip(host)),
+        "/v1/auth-request" => sidecar.for_nginx(sidecar.judge(request, headers, front).await),
+        "/v1/refusal" => sidecar.refusal(request, headers, front),
+        _ if route == "/v1/beacon" || route.starts_with("/v1/envoy") => sidecar.judge(request, headers, front).await,
+        _ => return (StatusCode::NOT_FOUND, HELP).into_response(),
     };
-    refusal.page(value(REQUEST_ID).parse().unwrap_or_else(|_| RequestId::new())).map(axum::body::Body::from)
+    reply.map(Body::from)
+}
+
+impl Sidecar {
+    async fn judge(&self, request: Request<'_>, headers: &HeaderMap, front: Front) -> Reply {
+        self.gate.wait_for_dns(request.ip, headers, DNS_PATIENCE).await;
+        let (case, notes) = match self.gate.judge(request, headers, front) {
+            Ok(passed) => passed,
+            Err(reply) => return reply,
+        };
+        let mut reply = Reply::default();
+        // With every name in the answer, a proxy that copies them replaces whatever the client sent.
+        reply.headers_mut().extend(Notes::names().iter().map(|name| (name.clone(), HeaderValue::from_static(""))));
+        notes.add_to(reply.headers_mut());
+        if case.wants_beacon && !request.is_for_static_resource() {
+            reply.headers_mut().insert(BEACON_LINK, beacon::USUAL_LINK);
+        }
+        reply
+    }
+
+    /// `auth_request` drops the body, and makes a 500 of any refusal but 401 and 403. So the reply waits to be fetched.
+    fn for_nginx(&self, reply: Reply) -> Reply {
+        let Some(action) = reply.headers().get(ACTION) else { return reply };
+        let mut summary = Reply::default();
+        *summary.status_mut() = if action == "challenge" { StatusCode::UNAUTHORIZED } else { StatusCode::FORBIDDEN };
+        for name in [ACTION, REQUEST_ID, header::RETRY_AFTER] {
+            summary.headers_mut().extend(reply.headers().get(&name).map(|value| (name, value.clone())));
+        }
+        if let Some(id) = request_id(reply.headers()) {
+            let mut held = self.held();
+            held.by_id.insert(id, reply);
+            held.order.push_back(id);
+            if held.order.len() > MAX_HELD_REPLIES
+                && let Some(oldest) = held.order.pop_front()
+            {
+                held.by_id.remove(&oldest);
+            }
+        }
+        summary
+    }
+
+    /// The reply that [`Self::for_nginx`] could not send. If another sidecar holds that, it is made from the headers.
+    fn refusal(&self, request: Request<'_>, headers: &HeaderMap, front: Front) -> Reply {
+        let id = request_id(headers).unwrap_or_else(RequestId::new);
+        if let Some(reply) = self.held().by_id.remove(&id) {
+            return reply;
+        }
+        match value(headers, &ACTION) {
+            "challenge" | "pass" | "beacon" => self.gate.challenge_again(request, headers, front),
+            "rate_limit" => {
+                Refusal::RateLimit { seconds: value(headers, &header::RETRY_AFTER).parse().unwrap_or(1) }.page(id)
+            }
+            _ => Refusal::Block.page(id),
+        }
+    }
+
+    fn held(&self) -> MutexGuard<'_, HeldReplies> {
+        self.held.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Traefik takes a relative redirect for one to the sidecar's own address.
+fn for_traefik(mut reply: Reply, headers: &HeaderMap, site: Option<(&str, &str)>) -> Reply {
+    let path = value(reply.headers(), &header::LOCATION);
+    if let Some((scheme, host)) = site.filter(|_| path.starts_with('/') && headers.contains_key("x-forwarded-server"))
+        && let Ok(location) = HeaderValue::try_from(format!("{scheme}://{host}{path}"))
+    {
+        reply.headers_mut().insert(header::LOCATION, location);
+    }
+    reply
+}
+
+fn request_id(headers: &HeaderMap) -> Option<RequestId> {
+    value(headers, &REQUEST_ID).parse().ok()
+}
+
+fn value<'a>(headers: &'a HeaderMap, name: &HeaderName) -> &'a str {
+    headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
 }

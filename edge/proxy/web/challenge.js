@@ -1,46 +1,73 @@
-// Solves the challenge; challenge.rs says how. It stops, and says why, wherever a reload would only bring it back.
+// Passes the challenge, or says why it will not. challenge.rs says how.
 
-const MAX_TRIES = 3;
-const BATCH = 512;
+import { hasher } from './proof.js';
+
+/** Short enough for the bar to move, in a browser with no compiler too. */
+const SLICE_MS = 40;
+const HASHES_BETWEEN_LOOKS = 1024;
 
 const message = /** @type {HTMLElement} */ (document.getElementById('message'));
-const { ticket, bits, lifetime } = message.dataset;
+const bar = /** @type {HTMLProgressElement} */ (document.querySelector('progress'));
+const { next = '', seed = '', bits, count, wait, then } = message.dataset;
 
-/** @param {string} name */
-function cookie(name) {
-  return document.cookie.split('; ').find((it) => it.startsWith(`${name}=`))?.slice(name.length + 1);
+/** Only what a browser says of itself, so no person is taken for a program. One that is patched to hide it passes. */
+function isAutomated() {
+  const brands = JSON.stringify(Reflect.get(navigator, 'userAgentData')?.brands ?? []);
+  const driversName = /^(cdc_|__playwright|__pwInitScripts|__puppeteer|__selenium|__webdriver_|_phantom|callPhantom|__nightmare)/;
+  return navigator.webdriver || /Headless/.test(navigator.userAgent + brands) || Object.keys(window).some((name) => driversName.test(name));
 }
 
-/** Says whether the browser kept it. @param {string} name @param {string} value @param {number} seconds */
-function store(name, value, seconds) {
-  document.cookie = `${name}=${value}; Max-Age=${seconds}; Path=/; SameSite=Lax${location.protocol === 'https:' ? '; Secure' : ''}`;
-  return document.cookie.split('; ').includes(`${name}=${value}`);
+/** Lets the page be drawn. Unlike a timer, a message is not slowed in a background tab. */
+function pause() {
+  return new Promise((resume) => {
+    const channel = new MessageChannel();
+    channel.port1.onmessage = resume;
+    channel.port2.postMessage(null);
+  });
+}
+
+/** @param {(counter: number) => number} hash @param {number} first @param {number} zeros @param {number[]} found */
+function search(hash, first, zeros, found) {
+  for (let counter = first; counter < first + HASHES_BETWEEN_LOOKS; counter++) {
+    if (Math.clz32(hash(counter)) >= zeros) found.push(counter);
+  }
 }
 
 async function solve() {
-  const encoder = new TextEncoder();
-  for (let first = 0; ; first += BATCH) {
-    const proofs = Array.from({ length: BATCH }, (_, index) => `${ticket}.${first + index}`);
-    const hashes = await Promise.all(proofs.map((proof) => crypto.subtle.digest('SHA-256', encoder.encode(proof))));
-    const found = hashes.findIndex((hash) => Math.clz32(new DataView(hash).getUint32(0)) >= Number(bits));
-    if (found >= 0) return proofs[found];
+  const hash = hasher(seed);
+  /** @type {number[]} */
+  const found = [];
+  let drawn = performance.now();
+  bar.hidden = false;
+  for (let first = 0; found.length < Number(count); first += HASHES_BETWEEN_LOOKS) {
+    search(hash, first, Number(bits), found);
+    if (performance.now() - drawn > SLICE_MS) {
+      bar.value = found.length;
+      await pause();
+      drawn = performance.now();
+    }
   }
+  bar.value = found.length;
+  return found.slice(0, Number(count)).map((counter) => counter.toString(16)).join('-');
 }
 
-/** What the visitor is to be told. */
+/** Returns what the visitor is to be told. */
 async function pass() {
-  const needsCookies = 'This check needs cookies. Allow them for this site, then reload the page.';
-  if (!crypto.subtle) return 'This check needs HTTPS. Open this page at its https:// address.';
-  if (!navigator.cookieEnabled || !store('whorl_tries', cookie('whorl_tries') ?? '0', 60)) return needsCookies;
-  if (Number(cookie('whorl_tries')) >= MAX_TRIES) {
-    store('whorl_tries', '0', 0);
-    return 'Your browser passed the check, but the site keeps asking. Your address may be changing, as some VPNs make it do. Reload the page to try again.';
+  if (isAutomated()) return 'This browser is controlled by a program. Open the page in one that is not.';
+  if (Number(wait)) await new Promise((resume) => setTimeout(resume, 1000 * Number(wait)));
+  else message.textContent = 'Checking your browser. This takes a moment.';
+  const solution = Number(count) ? `${next}.${await solve()}` : next;
+  if (then === 'return') {
+    location.replace(solution + location.hash);
+    return message.textContent;
   }
-  message.textContent = 'Checking your browser. This takes a moment.';
-  if (!store('whorl_clearance', await solve(), Number(lifetime))) return needsCookies;
-  store('whorl_tries', String(Number(cookie('whorl_tries') ?? 0) + 1), 60);
-  location.reload();
-  return 'Done. Taking you to the site.';
+  // A form is never sent again from here: the site would take it for one of its own.
+  const { headers } = await fetch(solution, { redirect: 'manual' });
+  const advice = headers.get('whorl-action') === 'pass' ? 'Your browser has now passed the check: go back, and send it again.' : 'Allow cookies for this site, then go back and send it again.';
+  return `What you sent has not reached the site. ${advice}`;
 }
 
-message.textContent = await pass().catch(() => 'This check needs cookies and JavaScript, and your browser refused it one of them.');
+pass().then(
+  (words) => (message.textContent = words),
+  () => (message.textContent = 'The check could not be finished. Reload the page to try again.'),
+);

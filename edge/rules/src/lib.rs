@@ -14,6 +14,7 @@
 #![forbid(unsafe_code)]
 #![warn(missing_docs)]
 
+mod challenge;
 mod counters;
 mod expression;
 mod facts;
@@ -22,6 +23,7 @@ mod limit;
 mod mistake;
 mod rules;
 
+pub use challenge::Challenge;
 pub use facts::Facts;
 pub use limit::Awaiting;
 pub use mistake::Mistakes;

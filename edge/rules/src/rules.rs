@@ -1,10 +1,10 @@
 use std::sync::Arc;
 
-use whorl_schemas::{Action, Timestamp};
+use whorl_schemas::{Action, ProtectMode, Timestamp};
 
 use crate::expression::{Buffer, Expression, Field, Reader, other_reading};
 use crate::limit::{Awaiting, RateLimit};
-use crate::{Facts, Mistakes, file};
+use crate::{Challenge, Facts, Mistakes, file};
 
 /// The rules of one file, in its order. Many threads may decide by them at once.
 #[derive(Clone, Debug, Default)]
@@ -22,6 +22,10 @@ pub struct Decision {
     pub rule: Option<usize>,
     /// How long until an exceeded rate limit lets this client in again.
     pub retry_after_seconds: Option<u32>,
+    /// What the rule asks for, if the action is a challenge.
+    pub challenge: Option<Challenge>,
+    /// The mode of the first `protect` rule that matched.
+    pub protect: Option<ProtectMode>,
     /// A bit for each header rule that matched.
     header_changes: u128,
 }
@@ -55,6 +59,8 @@ pub(crate) struct Rule {
 #[derive(Clone, Debug)]
 pub(crate) enum Effect {
     End(Action),
+    Challenge(Challenge),
+    Protect(ProtectMode),
     Log,
     Limit(RateLimit),
     /// The change's place among those of the file.
@@ -73,13 +79,16 @@ impl HeaderChange {
 }
 
 impl Rule {
-    /// Origins differ on what some paths mean, so a rule that allows must hold under both readings, and any other
+    /// Origins differ on what some paths mean, so a rule that allows or ends protection must hold under both readings, and any other
     /// under either.
     fn matches(&self, reader: &mut Reader<'_>, other: &mut Option<Reader<'_>>, now: Timestamp) -> bool {
         if self.expires.is_some_and(|expires| now >= expires) {
             return false;
         }
-        let (holds, allows) = (self.when.holds(reader), matches!(self.effect, Effect::End(Action::Allow)));
+        let (holds, allows) = (
+            self.when.holds(reader),
+            matches!(self.effect, Effect::End(Action::Allow) | Effect::Protect(ProtectMode::Off)),
+        );
         other.as_mut().filter(|_| holds == allows).map_or(holds, |other| self.when.holds(other))
     }
 }
@@ -128,6 +137,8 @@ impl Rules {
         self.rules.iter().map(|Rule { name, when, effect, expires, log_only }| {
             let action = match effect {
                 Effect::End(action) => action.name(),
+                Effect::Challenge(_) => Action::Challenge.name(),
+                Effect::Protect(_) => "protect",
                 Effect::Log => Action::Log.name(),
                 Effect::Limit(_) => Action::RateLimit.name(),
                 Effect::ChangeHeader(_) => "change a header",
@@ -163,7 +174,7 @@ impl Rules {
             self.rules.iter().enumerate().filter(|(_, rule)| rule.matches(&mut reader, &mut other, now))
         {
             matched(index);
-            if matches!(rule.effect, Effect::End(_)) && !rule.log_only {
+            if matches!(rule.effect, Effect::End(_) | Effect::Challenge(_)) && !rule.log_only {
                 break;
             }
         }
@@ -198,7 +209,15 @@ impl Rules {
                 continue;
             }
             let (action, retry_after_seconds) = match &rule.effect {
-                Effect::End(Action::Challenge) if facts.request.solved_challenge => continue,
+                Effect::Challenge(challenge) if challenge.is_met_by(&facts.request, now) => continue,
+                Effect::Challenge(challenge) => {
+                    decision.challenge = Some(*challenge).filter(|_| !rule.log_only);
+                    (Action::Challenge, None)
+                }
+                Effect::Protect(mode) if !rule.log_only => {
+                    decision.protect = decision.protect.or(Some(*mode));
+                    continue;
+                }
                 Effect::End(action) => (*action, None),
                 Effect::Limit(limit) => match limit.on_request(&mut reader, now) {
                     None => continue,
@@ -208,7 +227,7 @@ impl Rules {
                     decision.header_changes |= 1 << change;
                     continue;
                 }
-                Effect::Log | Effect::ChangeHeader(_) => (Action::Log, None),
+                Effect::Log | Effect::ChangeHeader(_) | Effect::Protect(_) => (Action::Log, None),
             };
             if action != Action::Log && !rule.log_only {
                 return Decision { action, rule: Some(index), retry_after_seconds, ..decision };

@@ -157,15 +157,11 @@ impl Bot {
         if self.networks[..before].last().is_some_and(|network| network.contains(&ip)) {
             return Some(true);
         }
-        let is_private = match ip {
-            IpAddr::V4(ip) => ip.is_private() || ip.is_loopback() || ip.is_link_local(),
-            IpAddr::V6(ip) => ip.is_unique_local() || ip.is_loopback(),
-        };
         let is_its =
             |host: &str| self.domains.iter().any(|it| host.strip_suffix(it).is_some_and(|rest| rest.ends_with('.')));
         match names.filter(|_| !self.domains.is_empty()) {
             // That is a proxy's address, and says nothing of the client.
-            _ if is_private => None,
+            _ if !is_public(ip) => None,
             Some(names) => names.any_of(ip, is_its),
             None => (!self.networks.is_empty()).then_some(false),
         }
@@ -173,6 +169,13 @@ impl Bot {
 
     pub(crate) fn is_checked_by_dns(&self) -> bool {
         !self.domains.is_empty()
+    }
+}
+
+pub(crate) fn is_public(ip: IpAddr) -> bool {
+    match ip {
+        IpAddr::V4(ip) => !(ip.is_private() || ip.is_loopback() || ip.is_link_local()),
+        IpAddr::V6(ip) => !(ip.is_unique_local() || ip.is_loopback()),
     }
 }
 

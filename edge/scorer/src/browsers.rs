@@ -65,6 +65,18 @@ impl Claim {
     }
 }
 
+/// What all of one browser's handshakes have in common: its engine's name, or else the hash of its ciphers.
+pub fn handshake_family(ja4: Ja4) -> [u8; 12] {
+    let handshake = Handshake::new(ja4, None);
+    let engines = [
+        (&BROWSERS.chromium, b"chromium    "),
+        (&BROWSERS.gecko, b"gecko       "),
+        (&BROWSERS.webkit, b"webkit      "),
+    ];
+    let engine = engines.into_iter().find(|(engine, _)| handshake.has_ciphers_among(&engine.ciphers));
+    engine.map_or_else(|| std::array::from_fn(|index| handshake.text[11 + index]), |(_, name)| *name)
+}
+
 /// A JA4's parts, and whether its hello had GREASE.
 #[derive(Clone, Copy)]
 pub(crate) struct Handshake {

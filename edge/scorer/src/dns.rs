@@ -1,6 +1,6 @@
 //! Forward-confirmed reverse DNS, looked up away from the requests.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::net::IpAddr;
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 use std::sync::{Arc, PoisonError, RwLock};
@@ -24,6 +24,9 @@ const MAX_NAMES: usize = 4;
 const TIMEOUT: Duration = Duration::from_secs(2);
 const KEEP_ANSWER: Duration = Duration::from_secs(3600);
 const KEEP_FAILURE: Duration = Duration::from_secs(60);
+
+/// The confirmed names of each address that has any.
+pub type KeptNames = BTreeMap<IpAddr, Vec<String>>;
 
 type Cache = RwLock<HashMap<IpAddr, Known>>;
 
@@ -75,12 +78,28 @@ impl Names {
         Some(known?.hosts.as_ref()?.iter().any(|host| fits(host)))
     }
 
-    /// Returns once a lookup of `ip` has ended, one way or the other.
+    /// Whether a lookup of `ip` has ended, one way or the other.
+    pub(crate) fn is_settled(&self, ip: IpAddr) -> bool {
+        self.cache.read().unwrap_or_else(PoisonError::into_inner).get(&ip).is_some_and(|it| !it.is_pending)
+    }
+
     pub(crate) fn wait_for(&self, ip: IpAddr) {
-        let is_settled =
-            || self.cache.read().unwrap_or_else(PoisonError::into_inner).get(&ip).is_some_and(|it| !it.is_pending);
-        while !is_settled() && self.wanted.send(ip).is_ok() {
+        while !self.is_settled(ip) && self.wanted.send(ip).is_ok() {
             thread::sleep(Duration::from_millis(2));
+        }
+    }
+
+    pub(crate) fn kept(&self) -> KeptNames {
+        let cache = self.cache.read().unwrap_or_else(PoisonError::into_inner);
+        let named = cache.iter().filter_map(|(ip, known)| Some((*ip, known.hosts.clone()?)));
+        named.filter(|(_, hosts)| !hosts.is_empty()).collect()
+    }
+
+    /// They serve at once, and each is looked up again when it is first used.
+    pub(crate) fn restore(&self, kept: KeptNames) {
+        let mut cache = self.cache.write().unwrap_or_else(PoisonError::into_inner);
+        for (ip, hosts) in kept.into_iter().take(MAX_ADDRESSES) {
+            cache.entry(ip).or_insert(Known { hosts: Some(hosts), is_pending: false, until: Instant::now() });
         }
     }
 }

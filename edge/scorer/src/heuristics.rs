@@ -1,6 +1,6 @@
 //! What can be told from the request itself.
 
-use whorl_agents::Agent;
+use whorl_agents::{Agent, Family};
 use whorl_schemas::Request;
 
 use crate::browsers::{Claim, Engine, Handshake};
@@ -28,7 +28,9 @@ pub(crate) fn examine(request: &Request<'_>, agent: Agent, networks: Option<u32>
     };
     let handshake = request.ja4.map(|ja4| Handshake::new(ja4, request.grease));
     let Some(claim) = Claim::of(ua, family) else {
-        return findings.add_if(handshake.is_some_and(|it| it.is_librarys()), Finding::Handshake);
+        // Dillo, Lynx and their kind open with their own name, and do use a library's handshake as it comes.
+        let claims_an_engine = family != Family::Other || ua.starts_with("Mozilla/");
+        return findings.add_if(claims_an_engine && handshake.is_some_and(|it| it.is_librarys()), Finding::Handshake);
     };
     if let Some(handshake) = handshake.filter(|handshake| !handshake.is_made_by(claim.engine)) {
         // On a small site, a new release never comes from many networks. Its version has to speak for it.

@@ -42,5 +42,8 @@ pub use whorl_schemas::{Action, Request};
 #[doc(hidden)]
 pub mod internal {
     pub use crate::bots::{Bots, networks_in};
+    pub use crate::browsers::handshake_family;
+    pub use crate::dns::KeptNames;
     pub use crate::orders::{ORDERS_FORMAT, Orders, PackedModel};
+    pub use crate::verdict::PROTECTION_RULE;
 }

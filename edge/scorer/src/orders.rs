@@ -8,6 +8,7 @@ use base64::prelude::BASE64_STANDARD;
 use ipnet::IpNet;
 use serde::{Deserialize, Serialize};
 use whorl_rules::Rules;
+use whorl_schemas::ProtectMode;
 
 use crate::model::{Model, Shadow};
 
@@ -23,6 +24,9 @@ pub struct Orders {
     pub version: u64,
     pub rules: String,
     pub observe_only: bool,
+    /// `None` leaves it to each edge's own flag.
+    #[serde(default)]
+    pub protect: Option<ProtectMode>,
     pub block_ai_crawlers: bool,
     pub allowed_ai_crawlers: Vec<String>,
     /// By the bot's name.

@@ -1,4 +1,5 @@
 use std::fmt;
+use std::net::IpAddr;
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
@@ -6,13 +7,13 @@ use arc_swap::{ArcSwap, Cache};
 use whorl_agents::{Agent, classify};
 use whorl_attack::Inspector;
 use whorl_catboost::Category;
-use whorl_schemas::{Request, Timestamp};
+use whorl_schemas::{ProtectMode, Request, Timestamp};
 use whorl_snapshot::{Reader, Snapshot};
 
 use crate::bots::{self, Bot};
 use crate::browsers::{BROWSERS, Handshake};
 use crate::detection::{Finding, Findings};
-use crate::dns::Names;
+use crate::dns::{KeptNames, Names};
 use crate::features::{Features, Known};
 use crate::model::{HUMAN, MAX_SHADOWS};
 use crate::orders::Compiled;
@@ -104,6 +105,7 @@ impl Scorer {
             decision,
             solved_challenge,
             is_dry_run,
+            is_by_protection: false,
         };
         verdict.decision = verdict.with_facts(request, |facts| setup.rules.decide(facts, now));
         verdict
@@ -111,12 +113,42 @@ impl Scorer {
 
     /// Waits for the DNS answer that `request` needs, if any. A replay of a log calls this before [`Self::score`].
     pub fn wait_for_dns(&mut self, request: &Request<'_>) {
-        if let Some(((names, ip), ua)) = self.names.as_ref().zip(request.ip).zip(request.ua)
-            && let Some(bot) = self.setup.load().bots.named_in(ua).filter(|bot| bot.is_checked_by_dns())
-            && bot.has_address(ip.to_canonical(), Some(names)).is_none()
-        {
-            names.wait_for(ip.to_canonical());
+        if let Some((names, ip)) = self.missing_names(request) {
+            names.wait_for(ip);
         }
+    }
+
+    /// Whether the DNS answer that `request` needs is still to come. The first call asks for it.
+    #[doc(hidden)]
+    pub fn awaits_dns(&mut self, request: &Request<'_>) -> bool {
+        self.missing_names(request).is_some_and(|(names, ip)| !names.is_settled(ip))
+    }
+
+    fn missing_names(&mut self, request: &Request<'_>) -> Option<(&Names, IpAddr)> {
+        let names = self.names.as_deref()?;
+        let ip = request.ip?.to_canonical();
+        let bot = self.setup.load().bots.named_in(request.ua?).filter(|bot| bot.is_checked_by_dns())?;
+        (bots::is_public(ip) && bot.has_address(ip, Some(names)).is_none()).then_some((names, ip))
+    }
+
+    /// The names of the addresses that have claimed to be bots, to be given to [`Self::restore_names`] after a restart.
+    #[doc(hidden)]
+    pub fn kept_names(&self) -> KeptNames {
+        self.names.as_deref().map(Names::kept).unwrap_or_default()
+    }
+
+    #[doc(hidden)]
+    pub fn restore_names(&self, kept: KeptNames) {
+        if let Some(names) = &self.names {
+            names.restore(kept);
+        }
+    }
+
+    /// The hub's switch for protection, and whether this is a dry run.
+    #[doc(hidden)]
+    pub fn protect_switch(&self) -> (Option<ProtectMode>, bool) {
+        let setup = self.setup.arc_swap().load();
+        (setup.protect, self.dry_run || setup.observe_only)
     }
 
     /// Has all clones follow a hub's orders, and returns their version. After an error, the old ones stay.
@@ -186,7 +218,9 @@ fn by_model(
 ) -> Option<u8> {
     let handshake = Handshake::new(request.ja4?, None);
     let is_shared = handshake.is_any_browsers() || findings.has(Finding::NewRelease);
-    let has_seen_enough = known.address.is_some_and(|address| address.reqs >= ENOUGH_FROM_ADDRESS)
+    // Many share an address, and a passed challenge says more of this client than the others' requests do.
+    let address = known.address.filter(|_| !request.solved_challenge && request.pass.is_none());
+    let has_seen_enough = address.is_some_and(|address| address.reqs >= ENOUGH_FROM_ADDRESS)
         || !is_shared && known.signals.is_some_and(|signals| signals.reqs_1h >= ENOUGH_FROM_FINGERPRINT);
     let (floor, hashed) = (if has_seen_enough { 2 } else { HUMAN }, features.categories().map(Category::of));
     let own = setup.model.score(features, &hashed);

@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use arc_swap::ArcSwap;
 use whorl_rules::Rules;
+use whorl_schemas::ProtectMode;
 use whorl_snapshot::Snapshot;
 
 use crate::Error;
@@ -34,6 +35,7 @@ pub(crate) struct Setup {
     pub(crate) shadows: Vec<Arc<Shadow>>,
     pub(crate) bots: Bots,
     pub(crate) observe_only: bool,
+    pub(crate) protect: Option<ProtectMode>,
     /// Files and orders change on threads of their own, and neither may undo the other.
     changing: Arc<Mutex<()>>,
 }
@@ -52,6 +54,7 @@ impl Setup {
             shadows: own.shadows.iter().chain(from_hub.and_then(|hub| hub.shadow.as_ref())).cloned().collect(),
             bots: own.bots.with_addresses(from_hub.map_or(&Default::default(), |hub| &hub.orders.addresses)),
             observe_only: from_hub.is_some_and(|hub| hub.orders.observe_only),
+            protect: from_hub.and_then(|hub| hub.orders.protect),
             own,
             hub,
             changing,

@@ -3,7 +3,7 @@ use std::fmt;
 use serde::ser::{Serialize, SerializeMap, Serializer};
 use whorl_attack::Attack;
 use whorl_rules::{Awaiting, Decision, Facts};
-use whorl_schemas::{Action, Event, Request, Signals, Timestamp};
+use whorl_schemas::{Action, Event, ProtectMode, Request, Signals, Timestamp};
 
 use crate::bots::{Bot, Category};
 use crate::detection::{Finding, Findings};
@@ -26,7 +26,11 @@ pub struct Verdict<'a> {
     pub(crate) decision: Decision,
     pub(crate) solved_challenge: bool,
     pub(crate) is_dry_run: bool,
+    pub(crate) is_by_protection: bool,
 }
+
+/// Stands for a rule's name where protection against swarms decided.
+pub const PROTECTION_RULE: &str = "protection";
 
 impl<'a> Verdict<'a> {
     /// 1 if a heuristic is certain, 2–29 for likely automated, 30–99 for likely human; `None` if it was not computed.
@@ -86,7 +90,35 @@ impl<'a> Verdict<'a> {
 
     /// The name of the rule that says so.
     pub fn rule(&self) -> Option<&'a str> {
+        if self.is_by_protection {
+            return Some(PROTECTION_RULE);
+        }
         self.decision.rule.map(|rule| self.setup.rules.name(rule))
+    }
+
+    /// What the rules made of it, whether or not this is a dry run.
+    #[doc(hidden)]
+    pub fn decision(&self) -> &Decision {
+        &self.decision
+    }
+
+    /// The hub's switch for protection, if it is set.
+    #[doc(hidden)]
+    pub fn protect_switch(&self) -> Option<ProtectMode> {
+        self.setup.protect
+    }
+
+    #[doc(hidden)]
+    pub fn is_dry_run(&self) -> bool {
+        self.is_dry_run
+    }
+
+    /// Takes on what protection decided, after the rules had let the request pass.
+    #[doc(hidden)]
+    pub fn overrule(&mut self, action: Action, retry_after_seconds: Option<u32>) {
+        self.decision.action = action;
+        self.decision.retry_after_seconds = retry_after_seconds;
+        self.is_by_protection = true;
     }
 
     /// For a rate limit, the seconds after which the client may try again.

@@ -70,6 +70,8 @@ pub enum Actor {
     Scraper,
     /// A credential stuffer with Chrome's handshake and agent.
     Stuffer,
+    /// One of thousands of home addresses that each fetch a page or two, with Chrome's handshake and agent.
+    Swarm,
     /// A monitor, a command-line tool or an HTTP library that names itself.
     Tool,
     /// A client with a rare fingerprint.

@@ -51,6 +51,11 @@ impl Exchange {
         if id % 64 == 63 { page.answered(404) } else { page }
     }
 
+    /// One of the endless ways to filter a category, which no cache holds.
+    pub(crate) fn filtered_category(rng: &mut Rng) -> Self {
+        Self::page(format!("/browse/{}/{}-{}", rng.u32(..40), rng.pick(&MATERIALS), rng.u32(..PRODUCTS)))
+    }
+
     /// The styles, scripts and fonts that every page needs.
     pub(crate) fn bundles() -> impl Iterator<Item = Self> {
         BUNDLES.into_iter().map(|path| Self::asset(path.into()))

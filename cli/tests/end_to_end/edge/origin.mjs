@@ -9,6 +9,7 @@ let connections = 0;
 const server = createServer({ maxHeaderSize: 1 << 17 }, (request, response) => {
   const { url, method, headers } = request;
   if (url === '/release') held.splice(0).forEach((it) => it.end('last'));
+  if (url.startsWith('/page/')) return response.writeHead(200, { 'content-type': 'text/html', 'cache-control': 'max-age=60' }).end('<h1>A page</h1>');
   if (url === '/large') return response.end(Buffer.alloc(64 << 20));
   if (url === '/mirror') return request.pipe(response);
   if (url === '/silent' || url === '/held') {

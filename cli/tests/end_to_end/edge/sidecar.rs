@@ -4,9 +4,9 @@ use std::net::TcpStream;
 use std::process::Command;
 
 use serde_json::Value;
-use sha2::{Digest, Sha256};
 use whorl_testbed::{Process, adapted, free_port, wait_for};
 
+use super::challenges::assert_challenges;
 use super::{Origin, RULES, Reply, curl};
 use crate::clients::Client;
 use crate::harness::{JA4, PATIENCE, Scratch, Service, whorl};
@@ -18,13 +18,8 @@ fn sidecar(scratch: &Scratch, more: &[&str]) -> Service {
     Service::start(&[&["sidecar", "--rules", &rules, "--data", &data], more].concat())
 }
 
-fn solution(page: &Reply) -> String {
-    let ticket = page.body.split_once("data-ticket=").unwrap().1.split(' ').next().unwrap();
-    let mut proofs = (0..).map(|number| format!("{ticket}.{number}"));
-    format!("whorl_clearance={}", proofs.find(|proof| Sha256::digest(proof).starts_with(&[0, 0])).unwrap())
-}
-
-fn assert_enforces(get: impl Fn(&str, &[&str]) -> Reply) {
+/// Returns what the origin saw after a challenge.
+fn assert_enforces(get: impl Fn(&str, &[&str]) -> Reply) -> Reply {
     let forged = ["-Hcf-bot-score: 99", "-HX-Forwarded-Uri: /", &format!("-HX-JA4: {JA4}"), "-Hcf-ja4-signals: forged"];
     let passed = get("/?a", &forged);
     assert!(passed.body.contains("cf-bot-score: 1\n") || passed.body.contains("\"cf-bot-score\":\"1\""), "{passed:?}");
@@ -34,14 +29,13 @@ fn assert_enforces(get: impl Fn(&str, &[&str]) -> Reply) {
     let [first, second] = [(); 2].map(|()| get("/limited", &[]));
     assert_eq!((first.status, second.status), (200, 429));
     assert!(second.header("retry-after").parse::<u32>().unwrap() > 3000);
-    let challenge = get("/guarded", &[]);
-    assert_eq!((challenge.status, get("/guarded", &["-b", &solution(&challenge)]).status), (403, 200));
+    assert_challenges(get)
 }
 
 fn enforces_and_fails_open(server: Server) {
     let scratch = Scratch::new();
     let hub = Service::start(&["up", "--data", &scratch.path("hub")]);
-    let mut sidecar = sidecar(&scratch, &["--hub", &hub.url]);
+    let mut sidecar = sidecar(&scratch, &["--hub", &hub.url, "--protect"]);
     let address = ("127.0.0.1:8084", sidecar.url.replace("http://", ""));
     let site = match server {
         Server::Nginx => {
@@ -64,14 +58,18 @@ fn enforces_and_fails_open(server: Server) {
                 None,
                 [
                     &format!("lua-load-per-thread {lua}"),
-                    "http-request wait-for-body time 1s\nhttp-request lua.whorl",
+                    "http-request wait-for-body time 1s\nhttp-request lua.whorl\n\
+                     http-response add-header Link %[var(txn.whorl_link)] if { var(txn.whorl_link) -m found }",
                     "",
                 ],
             )
         }
     };
     let get = |path: &str, options: &[&str]| curl(&format!("https://localhost:{}{path}", site.https), options);
-    assert_enforces(get);
+    let returned = assert_enforces(get);
+    assert!(returned.body.contains("https://search.example/?q=a"), "{returned:?}");
+    assert!(returned.header("link").starts_with("</.whorl/beacon>"));
+    assert_eq!(get("/.whorl/beacon", &[]).status, 204);
     if let Server::Nginx = server {
         assert_eq!(get("/basic", &[]).header("www-authenticate"), "Basic realm=\"a\"");
         assert_eq!(get("/", &["--http1.1", "--request-target", "/admin#/../x"]).status, 403);

@@ -20,9 +20,14 @@ use super::failure::Failure;
 use super::peer::Peer;
 use super::tap::{Tapped, Watch};
 use super::{Shared, headers};
+use crate::beacon;
+use crate::challenge::Front;
 use crate::pages::RequestId;
 
 const WEBSOCKET_IDLE_TIMEOUT: Duration = Duration::from_secs(3600);
+/// How long the first request from a bot's address waits for DNS to verify it.
+const DNS_PATIENCE: Duration = Duration::from_millis(1500);
+const FRONT: Front = Front { is_secure: true, restores_headers: true };
 
 type Answer = Response<Either<Download, Full<Bytes>>>;
 
@@ -44,28 +49,37 @@ pub(super) async fn handle(shared: &Shared, peer: &Arc<Peer>, request: hyper::Re
 async fn judge_and_forward(shared: &Shared, peer: &Arc<Peer>, mut parts: Parts, body: Incoming) -> Answer {
     let upload = Upload::begin(body, shared.limits, &shared.held_bytes).await;
     let start = upload.as_ref().ok().map(|upload| &upload.start[..]).filter(|start| !start.is_empty());
-    let mut case = shared.gate.judge(describe(&parts, peer, start), &parts.headers);
-    let notes = match &case.ruling {
-        Ok(notes) => notes,
-        Err(refusal) => return own(refusal.page(case.id)),
+    shared.gate.wait_for_dns(Some(peer.ip), &parts.headers, DNS_PATIENCE).await;
+    let (mut case, notes) = match shared.gate.judge(describe(&parts, peer, start), &parts.headers, FRONT) {
+        Ok(passed) => passed,
+        Err(reply) => return own(reply),
     };
     let upgrade = parts.extensions.remove::<OnUpgrade>().filter(|_| headers::is_websocket(&parts));
-    headers::for_origin(&mut parts.headers, peer, notes);
+    headers::for_origin(&mut parts.headers, peer, &notes);
     if upgrade.is_some() {
         headers::add_upgrade(&mut parts.headers);
     }
     let timeout = shared.limits.upstream_timeout;
+    // The time of an upload that streams is its client's, and says nothing of the origin.
+    if upload.as_ref().is_ok_and(|upload| upload.meter().is_none()) {
+        case.start_timing();
+    }
+    let is_post = !parts.method.is_safe();
     let outcome = async { shared.origin.ask(parts, upload?, timeout, case.id).await }.await;
     let is_expected = |it: &Response<_>| it.status() != StatusCode::SWITCHING_PROTOCOLS || upgrade.is_some();
     let mut response = match outcome.and_then(|it| Some(it).filter(is_expected).ok_or(Failure::OriginDown)) {
         Ok(response) => response,
         Err(failure) => {
-            case.answered(failure.status(), None);
+            case.failed(failure.status());
             return own(failure.page(case.id));
         }
     };
-    case.answered(response.status(), headers::is_cacheable(response.headers()));
+    let (content, link) = beacon::examine(response.headers(), is_post);
+    case.answered(response.status(), content, headers::is_cacheable(response.headers()));
     headers::for_client(response.headers_mut());
+    if let Some(link) = link.filter(|_| case.wants_beacon) {
+        response.headers_mut().append(header::LINK, link);
+    }
     if let Some(client) = upgrade.filter(|_| response.status() == StatusCode::SWITCHING_PROTOCOLS) {
         headers::add_upgrade(response.headers_mut());
         let tunnel = tunnel(peer.clone(), client, hyper::upgrade::on(&mut response));

@@ -8,6 +8,7 @@ use smallvec::SmallVec;
 
 use super::failure::Failure;
 use super::peer::Peer;
+use crate::cookies;
 use crate::notes::{Notes, is_alike};
 
 static HOP_BY_HOP: [HeaderName; 8] = [
@@ -72,13 +73,7 @@ pub(super) fn for_origin(headers: &mut HeaderMap, peer: &Peer, notes: &Notes) {
     };
     debug_assert!(CLAIMS.iter().chain(Notes::names()).all(may_be_ours));
     remove(headers, |name| may_be_ours(name) && CLAIMS.iter().chain(Notes::names()).any(|ours| is_alike(name, ours)));
-    // HTTP/2 may split it, and HTTP/1 may not.
-    if headers.get_all(header::COOKIE).iter().nth(1).is_some() {
-        let crumbs: Vec<_> = headers.get_all(header::COOKIE).iter().map(HeaderValue::as_bytes).collect();
-        if let Ok(joined) = HeaderValue::from_bytes(&crumbs.join(&b"; "[..])) {
-            headers.insert(header::COOKIE, joined);
-        }
-    }
+    cookies::keep_only_the_sites(headers);
     headers.reserve(2 + Notes::names().len());
     headers.insert(FORWARDED_FOR, peer.ip_text.clone());
     headers.insert(FORWARDED_PROTO, HeaderValue::from_static("https"));

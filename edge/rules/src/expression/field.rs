@@ -33,6 +33,15 @@ pub(crate) enum Field {
     AttackScore(usize),
     AttackClass,
     Truncated,
+    PassLevel,
+    PassAge,
+    PassPages,
+    GroupShape,
+    GroupSpared,
+    GroupLevel,
+    GroupNewcomers,
+    GroupFollowRatio,
+    OriginSuffers,
     /// By its place in [`Signals::NAMES`].
     Signal(usize),
 }
@@ -100,6 +109,15 @@ static FIELDS: &[(&str, Field)] = &[
     ("http.request.body.truncated", Field::Truncated),
     ("whorl.bot_category", Field::ClaimedCategory),
     ("whorl.bot_name", Field::BotName),
+    ("whorl.pass", Field::PassLevel),
+    ("whorl.pass.age", Field::PassAge),
+    ("whorl.pass.pages", Field::PassPages),
+    ("whorl.group.shape", Field::GroupShape),
+    ("whorl.group.spared", Field::GroupSpared),
+    ("whorl.group.level", Field::GroupLevel),
+    ("whorl.group.newcomers", Field::GroupNewcomers),
+    ("whorl.group.follow_ratio", Field::GroupFollowRatio),
+    ("whorl.group.origin_suffers", Field::OriginSuffers),
 ];
 
 impl Field {
@@ -118,7 +136,10 @@ impl Field {
         match self {
             Self::Address => Type::Address,
             Self::Asn | Self::Score | Self::DetectionIds | Self::AttackScore(_) | Self::Signal(_) => Type::Number,
-            Self::VerifiedBot | Self::StaticResource | Self::Truncated => Type::Flag,
+            Self::PassAge | Self::PassPages | Self::GroupNewcomers | Self::GroupFollowRatio => Type::Number,
+            Self::VerifiedBot | Self::StaticResource | Self::Truncated | Self::GroupSpared | Self::OriginSuffers => {
+                Type::Flag
+            }
             _ => Type::Text,
         }
     }
@@ -136,6 +157,15 @@ impl Field {
                 | Self::AttackScore(_)
                 | Self::AttackClass
                 | Self::Truncated
+                | Self::PassLevel
+                | Self::PassAge
+                | Self::PassPages
+                | Self::GroupShape
+                | Self::GroupSpared
+                | Self::GroupLevel
+                | Self::GroupNewcomers
+                | Self::GroupFollowRatio
+                | Self::OriginSuffers
         )
     }
 

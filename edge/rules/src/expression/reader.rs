@@ -1,7 +1,7 @@
 use std::net::IpAddr;
 
 use smallvec::SmallVec;
-use whorl_schemas::SignalValue;
+use whorl_schemas::{Level, SignalValue};
 
 use super::field::{Field, Form, UriPart};
 use super::operand::{Operand, Pick};
@@ -51,6 +51,15 @@ impl<'a> Reader<'a> {
             Field::AttackScore(index) => Value::Number(facts.attack_scores?[*index].into()),
             Field::AttackClass => text(facts.attack_class)?,
             Field::Truncated => Value::Flag(facts.is_truncated),
+            Field::PassLevel => level(request.pass.map(|pass| pass.level)),
+            Field::PassAge => Value::Number(request.ts?.since(request.pass?.issued).as_secs() as f64),
+            Field::PassPages => Value::Number(request.pass?.pages.into()),
+            Field::GroupShape => text(Some(request.group?.shape).filter(|shape| !shape.is_empty()))?,
+            Field::GroupSpared => Value::Flag(request.group.is_some_and(|group| group.spared)),
+            Field::GroupLevel => level(request.group.and_then(|group| group.level)),
+            Field::GroupNewcomers => Value::Number(request.group?.newcomers as f64),
+            Field::GroupFollowRatio => Value::Number(request.group?.follow_ratio?),
+            Field::OriginSuffers => Value::Flag(request.group.is_some_and(|group| group.origin_suffers)),
             Field::Address => Value::Address(request.ip?.to_canonical()),
             Field::Asn => Value::Number(request.asn?.into()),
             Field::Score => Value::Number(facts.score?.into()),
@@ -151,6 +160,10 @@ impl<'a> Reader<'a> {
         }
         Some(())
     }
+}
+
+fn level(level: Option<Level>) -> Value<'static> {
+    Value::Text(level.map_or("none", Level::name).as_bytes())
 }
 
 fn transform<'v>(operand: &Operand, value: Value<'v>, scratch: &'v mut Buffer) -> Value<'v> {

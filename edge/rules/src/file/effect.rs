@@ -1,8 +1,11 @@
 //! A rule's action, with the keys that belong to it.
 
-use whorl_schemas::Action;
+use std::time::Duration;
+
+use whorl_schemas::{Action, Level, ProtectMode};
 
 use super::setting::{Setting, Settings};
+use crate::Challenge;
 use crate::expression::Operand;
 use crate::limit::{RateLimit, Terms};
 use crate::mistake::Mistake;
@@ -11,14 +14,17 @@ use crate::rules::{Effect, HeaderChange};
 const COMMON_KEYS: [&str; 5] = ["name", "when", "action", "log_only", "expires"];
 const LIMIT_KEYS: [&str; 4] = ["limit", "period", "by", "statuses"];
 const HEADER_KEYS: [&str; 2] = ["header", "value"];
+const CHALLENGE_KEYS: [&str; 2] = ["level", "lifetime"];
+const PROTECT_KEYS: [&str; 1] = ["mode"];
 
-const ACTIONS: [(&str, Kind); 10] = [
+const ACTIONS: [(&str, Kind); 11] = [
     ("allow", Kind::End(Action::Allow)),
     ("skip", Kind::End(Action::Allow)),
     ("block", Kind::End(Action::Block)),
-    ("challenge", Kind::End(Action::Challenge)),
-    ("managed_challenge", Kind::End(Action::Challenge)),
-    ("js_challenge", Kind::End(Action::Challenge)),
+    ("challenge", Kind::Challenge),
+    ("managed_challenge", Kind::Challenge),
+    ("js_challenge", Kind::Challenge),
+    ("protect", Kind::Protect),
     ("log", Kind::Log),
     ("rate_limit", Kind::Limit),
     ("set_header", Kind::SetHeader),
@@ -37,6 +43,8 @@ const MAX_HEADER_BYTES: usize = 4096;
 #[derive(Clone, Copy)]
 enum Kind {
     End(Action),
+    Challenge,
+    Protect,
     Log,
     Limit,
     SetHeader,
@@ -44,7 +52,7 @@ enum Kind {
 }
 
 pub(super) fn keys<'a>() -> impl Iterator<Item = &'a str> {
-    COMMON_KEYS.into_iter().chain(LIMIT_KEYS).chain(HEADER_KEYS)
+    COMMON_KEYS.into_iter().chain(LIMIT_KEYS).chain(HEADER_KEYS).chain(CHALLENGE_KEYS).chain(PROTECT_KEYS)
 }
 
 pub(super) fn is_key(key: &str) -> bool {
@@ -64,24 +72,34 @@ impl Effects {
         let written = action.text()?;
         let spelling = written.trim().to_ascii_lowercase().replace([' ', '-'], "_");
         let (name, kind) = ACTIONS.into_iter().find(|(name, _)| *name == spelling).ok_or_else(|| {
-            let help = "the actions are allow, block, challenge, log, rate_limit, set_header and remove_header";
+            let help =
+                "the actions are allow, block, challenge, protect, log, rate_limit, set_header and remove_header";
             Mistake::unknown(action.at(), "action", written, ACTIONS.map(|(name, _)| name), help)
         })?;
         let own_keys: &[&str] = match kind {
             Kind::End(_) | Kind::Log => &[],
+            Kind::Challenge => &CHALLENGE_KEYS,
+            Kind::Protect => &PROTECT_KEYS,
             Kind::Limit => &LIMIT_KEYS,
             Kind::SetHeader => &HEADER_KEYS,
             Kind::RemoveHeader => &["header"],
         };
         if let Some((key, at)) = settings.keys().find(|(key, _)| !COMMON_KEYS.contains(key) && !own_keys.contains(key))
         {
-            let owner = if LIMIT_KEYS.contains(&key) { "rate_limit" } else { "set_header" };
+            let owner = match key {
+                _ if LIMIT_KEYS.contains(&key) => "rate_limit",
+                _ if CHALLENGE_KEYS.contains(&key) => "challenge",
+                _ if PROTECT_KEYS.contains(&key) => "protect",
+                _ => "set_header",
+            };
             let help = format!("remove it, or write action = \"{owner}\"");
             return Err(Mistake::new(at, format!("`{key}` has no meaning for the action `{name}`"), help));
         }
         let one_too_many = |what, max| action.mistake(format!("a file may have {max} {what}"), "join or remove some");
         match kind {
             Kind::End(action) => Ok(Effect::End(action)),
+            Kind::Challenge => Ok(Effect::Challenge(challenge(settings)?)),
+            Kind::Protect => Ok(Effect::Protect(settings.get("mode").map_or(Ok(ProtectMode::Auto), mode)?)),
             Kind::Log => Ok(Effect::Log),
             Kind::Limit if self.rate_limits == RateLimit::MAX_PER_FILE => {
                 Err(one_too_many("rate limits", RateLimit::MAX_PER_FILE))
@@ -101,6 +119,27 @@ impl Effects {
             }
         }
     }
+}
+
+fn challenge(settings: &Settings<'_>) -> Result<Challenge, Mistake> {
+    let mut challenge = Challenge::default();
+    if let Some(level) = settings.get("level") {
+        let written = level.text()?;
+        let is_named = |known: &Level| known.name().eq_ignore_ascii_case(written.trim());
+        let help = "write \"check\", which needs no JavaScript, or \"proof\"";
+        let unknown = || level.mistake(format!("`{written}` is not a challenge's level"), help);
+        challenge.level = [Level::Check, Level::Proof].into_iter().find(is_named).ok_or_else(unknown)?;
+    }
+    if let Some(lifetime) = settings.get("lifetime") {
+        challenge.lifetime = Duration::from_secs(period_seconds(lifetime)?.into());
+    }
+    Ok(challenge)
+}
+
+fn mode(setting: Setting<'_>) -> Result<ProtectMode, Mistake> {
+    let written = setting.text()?;
+    let help = "write \"auto\", \"always\" or \"off\"";
+    written.parse().map_err(|_| setting.mistake(format!("`{written}` is not a mode of protection"), help))
 }
 
 fn terms(settings: &Settings<'_>) -> Result<Terms, Mistake> {

@@ -1,5 +1,5 @@
 use whorl_rules::{Facts, Rules};
-use whorl_schemas::Action;
+use whorl_schemas::{Action, Level, PageGroup, Pass, ProtectMode};
 
 use crate::{at, parse, rule, visitor};
 
@@ -98,4 +98,55 @@ fn a_path_that_origins_read_differently_is_refused_under_either_reading_and_allo
         facts.request.path = Some(path);
         assert_eq!(rules.decide(&facts, at(0)).action, action, "{path}");
     }
+}
+
+#[test]
+fn a_challenge_is_passed_over_for_a_pass_of_its_level_and_within_its_lifetime() {
+    let light = parse(&rule("a", "true", "challenge", "level = ' Check'\nlifetime = '5m'"));
+    let usual = parse(&rule("a", "true", "challenge", ""));
+    for (level, seconds, actions) in [
+        (Level::Check, 299, [Action::Allow, Action::Challenge]),
+        (Level::Proof, 300, [Action::Challenge, Action::Allow]),
+        (Level::Proof, 3600, [Action::Challenge, Action::Challenge]),
+    ] {
+        let mut facts = visitor();
+        facts.request.pass = Some(Pass::new(level, at(0)));
+        assert_eq!(
+            [&light, &usual].map(|rules| rules.decide(&facts, at(1000 * seconds)).action),
+            actions,
+            "{level:?} {seconds}"
+        );
+    }
+    assert_eq!(light.decide(&visitor(), at(0)).challenge.unwrap().level, Level::Check);
+}
+
+#[test]
+fn the_first_protect_rule_sets_the_mode_by_the_pass_and_the_evidence() {
+    let evidence = r#"whorl.group.shape eq "/c/*" and whorl.group.level eq "proof" and whorl.group.newcomers gt 9
+        and whorl.group.follow_ratio lt 0.5 and whorl.group.origin_suffers and not whorl.group.spared"#;
+    let file = [
+        rule(
+            "known",
+            r#"whorl.pass eq "check" and whorl.pass.age ge 60 and whorl.pass.pages eq 0"#,
+            "protect",
+            "mode = 'off'",
+        ),
+        rule("raided", &evidence.replace('\n', " "), "protect", "mode = 'always'"),
+        rule("others", r#"whorl.pass eq "none" and whorl.group.level eq "none""#, "protect", ""),
+    ];
+    let rules = parse(&file.concat());
+    let mut facts = visitor();
+    assert_eq!(rules.decide(&facts, at(60_000)).protect, Some(ProtectMode::Auto));
+    let mut group = PageGroup::default();
+    group.shape = "/c/*";
+    group.level = Some(Level::Proof);
+    group.newcomers = 10;
+    group.follow_ratio = Some(0.1);
+    group.origin_suffers = true;
+    facts.request.group = Some(group);
+    assert_eq!(rules.decide(&facts, at(60_000)).protect, Some(ProtectMode::Always));
+    facts.request.ts = Some(at(60_000));
+    facts.request.pass = Some(Pass::new(Level::Check, at(0)));
+    let decision = rules.decide(&facts, at(60_000));
+    assert_eq!((decision.action, decision.protect), (Action::Allow, Some(ProtectMode::Off)));
 }

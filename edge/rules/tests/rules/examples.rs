@@ -21,11 +21,19 @@ fn every_example_in_the_manual_parses() {
 #[test]
 fn the_deployed_rules_do_what_their_names_say() {
     let rules = parse(DEPLOYED);
-    let unverified = Facts { claimed_category: None, verified_bot: false, ..visitor() };
+    let mut unverified = Facts { claimed_category: None, verified_bot: false, score: Some(15), ..visitor() };
+    unverified.request.ua = Some("Mozilla/5.0");
+    unverified.request.method = Some("GET");
+    let mut git = Facts { score: Some(1), ..unverified };
+    git.request.ua = Some("git/2.39.5");
+    let mut webhook = unverified;
+    webhook.request.method = Some("POST");
     for (facts, action) in [
         (visitor(), Action::Block),
         (Facts { claimed_category: Some("search_engine"), ..visitor() }, Action::Allow),
         (unverified, Action::Challenge),
+        (git, Action::Allow),
+        (webhook, Action::Allow),
         (Facts { score: Some(30), ..unverified }, Action::Allow),
         (Facts { score: None, ..unverified }, Action::Allow),
     ] {

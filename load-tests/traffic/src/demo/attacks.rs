@@ -1,4 +1,4 @@
-//! The two attacks. The scraper can be blocked by its fingerprint; the stuffer cannot, since people share it.
+//! The attacks. The scraper can be blocked by its fingerprint; the stuffer and the swarm cannot, since people share it.
 
 use fastrand::Rng;
 
@@ -16,6 +16,7 @@ const SCRAPER_SERVERS: [(u32, Servers); 2] = [
 ];
 
 const LOGINS_PER_SECOND: f64 = 7.0;
+const SWARM_CLIENTS_PER_SECOND: f64 = 2.0;
 
 /// Walks the catalogue in order, and starts over at its end.
 pub(super) fn scrape(rng: &mut Rng, now: i64, running_seconds: u64, out: &mut Vec<Request>) {
@@ -37,5 +38,15 @@ pub(super) fn stuff(rng: &mut Rng, now: i64, out: &mut Vec<Request>) {
         let origin = Origin::anywhere(rng);
         let client = Client { actor: Actor::Stuffer, ja4: CHROME_JA4, agent, claims_browser: true, origin };
         out.push(client.request(now, Exchange::login(rng.percent(1))));
+    }
+}
+
+/// Each client asks for one to three deep pages, and for nothing that they link to.
+pub(super) fn swarm(rng: &mut Rng, now: i64, out: &mut Vec<Request>) {
+    let agent = &newest_chrome_on_windows();
+    for _ in 0..rng.arrivals(SWARM_CLIENTS_PER_SECOND) {
+        let origin = Origin::anywhere(rng);
+        let client = Client { actor: Actor::Swarm, ja4: CHROME_JA4, agent, claims_browser: true, origin };
+        out.extend((0..rng.u32(1..=3)).map(|_| client.request(now, Exchange::filtered_category(rng))));
     }
 }

@@ -1,4 +1,4 @@
-//! The demo: a small shop's ordinary traffic, and two attacks on it.
+//! The demo: a small shop's ordinary traffic, and three attacks on it.
 
 mod attacks;
 mod bots;
@@ -29,6 +29,7 @@ enum Part {
     Scraper,
     Stuffer,
     RequestIds,
+    Swarm,
 }
 
 impl Demo {
@@ -36,10 +37,24 @@ impl Demo {
     pub const SCRAPER_LEAD_SECONDS: i64 = 12 * 60;
     /// How long before `started_at` the credential stuffer begins.
     pub const STUFFER_LEAD_SECONDS: i64 = 7 * 60;
+    /// How long before `started_at` the swarm begins.
+    pub const SWARM_LEAD_SECONDS: i64 = 3 * 60;
 
     /// A demo that was switched on at `started_at`, in Unix seconds.
     pub fn new(seed: u64, started_at: i64) -> Self {
         Self { seed, started_at }
+    }
+
+    /// The swarm's requests of one second. They are apart from the others, since no model can be trained to tell them
+    /// from people's.
+    pub fn swarm(&self, unix_second: i64) -> Vec<Request> {
+        let mut requests = Vec::new();
+        if unix_second >= self.started_at - Self::SWARM_LEAD_SECONDS {
+            let mut rng = stream(derive(self.seed, Part::Swarm as u64), unix_second as u64);
+            attacks::swarm(&mut rng, unix_second, &mut requests);
+            requests.iter_mut().for_each(|request| request.request_id = Some(format!("{:016x}", rng.u64(..))));
+        }
+        requests
     }
 
     /// The requests of one second, before or after `started_at`. The answer does not depend on earlier calls.

@@ -1,0 +1,35 @@
+//! Finds raids by swarms of scrapers, and decides who is challenged. Internal: not a stable API. It does no I/O and
+//! is told the time, so an edge, a replayed log and a test drive it alike. Depends on the scorer and the crates above it.
+//!
+//! One request proves nothing, so requests are counted by *group*: a host and the shape of a path. Once a second the
+//! counts decide which groups are raided, and at which level. `docs/protection.md` describes the method.
+
+#![forbid(unsafe_code)]
+
+mod bucket;
+mod clients;
+mod counts;
+mod decision;
+mod group;
+mod overload;
+mod pool;
+mod protection;
+mod raid;
+mod recent;
+mod replay;
+mod report;
+mod rule_counts;
+mod shape;
+mod site;
+mod view;
+mod visit;
+
+pub use clients::ShownPass;
+pub use pool::{Pool, TooManyEdges};
+pub use protection::{Config, Protection, Subject};
+pub use raid::Cause;
+pub use replay::Replay;
+pub use report::{Pooled, RaidReport, Report};
+pub use shape::bare_host;
+pub use view::{Challenges, OriginLoad, RaidView, View};
+pub use visit::{Answer, Content, Findings, Ruling, Visit};
