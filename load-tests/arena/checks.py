@@ -42,6 +42,8 @@ async def swarm_is_stopped(stage: Stage, origin: Origin, swarm: Swarm, grace_sec
         name = f"swarm at the origin, {grace_seconds} to {grace_seconds + seconds} s"
         stage.judge(name, f"{share:.2%} ({reached} of {len(views)})", "at most 1%", share <= MAX_SHARE)
 
+    leaked = [hit.target for hit in origin.work_between(start, end) if hit.address in swarm.addresses]
+    (stage.folder / "reached-the-origin.txt").write_text("".join(f"{target}\n" for target in leaked))
     early = [hit for hit in origin.work_between(swarm.started, start) if hit.address in swarm.addresses]
     stage.show(f"swarm at the origin, first {grace_seconds} s", f"{len(early)} requests")
     # A swarm that fell silent, or that could not connect, would meet the goal too.

@@ -82,7 +82,11 @@ class Swarm(Crowd):
                     await asyncio.sleep(self._stage.random.uniform(0.3, 1.5))
                 if self._stopping:
                     break
-                self.views.append(await visitor.view(self._stage.deep_link()))
+                view = await visitor.view(self._stage.deep_link())
+                self.views.append(view)
+                if self._habits.solves_proofs and view.status != 200:
+                    # It has waited in the queue in vain, and leaves the rest to other addresses.
+                    break
 
 
 class Readers(Crowd):

@@ -44,9 +44,16 @@ class Elsewhere:
         """The next page posts a form into a new tab, so that it can go on whatever the answer is."""
         inputs = "".join(f'<input name="{name}" value="{escape(value)}">' for name, value in fields.items())
         self._pages.put_nowait(
-            f'{GO_ON}<form method="post" target="_blank" action="{escape(url)}">{inputs}</form>'
+            f'<form method="post" target="_blank" action="{escape(url)}">{inputs}</form>'
             "<script>onload = () => document.forms[0].submit()</script>"
+            f"<script>setTimeout(() => location.assign('{NEXT_URL}'), 1000)</script>"
         )
+
+    async def page_taken(self, patience_seconds: float) -> None:
+        try:
+            await asyncio.wait_for(self._pages.join(), patience_seconds)
+        except TimeoutError:
+            raise RuntimeError("the browser did not come back for its next page") from None
 
     async def _handle(self, request: web.BaseRequest) -> web.Response:
         if request.path != "/next":
@@ -54,5 +61,6 @@ class Elsewhere:
             return web.Response(status=404) if asset is None else asset
         self.visited.set()
         response = render.html(await self._pages.get())
+        self._pages.task_done()
         response.headers["Cache-Control"] = "no-store"
         return response

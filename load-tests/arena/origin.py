@@ -1,6 +1,6 @@
 """The server behind Whorl. It records all that reaches it, and has only so many workers."""
 
-import asyncio
+import heapq
 import ssl
 import time
 from collections.abc import Awaitable, Callable, Mapping
@@ -11,10 +11,10 @@ from aiohttp import web
 from . import render, repository
 from .loopback import LOCALHOST, free_port
 from .render import Layout
-from .stage import Stage, wait_for
+from .stage import Stage, sleep_until, wait_for
 
-MAX_BACKLOG = 50
-"""Requests that may wait for a worker. Further ones get a 503."""
+MAX_WAIT_SECONDS = 5
+"""A request that would wait longer for a worker gets a 503."""
 
 
 @dataclass(frozen=True)
@@ -48,8 +48,7 @@ class Origin:
     def __init__(self, stage: Stage, capacity: Capacity, layout: Layout) -> None:
         self._stage = stage
         self._layout = layout
-        self._workers = asyncio.Semaphore(capacity.workers)
-        self._in_progress = 0
+        self._workers_free_at = [0.0] * capacity.workers
         self._repository = stage.new_folder("repository")
         self.capacity = capacity
         self.port = free_port()
@@ -101,15 +100,15 @@ class Origin:
         return render.asset(path)
 
     async def _work(self, request: web.BaseRequest) -> web.Response:
-        if self._in_progress >= self.capacity.workers + MAX_BACKLOG:
+        """The workers are a timetable, so that a busy machine delays answers but takes no capacity away."""
+        now = time.monotonic()
+        start = max(now, self._workers_free_at[0])
+        if start - now > MAX_WAIT_SECONDS:
             return web.Response(status=503, text="Overloaded\n")
-        self._in_progress += 1
-        try:
-            async with self._workers:
-                await asyncio.sleep(self.capacity.service_seconds)
-                return await self._answer(request)
-        finally:
-            self._in_progress -= 1
+        end = start + self.capacity.service_seconds
+        heapq.heapreplace(self._workers_free_at, end)
+        await sleep_until(end)
+        return await self._answer(request)
 
     async def _answer(self, request: web.BaseRequest) -> web.Response:
         site = self._stage.site

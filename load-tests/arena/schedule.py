@@ -11,7 +11,7 @@ from .figures import Figure
 from .scenarios import SCENARIOS
 from .stage import IDLE, Job
 
-MAX_LOAD = 13
+MAX_LOAD = 12
 """In the units of `Scenario.load`."""
 
 

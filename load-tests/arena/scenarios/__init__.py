@@ -26,7 +26,7 @@ SCENARIOS = {
     "fleet-thin": Scenario(deployments.thin_fleet, load=0),
     "fleet": Scenario(deployments.fleet),
     "sidecar": Scenario(deployments.sidecar),
-    "solving": Scenario(solving.swarm, load=3),
+    "solving": Scenario(solving.swarm, load=4),
     "rush": Scenario(peace.rush, load=3, depends_on_site=False),
     "rare-pages": Scenario(peace.rare_pages, load=2),
     "single-page-app": Scenario(peace.single_page_app, load=2, depends_on_site=False),

@@ -18,6 +18,12 @@ RULES = """
 name = "guarded pages"
 when = 'starts_with(http.request.uri.path, "/guarded/")'
 action = "challenge"
+
+[[rule]]
+name = "pages that need no JavaScript"
+when = 'starts_with(http.request.uri.path, "/checked/")'
+action = "challenge"
+level = "check"
 """
 QUERY = "?from=elsewhere&text=a%20b%26c"
 FRAGMENT = "#part-2"
@@ -34,7 +40,7 @@ async def run(stage: Stage) -> None:
     origin = await Origin.start(stage)
     origin.extra_pages["/sign-in"] = _sign_in
     origin.extra_pages["/seen"] = lambda: web.Response(status=204)
-    for area in ("open", "guarded"):
+    for area in ("open", "guarded", "checked"):
         origin.extra_pages[f"/{area}/link"] = lambda: render.html(GO_ON + REPORT_LOCATION)
         origin.extra_pages[f"/{area}/form"] = lambda: render.html("Thank you")
     edge = await whorl.up(stage, origin, rules=RULES)
@@ -60,7 +66,8 @@ class Journey:
         expected = await self._follow("/open/link")
         if expected is None:
             raise RuntimeError(f"{self._browser.name} did not follow a link to an open page")
-        self._compare("a link", expected, await self._follow("/guarded/link"))
+        challenged = "/guarded/link" if self._browser.javascript else "/checked/link"
+        self._compare("a link", expected, await self._follow(challenged))
 
     async def by_form(self) -> None:
         await self._sign_in()
@@ -111,6 +118,7 @@ class Journey:
     async def _post(self, path: str, patience_seconds: float, attempt: str = "later") -> dict[str, str] | None:
         since = time.monotonic()
         self._person.elsewhere.post_form(self._site + path + QUERY, {**FIELDS, "attempt": attempt})
+        await self._person.elsewhere.page_taken(PATIENCE_SECONDS)
         hit = await self._arrival(path, since, patience_seconds, method="POST")
         return None if hit is None else _seen_by_origin(hit)
 

@@ -68,8 +68,11 @@ async def _nobody_is_challenged(
     stage: Stage, origin: Origin, edge: Whorl, port: int, readers: Readers, persons_page: str
 ) -> None:
     seconds = 70 if stage.short else 180
-    await asyncio.sleep(seconds / 2)
-    arrived = await people.seconds_to_reach(stage, origin, port, browsers.CHROMIUM, persons_page) is not None
+    # Browsers take turns, and in the short form there are few to spare.
+    if not stage.short:
+        await asyncio.sleep(seconds / 2)
+        arrived = await people.seconds_to_reach(stage, origin, port, browsers.CHROMIUM, persons_page) is not None
+        stage.judge("Chromium among the readers", "served" if arrived else "not served", "served", arrived)
     await sleep_until(readers.started + seconds)
     await readers.stop()
 
@@ -79,6 +82,5 @@ async def _nobody_is_challenged(
     stage.judge("readers' refusals", measured, "none", not refusals)
     served = sum(view.status == 200 for view in views)
     stage.judge("readers served", f"{served} of {len(views)}", "all", served == len(views))
-    stage.judge("Chromium among them", "got through" if arrived else "did not get through", "gets through", arrived)
     causes = [str(raid["cause"]) for raid in await edge.raids()]
     stage.judge("raids", ", ".join(causes) or "none", "none", not causes)

@@ -52,7 +52,9 @@ async def straining(stage: Stage) -> None:
         await sleep_until(noticed)
         group.create_task(checks.tools_work(stage, edge.port, until=noticed + checks.held_seconds(stage)))
         await checks.newcomer_meets(stage, edge.port, "proof")
-        await checks.people_pass(stage, origin, edge.port, browsers.WITH_JAVASCRIPT)
+        # The short form leaves the other browsers' proofs to the cross-site scenario.
+        who = [browsers.CHROMIUM] if stage.short else browsers.WITH_JAVASCRIPT
+        await checks.people_pass(stage, origin, edge.port, who)
         await checks.automation_is_refused(stage, origin, edge.port)
     await checks.challenges_end(stage, edge, edge.port, swarm)
 
