@@ -38,6 +38,10 @@ FIREFOX_SETTINGS = {
     "browser.shell.checkDefaultBrowser": False,
     "browser.startup.homepage_override.mstone": "ignore",
     "browser.newtabpage.enabled": False,
+    # The thumbnailer loads visited URLs again, and would take the pages that are meant for the tab.
+    "browser.pagethumbnails.capturing_disabled": True,
+    "browser.newtab.preload": False,
+    "browser.newtabpage.activity-stream.feeds.system.topsites": False,
     "dom.disable_open_during_load": False,
 }
 
