@@ -110,11 +110,8 @@ impl Edge {
     }
 
     fn report(&mut self, hub: &Hub) {
-        let (switch, dry_run) = self.scorer.protect_switch();
-        let mut report = self.replay.protection.report(Timestamp::now());
-        report.edge = format!("{}-1", Activity::SIMULATED.trim_end_matches('-'));
-        report.mode = self.replay.protection.mode(switch);
-        report.dry_run = dry_run;
+        let report =
+            self.replay.protection.report(&format!("{}1", Activity::SIMULATED), &self.scorer, Timestamp::now());
         if let Ok(pooled) = hub.pool_evidence(&report) {
             self.replay.protection.pool(pooled, Timestamp::now());
         }

@@ -22,7 +22,7 @@ const FULL_SENIORITY: Duration = Duration::from_secs(12);
 impl Protection {
     /// The mode for one request.
     pub fn mode_for(&self, verdict: &Verdict<'_>) -> ProtectMode {
-        verdict.decision().protect.unwrap_or_else(|| self.mode(verdict.protect_switch()))
+        self.mode(verdict.decision().protect, verdict.protect_switch())
     }
 
     /// Counts the request, and puts any refusal into the verdict. In a dry run the ruling is always to forward.
@@ -54,6 +54,9 @@ impl Protection {
         }
 
         let mode = self.mode_for(verdict);
+        if mode != ProtectMode::Off && visit.evidence.level.is_some() {
+            self.enforced_at = visit.now;
+        }
         let is_left_alone = traffic == Traffic::Exempt || mode == ProtectMode::Off || verdict.withheld().is_some();
         let ruling = if is_left_alone { Ruling::Forward } else { self.rule_on(visit, mode, &mut forwarded) };
         match ruling {

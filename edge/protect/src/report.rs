@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use whorl_schemas::{Level, ProtectMode, Timestamp};
+use whorl_scorer::Scorer;
 
 use crate::Protection;
 use crate::counts::{Counts, Spans};
@@ -22,6 +23,8 @@ pub(crate) const MAX_GROUPS: usize = 200;
 const MAX_RAIDS: usize = 20;
 const MAX_PAGES_PER_RAID: usize = 30;
 const MAX_RULES: usize = 100;
+/// An edge counts as protecting for this long after a rule had it protect a raided page, which outlasts the raid.
+const ENFORCED_FOR: Duration = Duration::from_secs(900);
 /// After this long without the hub, an edge goes by its own evidence.
 pub(crate) const STALE: Duration = Duration::from_secs(10);
 
@@ -124,8 +127,15 @@ impl Protection {
         on.chain(self.sites.ended.iter().cloned()).take(MAX_RAIDS).collect()
     }
 
-    /// The caller fills in who it is from.
-    pub fn report(&self, now: Timestamp) -> Report {
+    /// The scorer knows the hub's switches. The caller fills in the secret's id.
+    pub fn report(&self, edge: &str, scorer: &Scorer, now: Timestamp) -> Report {
+        let (hubs_switch, dry_run) = scorer.protect_switch();
+        let mode = match self.mode(None, hubs_switch) {
+            ProtectMode::Off if now.since(self.enforced_at) < ENFORCED_FOR => {
+                self.mode(Some(ProtectMode::Auto), hubs_switch)
+            }
+            mode => mode,
+        };
         let sites = self.sites.by_host.iter();
         let groups =
             sites.flat_map(|(host, site)| site.groups.iter().map(move |(shape, group)| (host, shape, site, group)));
@@ -136,6 +146,9 @@ impl Protection {
         rules.sort_by_key(|rule| Reverse(rule.totals.challenged));
         rules.truncate(MAX_RULES);
         Report {
+            edge: edge.into(),
+            mode,
+            dry_run,
             raids: self.raids(now),
             groups: active
                 .into_iter()

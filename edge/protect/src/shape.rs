@@ -10,6 +10,8 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 /// A forge has about this many kinds of page under a repository.
 const MAX_WORDS: usize = 16;
+/// Under a folder, the last segment is more often an item's name, such as a shop's category.
+const MAX_LAST_WORDS: usize = 6;
 const MAX_WORD_BYTES: usize = 24;
 /// In one of the first two places, this many words that lead on to the same word are names.
 const MAX_ALIKE: usize = 3;
@@ -77,12 +79,13 @@ impl Shapes {
     /// [`Self::write`] for a target that the origin has. What it lacks teaches nothing, or a scanner would blur all shapes.
     pub(crate) fn learn(&mut self, target: Target<'_>, shape: &mut String) -> bool {
         let mut kept = SmallVec::<[(u64, &str); MAX_DEPTH]>::new();
+        let last = target.segments().next_back().unwrap_or_default();
+        let is_in_folder = target.segments().nth(1).is_some();
         write_with(target, shape, |place, word| {
-            let stays = self.note(place, word, MAX_WORDS);
+            let stays = self.note(place, word, if is_in_folder && word == last { MAX_LAST_WORDS } else { MAX_WORDS });
             kept.extend(stays.then_some((place, word)));
             stays
         });
-        let last = target.segments().next_back().unwrap_or_default();
         let leading: SmallVec<[&str; NAME_PLACES]> = target.segments().take(NAME_PLACES).collect();
         if let Some((&(_, later), earlier)) =
             kept.iter().rposition(|(_, word)| *word != last).and_then(|at| kept[..=at].split_last())

@@ -22,6 +22,7 @@ pub struct Visit {
     pub(crate) is_browser: bool,
     pub(crate) is_prefetch: bool,
     pub(crate) is_post: bool,
+    /// Whether it is for an asset, by its path, and not opened in a tab.
     pub(crate) is_static: bool,
     /// Whether its path is by convention something other than a page.
     pub(crate) is_for_programs: bool,
@@ -164,6 +165,11 @@ fn is_navigation(request: &Request<'_>) -> bool {
         Some(mode) => mode == "navigate" || request.header("upgrade-insecure-requests").is_some(),
         None => request.header("accept").is_none_or(takes_html),
     }
+}
+
+/// Whether it says so in as many words. A log does not.
+pub(crate) fn opens_document(request: &Request<'_>) -> bool {
+    request.header("accept").is_some_and(|accept| accept.starts_with("text/html"))
 }
 
 pub(crate) fn is_prefetch(request: &Request<'_>) -> bool {

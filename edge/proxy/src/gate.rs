@@ -13,7 +13,6 @@ use thread_local::ThreadLocal;
 use whorl_client::Reporter;
 use whorl_protect::{Answer, Content, Protection, Report, Ruling, Subject, Visit};
 use whorl_schemas::{Event, Level, ProtectMode, Request, Timestamp};
-use whorl_scorer::internal::PROTECTION_RULE;
 use whorl_scorer::{Action, Awaiting, Scorer, Verdict};
 
 use crate::arrival::Arrival;
@@ -66,12 +65,7 @@ impl Gate {
 
     /// What protection has seen and done.
     pub fn report(&self) -> Report {
-        let (switch, dry_run) = self.scorer().protect_switch();
-        let protection = self.protection();
-        let mut report = protection.report(Timestamp::now());
-        report.edge = self.name.clone();
-        report.mode = protection.mode(switch);
-        report.dry_run = dry_run;
+        let mut report = self.protection().report(&self.name, &self.scorer(), Timestamp::now());
         report.secret_id = self.signer.id();
         report
     }
@@ -159,7 +153,7 @@ impl Gate {
             let mut protection = self.protection();
             (protection.decide(&mut visit, &request, &mut verdict), protection.mode_for(&verdict))
         };
-        record(&request, &verdict, id);
+        record(&request, &verdict, ruling, id);
         let subject = || Protection::subject(&visit, &verdict);
         let seconds = verdict.retry_after_seconds().unwrap_or(1);
         let reply = match (verdict.action(), ruling) {
@@ -246,13 +240,12 @@ pub(crate) fn text(bytes: &[u8]) -> Cow<'_, str> {
     encoding_rs::UTF_8.decode_without_bom_handling(bytes).0
 }
 
-fn record(request: &Request<'_>, verdict: &Verdict<'_>, id: RequestId) {
+fn record(request: &Request<'_>, verdict: &Verdict<'_>, ruling: Ruling, id: RequestId) {
     metrics::count_request(verdict.action());
     let Some(rule) = verdict.rule() else { return };
     metrics::RULES.with_label_values(&[rule]).inc();
     // A raid is logged as a whole, or its thousands of requests would bury everything else.
-    let is_swarms =
-        rule == PROTECTION_RULE && verdict.withheld().is_none() && !tracing::enabled!(tracing::Level::DEBUG);
+    let is_swarms = ruling != Ruling::Forward && !tracing::enabled!(tracing::Level::DEBUG);
     if verdict.action() != Action::Allow && !is_swarms {
         let short = |text: Option<&'_ str>| text.map(|text| text[..text.floor_char_boundary(300)].to_owned());
         tracing::info!(

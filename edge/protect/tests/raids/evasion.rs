@@ -47,6 +47,16 @@ fn a_swarm_that_moves_on_is_followed() {
 }
 
 #[test]
+fn a_forges_pages_for_files_are_pages_to_a_sidecar_too() {
+    let url =
+        |rng: &mut Rng| format!("{}/src/main.{}", commit(rng), rng.choice(["rs", "c", "js", "css", "json"]).unwrap());
+    let swarm = Crowd { url, ..SWARM };
+    let mut world = World::with(1, Config { mode: Some(ProtectMode::Auto), is_blind: true, ..Config::default() });
+    world.run(30, [swarm]);
+    assert_stopped(world.run(120, [swarm])[0]);
+}
+
+#[test]
 fn beacons_from_a_few_addresses_hide_no_raid_and_clear_nobody() {
     let mut world = World::new();
     let mut rng = Rng::with_seed(2);

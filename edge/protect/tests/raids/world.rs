@@ -90,7 +90,7 @@ impl World {
     }
 
     pub(crate) fn view(&self) -> View {
-        let reports: Vec<_> = self.edges.iter().map(|edge| edge.report(self.now())).collect();
+        let reports: Vec<_> = self.edges.iter().map(|edge| edge.report("", &self.scorer, self.now())).collect();
         View::of(&reports.iter().collect::<Vec<_>>())
     }
 
@@ -128,8 +128,7 @@ impl World {
         for (number, edge) in self.edges.iter_mut().enumerate() {
             edge.tick(now);
             if let Some(pool) = &mut self.pool {
-                let mut report = edge.report(now);
-                report.edge = number.to_string();
+                let report = edge.report(&number.to_string(), &self.scorer, now);
                 edge.pool(pool.exchange(report, now).unwrap(), now);
             }
         }
