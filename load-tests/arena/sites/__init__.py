@@ -3,5 +3,6 @@
 from .forge import Forge
 from .shop import Shop
 from .site import Site
+from .wiki import Wiki
 
-SITES: dict[str, Site] = {site.name: site for site in [Forge(), Shop()]}
+SITES: dict[str, Site] = {site.name: site for site in [Forge(), Shop(), Wiki()]}
