@@ -31,6 +31,5 @@ pub use protection::{Config, Protection, Subject};
 pub use raid::Cause;
 pub use replay::Replay;
 pub use report::{Pooled, RaidReport, Report};
-pub use shape::bare_host;
 pub use view::{Challenges, OriginLoad, RaidView, View};
 pub use visit::{Answer, Content, Findings, Ruling, Visit};

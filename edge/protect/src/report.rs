@@ -16,7 +16,6 @@ use crate::group::{Group, Load};
 use crate::raid::{Cause, Raid};
 use crate::rule_counts::load_of;
 use crate::site::Site;
-use crate::visit::Audience;
 
 /// In a report, and in the hub's answer. Those that matter most come first.
 pub(crate) const MAX_GROUPS: usize = 200;
@@ -58,7 +57,7 @@ pub(crate) struct GroupReport {
     pub(crate) host: String,
     pub(crate) shape: String,
     pub(crate) spans: Spans,
-    /// Whether the origin has answered with something, and never lately with a page.
+    /// Whether nothing in it is taken for a page.
     pub(crate) is_spared: bool,
     pub(crate) is_throttled: bool,
     pub(crate) usual_rate: Option<f64>,
@@ -86,12 +85,12 @@ pub struct Pooled {
 
 impl GroupReport {
     pub(crate) fn of(host: &str, shape: &str, site: &Site, group: &Group, now: Timestamp) -> Self {
-        let audiences = [Audience::Browser, Audience::Tool, Audience::DataClient];
+        let minute = &group.own.minute;
         Self {
             host: host.into(),
             shape: shape.into(),
             spans: group.own,
-            is_spared: !group.has_pages() && audiences.iter().any(|audience| group.gives_pages_to(*audience).is_some()),
+            is_spared: !group.has_pages() && minute.admitted + minute.challenged == 0,
             is_throttled: group.is_overloading,
             usual_rate: group.usual_rate(site.watched_since, now),
             totals: group.attack.map(|attack| attack.totals),

@@ -185,12 +185,6 @@ pub(crate) fn is_always_spared(path: &str) -> bool {
     path == "/robots.txt" || path.starts_with("/.well-known/") && !path.contains("..") && !path.contains(['%', '\\'])
 }
 
-/// Without its port or a final dot.
-pub fn bare_host(host: &str) -> &str {
-    let end = if host.starts_with('[') { host.find(']').map(|bracket| bracket + 1) } else { host.find(':') };
-    host[..end.unwrap_or(host.len())].trim_end_matches('.')
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use foldhash::HashMap;
+use whorl_rules::bare_host;
 use whorl_schemas::{Level, Timestamp};
 
 use crate::bucket::Bucket;
@@ -12,7 +13,7 @@ use crate::group::Group;
 use crate::overload::{Origin, Throttle};
 use crate::raid::{Raid, Scene};
 use crate::report::{GroupReport, RaidReport};
-use crate::shape::{OTHER_PAGES, Shapes, bare_host, trunk};
+use crate::shape::{OTHER_PAGES, Shapes, trunk};
 
 pub(crate) const MAX_HOST_BYTES: usize = 253;
 const MAX_SITES: usize = 256;

@@ -11,7 +11,7 @@ use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use hyper::HeaderMap;
 use serde::{Deserialize, Serialize};
-use whorl_protect::bare_host;
+use whorl_rules::bare_host;
 use whorl_schemas::Request;
 
 use crate::cookies::{RETURN, Scope};

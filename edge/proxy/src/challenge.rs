@@ -10,7 +10,8 @@ use bytes::Bytes;
 use hyper::header::{self, HeaderValue};
 use hyper::{Response, StatusCode};
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
-use whorl_protect::{ShownPass, Subject, bare_host};
+use whorl_protect::{ShownPass, Subject};
+use whorl_rules::bare_host;
 use whorl_schemas::{Level, Request, Timestamp};
 
 use crate::arrival::{Arrival, Initiator};

@@ -4,7 +4,7 @@ use std::net::IpAddr;
 use std::time::Duration;
 
 use hyper::header::{self, HeaderMap, HeaderValue};
-use whorl_protect::bare_host;
+use whorl_rules::bare_host;
 use whorl_schemas::Request;
 
 /// The pass.

@@ -6,7 +6,8 @@ use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use whorl_protect::{ShownPass, bare_host};
+use whorl_protect::ShownPass;
+use whorl_rules::bare_host;
 use whorl_schemas::{Level, Request, Timestamp};
 use whorl_scorer::internal::handshake_family;
 

@@ -24,6 +24,8 @@ mod mistake;
 mod rules;
 
 pub use challenge::Challenge;
+#[doc(hidden)]
+pub use expression::bare_host;
 pub use facts::Facts;
 pub use limit::Awaiting;
 pub use mistake::Mistakes;

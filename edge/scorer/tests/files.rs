@@ -5,7 +5,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use whorl_scorer::{Action, Dns, Options, Request, Scorer};
-use whorl_testbed::{Process, wait_for};
+use whorl_testbed::{Process, free_dns_port, wait_for};
 
 const PATIENCE: Duration = Duration::from_secs(60);
 
@@ -23,8 +23,7 @@ fn is_real(scorer: &mut Scorer, request: &Request<'_>) -> Option<bool> {
 
 #[test]
 fn a_bot_is_verified_only_by_a_name_that_leads_back_to_its_address() {
-    // The test bed claims its ports by holding them in UDP.
-    let port = std::net::UdpSocket::bind("127.0.0.1:0").and_then(|socket| socket.local_addr()).unwrap().port();
+    let port = free_dns_port();
     let mut dnsmasq = Command::new("/usr/sbin/dnsmasq");
     dnsmasq.args(
         "--no-daemon --conf-file=/dev/null --no-resolv --no-hosts --bind-interfaces --listen-address=127.0.0.1"

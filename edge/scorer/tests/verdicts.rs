@@ -1,4 +1,4 @@
-use whorl_schemas::{Ja4, Timestamp};
+use whorl_schemas::{Ja4, Level, Pass, Timestamp};
 use whorl_scorer::{Options, Request, Scorer};
 use whorl_snapshot::internal::{Rows, Source, Stamp, Totals};
 
@@ -36,6 +36,7 @@ fn agents_and_handshakes_have_their_detections() {
         (&future, "t13d1316h2_0123456789ab", &[]),
         (&past, "t12d1310h2_0123456789ab", &[]),
         ("Shop/3.1 CFNetwork/1490 Darwin/23.2", GO, &[]),
+        ("Dillo/3.0.5", "t13d3112h2_e8f1e7e78f70", &[]),
         (CHROME, GECKO, &[7]),
         (CHROME, "t13d1513h2_8daaf6152771", &[7]),
         (CHROME_ON_IOS, CHROMIUM, &[7]),
@@ -92,6 +93,30 @@ fn every_named_ai_crawler_has_its_category() {
             "{ua}"
         );
     }
+}
+
+#[test]
+fn feed_readers_and_link_previews_have_their_categories() {
+    let mut scorer = Scorer::open(Options::default()).unwrap();
+    for (ua, category) in [
+        ("Mozilla/5.0 (compatible; Miniflux/2.2.1; +https://miniflux.app)", Some("feed_fetcher")),
+        ("http.rb/5.1.1 (Mastodon/4.2.10; +https://social.example/)", Some("link_preview")),
+        ("MastodonAndroid/2.7.0", None),
+    ] {
+        assert_eq!(scorer.score(&request(ua, GO)).bot_category(), category, "{ua}");
+    }
+}
+
+#[test]
+fn a_pass_outranks_the_bad_history_of_a_shared_address() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut scorer = scorer_knowing_of(400, &folder);
+    let mut request = request(CHROME, CHROMIUM);
+    request.method = Some("GET");
+    request.path = Some("/products/1");
+    assert!(scorer.score(&request).score().unwrap() < 30);
+    request.pass = Some(Pass::new(Level::Check, Timestamp::now()));
+    assert!(scorer.score(&request).score().unwrap() >= 30);
 }
 
 /// In which one client with Chromium's fingerprint walks a site: every request is for a new page.

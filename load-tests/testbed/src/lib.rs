@@ -17,7 +17,7 @@ mod watchdog;
 pub use clickhouse::ClickHouse;
 pub use compose::compose_config;
 pub use kafka::Kafka;
-pub use port::free_port;
+pub use port::{free_dns_port, free_port};
 pub use process::Process;
 pub use prometheus::Prometheus;
 pub use site::{CHROMIUM, Origin, adapted, certificate, header};

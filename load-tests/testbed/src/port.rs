@@ -19,6 +19,16 @@ pub fn free_port() -> u16 {
     outside.chain(inside).find(|&port| claim(port)).expect("no port on 127.0.0.1 is free")
 }
 
+/// A port on 127.0.0.1 that is free in both UDP and TCP, for a DNS server. Those of [`free_port`] are held in UDP.
+pub fn free_dns_port() -> u16 {
+    let is_free = |port: &u16| {
+        UdpSocket::bind((Ipv4Addr::LOCALHOST, *port)).is_ok() && TcpListener::bind((Ipv4Addr::LOCALHOST, *port)).is_ok()
+    };
+    // Below the candidates and the usual ephemeral ports, and apart from another process's choice.
+    let first = 10_000 + (std::process::id() % 9000) as u16;
+    (first..*CANDIDATES.start()).find(is_free).expect("no port on 127.0.0.1 is free")
+}
+
 fn claim(port: u16) -> bool {
     let address = (Ipv4Addr::LOCALHOST, port);
     let Ok(claim) = UdpSocket::bind(address) else { return false };

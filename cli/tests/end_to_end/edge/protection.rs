@@ -3,11 +3,12 @@
 use std::process::Command;
 
 use serde_json::{Value, json};
-use whorl_testbed::{Process, wait_for};
+use whorl_testbed::{Process, free_dns_port, wait_for};
 
 use super::challenges::{cookies, solution};
 use super::{Edge, Reply, read_until};
 use crate::harness::{PATIENCE, Scratch, Service, whorl};
+use crate::web::Web;
 
 const CHROME: &str =
     "Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/140.0.0.0 Safari/537.36";
@@ -33,7 +34,12 @@ fn visit(edge: &Edge, path: &str) -> Reply {
 #[test]
 fn edges_pool_a_raid_that_the_hub_reports_and_its_switch_stops() {
     let scratch = Scratch::new();
-    let hub = Service::start_with(&["up", "--data", &scratch.path("hub")], &[("WHORL_ADMIN_TOKEN", "admin")]);
+    let web = Web::start();
+    web.serve("/hook", 200, "ok");
+    let hub = Service::start_with(
+        &["up", "--data", &scratch.path("hub"), "--alert-webhook", &format!("{}/hook", web.url)],
+        &[("WHORL_ADMIN_TOKEN", "admin")],
+    );
     let edges = [(); 2].map(|()| Edge::start(&["--hub", &hub.url]));
     swarm(&edges[0], 0..45);
     swarm(&edges[1], 45..90);
@@ -43,6 +49,8 @@ fn edges_pool_a_raid_that_the_hub_reports_and_its_switch_stops() {
         json!(["localhost", "/page/*", "strays", false])
     );
     assert_eq!(hub.metric("whorl_raids"), 1.0);
+    let alert = wait_for("an alert", PATIENCE, || web.taken_bodies().pop());
+    assert!(alert.contains("A raid on localhost /page/*") && alert.contains("/#/protection|"), "{alert}");
     let unprotected = visit(&edges[0], "/page/1");
     assert!(unprotected.status == 200 && unprotected.headers["link"].is_null(), "{unprotected:?}");
 
@@ -116,8 +124,7 @@ fn rules_set_the_mode_for_a_path_and_come_first() {
 
 #[test]
 fn a_search_engines_first_request_waits_for_dns_and_the_answer_outlasts_a_restart() {
-    // The test bed claims its ports by holding them in UDP.
-    let port = std::net::UdpSocket::bind("127.0.0.1:0").and_then(|socket| socket.local_addr()).unwrap().port();
+    let port = free_dns_port();
     let mut dnsmasq = Command::new("/usr/sbin/dnsmasq");
     dnsmasq.args([
         "--no-daemon",

@@ -19,6 +19,7 @@ pub(crate) use self::lists::Lists;
 pub(crate) use self::operand::Operand;
 pub(crate) use self::pattern::RegexBudget;
 pub(crate) use self::reader::{Buffer, Reader, Value};
+pub use self::uri::bare_host;
 pub(crate) use self::uri::other_reading;
 use crate::mistake::Mistake;
 

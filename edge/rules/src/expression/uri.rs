@@ -84,7 +84,7 @@ pub(super) fn extension(path: &[u8]) -> &[u8] {
 }
 
 /// Without a port, or the final dot of a fully qualified name.
-pub(super) fn bare_host(host: &str) -> &str {
+pub fn bare_host(host: &str) -> &str {
     let end = if host.starts_with('[') { host.find(']').map(|bracket| bracket + 1) } else { host.find(':') };
     host[..end.unwrap_or(host.len())].trim_end_matches('.')
 }
