@@ -15,6 +15,6 @@ test("the overview reports the demo's swarm, and one button stops it", async (t)
   const swarm = page.card('Raid on www.shop.example').getByRole('row', { name: /\/browse\/\*\/\*/ });
   await waitFor('abandoned challenges', async () => Number(await swarm.getByRole('cell').nth(6).textContent()) > 0);
   assert.equal(await swarm.getByRole('cell').nth(5).textContent(), '0');
-  await page.card('Other pages').getByRole('row', { name: /^\/ www.shop.example pages/ }).waitFor();
+  await page.card('Other pages').getByRole('row', { name: /api\/stock.* spared/ }).waitFor();
   assert.deepEqual(page.errors, []);
 });

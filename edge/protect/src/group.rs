@@ -4,8 +4,10 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use whorl_schemas::Timestamp;
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use crate::counts::{Counts, Spans, Window, ratio};
+use crate::shape::trunk;
 use crate::visit::Audience;
 
 /// An answer is slow if it takes this many times as long as usual, and at least the first of these times.
@@ -24,6 +26,8 @@ const MIN_HISTORY: Duration = Duration::from_secs(3600);
 
 #[derive(Debug, Default)]
 pub(crate) struct Group {
+    /// The same for the groups of one host whose shapes have the same first segment.
+    pub(crate) section: u64,
     /// Since the last tick.
     pub(crate) fresh: Counts,
     window: Window,
@@ -87,8 +91,10 @@ impl Load {
 }
 
 impl Group {
-    pub(crate) fn new(now: Timestamp) -> Self {
-        Self { last_active: now, ..Self::default() }
+    pub(crate) fn new(host: &str, shape: &str, now: Timestamp) -> Self {
+        let first_segment = trunk(shape).split('/').nth(1).unwrap_or_default();
+        let section = xxh3_64_with_seed(first_segment.as_bytes(), xxh3_64(host.as_bytes()));
+        Self { section, last_active: now, ..Self::default() }
     }
 
     pub(crate) fn join_raid(&mut self, now: Timestamp) {

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
 use whorl_schemas::{Level, Timestamp};
 
@@ -19,6 +20,8 @@ const SPILL: u64 = 6;
 /// With this many over all other groups, or with some in this many groups, one is enough.
 const SCATTERED: u64 = 20;
 const SCATTERED_GROUPS: usize = 6;
+/// A swarm's thin tail: this many over several groups in the sections that it raids. Then one is enough there.
+const TAIL: u64 = 4;
 /// A surge is this many times a group's usual peak, and at least this many pages a minute.
 const SURGE_FACTOR: f64 = 10.0;
 const MIN_SURGE: u64 = 300;
@@ -173,6 +176,16 @@ impl Raid {
         let is_scattered =
             spills().sum::<u64>() >= SCATTERED || spills().filter(|it| *it > 0).count() >= SCATTERED_GROUPS;
         let least_spill = if is_scattered { 1 } else { SPILL };
+        let attacked = scene.groups.iter().filter(|group| group.attack.is_some());
+        let sections: HashSet<u64> = attacked.map(|group| group.section).collect();
+        let is_near = |group: &Group| group.attack.is_none() && sections.contains(&group.section);
+        let tail_of = |group: &Group| match is_near(group) {
+            true if self.cause >= Cause::Surge => spill(group).max(group.spans().minute.admitted_rare),
+            true => spill(group),
+            false => 0,
+        };
+        let tail = || scene.groups.iter().map(|group| tail_of(group)).filter(|requests| *requests > 0);
+        let has_tail = tail().count() > 1 && tail().sum::<u64>() >= TAIL;
         // A swarm that follows through shows only by its weight, and by wanting what nobody else wants.
         let is_strained = scene.origin.suffers_from_pages() && scene.origin.all.short.admitted >= VOLUME;
         let looks_for_followers = is_strained || self.cause >= Cause::Surge && now.since(self.since) < OPENING;
@@ -183,6 +196,7 @@ impl Raid {
             let is_heavy = is_strained && demand_ms(group) * 2 > heaviest;
             let is_obscure = looks_for_followers && minute.admitted_rare >= SPILL && minute.is_mostly_rare();
             let joins = spill(group) >= least_spill
+                || has_tail && tail_of(group) > 0
                 || self.cause >= Cause::Surge && (is_heavy || is_obscure)
                 || scene.is_surging(group);
             let stays = joins || minute.suspects() + minute.tool_pages + minute.queued >= SPILL / 2;

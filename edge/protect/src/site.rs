@@ -85,7 +85,7 @@ impl Sites {
         if let Some((known, _)) = site.groups.get_key_value(shape) {
             return Some(Arc::clone(known));
         }
-        let mut group = Group::new(now);
+        let mut group = Group::new(host, shape, now);
         let mut attacked = site.groups.iter().filter(|(_, group)| group.attack.is_some());
         if attacked.any(|(old, _)| site.shapes.has_become(old, shape)) {
             group.join_raid(now);

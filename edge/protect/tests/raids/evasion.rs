@@ -57,6 +57,19 @@ fn a_forges_pages_for_files_are_pages_to_a_sidecar_too() {
 }
 
 #[test]
+fn the_thin_tail_of_a_swarm_is_stopped_and_the_pages_of_other_sections_stay_open() {
+    let main = Crowd { url: |rng| format!("docs.example/manual/{}", rng.u32(..)), ..SWARM };
+    let url = |rng: &mut Rng| format!("docs.example/manual{}/{}", "/1".repeat(rng.usize(1..4)), rng.u32(..));
+    let tail = Crowd { name: "tail", per_second: 0.15, url, ..SWARM };
+    let monitor = Crowd { name: "monitor", per_second: 0.2, url: |_| "docs.example/about".into(), ..SWARM };
+    let mut world = World::new();
+    world.run(60, [main, tail, monitor]);
+    let [main, tail, monitor] = world.run(600, [main, tail, monitor]);
+    assert!(tail.sent * 125 > main.sent && tail.served * 250 < main.sent, "{tail:?} beside {main:?}");
+    assert_untouched(monitor);
+}
+
+#[test]
 fn beacons_from_a_few_addresses_hide_no_raid_and_clear_nobody() {
     let mut world = World::new();
     let mut rng = Rng::with_seed(2);
