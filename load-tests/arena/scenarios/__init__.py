@@ -23,7 +23,8 @@ SCENARIOS = {
     "as-api-client": Scenario(swarms.as_api_client),
     "cross-site": Scenario(cross_site.run, load=0, depends_on_site=False),
     "playwright": Scenario(swarms.playwright, load=0, depends_on_site=False),
-    "fleet-thin": Scenario(deployments.thin_fleet, load=0),
+    # A minute of it has too few requests to tell 1% from none.
+    "fleet-thin": Scenario(deployments.thin_fleet, load=0, in_short_form=False),
     "fleet": Scenario(deployments.fleet),
     "sidecar": Scenario(deployments.sidecar),
     "solving": Scenario(solving.swarm, load=4),
