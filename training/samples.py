@@ -13,7 +13,9 @@ from datetime import datetime
 from pathlib import Path
 
 # A browser that no heuristic flagged is only probably a person; a person's own word outweighs both.
-PRESUMED, DETECTED, CORRECTED = 0.5, 1.0, 5.0
+PRESUMED = 0.5
+DETECTED = 1.0
+CORRECTED = 5.0
 
 
 class BadInput(Exception):
@@ -107,7 +109,9 @@ def labelled(name: str, lines: Iterable[str], corrections: Corrections) -> Itera
         try:
             event = json.loads(line)
             verdict = json.loads(event["verdict"]) if isinstance(event["verdict"], str) else event["verdict"]
-            time, ja4, features = datetime.fromisoformat(event["ts"]), event["ja4"], verdict["features"]
+            time = datetime.fromisoformat(event["ts"])
+            ja4 = event["ja4"]
+            features = verdict["features"]
             corrected = corrections.is_bot(event.get("request_id"), event.get("ip"), ja4)
         except (ValueError, KeyError, TypeError) as error:
             cause = f"{name}: line {number} is no event with a time and a verdict ({error!r})"

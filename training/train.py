@@ -20,7 +20,8 @@ THRESHOLDS = (5, 10, 20, 30, 50)
 
 def pool(samples: list[Sample], names: list[str], categorical: list[str]) -> Pool:
     rows = [[it.features.get(name, "" if name in categorical else math.nan) for name in names] for it in samples]
-    labels, weights = [int(it.is_bot) for it in samples], [it.weight for it in samples]
+    labels = [int(it.is_bot) for it in samples]
+    weights = [it.weight for it in samples]
     return Pool(rows, labels, weight=weights, feature_names=names, cat_features=categorical)
 
 

@@ -150,9 +150,12 @@ impl<'a> Worker<'a> {
     }
 
     fn add(&mut self, block: &Block) -> Report {
-        let (analysis, now) = (self.analysis, Timestamp::now());
-        let (mut report, mut times) = (Report::default(), Times::default());
-        let (last, mut run) = (analysis.at.map_or(UNTIMED, Minute::of), (UNTIMED, 0));
+        let analysis = self.analysis;
+        let now = Timestamp::now();
+        let mut report = Report::default();
+        let mut times = Times::default();
+        let last = analysis.at.map_or(UNTIMED, Minute::of);
+        let mut run = (UNTIMED, 0);
         block.decode(&mut report, |event| {
             event.ts.map_or(Ok(()), |time| admit_skew(time, now))?;
             let minute = event.ts.map_or(UNTIMED, Minute::of);
@@ -202,7 +205,8 @@ impl<'a> Worker<'a> {
 
     /// Adds the sightings of each shard that has `at_least` of them.
     fn hand_over(&mut self, at_least: usize) {
-        let (span, window) = (self.analysis.span(lock(&self.analysis.times).newest), self.analysis.window);
+        let span = self.analysis.span(lock(&self.analysis.times).newest);
+        let window = self.analysis.window;
         let waiting = self.analysis.shards.iter().zip(&mut self.sorted);
         for (shard, sightings) in waiting.filter(|(_, sightings)| sightings.len() >= at_least) {
             sightings.retain(|(_, sighting)| counts(span, sighting.minute()));

@@ -33,7 +33,8 @@ impl Step {
     /// Each step of a window must go into a generation, since the next has only what has changed after it.
     pub fn of(window: &mut Window, generation: u64, now: Timestamp) -> Self {
         window.advance(Span::at(now));
-        let (window_end, simulated) = (now.max(window.span().newest.start()), window.activity().is_simulated());
+        let window_end = now.max(window.span().newest.start());
+        let simulated = window.activity().is_simulated();
         let stamp = Stamp { generation, window_end, simulated };
         Self { rows: window.changes(), stamp, activity: window.activity().clone(), revision: window.revision() }
     }

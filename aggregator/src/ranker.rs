@@ -147,8 +147,11 @@ impl Ranker {
 
     /// Runs until `stop`. Nothing is published before the feed has caught up, so a restart never shows a partial hour.
     pub(crate) fn run<F: Feed>(mut self, mut feed: F, stop: &CancellationToken) -> Result<(), F::Error> {
-        let (mut caught_up, mut last_round, mut next_step) = (false, Instant::now(), Instant::now());
-        let (mut next_tick, mut next_checkpoint) = (Instant::now(), Instant::now() + CHECKPOINT_INTERVAL);
+        let mut caught_up = false;
+        let mut last_round = Instant::now();
+        let mut next_step = Instant::now();
+        let mut next_tick = Instant::now();
+        let mut next_checkpoint = Instant::now() + CHECKPOINT_INTERVAL;
         while !stop.is_cancelled() {
             let wait = if caught_up { next_tick.saturating_duration_since(Instant::now()).min(POLL) } else { POLL };
             if let Some(Delivery { messages, key }) = feed.next(wait)? {
@@ -158,7 +161,8 @@ impl Ranker {
             // A process that was frozen must not pass what it knew before off as new.
             if started - std::mem::replace(&mut last_round, started) > STALL {
                 feed.look_for_end();
-                (caught_up, last_round) = (false, Instant::now());
+                caught_up = false;
+                last_round = Instant::now();
             }
             caught_up = caught_up || feed.is_caught_up();
             if caught_up && started >= next_tick {
@@ -228,8 +232,8 @@ impl Ranker {
 
     fn finish_checkpoint(&mut self, feed: &impl Feed) {
         let Some((checkpoint, position)) = self.checkpoint.take().zip(feed.position()) else { return };
-        let (replace, path) =
-            (checkpoint.finish(&self.window.read(), &position, &feed.notes()), self.config.checkpoint.clone());
+        let replace = checkpoint.finish(&self.window.read(), &position, &feed.notes());
+        let path = self.config.checkpoint.clone();
         self.replacing = Some(thread::spawn(move || {
             if let Err(error) = replace() {
                 tracing::warn!("{} was not written, so a restart will take longer: {error}", path.display());

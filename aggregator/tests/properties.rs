@@ -35,7 +35,8 @@ fn at(minute: u32) -> Timestamp {
 
 fn event(fingerprint: u32, minute: u32, ip: u32) -> Event<'static> {
     let mut event = Event::new(ja4(fingerprint));
-    (event.ts, event.ip) = (Some(at(minute)), Some(Ipv4Addr::from_bits(ip).into()));
+    event.ts = Some(at(minute));
+    event.ip = Some(Ipv4Addr::from_bits(ip).into());
     event
 }
 
@@ -45,7 +46,8 @@ fn traffic(seed: u64) -> Vec<Event<'static>> {
     let mut events = Vec::new();
     for _ in 0..60 {
         let fingerprint = random.u32(..25);
-        let (first, minutes) = (random.u32(..90), [1, 3, 90][random.usize(..3)]);
+        let first = random.u32(..90);
+        let minutes = [1, 3, 90][random.usize(..3)];
         let values = [1, 100, 130, 400, 5000][random.usize(..5)];
         for _ in 0..[1, 2, 9, 129, 500, 3000][random.usize(..6)] {
             let mut event = event(fingerprint, (first + random.u32(..minutes)) % 90, random.u32(..values));
@@ -66,7 +68,8 @@ fn sorted(rows: impl IntoIterator<Item = Row>) -> BTreeMap<Ja4, Totals> {
 
 /// One table, in one pass, with only the events of the window.
 fn plainly(events: &[Event<'_>], span: Span) -> BTreeMap<Ja4, Totals> {
-    let (mut table, mut digester) = (Table::<ByJa4>::default(), Digester::new(key()));
+    let mut table = Table::<ByJa4>::default();
+    let mut digester = Digester::new(key());
     for event in events.iter().filter(|event| span.contains(Minute::of(event.ts.unwrap()))) {
         digester.push(event, span.newest);
         digester.drain(|digests, key| table.add(&[ByJa4::observe(&digests[0], key).unwrap()]));
@@ -77,7 +80,8 @@ fn plainly(events: &[Event<'_>], span: Span) -> BTreeMap<Ja4, Totals> {
 /// Through some combiners, each drained at random moments, with the messages shuffled.
 fn combine(events: &[Event<'_>], random: &mut fastrand::Rng) -> Vec<Vec<u8>> {
     let mut combiners: Vec<_> = (0..random.usize(1..4)).map(|_| Combiner::new(key(), random.u64(..), false)).collect();
-    let (batch, mut messages) = ([20, 1000, 100_000][random.usize(..3)], Vec::new());
+    let batch = [20, 1000, 100_000][random.usize(..3)];
+    let mut messages = Vec::new();
     for event in events {
         let index = random.usize(..combiners.len());
         combiners[index].add(event, at(0));

@@ -47,7 +47,8 @@ pub(crate) fn run(args: &Args) -> Result<()> {
         "a snapshot holds one hour, so --snapshot cannot go with --window {}\n  help: choose the hour with --at",
         args.window
     );
-    let (inputs, reading) = (Input::all(&args.files)?, args.read.reading()?);
+    let inputs = Input::all(&args.files)?;
+    let reading = args.read.reading()?;
     let mut analysis = Analysis::new(HashKey::new(&args.hash_key), args.at, args.window);
     if args.snapshot.is_some() {
         analysis.keep_context();
@@ -68,7 +69,8 @@ pub(crate) fn run(args: &Args) -> Result<()> {
         }
         output::print_signals(&outcome.snapshot, args.format, args.limit, args.window)?;
     } else if let Some((span, extent)) = outcome.span.zip(outcome.extent) {
-        let (span, extent) = (describe(span), describe(extent));
+        let span = describe(span);
+        let extent = describe(extent);
         errors.push(anyhow!(
             "no event is in the window {span}; the events run {extent}\n  help: choose another --at or --window"
         ));
@@ -79,7 +81,8 @@ pub(crate) fn run(args: &Args) -> Result<()> {
 }
 
 fn summary(outcome: &Outcome) -> String {
-    let (events, fingerprints) = (HumanCount(outcome.inside), HumanCount(outcome.snapshot.len() as u64));
+    let events = HumanCount(outcome.inside);
+    let fingerprints = HumanCount(outcome.snapshot.len() as u64);
     let plural = |count| if count == 1 { "" } else { "s" };
     let mut summary =
         format!("{events} event{}, {fingerprints} fingerprint{}", plural(events.0), plural(fingerprints.0));

@@ -50,7 +50,9 @@ impl ControlFlags {
         let control = Control::new(store, self.signing_key()?, self.protect, service.stop.clone())?;
         let pooling = control.clone();
         whorl_control::show_protection(move || pooling.protection());
-        let (follower, loaded, health) = (control.clone(), control.clone(), service.health.clone());
+        let follower = control.clone();
+        let loaded = control.clone();
+        let health = service.health.clone();
         health.set_unready("rules", "catching up");
         service.handle().spawn(async move {
             loaded.caught_up().await;

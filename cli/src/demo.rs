@@ -47,7 +47,8 @@ pub(crate) fn feed(hub: &Hub, filled: impl FnOnce()) -> Result<()> {
         // Of the window as it will be in a moment, so that nothing arrives too old.
         next = next.max(seconds(Span::at(Timestamp::from_millis(now.as_millis() + 3000)).oldest.start()));
         while next < seconds(now) {
-            let (end, mut lines) = (seconds(now).min(next + SECONDS_PER_BATCH), Vec::new());
+            let end = seconds(now).min(next + SECONDS_PER_BATCH);
+            let mut lines = Vec::new();
             for mut request in (next..end).flat_map(|second| [demo.second(second), demo.swarm(second)]).flatten() {
                 if request.ts > seconds(now) - PROTECTED_SECONDS {
                     edge.protect(&mut request);

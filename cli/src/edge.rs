@@ -84,7 +84,8 @@ pub(crate) struct ProxyFlags {
 }
 
 pub(crate) fn run(args: Args) -> Result<()> {
-    let (listener, mut service) = (serve::bind(&args.listen)?, Service::new()?);
+    let listener = serve::bind(&args.listen)?;
+    let mut service = Service::new()?;
     let port = listener.local_addr()?.port().to_string();
     let started = args.link.start(&mut service, &args.gate, &port, false)?;
     let protection = whorl_control::protection_route(protect::view_of(&started.gate));
@@ -106,7 +107,8 @@ impl ProxyFlags {
         started: Started,
         data: impl FnOnce() -> Result<PathBuf>,
     ) -> Result<()> {
-        let (address, open_files) = (listener.local_addr()?, rlimit::increase_nofile_limit(u64::MAX)?);
+        let address = listener.local_addr()?;
+        let open_files = rlimit::increase_nofile_limit(u64::MAX)?;
         // Each client may need a connection to the origin too.
         let max_connections = self.max_connections.min((open_files.saturating_sub(128) / 2) as usize);
         if max_connections < self.max_connections {
@@ -119,13 +121,15 @@ impl ProxyFlags {
             max_connections,
             max_connections_per_address: self.max_connections_per_address,
         };
-        let (certificates, proxy_protocol_from) = (self.certificates(data)?, self.proxy_protocol_from.clone());
+        let certificates = self.certificates(data)?;
+        let proxy_protocol_from = self.proxy_protocol_from.clone();
         let config = Config { upstream: upstream.clone(), certificates, proxy_protocol_from, limits };
         let proxy = Proxy::new(config, started.gate.clone(), service.draining.clone())?;
         if let Some(plain) = &self.redirect_listen {
             service.listen_bare(serve::bind(plain)?, redirect_routes(address.port()))?;
         }
-        let (draining, drain_timeout) = (service.draining.clone(), self.drain_timeout);
+        let draining = service.draining.clone();
+        let drain_timeout = self.drain_timeout;
         service.spawn_front(async move {
             let deadline = async {
                 draining.cancelled().await;
@@ -145,7 +149,8 @@ impl ProxyFlags {
     fn certificates(&self, data: impl FnOnce() -> Result<PathBuf>) -> Result<Certificates> {
         ensure!(self.key.is_empty() || self.key.len() == self.cert.len(), "give one --key for each --cert, or none");
         Ok(if !self.acme_domain.is_empty() {
-            let (domains, email) = (self.acme_domain.clone(), self.acme_email.clone());
+            let domains = self.acme_domain.clone();
+            let email = self.acme_email.clone();
             Certificates::Acme(Acme {
                 domains,
                 email,

@@ -30,7 +30,9 @@ enum Format {
 
 /// Each row is printed as it is found, so that a live capture can be piped in.
 pub(crate) fn run(args: &Args) -> Result<()> {
-    let (mut errors, mut out, mut has_header) = (Vec::new(), io::stdout().lock(), false);
+    let mut errors = Vec::new();
+    let mut out = io::stdout().lock();
+    let mut has_header = false;
     for input in Input::all(&args.files)? {
         let name = &input.name;
         let mut capture = match input.open().and_then(open_capture).with_context(|| name.clone()) {

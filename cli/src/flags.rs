@@ -103,7 +103,8 @@ pub(crate) struct ClickHouseFlags {
 
 impl ClickHouseFlags {
     pub(crate) fn server(&self) -> Result<Option<ClickHouse>> {
-        let (user, password) = (self.clickhouse_user.as_deref(), self.clickhouse_password.as_deref());
+        let user = self.clickhouse_user.as_deref();
+        let password = self.clickhouse_password.as_deref();
         let url = self.clickhouse.as_deref().filter(|url| !url.is_empty());
         Ok(url.map(|url| ClickHouse::new(url, user, password)).transpose()?)
     }

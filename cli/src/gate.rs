@@ -176,7 +176,8 @@ fn show_events(reporter: &Reporter) {
 fn watch(service: &mut Service, scorer: Scorer) {
     let shared = Arc::new(Mutex::new(scorer.clone()));
     let read = move || shared.lock().unwrap_or_else(PoisonError::into_inner).clone();
-    let (for_age, for_shadows) = (read.clone(), read.clone());
+    let for_age = read.clone();
+    let for_shadows = read.clone();
     metrics::computed_gauge("whorl_edge_snapshot_age_seconds", "Age of the snapshot in use.", move || {
         for_age().snapshot_age().map_or(f64::INFINITY, |age| age.as_secs_f64())
     });

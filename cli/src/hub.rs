@@ -86,14 +86,16 @@ pub(crate) fn start(
     sink: Arc<dyn Sink>,
     store: Store,
 ) -> Result<Started> {
-    let (address, mut tokens) = (listener.local_addr()?, access::tokens()?);
+    let address = listener.local_addr()?;
+    let mut tokens = access::tokens()?;
     let own_token = tokens[Right::Admin as usize].is_none().then(|| access::own_token(&data.path.join("admin-token")));
     let own_token = own_token.transpose()?.inspect(|token| tokens[Right::Admin as usize] = Some(token.clone()));
     let access = flags.access.access(address, &tokens, &[Right::Write, Right::Read])?;
     let url = local_url(address);
     let public_url = flags.control.public_url.as_ref().map_or(&*url, |url| url.as_str().trim_end_matches('/'));
 
-    let (clock, clickhouse) = (flags.clock.clock(), flags.clickhouse.server()?);
+    let clock = flags.clock.clock();
+    let clickhouse = flags.clickhouse.server()?;
     let snapshots = Folder::new(data.path.join("snapshots"));
     let config = ranker::Config {
         clock,
@@ -114,7 +116,8 @@ pub(crate) fn start(
     if let Some(clickhouse) = clickhouse {
         let marks = Folder::new(data.path.join("history"));
         let writer = HistoryWriter::new(clickhouse, ranker.generations(), ranker.window(), marks);
-        let (handle, stop) = (service.handle(), service.stop.clone());
+        let handle = service.handle();
+        let stop = service.stop.clone();
         service.spawn_blocking(move || {
             handle.block_on(stop.run_until_cancelled(writer.run()));
             Ok(())

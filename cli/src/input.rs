@@ -65,7 +65,8 @@ impl Input {
     }
 
     pub(crate) fn blocks(&self, pace: Pace, reading: &Reading, progress: &ProgressBar) -> Result<InputBlocks> {
-        let (name, bar) = (self.name.clone(), progress.clone());
+        let name = self.name.clone();
+        let bar = progress.clone();
         let warn = move |warning: &str| bar.suspend(|| eprintln!("warning: {name}: {warning}"));
         let text = self.open().and_then(|source| unpack_log_or_capture(progress.wrap_read(source), warn));
         Ok(Blocks::new(text.with_context(|| self.name.clone())?, pace, reading))
@@ -79,7 +80,8 @@ impl Input {
             let warnings = report.findings().into_iter().chain(report.doubts().into_iter().flatten());
             warnings.for_each(|warning| eprintln!("warning: {name}: {warning}"));
         }
-        let (skipped, records) = (report.skipped.total(), report.skipped.total() + report.accepted);
+        let skipped = report.skipped.total();
+        let records = report.skipped.total() + report.accepted;
         if skipped > 0 && report.accepted > 0 {
             let is_normal = report.findings().is_empty();
             eprint!("{}: ", if is_normal { "note" } else { "warning" });

@@ -98,7 +98,8 @@ pub(crate) fn run(command: Command) -> Result<()> {
         }
         Command::Push { file, force, change } => push(&file, force, &change)?,
         Command::Pull { version, hub } => {
-            let (hub, query) = (hub.connect()?, version.map(|it| format!("?version={it}")).unwrap_or_default());
+            let hub = hub.connect()?;
+            let query = version.map(|it| format!("?version={it}")).unwrap_or_default();
             let it: Version = hub.get(&format!("/v1/rules{query}"))?;
             write!(out, "{MARK}{}\n{}", it.version, it.policy.rules)?;
         }
@@ -134,7 +135,8 @@ pub(crate) fn run_model(ModelCommand::Push { file, change }: ModelCommand) -> Re
 
 /// Its name, its number of rules, and its text.
 fn read(file: &Path) -> Result<(String, usize, String)> {
-    let (input, mut bytes) = (Input::new(file)?, Vec::new());
+    let input = Input::new(file)?;
+    let mut bytes = Vec::new();
     input.open().and_then(|file| file.take(MAX_READ_BYTES).read_to_end(&mut bytes)).context(input.name.clone())?;
     let rules = Rules::parse(&bytes).context(input.name.clone())?;
     for rule in rules.summaries().filter(|rule| rule.expires.is_some_and(|expires| expires <= Timestamp::now())) {
@@ -158,10 +160,12 @@ fn last_change_of_rules(hub: &Hub) -> Result<Option<Value>> {
 
 fn push(file: &Path, force: bool, change: &ChangeFlags) -> Result<()> {
     const HELP: &str = "\n  help: `whorl rules pull`, and merge your change into that; or give --force";
-    let ((_, _, text), hub) = (read(file)?, change.hub.connect()?);
+    let (_, _, text) = read(file)?;
+    let hub = change.hub.connect()?;
     let mark = text.lines().find_map(|line| line.strip_prefix(MARK)).map(str::trim_end);
     let rules: String = text.split_inclusive('\n').filter(|line| !line.starts_with(MARK)).collect();
-    let (current, rules) = (hub.get::<Version>("/v1/rules")?, rules.replace("\r\n", "\n"));
+    let current = hub.get::<Version>("/v1/rules")?;
+    let rules = rules.replace("\r\n", "\n");
     let base = match mark.filter(|_| !force) {
         Some(number) => {
             number.parse().with_context(|| format!("{}: its line from `pull` names no version", file.display()))?
@@ -199,7 +203,8 @@ impl HubFlags {
 impl ChangeFlags {
     /// Returns the hub's version after it.
     fn make(&self, mut change: Value) -> Result<u64> {
-        (change["who"], change["why"]) = (json!(self.who), json!(self.why));
+        change["who"] = json!(self.who);
+        change["why"] = json!(self.why);
         let Version { version, policy, changes, .. } = self.hub.connect()?.change_rules(&change)?;
         eprintln!(
             "the hub is at version {version} ({})",

@@ -64,10 +64,13 @@ pub(crate) struct ScorerFlags {
 impl ScorerFlags {
     pub(crate) fn options(&self) -> Options {
         let mut options = Options::default();
-        (options.snapshot, options.max_snapshot_age) = (self.snapshot.clone(), self.max_snapshot_age);
-        (options.model, options.shadow_models) = (self.model.clone(), self.shadow_model.clone());
-        (options.rules, options.bots, options.dns) =
-            (self.rules.clone(), self.bots.clone(), self.dns.unwrap_or(Dns::Off));
+        options.snapshot = self.snapshot.clone();
+        options.max_snapshot_age = self.max_snapshot_age;
+        options.model = self.model.clone();
+        options.shadow_models = self.shadow_model.clone();
+        options.rules = self.rules.clone();
+        options.bots = self.bots.clone();
+        options.dns = self.dns.unwrap_or(Dns::Off);
         options.attack_model = self.attack_model.clone();
         options
     }
@@ -94,17 +97,20 @@ fn dns(text: &str) -> Result<Dns, &'static str> {
 }
 
 pub(crate) fn run(args: &Args) -> Result<()> {
-    let (inputs, reading) = (Input::all(&args.files)?, args.read.reading()?);
+    let inputs = Input::all(&args.files)?;
+    let reading = args.read.reading()?;
     let scorer = Scorer::open(args.scorer.options())?;
     let is_protecting = args.protect.protect.is_some_and(|mode| mode != ProtectMode::Off);
     let replay = is_protecting.then(|| Replay::new(args.protect.protection(true)));
     let mut run = Run { scorer, replay, events: args.events, tally: Tally::default() };
     let mut refusals = Refusals::default();
-    let (mut out, mut errors) = (BufWriter::with_capacity(64 << 10, io::stdout().lock()), Vec::new());
+    let mut out = BufWriter::with_capacity(64 << 10, io::stdout().lock());
+    let mut errors = Vec::new();
     for input in &inputs {
         // A program at the other end of a pipe may be waiting for each verdict.
         let pace = if input.length.is_none() { Pace::Prompt } else { Pace::Full };
-        let (mut report, mut read) = (Report::default(), Ok(()));
+        let mut report = Report::default();
+        let mut read = Ok(());
         for block in input.blocks(pace, &reading, &ProgressBar::hidden())? {
             let mut written = Ok(());
             match block {
@@ -199,7 +205,8 @@ impl Run {
         let (hits, lookups) = self.scorer.attack_cache_counts();
         tracing::debug!("the attack score's cache had {hits} of {lookups} values");
         for it in self.scorer.shadow_reports() {
-            let (path, scored) = (it.path.display(), it.scored);
+            let path = it.path.display();
+            let scored = it.scored;
             eprintln!("shadow {path}: of {scored} scored, stricter on {} and milder on {}", it.stricter, it.milder);
         }
     }
@@ -213,7 +220,8 @@ impl Tally {
         self.without_ja4 += weight * u64::from(lacks_ja4);
         if let Some(rule) = verdict.rule() {
             let (hit, human) = self.rules.entry(rule.into()).or_default();
-            (*hit, *human) = (*hit + weight, *human + weight * u64::from(is_automated == Some(false)));
+            *hit = *hit + weight;
+            *human = *human + weight * u64::from(is_automated == Some(false));
         }
     }
 }

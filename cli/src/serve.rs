@@ -125,7 +125,8 @@ impl Service {
 
     pub(crate) fn listen_on_socket(&mut self, listener: UnixListener, routes: Router) -> Result<()> {
         listener.set_nonblocking(true)?;
-        let (routes, stop) = (routes.merge(self.health.routes()), self.stop.clone());
+        let routes = routes.merge(self.health.routes());
+        let stop = self.stop.clone();
         self.spawn(async move {
             let listener = tokio::net::UnixListener::from_std(listener)?;
             Ok(axum::serve(listener, routes).with_graceful_shutdown(stop.cancelled_owned()).await?)

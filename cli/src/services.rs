@@ -105,7 +105,8 @@ pub(crate) fn combine(args: CombineArgs) -> Result<()> {
         clock: args.clock.clock(),
     };
     let mut service = Service::new()?;
-    let (health, stop) = (service.health.clone(), service.stop.clone());
+    let health = service.health.clone();
+    let stop = service.stop.clone();
     health.set_unready("combiner", "starting");
     spawn_with_topics(&mut service, config.kafka.clone(), move || Ok(kafka::combine(&config, &health, &stop)?));
     service.listen_for_checks(listener, axum::Router::new(), &args.access)?;
@@ -133,7 +134,9 @@ pub(crate) fn publish(args: PublishArgs) -> Result<()> {
     let sink = start_sink(&mut service, &settings)?;
     let store = Store::in_kafka(settings.clone())?;
     let ranker = hub::start(&mut service, &args.hub, &args.read, &data, listener, sink, store)?.ranker;
-    let (health, stop, hash_key) = (service.health.clone(), service.stop.clone(), args.hub.key.hash_key);
+    let health = service.health.clone();
+    let stop = service.stop.clone();
+    let hash_key = args.hub.key.hash_key;
     spawn_with_topics(&mut service, settings.clone(), move || {
         Ok(kafka::rank(&settings, hash_key.as_deref(), ranker, &health, &stop)?)
     });
@@ -150,7 +153,8 @@ fn start_sink(service: &mut Service, settings: &Settings) -> Result<Arc<KafkaSin
 
 /// Starts `part` once Kafka is there and has the topics.
 fn spawn_with_topics(service: &mut Service, settings: Settings, part: impl FnOnce() -> Result<()> + Send + 'static) {
-    let (health, stop) = (service.health.clone(), service.stop.clone());
+    let health = service.health.clone();
+    let stop = service.stop.clone();
     service.spawn(async move {
         match stop.run_until_cancelled(settings.wait_for_topics(&TOPICS, &health)).await.transpose()? {
             Some(()) => tokio::task::spawn_blocking(part).await?,

@@ -107,7 +107,8 @@ fn send_all(inputs: &[Input], reading: &Reading, shipper: &mut Shipper, errors: 
     for input in inputs {
         // What comes through a pipe may be live, and must not wait for a batch to fill.
         let pace = if input.length.is_none() { Pace::Prompt } else { Pace::Full };
-        let (mut report, mut read) = (Report::default(), Ok(()));
+        let mut report = Report::default();
+        let mut read = Ok(());
         for block in input.blocks(pace, reading, &progress)? {
             match block {
                 Ok(block) => shipper.push(&block, &mut report)?,
@@ -123,7 +124,8 @@ fn send_all(inputs: &[Input], reading: &Reading, shipper: &mut Shipper, errors: 
 }
 
 fn newest_time(inputs: &mut [Input], reading: &Reading) -> Result<Option<Timestamp>> {
-    let (mut newest, now) = (None, Timestamp::now());
+    let mut newest = None;
+    let now = Timestamp::now();
     for input in inputs {
         input.make_repeatable().with_context(|| input.name.clone())?;
         // The second reading reports what is wrong with the input.

@@ -63,11 +63,13 @@ pub(crate) fn run(mut args: Args) -> Result<()> {
     args.hub.control.robots_txt = args.hub.control.robots_txt.or(of_origin);
     // With no edge of its own, the flag can only be meant for those that report to it.
     args.hub.control.protect = args.gate.protect.protect.filter(|_| args.upstream.is_none());
-    let (sink, store) = (Arc::new(journal.sink()), Store::Folder(data.path.join("rules")));
+    let sink = Arc::new(journal.sink());
+    let store = Store::Folder(data.path.join("rules"));
     let hub::Started { ranker, url, client } =
         hub::start(&mut service, &args.hub, &args.read, &data, listener, sink, store)?;
     let generations = ranker.generations();
-    let (health, stop) = (service.health.clone(), service.stop.clone());
+    let health = service.health.clone();
+    let stop = service.stop.clone();
     service.spawn_blocking(move || Ok(journal.run(ranker, health, &stop)?));
     if let Some(upstream) = args.upstream {
         let listener = serve::bind(&args.edge_listen)?;

@@ -89,7 +89,8 @@ impl Change {
         }
         let back = self.rollback_to.map(|version| format!("back to version {version}"));
         let changes = back.into_iter().chain(differences(old, &new).map(Into::into)).collect();
-        let (who, why) = (self.who.trim().into(), self.why.trim().into());
+        let who = self.who.trim().into();
+        let why = self.why.trim().into();
         Ok(Some(Version { version: current.version + 1, who, when: Timestamp::now(), why, changes, policy: new }))
     }
 }

@@ -145,7 +145,8 @@ mod tests {
 
     #[test]
     fn a_block_is_advised_only_where_nothing_speaks_for_people() {
-        let (library, unknown_h2) = ("t13d5911h1_a33745022dd6_1f22a2ca17c4", "t13d1616h2_0123456789ab_0123456789ab");
+        let library = "t13d5911h1_a33745022dd6_1f22a2ca17c4";
+        let unknown_h2 = "t13d1616h2_0123456789ab_0123456789ab";
         let chrome_websocket = "t13d1516h1_8daaf6152771_e5627efa2ab1";
         for (case, ja4, browser_ratio, count, agents, path, site_assets, has_browser_sibling, who) in [
             ("a scraper", library, Some(1.0), 100, 1, "/a", 0.5, false, Who::Automated),
@@ -163,7 +164,8 @@ mod tests {
             let mut signals = Signals::new(ja4.parse().unwrap(), 100);
             signals.browser_ratio_1h = browser_ratio;
             let sample = |number: usize| {
-                let (mut event, version) = (Event::new(signals.ja4), 80 + number % agents);
+                let mut event = Event::new(signals.ja4);
+                let version = 80 + number % agents;
                 event.ua = Some(
                     format!("Mozilla/5.0 (X11; Linux x86_64; rv:{version}.0) Gecko/20100101 Firefox/{version}.0")
                         .into(),

@@ -147,6 +147,7 @@ fn refusals_by_rule(dashboard: &Dashboard, split: Split) -> BTreeMap<String, [f6
 }
 
 fn steep(split: Split, sums: [f64; 2], (growth, least): (f64, f64)) -> Option<String> {
-    let (before, now) = (sums[0] / split.minutes[0], sums[1] / split.minutes[1]);
+    let before = sums[0] / split.minutes[0];
+    let now = sums[1] / split.minutes[1];
     (now >= growth * before && now - before >= least).then(|| format!("{now:.0} a minute, up from {before:.0}"))
 }

@@ -69,7 +69,9 @@ pub(crate) async fn changes(
 fn find(dashboard: &Dashboard, snapshot: &Snapshot, minutes: u32) -> Changes {
     let window = dashboard.window.read();
     let Some(split) = Split::new(&window, dashboard.clock.now(), minutes) else { return Changes::default() };
-    let (mut new, mut new_total, mut rises) = (BinaryHeap::new(), 0, [Vec::new(), Vec::new()]);
+    let mut new = BinaryHeap::new();
+    let mut new_total = 0;
+    let mut rises = [Vec::new(), Vec::new()];
     for (ja4, loads) in window.split_loads(split.at) {
         if loads[0].reqs == 0 {
             new_total += 1;

@@ -24,8 +24,8 @@ pub(crate) struct Chart {
 pub(crate) fn draw(points: &[Point], width: u32) -> Result<Chart, Box<dyn Error>> {
     let minute = |point: &Point| (point.time.as_millis() / 60_000) as i64;
     let (first, last) = points.first().zip(points.last()).ok_or("there is nothing to draw")?;
-    let (minutes, top) =
-        (Minutes(minute(first)..minute(last)), points.iter().map(|it| it.requests).fold(4.0, f64::max));
+    let minutes = Minutes(minute(first)..minute(last));
+    let top = points.iter().map(|it| it.requests).fold(4.0, f64::max);
     let clock = if minute(last) - minute(first) > 1440 { "%a %d" } else { "%H:%M" };
     let time = |minute: &i64| jiff::Timestamp::from_second(minute * 60).unwrap_or_default().strftime(clock).to_string();
 
@@ -51,13 +51,15 @@ pub(crate) fn draw(points: &[Point], width: u32) -> Result<Chart, Box<dyn Error>
     for (colour, value) in series {
         let line: Vec<_> = points.iter().map(|point| (minute(point), value(point))).collect();
         // The last step is still filling, and must not look like a drop.
-        let (whole, filling) = (&line[..line.len() - 1], &line[line.len().saturating_sub(2)..]);
+        let whole = &line[..line.len() - 1];
+        let filling = &line[line.len().saturating_sub(2)..];
         chart
             .draw_series(AreaSeries::new(whole.to_vec(), 0.0, colour.mix(0.14)).border_style(colour.stroke_width(2)))?;
         chart.draw_series(DashedLineSeries::new(filling.to_vec(), 3, 4, colour.mix(0.55).stroke_width(1)))?;
     }
     let share = |point| f64::from(chart.backend_coord(&(minute(point), 0.0)).0) / f64::from(width);
-    let (left, right) = (share(first), share(last));
+    let left = share(first);
+    let right = share(last);
     area.present()?;
     drop((chart, area));
     Ok(Chart { svg, left, right })

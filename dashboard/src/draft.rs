@@ -61,7 +61,8 @@ pub(crate) async fn draft(
 }
 
 fn preview(rules: &Rules, last_hour: Option<(&[Judged], &Snapshot)>) -> Vec<Value> {
-    let (now, mut sums) = (Timestamp::now(), vec![(0.0, 0.0); rules.len()]);
+    let now = Timestamp::now();
+    let mut sums = vec![(0.0, 0.0); rules.len()];
     for (it, snapshot) in last_hour.iter().flat_map(|(all, snapshot)| all.iter().map(move |it| (it, snapshot))) {
         let signals = snapshot.get(&it.event.ja4);
         rules.try_out(&it.facts(signals.as_ref()), now, |rule| {
@@ -99,8 +100,8 @@ impl Edit {
         match self {
             Self::Add(snippet) => {
                 let given = snippet.parse::<DocumentMut>().ok()?.get("rule")?.get(0)?.as_table()?.clone();
-                let (wanted, mut rule) =
-                    (given.get("name")?.as_str()?, Table::from_iter(given.iter().map(|(key, it)| (key, it.clone()))));
+                let wanted = given.get("name")?.as_str()?;
+                let mut rule = Table::from_iter(given.iter().map(|(key, it)| (key, it.clone())));
                 let mut names =
                     (1..).map(|number| if number == 1 { wanted.into() } else { format!("{wanted} ({number})") });
                 rule["name"] = value(names.find(|name| place(&rules, name).is_none())?);

@@ -55,11 +55,15 @@ pub(crate) async fn fingerprint(
     query: Parameters,
 ) -> Result<Json<Fingerprint>, Refusal> {
     let ja4: Ja4 = ja4.parse().map_err(|error| Refusal::parameter("ja4", error))?;
-    let (range, choice, newest) = (Range::of(&query)?, Choice::of(&query)?, dashboard.newest()?);
+    let range = Range::of(&query)?;
+    let choice = Choice::of(&query)?;
+    let newest = dashboard.newest()?;
     let (recent, older) = samples::matching(&dashboard, Arc::new(Clue::Ja4(ja4)), range).await?;
     let describe = move |dashboard: &Dashboard| {
-        let (snapshot, (split, site_assets)) = (&newest.snapshot, site(dashboard));
-        let (signals, (places, mut siblings)) = (snapshot.get(&ja4), among_all(snapshot, ja4));
+        let snapshot = &newest.snapshot;
+        let (split, site_assets) = site(dashboard);
+        let signals = snapshot.get(&ja4);
+        let (places, mut siblings) = among_all(snapshot, ja4);
         let is_browser =
             |(ja4, totals): &(Ja4, Totals)| Handshake::of(*ja4).offers_h2_or_h3() && value_of(totals, 5) > Some(0);
         let has_browser_sibling = siblings.iter().any(is_browser);
@@ -102,7 +106,9 @@ fn site(dashboard: &Dashboard) -> (Option<Split>, f64) {
 fn among_all(snapshot: &Snapshot, ja4: Ja4) -> (BTreeMap<&'static str, f64>, Vec<(Ja4, Totals)>) {
     let own = snapshot.rows().find(|(other, _)| *other == ja4).map(|(_, totals)| totals);
     let own: [_; MEASURES] = std::array::from_fn(|signal| value_of(own.as_ref()?, signal));
-    let (mut smaller, mut known, mut siblings) = ([0u32; MEASURES], [0u32; MEASURES], Vec::new());
+    let mut smaller = [0u32; MEASURES];
+    let mut known = [0u32; MEASURES];
+    let mut siblings = Vec::new();
     for (other, totals) in snapshot.rows() {
         for signal in 0..MEASURES {
             let value = value_of(&totals, signal);

@@ -100,8 +100,10 @@ pub(crate) fn value_of(totals: &Totals, signal: usize) -> Option<u64> {
 }
 
 pub(crate) async fn page(State(dashboard): State<Arc<Dashboard>>, query: Parameters) -> Result<Json<Page>, Refusal> {
-    let (selection, limit) = (Selection::of(&query)?, query.number("limit", 50, 1..=1000)?);
-    let (offset, newest) = (query.number("offset", 0, 0..=u32::MAX as usize)?, dashboard.newest()?);
+    let selection = Selection::of(&query)?;
+    let limit = query.number("limit", 50, 1..=1000)?;
+    let offset = query.number("offset", 0, 0..=u32::MAX as usize)?;
+    let newest = dashboard.newest()?;
     let page = move |_: &Dashboard| {
         let (total, page) = selection.take(&newest.snapshot, offset..offset + limit);
         Json(Page { total, rows: page.iter().filter_map(|ja4| newest.snapshot.get(ja4)).collect() })
@@ -113,7 +115,8 @@ pub(crate) async fn csv(
     State(dashboard): State<Arc<Dashboard>>,
     query: Parameters,
 ) -> Result<impl IntoResponse, Refusal> {
-    let (selection, newest) = (Selection::of(&query)?, dashboard.newest()?);
+    let selection = Selection::of(&query)?;
+    let newest = dashboard.newest()?;
     let generation = Arc::clone(&newest);
     let (_, all) = dashboard.blocking(move |_| selection.take(&generation.snapshot, 0..usize::MAX)).await?;
     let rows = (0..all.len()).step_by(CSV_ROWS_AT_ONCE).map(move |start| {

@@ -49,7 +49,8 @@ impl Judged {
     }
 
     pub(crate) fn facts<'a>(&'a self, signals: Option<&'a Signals>) -> Facts<'a> {
-        let (request, it) = (Request::from(&*self.event), &self.outcome);
+        let request = Request::from(&*self.event);
+        let it = &self.outcome;
         Facts {
             request,
             score: it.score,
@@ -80,7 +81,8 @@ impl From<Verdict<'_>> for Outcome {
 
 pub(crate) async fn all(dashboard: &Arc<Dashboard>) -> Result<Arc<Vec<Judged>>, Refusal> {
     let mut cache = dashboard.judged.lock().await;
-    let (newest, started) = (dashboard.newest()?, Instant::now());
+    let newest = dashboard.newest()?;
+    let started = Instant::now();
     let revision = newest.revision;
     if let Some((.., all)) = cache.as_ref().filter(|(known, until, _)| *known == revision || started < *until) {
         return Ok(Arc::clone(all));
@@ -93,7 +95,8 @@ pub(crate) async fn all(dashboard: &Arc<Dashboard>) -> Result<Arc<Vec<Judged>>, 
         let samples = in_window(&dashboard.window.read(), |_| true);
         let judged = samples.into_iter().map(|(event, weight)| {
             let recorded: Option<Outcome> = event.verdict.as_deref().and_then(|json| serde_json::from_str(json).ok());
-            let (is_from_edge, mut request) = (recorded.is_some(), Request::from(&*event));
+            let is_from_edge = recorded.is_some();
+            let mut request = Request::from(&*event);
             request.ts = None;
             let outcome = recorded.unwrap_or_else(|| scorer.score_by(&request, Some(&newest.snapshot)).into());
             Judged { event, weight, is_from_edge, outcome }

@@ -59,7 +59,8 @@ impl Dashboard {
         clickhouse: Option<ClickHouse>,
         control: Arc<Control>,
     ) -> Arc<Self> {
-        let (history, (changes, judged, robots)) = (Arc::new(History::new(clickhouse)), Default::default());
+        let history = Arc::new(History::new(clickhouse));
+        let (changes, judged, robots) = Default::default();
         Arc::new(Self { generations, window, clock, history, control, changes, judged, robots })
     }
 

@@ -26,7 +26,8 @@ impl Split {
     /// A hub that has had traffic for only a while compares the halves of that. `None` until there is a whole minute
     /// on each side: before that, everything would look new.
     pub(crate) fn new(window: &Window, now: Timestamp, recent_minutes: u32) -> Option<Self> {
-        let (span, first) = (window.span(), *window.loads(None).first_key_value()?.0);
+        let span = window.span();
+        let first = *window.loads(None).first_key_value()?.0;
         // Traffic began somewhere in its first minute, which therefore says nothing about its rate.
         let whole_from = if first > span.oldest { first.0 + 1 } else { first.0 };
         let length = (span.newest.0 + 1).checked_sub(whole_from).filter(|length| *length >= 3)?;
@@ -43,7 +44,8 @@ impl Split {
     /// `None` unless the recent sum is clearly more than the earlier one would lead one to expect.
     pub(crate) fn rise(&self, [before, recent]: [Sum; 2]) -> Option<Rise> {
         let scale = self.minutes[1] / self.minutes[0];
-        let (expected, extra) = (before.total * scale, recent.total - before.total * scale);
+        let expected = before.total * scale;
+        let extra = recent.total - before.total * scale;
         let deviation = (recent.variance + before.variance * scale * scale).sqrt();
         RISES
             .iter()

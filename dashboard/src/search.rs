@@ -136,12 +136,15 @@ struct Behind {
 pub(crate) async fn search(State(dashboard): State<Arc<Dashboard>>, query: Parameters) -> Result<Json<Found>, Refusal> {
     let clue =
         Clue::parse(query.text("q").unwrap_or_default().trim()).map_err(|cause| Refusal::parameter("q", cause))?;
-    let (range, newest) = (Range::of(&query)?, dashboard.newest()?);
-    let (kind, (_, value)) = (clue.kind(), clue.sql());
+    let range = Range::of(&query)?;
+    let newest = dashboard.newest()?;
+    let kind = clue.kind();
+    let (_, value) = clue.sql();
     let (mut samples, older) = samples::matching(&dashboard, Arc::new(clue), range).await?;
     let summarise = move |_: &Dashboard| {
         samples.extend(older.rows);
-        let (parts, requests) = (samples::by(&samples, |event| Some(event.ja4)), samples::requests(&samples));
+        let parts = samples::by(&samples, |event| Some(event.ja4));
+        let requests = samples::requests(&samples);
         let behind = |part: &Part<Ja4>| Behind { part: *part, signals: newest.snapshot.get(&part.value) };
         samples.sort_by_cached_key(|(event, _)| Reverse(event.ts));
         Json(Found {

@@ -13,11 +13,13 @@ use crate::Dashboard;
 /// Ages are worked out here, since a browser's clock may be off.
 pub(crate) async fn status(State(dashboard): State<Arc<Dashboard>>) -> Json<Value> {
     let control = dashboard.control.read(|ledger| {
-        let (current, edges) = (ledger.current(), dashboard.control.edges());
+        let current = ledger.current();
+        let edges = dashboard.control.edges();
         json!({"version": current.version, "observe_only": current.policy.observe_only, "edges": edges})
     });
     let Ok(newest) = dashboard.newest() else { return Json(json!({"control": control.ok(), "hub": null})) };
-    let (snapshot, now) = (&newest.snapshot, dashboard.clock.now());
+    let snapshot = &newest.snapshot;
+    let now = dashboard.clock.now();
     let edges = newest.activity.edges().iter().map(|(name, edge)| {
         json!({
             "name": name,

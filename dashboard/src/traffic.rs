@@ -39,7 +39,8 @@ pub(crate) async fn traffic(
     query: Parameters,
 ) -> Result<Json<Traffic>, Refusal> {
     let ja4 = query.text("ja4").map(str::parse::<Ja4>).transpose().map_err(|error| Refusal::parameter("ja4", error))?;
-    let (range, width) = (Range::of(&query)?, query.number("width", 800, 200..=4000)?);
+    let range = Range::of(&query)?;
+    let width = query.number("width", 800, 200..=4000)?;
     dashboard.newest()?;
     let read = move |dashboard: &Dashboard| {
         let window = dashboard.window.read();
@@ -50,7 +51,8 @@ pub(crate) async fn traffic(
         async |clickhouse: whorl_aggregator::history::ClickHouse, span| clickhouse.loads(span, range.step, ja4).await;
     let older = dashboard.history.older(range, window, fetch).await;
 
-    let (span, step) = (older.range.span(window.newest), older.range.step);
+    let span = older.range.span(window.newest);
+    let step = older.range.step;
     let last_minute = loads.get(&Minute(window.newest.0.saturating_sub(1))).map_or(0, |load| load.reqs);
     let mut sums = vec![Load::default(); ((span.newest.0 - span.oldest.0) / step + 1) as usize];
     for (minute, load) in older.rows.into_iter().chain(loads).filter(|(minute, _)| span.contains(*minute)) {

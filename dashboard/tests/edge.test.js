@@ -30,7 +30,8 @@ test('a script is blocked by its signals at an edge that it has not visited, whi
   for (let number = 0; number < 40; number++) assert.equal(await north.status(`/item/${number}`, script), 200);
   const sent = Date.now();
   await waitFor('a block', async () => (await north.status('/', script)) === 403, PROMISE_MS);
-  const [{ generation }, metrics] = [await (await fetch(`${hub.url}/v1/status`)).json(), `${south.log.match(/listening on (\S+)/)[1]}/metrics`];
+  const { generation } = await (await fetch(`${hub.url}/v1/status`)).json();
+  const metrics = `${south.log.match(/listening on (\S+)/)[1]}/metrics`;
   const made = async () => Date.now() - 1000 * (await (await fetch(metrics)).text()).match(/^whorl_edge_snapshot_age_seconds (\S+)/m)[1];
   await waitFor('that snapshot at the other edge', async () => (await made()) >= generation - 500, PROMISE_MS);
   assert.equal(await south.status('/', script), 403);

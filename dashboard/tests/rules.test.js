@@ -61,7 +61,9 @@ test('a suggested rule blocks a client at two edges, is switched off, is rolled 
   await act('Save', 403);
   await hub.stop();
   for (;;) {
-    const [asked, isBlocked, answered] = [Date.now(), await allGive(403), Date.now()];
+    const asked = Date.now();
+    const isBlocked = await allGive(403);
+    const answered = Date.now();
     assert.ok(isBlocked ? asked < expires : answered >= expires);
     if (!isBlocked) break;
   }

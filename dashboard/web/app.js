@@ -84,7 +84,8 @@ function draw(path, { title, content }) {
 }
 
 async function refresh() {
-  const [route, mine] = [current(), ++turn];
+  const route = current();
+  const mine = ++turn;
   clearTimeout(timer);
   try {
     const { hub, control } = await get('status');

@@ -10,14 +10,13 @@ export async function crawlers() {
   const { block_ai_crawlers: isBlocking, allowed_ai_crawlers: allowed, version: base } = current;
   const toggled = (/** @type {string} */ name) => (allowed.includes(name) ? allowed.filter((it) => it !== name) : [...allowed, name]);
   const some = (/** @type {number} */ requests) => (requests ? estimate(requests) : '–');
-  /** @type {import('./parts.js').Column<typeof crawlers[number]>[]} */
-  const [name, exception] = [
-    { title: 'Crawler', cell: (it) => searchLink(it.name) },
-    {
-      title: 'When the switch is on',
-      cell: ({ name }) => button('Allow', () => change({ base, allowed_ai_crawlers: toggled(name), why: name }), { 'aria-pressed': String(allowed.includes(name)) }),
-    },
-  ];
+  /** @type {import('./parts.js').Column<typeof crawlers[number]>} */
+  const name = { title: 'Crawler', cell: (it) => searchLink(it.name) };
+  /** @type {import('./parts.js').Column<typeof crawlers[number]>} */
+  const exception = {
+    title: 'When the switch is on',
+    cell: ({ name }) => button('Allow', () => change({ base, allowed_ai_crawlers: toggled(name), why: name }), { 'aria-pressed': String(allowed.includes(name)) }),
+  };
   const seen = table(crawlers.filter((it) => it.requests).toSorted((a, b) => b.requests - a.requests), [
     name,
     { title: 'Requests', kind: 'number', cell: (it) => estimate(it.requests) },

@@ -98,7 +98,8 @@ function editor(it, checked) {
   const mistakes = checked.text === it.text ? checked.mistakes : [];
   const lines = it.text.split('\n').map((line, index) => {
     const mistake = mistakes.find((mistake) => mistake.line === index + 1);
-    const [letters, at] = [[...line], (mistake?.column ?? 1) - 1];
+    const letters = [...line];
+    const at = (mistake?.column ?? 1) - 1;
     return mistake ? h('div.wrong', {}, letters.slice(0, at).join(''), h('mark', {}, letters[at] ?? ' '), letters.slice(at + 1).join('')) : h('div', {}, line || ' ');
   });
   const oninput = (/** @type {{currentTarget: HTMLTextAreaElement}} */ event) => {

@@ -27,7 +27,9 @@ export function askForToken(why) {
     dialog.onclose = () => {
       const given = field.validity.valid && dialog.returnValue === 'use' && field.value.trim();
       if (given) localStorage.setItem('whorl-token', given);
-      [field.value, dialog.returnValue, asking] = ['', '', null];
+      field.value = '';
+      dialog.returnValue = '';
+      asking = null;
       done(Boolean(given));
     };
     dialog.showModal();

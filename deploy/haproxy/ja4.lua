@@ -2,8 +2,12 @@
 -- It consumes nothing, and leaves the variable unset if there is no well-formed hello.
 -- JA4 is by FoxIO, under the BSD-3-Clause license.
 
-local HANDSHAKE, CLIENT_HELLO = 22, 1
-local SERVER_NAME, SIGNATURE_ALGORITHMS, ALPN, SUPPORTED_VERSIONS = 0, 13, 16, 43
+local HANDSHAKE = 22
+local CLIENT_HELLO = 1
+local SERVER_NAME = 0
+local SIGNATURE_ALGORITHMS = 13
+local ALPN = 16
+local SUPPORTED_VERSIONS = 43
 local VERSIONS = {
     [0x0304] = "13", [0x0303] = "12", [0x0302] = "11", [0x0301] = "10", [0x0300] = "s3", [0x0002] = "s2",
 }
@@ -17,7 +21,9 @@ local function receive_hello(channel)
         return bytes and #bytes == length and bytes
     end
 
-    local fragments, received, needed = {}, 0, nil
+    local fragments = {}
+    local received = 0
+    local needed = nil
     while not needed or received < needed do
         local header = take(1) == string.char(HANDSHAKE) and take(4)
         local length = header and string.unpack(">xxI2", header)
@@ -66,7 +72,11 @@ local function fingerprint(hello, converters)
     local version, _, _, cipher_bytes, _, after = string.unpack(">I2 c32 s1 s2 s1", hello)
     local block = after <= #hello and string.unpack(">s2", hello, after) or ""
 
-    local sni, alpn, count, extensions, algorithms = "i", "", 0, {}, {}
+    local sni = "i"
+    local alpn = ""
+    local count = 0
+    local extensions = {}
+    local algorithms = {}
     local at = 1
     while at <= #block do
         local kind, body

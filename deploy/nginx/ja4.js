@@ -60,7 +60,10 @@ function isGrease(code) {
 function helloReader() {
     const wire = Buffer.alloc(MAX_BYTES);
     const fragments = [];
-    let filled = 0, at = 0, received = 0, needed = Infinity;
+    let filled = 0;
+    let at = 0;
+    let received = 0;
+    let needed = Infinity;
     return function (bytes) {
         filled += bytes.copy(wire, filled);
         while (at < filled) {
@@ -117,7 +120,8 @@ function parse(body) {
 
 function alpnEnds(name) {
     if (name.length === 0) return '00';
-    const first = name[0], last = name[name.length - 1];
+    const first = name[0];
+    const last = name[name.length - 1];
     const ends = String.fromCharCode(first, last);
     return /^[0-9A-Za-z]{2}$/.test(ends) ? ends : (first >> 4).toString(16) + (last & 0xf).toString(16);
 }

@@ -45,15 +45,16 @@ fn plain_v4(mut rest: &[u8]) -> Option<(Ipv4Addr, &[u8])> {
             return None;
         }
         let [_, hundreds, tens, ones] = (four << (32 - 8 * digits)).to_le_bytes().map(u32::from);
-        (bits, rest) =
-            (bits << 8 | u32::from(u8::try_from(100 * hundreds + 10 * tens + ones).ok()?), &rest[digits as usize..]);
+        bits = bits << 8 | u32::from(u8::try_from(100 * hundreds + 10 * tens + ones).ok()?);
+        rest = &rest[digits as usize..];
     }
     Some((Ipv4Addr::from_bits(bits), rest))
 }
 
 /// For each byte, its value as a hex digit or else bit 16.
 const HEX: [u32; 256] = {
-    let (mut table, mut byte) = ([1 << 16; 256], 0);
+    let mut table = [1 << 16; 256];
+    let mut byte = 0;
     while byte < 128 {
         if let Some(digit) = (byte as u8 as char).to_digit(16) {
             table[byte] = digit;
@@ -67,11 +68,14 @@ const HEX: [u32; 256] = {
 #[inline(always)]
 fn plain_v6(mut rest: &[u8]) -> Option<(Ipv6Addr, &[u8])> {
     // The groups before the gap, in their places, and those since.
-    let (mut head, mut tail, mut groups) = (None, 0u128, 0);
+    let mut head = None;
+    let mut tail = 0u128;
+    let mut groups = 0;
     loop {
         let four = rest.first_chunk::<4>()?.iter().fold(0, |all, byte| all << 4 | HEX[usize::from(*byte)]);
         let digits = Some((four & !0xffff | 1 << 12).leading_zeros() / 4).filter(|digits| *digits > 0 && groups < 8)?;
-        (tail, groups) = (tail << 16 | u128::from((four & 0xffff) >> (16 - 4 * digits)), groups + 1);
+        tail = tail << 16 | u128::from((four & 0xffff) >> (16 - 4 * digits));
+        groups = groups + 1;
         rest = match &rest[digits as usize..] {
             [b':', b':', rest @ ..] if head.is_none() => {
                 head = Some(std::mem::take(&mut tail) << (128 - 16 * groups));

@@ -38,7 +38,8 @@ impl Chunker {
     /// Takes a block that arrived at `wall`, and returns the chunks that it completed.
     pub fn push(&mut self, block: &Block, wall: Timestamp) -> Vec<Sealed> {
         let now = self.clock.at(wall);
-        let (mut sealed, mut report) = (Vec::new(), Report::default());
+        let mut sealed = Vec::new();
+        let mut report = Report::default();
         block.decode(&mut report, |event| {
             if self.open.size >= CHUNK_BYTES {
                 sealed.push(self.seal(wall));

@@ -64,7 +64,8 @@ impl Clients {
         }
         // They describe the proxy.
         if peer.is_some() && event.ip != peer {
-            (event.asn, event.country) = (None, None);
+            event.asn = None;
+            event.country = None;
         }
     }
 

@@ -118,7 +118,9 @@ impl Cutter {
 
     /// Sets the layout, and returns the length of what stands above the header.
     fn decide(&mut self, bytes: &[u8], is_all: bool) -> Option<usize> {
-        let (mut start, mut found, mut is_settled) = (0, None, is_all);
+        let mut start = 0;
+        let mut found = None;
+        let mut is_settled = is_all;
         for (index, line) in bytes.split_inclusive(|byte| *byte == b'\n').enumerate() {
             if index == MAX_TITLE_LINES || json::starts_with_object(&bytes[start..]) {
                 is_settled = true;

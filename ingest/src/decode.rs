@@ -61,7 +61,8 @@ impl<'d, F: FnMut(&mut Event<'_>, Option<&Extras>) -> Result<(), Skip>> Decoder<
     }
 
     fn records_within(&mut self, text: &str, mut position: usize) {
-        let (bytes, names) = (text.as_bytes(), &self.rules.formats.names);
+        let bytes = text.as_bytes();
+        let names = &self.rules.formats.names;
         let is_open = self.reading.insisted.is_none() && !self.rules.has_mappings;
         let may_scan = (is_open || self.reading.is_only_native()) && !self.has_time_options() && self.extras.is_none();
         let is_foreign = |name: &str| is_open && names.find(name).is_some();
@@ -180,7 +181,8 @@ impl<'d, F: FnMut(&mut Event<'_>, Option<&Extras>) -> Result<(), Skip>> Decoder<
 
     /// `None` unless the line fits `--log-format`.
     fn patterned(&mut self, line: &str, wrapping: Wrapping<'_>) -> Option<Result<(), Skip>> {
-        let ((pattern, advice), mut record) = (self.reading.pattern()?, Record::new());
+        let (pattern, advice) = self.reading.pattern()?;
+        let mut record = Record::new();
         let names = (&self.rules.formats.names, &self.rules.captures[..]);
         let fits = [true, false].into_iter().any(|is_strict| pattern.read(line, is_strict, names, &mut record));
         fits.then(|| self.record(&record, self.format_of(&record, Formats::COMMON), advice, wrapping))

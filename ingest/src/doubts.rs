@@ -93,7 +93,8 @@ impl PrivateAddresses {
     }
 
     fn warning(&self) -> Option<String> {
-        let (share, count) = (self.private * 100 / self.with_address.max(1), self.distinct.len());
+        let share = self.private * 100 / self.with_address.max(1);
+        let count = self.distinct.len();
         let example = self.distinct.iter().min()?;
         (self.private >= Self::MIN_EVENTS && share >= 90 && count <= Self::FEW).then(|| {
             format!(

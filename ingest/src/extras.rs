@@ -53,10 +53,13 @@ impl Extras {
         let mut request = Request::from(event);
         request.ja4 = request.ja4.filter(|_| !self.lacks_ja4);
         request.query = self.query.as_deref().map(|query| query.strip_prefix('?').unwrap_or(query));
-        (request.headers, request.body) = (headers.as_deref(), self.body.as_deref().map(str::as_bytes));
-        (request.ja3, request.http2, request.grease) = (self.ja3.as_deref(), self.http2.as_deref(), self.grease);
-        (request.ua, request.host) =
-            (request.ua.or(request.header("user-agent")), request.host.or(request.header("host")));
+        request.headers = headers.as_deref();
+        request.body = self.body.as_deref().map(str::as_bytes);
+        request.ja3 = self.ja3.as_deref();
+        request.http2 = self.http2.as_deref();
+        request.grease = self.grease;
+        request.ua = request.ua.or(request.header("user-agent"));
+        request.host = request.host.or(request.header("host"));
         take(&request)
     }
 }

@@ -84,7 +84,8 @@ impl<'a> Visitor<'a> for Walk<'_, 'a> {
             value: Value<'a>,
         }
 
-        let (length, mut joined) = (self.path.len(), None::<Value<'a>>);
+        let length = self.path.len();
+        let mut joined = None::<Value<'a>>;
         while let Some(item) = items.next_element::<&RawValue>()? {
             if !item.get().starts_with('{') {
                 let value = serde_json::from_str(item.get()).map_err(serde::de::Error::custom)?;

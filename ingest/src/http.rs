@@ -204,7 +204,8 @@ impl Batch {
 
     fn store(&mut self, chunk: Sealed) -> Result<(), Unavailable> {
         self.wait_until_at_most(MAX_CHUNKS_IN_FLIGHT - 1)?;
-        let (accepted, skipped) = (chunk.accepted, chunk.skipped.clone());
+        let accepted = chunk.accepted;
+        let skipped = chunk.skipped.clone();
         self.in_flight.push_back((self.sink.store(chunk), accepted, skipped));
         Ok(())
     }

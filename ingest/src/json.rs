@@ -51,7 +51,9 @@ fn end_of_value(bytes: &[u8], start: usize) -> Option<usize> {
 
 /// Without this limit, each of many unclosed records would be followed to the end of the block.
 fn is_too_deep(bytes: &[u8]) -> bool {
-    let (mut depth, mut in_string, mut bytes) = (0, false, bytes.iter());
+    let mut depth = 0;
+    let mut in_string = false;
+    let mut bytes = bytes.iter();
     while let Some(byte) = bytes.next() {
         match (byte, in_string) {
             (b'"', _) => in_string = !in_string,

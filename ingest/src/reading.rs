@@ -107,7 +107,8 @@ impl Reading {
 
     /// Reads a line of one of the formats that have lines, and returns which.
     pub(crate) fn read_line<'a>(&self, line: &'a str, record: &mut Record<'a>) -> Option<usize> {
-        let (formats, captures) = (&self.rules.formats, &self.rules.captures[..]);
+        let formats = &self.rules.formats;
+        let captures = &self.rules.captures[..];
         let is_wanted = |index: &usize| self.pattern().is_none() && self.insisted.is_none_or(|only| only == *index);
         // Users' formats come last, and are tried first. So is every format's strict reading.
         let builtin = (0..formats.all.len()).filter(|index| !formats.all[*index].is_users());

@@ -18,7 +18,8 @@ pub(crate) fn complete<'a>(fields: &mut Fields<'a>, line: Option<&'a str>) {
     }
     // HTTP/2 and proxy requests are logged as whole URLs.
     if let Some((host, path)) = fields[Field::Path].as_text().and_then(split_url) {
-        let (host, path) = (host.to_owned(), if path.starts_with('/') { path } else { "/" }.to_owned());
+        let host = host.to_owned();
+        let path = if path.starts_with('/') { path } else { "/" }.to_owned();
         fields[Field::Path] = Value::Text(path.into());
         if fields[Field::Host].is_unknown() {
             fields[Field::Host] = Value::Text(host.into());

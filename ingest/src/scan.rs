@@ -16,7 +16,8 @@ use crate::value::Value;
 /// be skipped, and at a name that `is_foreign`, since the record may then be in another format.
 #[inline(never)]
 pub(crate) fn event<'a>(text: &'a str, event: &mut Event<'a>, is_foreign: &dyn Fn(&str) -> bool) -> Option<usize> {
-    let (bytes, mut has_ja4) = (text.as_bytes(), false);
+    let bytes = text.as_bytes();
+    let mut has_ja4 = false;
     let mut position = skip_spaces(bytes, after(bytes, 0, b'{')?);
     // Each field has code of its own, whose branches are predicted since fields come in the same order on every line.
     macro_rules! in_turn {
@@ -105,7 +106,8 @@ fn any_kind<'a>(field: Option<Field>, text: &'a str, start: usize, event: &mut E
         Some((string, end)) => (Value::Text(Cow::Borrowed(string)), end),
         None => {
             let mut values = serde_json::Deserializer::from_str(text.get(start..)?).into_iter();
-            let (value, end) = (values.next()?.ok()?, start + values.byte_offset());
+            let value = values.next()?.ok()?;
+            let end = start + values.byte_offset();
             let is_verdict = field == Some(Field::Verdict) && text[start..].starts_with('{');
             (if is_verdict { Value::Text(Cow::Borrowed(&text[start..end])) } else { value }, end)
         }
@@ -117,7 +119,8 @@ fn any_kind<'a>(field: Option<Field>, text: &'a str, start: usize, event: &mut E
 #[inline(never)]
 fn any_name(text: &str, position: usize, is_foreign: &dyn Fn(&str) -> bool) -> Option<(Option<Field>, usize)> {
     let (name, end) = plain_string(text, position, false)?;
-    let (field, start) = (Field::named(name), skip_spaces(text.as_bytes(), after(text.as_bytes(), end, b':')?));
+    let field = Field::named(name);
+    let start = skip_spaces(text.as_bytes(), after(text.as_bytes(), end, b':')?);
     (field.is_some() || !is_foreign(name)).then_some((field, start))
 }
 
@@ -189,15 +192,14 @@ mod tests {
             r#"{"ts":1767225603123456789,"ja4":"t13d1516h2_8daaf6152771_e5627efa2ab1","ip":"2001:db8::a:1","path":"/a","status":200,"cacheable":true,"heuristic":false,"host":null}"#,
             r#"{"ua": "café \"quoted\" \u00e9", "weight": 1.5e3, "other": [1, {"a": "}"}], "asn": 18446744073709551616, "path": "/?b", "ip": "192.0.2.1", "ja4" : "t13d1516h2_8daaf6152771_e5627efa2ab1"}"#,
         ];
-        let (mut random, mut scanned) = (fastrand::Rng::with_seed(1), 0);
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut scanned = 0;
         let formats = Formats::built_in();
         for round in 0..50_000 {
             let mut record: Vec<char> = records[round % 2].chars().collect();
             for _ in 0..round / 2 % 3 {
-                let (at, noise) = (
-                    random.usize(..record.len()),
-                    random.choice("{}[]\",:\\ \n\t09.e-né#".chars().collect::<Vec<_>>()),
-                );
+                let at = random.usize(..record.len());
+                let noise = random.choice("{}[]\",:\\ \n\t09.e-né#".chars().collect::<Vec<_>>());
                 record.splice(at..at + random.usize(..2), noise.filter(|_| random.bool()));
             }
             let text = format!("{}\n{:32}", String::from_iter(record), "");

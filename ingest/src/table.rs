@@ -81,14 +81,16 @@ impl Table {
         {
             return Some(first);
         }
-        let (mut end, mut has_ja4) = (first, holds_ja4(&bytes[..first]));
+        let mut end = first;
+        let mut has_ja4 = holds_ja4(&bytes[..first]);
         for _ in 1..MAX_ROW_LINES {
             let next = line_end(end)?;
             let has_another = holds_ja4(&bytes[end..next]);
             if next == end || has_ja4 && has_another {
                 break;
             }
-            (end, has_ja4) = (next, has_ja4 || has_another);
+            end = next;
+            has_ja4 = has_ja4 || has_another;
             if !is_open(end) {
                 let count = cells(&mut reader(self.delimiter), &text_of(&bytes[..end])).map(|cells| cells.len());
                 return Some(if count == Some(self.columns.len()) { end } else { first });
@@ -99,7 +101,8 @@ impl Table {
 
     /// Hands over each row, with the offset at which it starts.
     pub(crate) fn rows(&self, text: &str, mut each: impl FnMut(usize, Result<&Record<'_>, Skip>)) {
-        let (mut start, mut csv) = (0, reader(self.delimiter));
+        let mut start = 0;
+        let mut csv = reader(self.delimiter);
         while let Some(length @ 1..) = self.row_length(&text.as_bytes()[start..], true) {
             let row = text[start..start + length].trim_end_matches(['\r', '\n']);
             let split = || row.split(char::from(self.delimiter)).map(|cell| cell.trim_ascii().into()).collect();
@@ -123,7 +126,8 @@ impl Table {
     }
 
     fn record<'a>(&self, cells: Vec<Cow<'a, str>>) -> Result<Record<'a>, String> {
-        let (found, expected) = (cells.len(), self.columns.len());
+        let found = cells.len();
+        let expected = self.columns.len();
         if found == 0 {
             return Err("a quote is not closed".into());
         }
@@ -156,7 +160,9 @@ fn reader(delimiter: u8) -> Reader {
 /// The cells of one row, without the spaces around them; `None` if a quote is not closed.
 fn cells(csv: &mut Reader, row: &str) -> Option<Vec<Cow<'static, str>>> {
     let row = format!("{}\n", row.trim_end_matches(['\r', '\n']));
-    let (mut rest, mut cell, mut cells) = (row.as_bytes(), vec![0; row.len()], Vec::new());
+    let mut rest = row.as_bytes();
+    let mut cell = vec![0; row.len()];
+    let mut cells = Vec::new();
     csv.reset();
     loop {
         // A quote opens a cell only at its very start, and people type a space after the separator.

@@ -33,14 +33,17 @@ fn main() -> Result<()> {
 
         let before = (peer.allocation_count)();
         for (index, row) in rows.iter().enumerate() {
-            let (whorl, cpp, python) = (ours(index), peer.predict(index), row.expected);
+            let whorl = ours(index);
+let cpp = peer.predict(index);
+let python = row.expected;
             let agree = (whorl - cpp).abs() < 1e-6 && (whorl - python).abs() < 1e-6;
             ensure!(agree, "{label}, row {index}: Whorl says {whorl}, the C++ {cpp} and Python {python}");
         }
         let peer_allocations = (peer.allocation_count)() - before;
         let allocations = allocation_counter::measure(|| (0..rows.len()).for_each(|index| _ = black_box(ours(index))));
 
-        let (mut whorl, mut cpp) = (Histogram::new(3)?, Histogram::new(3)?);
+        let mut whorl = Histogram::new(3)?;
+let mut cpp = Histogram::new(3)?;
         for _ in 0..ROUNDS {
             time(&mut whorl, rows.len(), &mut ours)?;
             time(&mut cpp, rows.len(), |index| peer.predict(index))?;
@@ -100,7 +103,8 @@ impl Peer {
                 add_row(row.floats.as_ptr(), row.floats.len());
                 row.categories.iter().for_each(|text| add_category(text.as_ptr(), text.len()));
             }
-            let (predict, allocation_count) = (*library.get(b"predict")?, *library.get(b"allocation_count")?);
+            let predict = *library.get(b"predict")?;
+let allocation_count = *library.get(b"allocation_count")?;
             Ok(Self { rows: rows.len(), predict, allocation_count, _library: library })
         }
     }

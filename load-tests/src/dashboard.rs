@@ -22,9 +22,10 @@ pub(crate) fn run(bench: &Bench) -> Result<()> {
     let address = format!("127.0.0.1:{}", free_port());
     let mut up = whorl(&["up", "--listen", &address, "--data"])?;
     up.arg(bench.scratch.path().join("dashboard"));
-    let (_process, url) = (Process::spawn("up", up), format!("http://{address}"));
-    let (hub, agent) =
-        (Hub::new(&url)?, ureq::Agent::new_with_config(ureq::Agent::config_builder().proxy(None).build()));
+    let _process = Process::spawn("up", up);
+    let url = format!("http://{address}");
+    let hub = Hub::new(&url)?;
+    let agent = ureq::Agent::new_with_config(ureq::Agent::config_builder().proxy(None).build());
     let get = |route: &str| -> Result<serde_json::Value> {
         Ok(serde_json::from_slice(&agent.get(format!("{url}/ui/{route}")).call()?.body_mut().read_to_vec()?)?)
     };
@@ -68,7 +69,8 @@ pub(crate) fn run(bench: &Bench) -> Result<()> {
     })?;
     ensure!(get("status")?["hub"]["fingerprints"].as_u64() >= Some(bench.workload.fingerprints), "some have expired");
     for (route, millis) in routes.iter().zip(millis) {
-        let (calls, median) = (millis.len(), millis.value_at_quantile(0.5));
+        let calls = millis.len();
+        let median = millis.value_at_quantile(0.5);
         println!("/ui/{route}: {calls} calls, median {median} ms, longest {} ms", millis.max());
     }
     Ok(())

@@ -26,7 +26,9 @@ pub(crate) fn run() -> Result<()> {
     let scratch = tempfile::tempdir()?;
     let path = |name: &str| scratch.path().join(name).display().to_string();
     let [origin, plain, edge, hub] = [(); 4].map(|()| format!("127.0.0.1:{}", free_port()));
-    let (pem, hub_url, rules) = (path("site.pem"), format!("http://{hub}"), checkout().join("deploy/rules.toml"));
+    let pem = path("site.pem");
+    let hub_url = format!("http://{hub}");
+    let rules = checkout().join("deploy/rules.toml");
     std::fs::write(&pem, certificate())?;
     let _origin =
         nginx(1, &path("origin"), &format!("server {{ listen {origin}; return 200 {}; }}", "x".repeat(1024)))?;

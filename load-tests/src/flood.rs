@@ -17,11 +17,15 @@ const MAX_BYTES: u64 = 1_000_000_000;
 const PATIENCE: Duration = Duration::from_secs(300);
 
 pub(crate) fn run() -> Result<()> {
-    let (scratch, address) = (tempfile::tempdir()?, format!("127.0.0.1:{}", free_port()));
+    let scratch = tempfile::tempdir()?;
+    let address = format!("127.0.0.1:{}", free_port());
     let mut up = whorl(&["up", "--listen", &address, "--data"])?;
     up.arg(scratch.path().join("data"));
-    let (up, hub, started) = (Process::spawn("up", up), Hub::new(&format!("http://{address}"))?, Instant::now());
-    let (batches, busy) = (ONE_OFFS / BATCH, |number: u64| format!("t13d1516h2_8daaf6152771_{number:012x}"));
+    let up = Process::spawn("up", up);
+    let hub = Hub::new(&format!("http://{address}"))?;
+    let started = Instant::now();
+    let batches = ONE_OFFS / BATCH;
+    let busy = |number: u64| format!("t13d1516h2_8daaf6152771_{number:012x}");
     for batch in 0..batches {
         let mut lines = Vec::new();
         for number in 0..BUSY {
@@ -42,7 +46,8 @@ pub(crate) fn run() -> Result<()> {
     let total = ONE_OFFS + batches * (0..BUSY).map(|number| 1 + number % 3).sum::<u64>();
     let mut puller = Puller::new(hub.clone(), &scratch.path().join("edge"))?;
     let shed = wait_for("every request to be kept or shed", PATIENCE, || {
-        let (snapshot, status) = (puller.pull_once().ok()??, hub.status(PATIENCE).ok()?);
+        let snapshot = puller.pull_once().ok()??;
+        let status = hub.status(PATIENCE).ok()?;
         let kept: u64 = snapshot.rows().map(|(_, totals)| totals.reqs).sum();
         (kept + status["shed"]["requests"].as_u64()? == total).then(|| status["shed"]["keys"].clone())
     });
@@ -51,7 +56,8 @@ pub(crate) fn run() -> Result<()> {
         let found = snapshot.get(&busy(number).parse()?).map(|it| (it.reqs_1h, it.ips_1h, it.partial));
         ensure!(found == Some((batches * (1 + number % 3), Some(100), false)), "a busy fingerprint has {found:?}");
     }
-    let (usage, seconds) = (Usage::of_process(up.pid())?, started.elapsed().as_secs());
+    let usage = Usage::of_process(up.pid())?;
+    let seconds = started.elapsed().as_secs();
     println!(
         "{ONE_OFFS} one-offs in {seconds} s: {} keys kept, {shed} shed, the {BUSY} busy ones exact",
         snapshot.len()

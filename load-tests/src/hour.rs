@@ -28,9 +28,12 @@ const BATCHES_A_SECOND: u64 = 10;
 const KILL_AFTER: Duration = Duration::from_secs(150);
 
 pub(crate) fn run(seed: u64, rate: u64, fingerprints: u64) -> Result<()> {
-    let (scratch, kafka, clickhouse) = (tempfile::tempdir()?, Kafka::start(), ClickHouse::start());
+    let scratch = tempfile::tempdir()?;
+    let kafka = Kafka::start();
+    let clickhouse = ClickHouse::start();
     let [hub, intake] = [(); 2].map(|()| format!("127.0.0.1:{}", free_port()));
-    let (to_hub, to_clickhouse) = (Relay::to(&hub)?, Relay::to(&clickhouse.url())?);
+    let to_hub = Relay::to(&hub)?;
+    let to_clickhouse = Relay::to(&clickhouse.url())?;
     let [data, edge] = ["hub", "edge"].map(|name| scratch.path().join(name).display().to_string());
     let spawn = |args: &[&str]| anyhow::Ok(Process::spawn(args[0], whorl(args)?));
     let on_kafka = |args: &[&str]| spawn(&[args, &["--kafka", &kafka.address()]].concat());
@@ -39,7 +42,8 @@ pub(crate) fn run(seed: u64, rate: u64, fingerprints: u64) -> Result<()> {
     wait_for("the hub", PATIENCE, || metric(&hub, "whorl_keys"));
 
     // Half of the fingerprints are seen once, and an hour holds two thirds of those.
-    let (start, events) = (seconds_now() - 3660, rate * u64::from(SECONDS));
+    let start = seconds_now() - 3660;
+    let events = rate * u64::from(SECONDS);
     let mut stream = Workload { seed, events, fingerprints: fingerprints * 6 / 5, start, seconds: SECONDS }.stream();
     let filled = fill(&kafka, &mut stream, rate)?;
     let is_idle = || metric(&hub, "whorl_consumer_lag").filter(|lag| *lag < 50.0);
@@ -52,9 +56,11 @@ pub(crate) fn run(seed: u64, rate: u64, fingerprints: u64) -> Result<()> {
     ensure!(ranker.terminate().success(), "{}", ranker.log());
     ranker = on_kafka(&publish)?;
     let combiner = on_kafka(&["combine", "--hash-key", KEY, "--listen", "127.0.0.1:0"])?;
-    let (ingest, puller) =
-        (on_kafka(&["ingest", "--listen", &intake])?, spawn(&["pull", &to_hub.url, "--into", &edge])?);
-    let (reader, is_done, (probes, acknowledged)) = (Reader::watch(&edge)?, AtomicBool::new(false), mpsc::channel());
+    let ingest = on_kafka(&["ingest", "--listen", &intake])?;
+    let puller = spawn(&["pull", &to_hub.url, "--into", &edge])?;
+    let reader = Reader::watch(&edge)?;
+    let is_done = AtomicBool::new(false);
+    let (probes, acknowledged) = mpsc::channel();
     wait_for("the first snapshot", PATIENCE, || reader.age());
 
     let topics = PathBuf::from(format!("/proc/{}/cwd/data", kafka.process().pid()));
@@ -67,9 +73,12 @@ pub(crate) fn run(seed: u64, rate: u64, fingerprints: u64) -> Result<()> {
         let mut measure = || -> Result<()> {
             let parts = [&ingest, kafka.process(), &combiner, &ranker, clickhouse.process(), &puller];
             let cpu = || parts.iter().map(|it| Ok(Usage::of_process(it.pid())?.cpu)).collect::<Result<Vec<_>>>();
-            let (before, cpu_before, started) = (bytes()?, cpu()?, Instant::now());
+            let before = bytes()?;
+            let cpu_before = cpu()?;
+            let started = Instant::now();
             let millis = watch(&reader, &acknowledged, &Path::new(&data).join("checkpoint"))?;
-            let (seconds, keys) = (started.elapsed().as_secs_f64(), reader.with(Snapshot::len).unwrap_or(0));
+            let seconds = started.elapsed().as_secs_f64();
+            let keys = reader.with(Snapshot::len).unwrap_or(0);
             let [p50, p99, worst] = [0.5, 0.99, 1.0].map(|quantile| millis.value_at_quantile(quantile));
             let sent = millis.len() as f64 * (rate / BATCHES_A_SECOND) as f64 / seconds;
             println!("live for {seconds:.0} s at {sent:.0} events a second, with {keys} fingerprints");
@@ -86,7 +95,8 @@ pub(crate) fn run(seed: u64, rate: u64, fingerprints: u64) -> Result<()> {
             compare_with_whole(&hub, &reader)?;
 
             ranker.kill();
-            let (killed, last) = (Instant::now(), Timestamp::now().as_millis());
+            let killed = Instant::now();
+            let last = Timestamp::now().as_millis();
             ranker = on_kafka(&publish)?;
             wait_for("a new generation", PATIENCE, || metric(&hub, "whorl_keys").filter(|keys| *keys > 0.0));
             let published = killed.elapsed().as_secs_f64();
@@ -111,13 +121,15 @@ fn fill(kafka: &Kafka, stream: &mut Stream, rate: u64) -> Result<u64> {
     let mut config = ClientConfig::new();
     config.set("bootstrap.servers", kafka.address()).set("queue.buffering.max.kbytes", "200000");
     let producer: ThreadedProducer<DefaultProducerContext> = config.create()?;
-    let (mut combiner, mut events) = (Combiner::new(HashKey::new(KEY), 1, false), 0);
+    let mut combiner = Combiner::new(HashKey::new(KEY), 1, false);
+    let mut events = 0;
     loop {
         let mut time = Timestamp::default();
         // As many as a combiner gathers for one commit.
         for _ in 0..rate * 2 / 5 {
             let event = event_of(stream.draw().context("the hour took over half an hour to make")?);
-            (time, events) = (event.ts.unwrap_or_default(), events + 1);
+            time = event.ts.unwrap_or_default();
+            events = events + 1;
             combiner.add(&event, time);
         }
         for message in combiner.drain() {
@@ -138,9 +150,13 @@ fn send(
     probes: mpsc::Sender<(Ja4, Instant)>,
     is_done: &AtomicBool,
 ) -> Result<()> {
-    let (agent, url, started, mut lines) = (agent(), format!("http://{intake}/v1/events"), Instant::now(), Vec::new());
+    let agent = agent();
+    let url = format!("http://{intake}/v1/events");
+    let started = Instant::now();
+    let mut lines = Vec::new();
     for batch in (1..).take_while(|_| !is_done.load(Ordering::Relaxed)) {
-        let (probe, ts) = (format!("t00i000000_000000000000_{batch:012x}"), seconds_now());
+        let probe = format!("t00i000000_000000000000_{batch:012x}");
+        let ts = seconds_now();
         lines.clear();
         for _ in 0..rate / BATCHES_A_SECOND {
             Request { ts, ..stream.draw().context("the workload ran out")?.into() }.write_line(&mut lines);
@@ -156,7 +172,9 @@ fn send(
 /// The probes' delays in milliseconds, up to a checkpoint and beyond.
 fn watch(reader: &Reader, probes: &mpsc::Receiver<(Ja4, Instant)>, checkpoint: &Path) -> Result<Histogram<u64>> {
     let written = || fs::metadata(checkpoint)?.modified();
-    let (mut millis, mut waiting, first) = (Histogram::new(3)?, Vec::new(), written()?);
+    let mut millis = Histogram::new(3)?;
+    let mut waiting = Vec::new();
+    let first = written()?;
     while written()? == first || written()?.elapsed()? < KILL_AFTER {
         waiting.extend(probes.try_iter());
         for (_, acknowledged) in waiting.extract_if(.., |(probe, _)| reader.get(probe).is_some()) {

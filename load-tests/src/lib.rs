@@ -25,10 +25,15 @@ pub fn whorl(args: &[&str]) -> Result<Command> {
 /// What intake would make of the request.
 pub fn event_of(drawn: Drawn<'_>) -> Event<'_> {
     let mut event = Event::new(drawn.ja4.parse().expect("the workload's fingerprints are valid"));
-    (event.ts, event.ip) = (Some(Timestamp::from_unix(drawn.ts as u64)), Some(drawn.ip));
-    (event.ua, event.path, event.method) = (Some(drawn.ua.into()), Some(drawn.path.into()), Some(drawn.method.into()));
-    (event.protocol, event.status) = (Some(Protocol::from_name(drawn.protocol)), Some(drawn.status));
-    (event.cacheable, event.heuristic) = (Some(drawn.cacheable), Some(drawn.heuristic));
+    event.ts = Some(Timestamp::from_unix(drawn.ts as u64));
+    event.ip = Some(drawn.ip);
+    event.ua = Some(drawn.ua.into());
+    event.path = Some(drawn.path.into());
+    event.method = Some(drawn.method.into());
+    event.protocol = Some(Protocol::from_name(drawn.protocol));
+    event.status = Some(drawn.status);
+    event.cacheable = Some(drawn.cacheable);
+    event.heuristic = Some(drawn.heuristic);
     event
 }
 

@@ -75,7 +75,8 @@ enum Benchmark {
 fn main() -> Result<()> {
     let Cli { benchmark, events, fingerprints, seed } = Cli::parse();
     // Thirty minutes, so that none of it leaves a hub's window during the run.
-    let (seconds, start) = (1800, (Timestamp::now().as_millis() / 60_000 * 60) as i64 - 1800);
+    let seconds = 1800;
+    let start = (Timestamp::now().as_millis() / 60_000 * 60) as i64 - 1800;
     let workload = |usually| Workload { seed, events, fingerprints: fingerprints.unwrap_or(usually), start, seconds };
     match benchmark {
         Benchmark::Clickhouse { only } => compare::run(&Bench::new(workload(300_000))?, &only),
@@ -116,7 +117,8 @@ impl Bench {
 }
 
 fn write_lines(workload: &Workload, out: impl Write) -> Result<()> {
-    let (mut out, mut line) = (BufWriter::with_capacity(1 << 20, out), Vec::new());
+    let mut out = BufWriter::with_capacity(1 << 20, out);
+    let mut line = Vec::new();
     for request in workload.requests() {
         line.clear();
         request.write_line(&mut line);

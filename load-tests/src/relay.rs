@@ -13,7 +13,8 @@ pub(crate) struct Relay {
 
 impl Relay {
     pub(crate) fn to(server: &str) -> io::Result<Self> {
-        let (listener, server) = (TcpListener::bind("127.0.0.1:0")?, server.trim_start_matches("http://").to_owned());
+        let listener = TcpListener::bind("127.0.0.1:0")?;
+        let server = server.trim_start_matches("http://").to_owned();
         let relay = Self { url: format!("http://{}", listener.local_addr()?), bytes: Arc::default() };
         let bytes = Arc::clone(&relay.bytes);
         let connect = move |client: TcpStream| -> io::Result<()> {

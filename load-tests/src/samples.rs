@@ -23,11 +23,14 @@ const RULES: &str = "[[rule]]\nname = 'sample'\nwhen = 'http.request.uri.path in
 
 pub(crate) fn run(out: &Path) -> Result<()> {
     fs::create_dir(out).context("a sample that is there is never replaced")?;
-    let (scratch, kafka, clickhouse) = (tempfile::tempdir()?, Kafka::start(), ClickHouse::start());
+    let scratch = tempfile::tempdir()?;
+    let kafka = Kafka::start();
+    let clickhouse = ClickHouse::start();
     let at = |name: &str| out.join(name).display().to_string();
     let temporary = |name: &str| scratch.path().join(name).display().to_string();
     // One fingerprint has sums, and some only their requests.
-    let (first, second) = (events(0..140, |_| 0), events(140..165, |number| number.saturating_sub(159) + 1));
+    let first = events(0..140, |_| 0);
+    let second = events(140..165, |number| number.saturating_sub(159) + 1);
     fs::write(at("first.jsonl"), &first).and_then(|()| fs::write(at("rules.toml"), RULES))?;
     fs::write(temporary("list"), "192.0.2.0/28")?;
     let list = format!("GPTBot={}", temporary("list"));
@@ -70,10 +73,12 @@ pub(crate) fn run(out: &Path) -> Result<()> {
         let printed = Command::new("kcat")
             .args(["-Ceq", "-b", &kafka.address(), "-t", &topic, "-o", from, "-f", "%R%s"])
             .output()?;
-        let (mut rest, mut number) = (&printed.stdout[..], 0);
+        let mut rest = &printed.stdout[..];
+        let mut number = 0;
         while let Some((length, after)) = rest.split_first_chunk() {
             let message;
-            ((message, rest), number) = (after.split_at(u32::from_be_bytes(*length) as usize), number + 1);
+            (message, rest) = after.split_at(u32::from_be_bytes(*length) as usize);
+            number = number + 1;
             fs::write(at(&format!("kafka/{topic}.{number}")), message)?;
         }
         ensure!(number > 0, "{topic} is empty");
@@ -84,7 +89,8 @@ pub(crate) fn run(out: &Path) -> Result<()> {
 /// A folder in which `snapshot` is a file of changes to an earlier one: a key has gone, one has come and some differ.
 fn changes(folder: &Path, snapshot: &Snapshot) -> Result<()> {
     let stamp = Stamp { generation: snapshot.generation(), window_end: snapshot.window_end(), simulated: false };
-    let (rows, gone): (Vec<_>, Ja4) = (snapshot.rows().collect(), "t13d1516h2_8daaf6152771_ffffffffffff".parse()?);
+    let rows: Vec<_> = snapshot.rows().collect();
+    let gone: Ja4 = "t13d1516h2_8daaf6152771_ffffffffffff".parse()?;
     let earlier = [(gone, rows[0].1), (rows[0].0, rows[1].1), (rows[1].0, rows[0].1), rows[2]];
     let earlier = Snapshot::build(Stamp { generation: stamp.generation - 1, ..stamp }, &earlier)?;
     let mut changed = Rows::default();
@@ -96,7 +102,8 @@ fn changes(folder: &Path, snapshot: &Snapshot) -> Result<()> {
 
 fn events(numbers: std::ops::Range<u64>, fingerprint: fn(u64) -> u64) -> String {
     let event = |number: u64| {
-        let (ja4, ip) = (format!("t13d1516h2_8daaf6152771_{:012x}", fingerprint(number)), format!("192.0.2.{number}"));
+        let ja4 = format!("t13d1516h2_8daaf6152771_{:012x}", fingerprint(number));
+        let ip = format!("192.0.2.{number}");
         let mut event = json!({"ts": END, "ja4": ja4, "ip": ip, "status": 200 + number % 2 * 204});
         if number >= 160 {
             let more = json!({"ua": "Mozilla/5.0 (X11; Linux x86_64; rv:140.0) Gecko/20100101 Firefox/140.0", "path": "/é",
@@ -110,7 +117,8 @@ fn events(numbers: std::ops::Range<u64>, fingerprint: fn(u64) -> u64) -> String 
 }
 
 fn start(args: &[&str]) -> Result<(Process, Hub)> {
-    let (address, mut command) = (format!("127.0.0.1:{}", free_port()), whorl(args)?);
+    let address = format!("127.0.0.1:{}", free_port());
+    let mut command = whorl(args)?;
     command.args(PINNED).args(["--listen", &address]).env("WHORL_ADMIN_TOKEN", TOKEN);
     let trust = Trust { admin_token: Some(TOKEN.into()), ..Trust::default() };
     Ok((Process::spawn(args[0], command), Hub::new(&format!("http://{address}"))?.trusting(trust)))

@@ -27,13 +27,16 @@ pub(crate) fn run(base: Workload, millions: &[f64]) -> Result<()> {
 }
 
 fn measure(workload: Workload) -> Result<()> {
-    let (scratch, address) = (tempfile::tempdir()?, format!("127.0.0.1:{}", free_port()));
+    let scratch = tempfile::tempdir()?;
+    let address = format!("127.0.0.1:{}", free_port());
     let data = scratch.path().join("data").display().to_string();
     let start = || {
         whorl(&["up", "--max-keys", "20000000", "--listen", &address, "--data", &data])
             .map(|it| Process::spawn("up", it))
     };
-    let (mut up, agent, url) = (start()?, agent(), format!("http://{address}/v1/events"));
+    let mut up = start()?;
+    let agent = agent();
+    let url = format!("http://{address}/v1/events");
     let send = |requests: &mut dyn Iterator<Item = Request>| {
         let mut lines = Vec::new();
         requests.for_each(|request| request.write_line(&mut lines));
@@ -48,7 +51,8 @@ fn measure(workload: Workload) -> Result<()> {
     let filled = Usage::of_process(up.pid())?.cpu;
 
     let ticks = || metric(&address, "whorl_tick_seconds_sum").zip(metric(&address, "whorl_tick_seconds_count"));
-    let (mut again, started) = (workload.requests().skip(BATCH), Instant::now());
+    let mut again = workload.requests().skip(BATCH);
+    let started = Instant::now();
     let before = wait_for("the metrics", PATIENCE, ticks);
     for second in 1..=LIGHT_SECONDS {
         send(&mut again.by_ref().take(LIGHT_RATE))?;
@@ -56,8 +60,8 @@ fn measure(workload: Workload) -> Result<()> {
     }
     let after = wait_for("the metrics", PATIENCE, ticks);
 
-    let (folder, events) =
-        (scratch.path().join("edge"), workload.events + LIGHT_RATE as u64 * u64::from(LIGHT_SECONDS));
+    let folder = scratch.path().join("edge");
+    let events = workload.events + LIGHT_RATE as u64 * u64::from(LIGHT_SECONDS);
     let mut puller = Puller::new(Hub::new(&format!("http://{address}"))?, &folder)?;
     let requests = |snapshot: &Snapshot| snapshot.rows().map(|(_, totals)| totals.reqs).sum::<u64>();
     let (keys, bytes) = wait_for("every event", PATIENCE, || {
@@ -68,7 +72,8 @@ fn measure(workload: Workload) -> Result<()> {
     let peak_bytes = Usage::of_process(up.pid())?.peak_bytes;
 
     up.kill();
-    let (killed, _up) = (Instant::now(), start()?);
+    let killed = Instant::now();
+    let _up = start()?;
     wait_for("a new generation", PATIENCE, has_all);
     println!(
         "| {} million | {:.2} µs | {:.2} GB | {} bytes | {:.0} ms | {:.0} s |",

@@ -48,7 +48,8 @@ impl Usage {
     }
 
     pub fn print(self, name: &str, events: u64) {
-        let (rate, megabytes) = (events as f64 / self.cpu.as_secs_f64() / 1e6, self.peak_bytes / 1_000_000);
+        let rate = events as f64 / self.cpu.as_secs_f64() / 1e6;
+        let megabytes = self.peak_bytes / 1_000_000;
         println!("{name}: {rate:.2} M events per CPU-second, peak memory {megabytes} MB");
     }
 }

@@ -21,17 +21,20 @@ const HEADERS: [(&str, &str); 6] = [
 ];
 
 fn main() -> Result<()> {
-    let (scratch, now) = (tempfile::tempdir()?, (Timestamp::now().as_millis() / 1000) as i64);
-    let (demo, mut lines) = (Demo::new(1, now), Vec::new());
+    let scratch = tempfile::tempdir()?;
+    let now = (Timestamp::now().as_millis() / 1000) as i64;
+    let demo = Demo::new(1, now);
+    let mut lines = Vec::new();
     let traffic: Vec<_> = (now - 3500..now).flat_map(|second| demo.second(second)).collect();
     traffic.iter().for_each(|request| request.write_line(&mut lines));
-    let (log, snapshot) = (scratch.path().join("log"), scratch.path().join("snapshot"));
+    let log = scratch.path().join("log");
+    let snapshot = scratch.path().join("snapshot");
     std::fs::write(&log, lines)?;
     Usage::of_command(whorl(&["analyze", "--snapshot"])?.arg(&snapshot).arg(log).stdout(Stdio::null()))?;
 
     let mut options = Options::default();
-    (options.snapshot, options.rules) =
-        (Some(snapshot), Some(concat!(env!("CARGO_MANIFEST_DIR"), "/../deploy/rules.toml").into()));
+    options.snapshot = Some(snapshot);
+    options.rules = Some(concat!(env!("CARGO_MANIFEST_DIR"), "/../deploy/rules.toml").into());
     let mut scorer = Scorer::open(options)?;
     let requests: Vec<_> = traffic.iter().map(request).collect();
     let mut nanos = [Histogram::<u64>::new_with_max(1 << 40, 3)?, Histogram::new_with_max(1 << 40, 3)?];
@@ -59,8 +62,12 @@ fn main() -> Result<()> {
 
 fn request(of: &whorl_traffic::Request) -> Request<'_> {
     let mut request = Request::default();
-    (request.ja4, request.ip) = (of.ja4.parse().ok(), of.ip.as_ref().and_then(|ip| ip.parse().ok()));
-    (request.ua, request.method, request.headers) = (of.ua.as_deref(), of.method.as_deref(), Some(&HEADERS[..]));
-    (request.host, request.path) = (of.host.as_deref(), of.path.as_deref());
+    request.ja4 = of.ja4.parse().ok();
+    request.ip = of.ip.as_ref().and_then(|ip| ip.parse().ok());
+    request.ua = of.ua.as_deref();
+    request.method = of.method.as_deref();
+    request.headers = Some(&HEADERS[..]);
+    request.host = of.host.as_deref();
+    request.path = of.path.as_deref();
     request
 }

@@ -36,10 +36,12 @@ const BUDGETS: [(&str, u64, f64, u64); 9] = [
 /// Does each of [`BUDGETS`] in turn through `measure`.
 fn hot_paths(mut measure: impl FnMut(&mut dyn FnMut())) {
     let workload = Workload { seed: 1, events: EVENTS, fingerprints: EVENTS / 10, start: 1_767_225_600, seconds: 1 };
-    let (key, now) = (HashKey::new("test"), Timestamp::from_unix(workload.start as u64));
+    let key = HashKey::new("test");
+    let now = Timestamp::from_unix(workload.start as u64);
     let mut lines = Vec::new();
     workload.requests().for_each(|request| request.write_line(&mut lines));
-    let (block, mut report) = (Block::whole(lines), Report::default());
+    let block = Block::whole(lines);
+    let mut report = Report::default();
     measure(&mut || block.decode(&mut report, |event| Ok(_ = black_box(event))));
     assert_eq!(report.accepted, EVENTS);
 
@@ -47,11 +49,14 @@ fn hot_paths(mut measure: impl FnMut(&mut dyn FnMut())) {
     let events: Vec<_> = std::iter::from_fn(|| Some(event_of(stream.draw()?).into_owned())).collect();
     let mut writer = ChunkWriter::default();
     measure(&mut || events.iter().for_each(|event| writer.push(event)));
-    let (bytes, mut chunk) = (writer.finish(None, now, &SkipCounts::default()), None);
+    let bytes = writer.finish(None, now, &SkipCounts::default());
+    let mut chunk = None;
     measure(&mut || chunk = Chunk::decode(&bytes).ok());
 
     // The first time round fills the sample and the cache of agents.
-    let (chunk, mut combiner, mut messages) = (chunk.unwrap(), Combiner::new(key.clone(), 1, false), Vec::new());
+    let chunk = chunk.unwrap();
+    let mut combiner = Combiner::new(key.clone(), 1, false);
+    let mut messages = Vec::new();
     combiner.add_chunk(&chunk, Clock::Wall);
     combiner.drain();
     measure(&mut || {
@@ -61,7 +66,8 @@ fn hot_paths(mut measure: impl FnMut(&mut dyn FnMut())) {
     let mut window = Window::new(Span::at(now), false);
     measure(&mut || messages.iter().for_each(|message| _ = window.merge(message, key.id()).unwrap()));
 
-    let (first, mut second) = (Step::of(&mut window, 1, now).after(None, None).unwrap(), None);
+    let first = Step::of(&mut window, 1, now).after(None, None).unwrap();
+    let mut second = None;
     events[..FEW as usize].iter().for_each(|event| combiner.add(event, now));
     combiner.drain().iter().for_each(|message| _ = window.merge(message, key.id()).unwrap());
     measure(&mut || second = Step::of(&mut window, 2, now).after(Some(&first), None).ok());
@@ -75,8 +81,10 @@ fn hot_paths(mut measure: impl FnMut(&mut dyn FnMut())) {
     measure(&mut || {
         for event in &events[..FEW as usize] {
             let mut request = Request::default();
-            (request.ja4, request.ip) = (Some(event.ja4), event.ip);
-            (request.ua, request.path) = (event.ua.as_deref(), event.path.as_deref());
+            request.ja4 = Some(event.ja4);
+            request.ip = event.ip;
+            request.ua = event.ua.as_deref();
+            request.path = event.path.as_deref();
             black_box(scorer.score(&request));
         }
     });

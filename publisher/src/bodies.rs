@@ -66,7 +66,8 @@ impl Bodies {
     pub(crate) async fn changes(&self, changes: &[Part], encoding: Encoding) -> Result<Bytes, Refusal> {
         let mut bodies = Vec::new();
         for part in changes {
-            let (cache, file) = (&self.changes[encoding as usize], part.bytes().clone());
+            let cache = &self.changes[encoding as usize];
+            let file = part.bytes().clone();
             bodies.push(cache.get(part.generation(), KEPT_CHANGES, move || encoding.encode(file)).await?);
         }
         Ok(if let [only] = &bodies[..] { only.clone() } else { bodies.concat().into() })

@@ -59,7 +59,8 @@ pub async fn keep_files(mut generations: Generations, folder: Folder) {
     let mut saved = None;
     while generations.changed().await.is_ok() {
         let Some(generation) = generations.borrow_and_update().clone() else { continue };
-        let (target, since) = (folder.clone(), saved.take());
+        let target = folder.clone();
+        let since = saved.take();
         let save = move || {
             match since.and_then(|since| generation.changes_since(since)) {
                 Some(changes) => changes.iter().try_for_each(|part| target.save_changes(part))?,

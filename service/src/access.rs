@@ -77,7 +77,8 @@ impl Access {
 
     /// A stranger can point a domain at 127.0.0.1, and a browser then takes this service for that page's own origin.
     fn is_own_name(&self, host: &str) -> bool {
-        let (Some(hosts), Ok(authority)) = (&self.hosts, host.parse::<Authority>()) else { return true };
+        let Some(hosts) = &self.hosts else { return true };
+        let Ok(authority) = host.parse::<Authority>() else { return true };
         let name = authority.host().trim_matches(['[', ']', '.']).to_ascii_lowercase();
         name.parse::<IpAddr>().is_ok()
             || !name.contains('.')

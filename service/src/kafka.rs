@@ -63,7 +63,8 @@ impl Settings {
 
     /// Creates the topics that are missing, with the broker's default replication, and leaves the others alone.
     pub async fn ensure_topics(&self, topics: &[&'static str]) -> Result<(), Error> {
-        let (settings, topics) = (self.clone(), topics.to_vec());
+        let settings = self.clone();
+        let topics = topics.to_vec();
         let missing = tokio::task::spawn_blocking(move || settings.missing(topics)).await;
         let missing = missing.map_err(|error| self.unavailable(error.to_string()))??;
         if missing.is_empty() {

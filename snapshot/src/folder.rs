@@ -136,7 +136,8 @@ impl Folder {
         fs::create_dir_all(&self.0)?;
         let mut files = io::BufReader::with_capacity(1 << 20, files);
         loop {
-            let (mut file, mut head) = (unfinished_in(&self.0)?, Vec::new());
+            let mut file = unfinished_in(&self.0)?;
+            let mut head = Vec::new();
             files.by_ref().take(container::HEADER_BYTES as u64).read_to_end(&mut head)?;
             let rest = container::length(&head).unwrap_or(0).saturating_sub(head.len() as u64);
             file.write_all(&head)?;

@@ -63,10 +63,12 @@ impl Index {
     /// Empties a slot that is in use, and moves up the keys that had to pass it.
     pub fn remove(&mut self, mut hole: usize) {
         let distance = |from: usize, to: usize, slots: usize| if to < from { to + slots - from } else { to - from };
-        let (mut slot, slots) = (self.after(hole), self.slots.len());
+        let mut slot = self.after(hole);
+        let slots = self.slots.len();
         while let held @ 1.. = self.slots[slot] {
             if distance(self.home((held >> 32) as u32), slot, slots) >= distance(hole, slot, slots) {
-                (self.slots[hole], hole) = (held, slot);
+                self.slots[hole] = held;
+                hole = slot;
             }
             slot = self.after(slot);
         }
@@ -128,7 +130,9 @@ mod tests {
     fn it_holds_what_a_set_would_even_where_hashes_crowd_around_its_end() {
         let hash = |key: u32| (key / 2).wrapping_mul(0x9e37_79b9) | if key.is_multiple_of(3) { 0xff << 24 } else { 0 };
         let find = |index: &Index, key| index.find(hash(key), |number| (number == key).then_some(()));
-        let (mut index, mut plain, mut random) = (Index::default(), BTreeSet::new(), fastrand::Rng::with_seed(1));
+        let mut index = Index::default();
+        let mut plain = BTreeSet::new();
+        let mut random = fastrand::Rng::with_seed(1);
         for round in 0..5000 {
             let key = random.u32(..300);
             match find(&index, key) {

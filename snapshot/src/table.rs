@@ -115,7 +115,8 @@ impl<const KEY: usize, const ROW: usize> Table<KEY, ROW> {
 
     #[inline(always)]
     fn hash(&self, key: &[u8]) -> u32 {
-        let (mut hasher, (words, rest)) = (self.hasher.build_hasher(), key.as_chunks());
+        let mut hasher = self.hasher.build_hasher();
+        let (words, rest) = key.as_chunks();
         words.iter().for_each(|word| hasher.write_u64(u64::from_le_bytes(*word)));
         rest.first_chunk().into_iter().for_each(|rest| hasher.write_u32(u32::from_le_bytes(*rest)));
         (hasher.finish() >> 32) as u32

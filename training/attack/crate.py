@@ -25,10 +25,14 @@ class Crate:
 
     def features(self, values: Iterable[bytes]) -> list[Windows]:
         output = self.run(["features"], values)
-        numbers, counts = np.frombuffer(output, "<u2"), memoryview(output).cast("H")
-        made, at = [], 0
+        numbers = np.frombuffer(output, "<u2")
+        counts = memoryview(output).cast("H")
+        made = []
+        at = 0
         while at < len(counts):
-            windows, count, at = [], counts[at], at + 1
+            windows = []
+            count = counts[at]
+            at = at + 1
             for _ in range(count):
                 windows.append(numbers[at + 1 : at + 1 + counts[at]])
                 at += 1 + counts[at]

@@ -36,7 +36,8 @@ def fit(values: list[Windows], labels: Floats, seed: int) -> list[Layer]:
         for inputs, outputs in zip(WIDTHS, WIDTHS[1:], strict=False)
     ]
     parameters = [it for layer in layers for it in (layer.weights, layer.biases)]
-    means, squares = [np.zeros_like(it) for it in parameters], [np.zeros_like(it) for it in parameters]
+    means = [np.zeros_like(it) for it in parameters]
+    squares = [np.zeros_like(it) for it in parameters]
     per_epoch = max(1, len(values) // BATCH_VALUES)
     batches = [batch for _ in range(EPOCHS) for batch in np.array_split(random.permutation(len(values)), per_epoch)]
     for step, batch in enumerate(batches, 1):
@@ -59,7 +60,9 @@ def gradients(layers: list[Layer], values: list[Windows], labels: Floats, random
     value_of = np.repeat(np.arange(len(values)), counts)
     shows_text = (random.random(len(values)) >= TEXT_DROPOUT)[value_of][window_of]
     kept = (random.random(len(grams)) >= GRAM_DROPOUT) & (shows_text | (grams >= INPUTS // 2))
-    grams, window_of, scale = grams[kept], window_of[kept], 1 / (1 - GRAM_DROPOUT)
+    grams = grams[kept]
+    window_of = window_of[kept]
+    scale = 1 / (1 - GRAM_DROPOUT)
 
     columns = np.ascontiguousarray(layers[0].weights.T)
     sums = np.stack([np.bincount(window_of, column[grams], len(windows)) for column in columns], axis=1)

@@ -22,7 +22,8 @@ COMBINED = re.compile(rf'[^"]*{QUOTED}" \S+ \S+ {QUOTED}" {QUOTED}')
 
 def families(crate: Crate, model: Path, rows: list[Row]) -> None:
     chances = crate.rate(model, (it.sent for it in rows)).max(axis=1)
-    kinds, names = np.array([it.kind for it in rows]), np.array([it.family for it in rows])
+    kinds = np.array([it.kind for it in rows])
+    names = np.array([it.family for it in rows])
     threshold = np.quantile(chances[kinds == BENIGN], 1 - FALSE_POSITIVE_RATE, method="higher")
     columns: dict[str, NDArray[np.bool_]] = {
         f"at {FALSE_POSITIVE_RATE:.1%}": chances > threshold,

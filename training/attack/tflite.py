@@ -14,11 +14,15 @@ class Writer:
 
     def __init__(self, inputs: int) -> None:
         self.graph = schema.SubGraphT()
-        self.graph.tensors, self.graph.operators = [], []
+        self.graph.tensors = []
+        self.graph.operators = []
         self.model = schema.ModelT()
-        self.model.version, self.model.description = 3, "Whorl attack score: sqli, xss, rce"
+        self.model.version = 3
+        self.model.description = "Whorl attack score: sqli, xss, rce"
         # By convention, the first buffer is empty and serves every tensor that is not a constant.
-        self.model.subgraphs, self.model.operatorCodes, self.model.buffers = [self.graph], [], [schema.BufferT()]
+        self.model.subgraphs = [self.graph]
+        self.model.operatorCodes = []
+        self.model.buffers = [schema.BufferT()]
         self.width = inputs
         self.graph.inputs = self.graph.outputs = [self.tensor([1, inputs])]
 
@@ -32,7 +36,8 @@ class Writer:
             operator.builtinOptions.fusedActivationFunction = schema.ActivationFunctionType.RELU
 
     def operator(self, name: str, constants: list[int] | None = None) -> Any:
-        code, operator = schema.OperatorCodeT(), schema.OperatorT()
+        code = schema.OperatorCodeT()
+        operator = schema.OperatorT()
         code.builtinCode = getattr(schema.BuiltinOperator, name)
         code.deprecatedBuiltinCode = min(code.builtinCode, schema.BuiltinOperator.PLACEHOLDER_FOR_GREATER_OP_CODES)
         operator.opcodeIndex = len(self.model.operatorCodes)
@@ -44,9 +49,12 @@ class Writer:
 
     def tensor(self, shape: list[int], constant: Floats | None = None) -> int:
         tensor = schema.TensorT()
-        tensor.shape, tensor.type, tensor.name = shape, schema.TensorType.FLOAT32, f"t{len(self.graph.tensors)}"
+        tensor.shape = shape
+        tensor.type = schema.TensorType.FLOAT32
+        tensor.name = f"t{len(self.graph.tensors)}"
         if constant is not None:
-            tensor.buffer, buffer = len(self.model.buffers), schema.BufferT()
+            tensor.buffer = len(self.model.buffers)
+            buffer = schema.BufferT()
             buffer.data = constant.astype("<f4").ravel().view("u1")
             self.model.buffers.append(buffer)
         self.graph.tensors.append(tensor)

@@ -78,7 +78,9 @@ impl Digester {
             event.method.as_ref().map(|method| method.trim_ascii().eq_ignore_ascii_case("POST")),
             event.status.map(|status| status >= 400),
         ]);
-        let (ja4, address, weight) = (event.ja4, event.ip.map(Source::address), event.weight.get());
+        let ja4 = event.ja4;
+        let address = event.ip.map(Source::address);
+        let weight = event.weight.get();
         let fingerprint = self.key.hash(&ja4.to_key());
         self.waiting.push(Digest { minute, ja4, address, fingerprint, ip, ua, path, family: None, facts, weight });
         self.texts.push_str(event.ua.as_deref().unwrap_or_default());
@@ -103,7 +105,8 @@ impl Digester {
         for (digest, end) in self.waiting.iter_mut().zip(&self.ends) {
             let text = std::mem::replace(&mut start, *end)..*end;
             let Some(ua) = digest.ua else { continue };
-            let (Place(entries), hash) = (&mut self.agents[place(ua)], ua.bits() & !0xff);
+            let Place(entries) = &mut self.agents[place(ua)];
+            let hash = ua.bits() & !0xff;
             let mut family = entries.iter().fold(u64::MAX, |least, entry| least.min(entry ^ hash));
             if family > 0xff {
                 family = whorl_agents::classify(&self.texts[text]).family().map_or(0, |family| family as u64 + 1);

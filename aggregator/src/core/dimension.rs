@@ -93,7 +93,8 @@ impl Dimension for ByPairing {
 
     #[inline(always)]
     fn observe(it: &Digest, key: &HashKey) -> Option<(Pairing, Sighting)> {
-        let (pairing, network) = ((it.ja4, it.family?), key.hash(&it.address?.network().0.to_le_bytes()));
+        let pairing = (it.ja4, it.family?);
+        let network = key.hash(&it.address?.network().0.to_le_bytes());
         Some((pairing, Sighting::new(it.minute, [Some(network), None, None], Facts::default(), 1)))
     }
 

@@ -44,7 +44,10 @@ impl Distinct {
 
     /// Forgets the minutes before `oldest`, and returns the oldest that is left.
     pub(super) fn expire(&mut self, oldest: Minute) -> Option<Minute> {
-        self.marks.expire(oldest, |_| (self.sketch, self.count) = (None, None))
+        self.marks.expire(oldest, |_| {
+            self.sketch = None;
+            self.count = None;
+        })
     }
 
     /// With `will_change`, it prepares for the next time.
@@ -81,7 +84,8 @@ impl Distinct {
 /// Goes from the newest mark to the oldest. Each is moved to where the next one kept belongs, needed or not, since a
 /// branch could not be predicted.
 fn keep_needed(Scratch { words, seen, sketch, .. }: &mut Scratch) {
-    let (mut unread, mut first_kept) = (words.len(), words.len());
+    let mut unread = words.len();
+    let mut first_kept = words.len();
     seen.clear();
     while unread > 0 && words.len() - first_kept <= EXACT_UP_TO {
         unread -= 1;
@@ -116,7 +120,8 @@ mod tests {
             let scratch = &mut Scratch::new(lg_k);
             let values: Vec<_> = (0..values).map(|_| value_of(random.u64(..))).collect();
             let mark = |at: u64| (at * 50 / marks + random.u64(..10)) << 38 | values[random.usize(..values.len())];
-            let (marks, mut distinct): (Vec<_>, _) = ((0..marks).map(mark).collect(), Distinct::default());
+            let marks: Vec<_> = (0..marks).map(mark).collect();
+            let mut distinct = Distinct::default();
             for (round, batch) in marks.chunks(40).enumerate() {
                 scratch.words = batch.into();
                 distinct.add(scratch);
@@ -125,8 +130,8 @@ mod tests {
             assert!(distinct.marks().len() < (2 * values.len() + 8).min(20_000));
             for oldest in (0..=60).map(Minute) {
                 let inside = marks.iter().filter(|mark| minute_of(**mark) >= oldest);
-                let (set, mut sketch): (HashSet<_>, _) =
-                    (inside.map(|mark| value_of(*mark)).collect(), Sketch::new(lg_k));
+                let set: HashSet<_> = inside.map(|mark| value_of(*mark)).collect();
+                let mut sketch = Sketch::new(lg_k);
                 set.iter().for_each(|value| _ = sketch.raise(*value));
                 let plainly =
                     if set.len() <= 128 { set.len() as u32 } else { (sketch.estimate().round() as u32).max(129) };

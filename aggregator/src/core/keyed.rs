@@ -58,7 +58,8 @@ impl<K: Copy + Eq + Hash, V> Keyed<K, V> {
             let found = this.index.find(hash, |other| (other as usize == number).then_some(()));
             (found.expect("every entry is in the index").0, hash)
         };
-        let (last, (slot, _)) = (self.entries.len() - 1, slot_of(self, number));
+        let last = self.entries.len() - 1;
+        let (slot, _) = slot_of(self, number);
         self.index.remove(slot);
         if number != last {
             let (slot, hash) = slot_of(self, last);
@@ -69,7 +70,8 @@ impl<K: Copy + Eq + Hash, V> Keyed<K, V> {
 
     /// Keeps their order.
     pub(super) fn retain(&mut self, mut keep: impl FnMut(&K, &V) -> bool) {
-        let (mut numbers, mut kept) = (Vec::with_capacity(self.entries.len()), 0);
+        let mut numbers = Vec::with_capacity(self.entries.len());
+        let mut kept = 0;
         self.entries.retain(|(key, value)| {
             let stays = keep(key, value);
             numbers.push(if stays { kept } else { u32::MAX });

@@ -112,7 +112,8 @@ impl SmallSet {
     /// Takes a word that ends in a hash, and says whether that is new.
     #[inline(always)]
     pub(super) fn insert(&mut self, word: u64) -> bool {
-        let (entry, mut slot) = (self.round | value_of(word), (word >> 12) as usize);
+        let entry = self.round | value_of(word);
+        let mut slot = (word >> 12) as usize;
         loop {
             let held = &mut self.slots[slot % 2048];
             // One branch, which is nearly always taken, for both a repeat and an empty slot.

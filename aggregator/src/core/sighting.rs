@@ -135,9 +135,11 @@ mod tests {
 
     #[test]
     fn weights_of_every_size_come_back_whole() {
-        let (minute, facts) = (Minute(29_000_000), Facts::new([Some(true), None, Some(false), None, None, Some(true)]));
+        let minute = Minute(29_000_000);
+        let facts = Facts::new([Some(true), None, Some(false), None, None, Some(true)]);
         for weight in [1, (1 << 25) - 1, 1 << 25, (1 << 26) + 1, u32::MAX.into(), (5 << 50) + 7] {
-            let (count, mut words) = (Count { minute, facts, weight }, Vec::new());
+            let count = Count { minute, facts, weight };
+            let mut words = Vec::new();
             count.write(&mut words);
             assert!(words.iter().all(|word| Count { weight, ..Count::of_word(*word) } == count));
             assert_eq!(words.iter().map(|word| Count::of_word(*word).weight).sum::<u64>(), weight);

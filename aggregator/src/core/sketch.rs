@@ -29,7 +29,8 @@ impl Sketch {
 
     pub(super) fn clear(&mut self) {
         self.image[HEADER_BYTES..].fill(0);
-        (self.sum, self.zeros) = ((self.registers() as u64) << MAX_RANK, self.registers() as u32);
+        self.sum = (self.registers() as u64) << MAX_RANK;
+        self.zeros = self.registers() as u32;
     }
 
     #[inline(always)]
@@ -81,7 +82,8 @@ mod tests {
     #[test]
     fn equal_registers_give_the_librarys_own_estimate() {
         for (lg_k, values) in [(12, 500), (12, 3000), (12, 20_000), (12, 300_000), (7, 130), (7, 20_000)] {
-            let (mut theirs, mut ours) = (HllSketch::new(lg_k, HllType::Hll8).unwrap(), Sketch::new(lg_k));
+            let mut theirs = HllSketch::new(lg_k, HllType::Hll8).unwrap();
+            let mut ours = Sketch::new(lg_k);
             (0..values).for_each(|value: u64| theirs.update(value));
             let registers = theirs.serialize().into_iter().skip(HEADER_BYTES).enumerate();
             registers.filter(|(_, rank)| *rank > 0).for_each(|(register, rank)| _ = ours.set(register, rank));

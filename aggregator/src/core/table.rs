@@ -52,7 +52,8 @@ impl Shed {
 
 impl<D: Dimension> Default for Table<D> {
     fn default() -> Self {
-        let (entries, scratch) = (Keyed::default(), Scratch::new(D::LG_K));
+        let entries = Keyed::default();
+        let scratch = Scratch::new(D::LG_K);
         Self { entries, changed: Vec::new(), gone: Vec::new(), shed_through: NO_GAP, scratch }
     }
 }
@@ -87,7 +88,8 @@ impl<D: Dimension> Table<D> {
     #[inline]
     pub(super) fn merge_one(&mut self, key: D::Key, slice: Slice<'_>) {
         let step = if slice.kind == Kind::Sightings { 3 } else { 1 };
-        let (oldest, mut reqs) = (slice.words().step_by(step).min().map_or(Minute(0), minute_of), 0);
+        let oldest = slice.words().step_by(step).min().map_or(Minute(0), minute_of);
+        let mut reqs = 0;
         slice.counts(|count| reqs += count.weight);
         let (tally, scratch) = self.tally(key, oldest, reqs);
         tally.merge(slice, scratch);
@@ -116,7 +118,8 @@ impl<D: Dimension> Table<D> {
             None => self.changed.push(true),
         }
         let entry = &mut self.entries.entries[number].1;
-        (entry.oldest, entry.reqs) = (entry.oldest.min(oldest), capped(u64::from(entry.reqs) + reqs));
+        entry.oldest = entry.oldest.min(oldest);
+        entry.reqs = capped(u64::from(entry.reqs) + reqs);
         (&mut entry.tally, &mut self.scratch)
     }
 
@@ -130,13 +133,16 @@ impl<D: Dimension> Table<D> {
         for number in (0..self.keys()).rev() {
             let entry = &mut self.entries.entries[number].1;
             if entry.gap != NO_GAP && entry.gap < oldest {
-                (entry.gap, self.changed[number]) = (NO_GAP, true);
+                entry.gap = NO_GAP;
+                self.changed[number] = true;
             }
             if entry.oldest >= oldest {
                 continue;
             }
             if let Some(left) = entry.tally.expire(oldest) {
-                (entry.oldest, entry.reqs, self.changed[number]) = (left, capped(entry.tally.reqs()), true);
+                entry.oldest = left;
+                entry.reqs = capped(entry.tally.reqs());
+                self.changed[number] = true;
             } else {
                 let (key, entry) = self.entries.swap_remove(number);
                 self.changed.swap_remove(number);
@@ -156,10 +162,12 @@ impl<D: Dimension> Table<D> {
 
     #[cold]
     fn keep_busiest(&mut self, count: usize) -> Shed {
-        let (mut shed, mut busiest) = (Shed::default(), self.busiest(count));
+        let mut shed = Shed::default();
+        let mut busiest = self.busiest(count);
         let mut was_changed = std::mem::take(&mut self.changed).into_iter();
         self.entries.retain(|key, entry| {
-            let (stays, is_changed) = (busiest.takes(entry.reqs), was_changed.next());
+            let stays = busiest.takes(entry.reqs);
+            let is_changed = was_changed.next();
             if stays {
                 self.changed.extend(is_changed);
             } else {
@@ -232,7 +240,10 @@ impl<D: Dimension> Table<D> {
     pub(super) fn restore_gap(&mut self, key: Option<D::Key>, through: Minute) {
         match key.map(|key| self.entries.find_number(&key)) {
             None => self.shed_through = through,
-            Some(Some(number)) => (self.entries.entries[number].1.gap, self.changed[number]) = (through, true),
+            Some(Some(number)) => {
+                self.entries.entries[number].1.gap = through;
+                self.changed[number] = true;
+            }
             Some(None) => {}
         }
     }

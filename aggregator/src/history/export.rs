@@ -27,7 +27,8 @@ impl ClickHouse {
             rows.extend(own_values(&stored));
         }
         if rows.len() as u64 != found.fingerprints {
-            let (generation, expected) = (found.generation, found.fingerprints);
+            let generation = found.generation;
+            let expected = found.fingerprints;
             return Err(Error::Incomplete { generation, expected, found: rows.len() as u64 });
         }
         let window_end = Timestamp::from_millis(found.window_end as u64);

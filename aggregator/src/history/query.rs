@@ -77,7 +77,8 @@ impl Sampled {
         [event.ua, event.path, event.method, event.host, event.request_id, event.country] =
             [self.ua, self.path, self.method, self.host, self.request_id, self.country]
                 .map(|text| text.map(Into::into));
-        (event.status, event.asn) = (self.status, self.asn);
+        event.status = self.status;
+        event.asn = self.asn;
         Some((Arc::new(event), self.weight * factor))
     }
 }

@@ -149,7 +149,8 @@ async fn keep_marks(mut generations: Generations, marks: Folder) {
     let mut last: Option<(Timestamp, u64, bool)> = None;
     while generations.changed().await.is_ok() {
         let Some(generation) = generations.borrow_and_update().clone() else { continue };
-        let (snapshot, end) = (&generation.snapshot, generation.snapshot.window_end());
+        let snapshot = &generation.snapshot;
+        let end = generation.snapshot.window_end();
         // A pinned window, or one that was empty at its mark, is better shown by what it has become since.
         let is_due = last.is_none_or(|(last_end, revision, was_empty)| {
             last_end.as_millis() / MARK_MILLIS != end.as_millis() / MARK_MILLIS

@@ -126,7 +126,8 @@ impl Writer {
     fn commit(&mut self, combiner: &mut Combiner, group: &[Request]) -> Result<(), Unavailable> {
         let now = Timestamp::now();
         let chunks: Result<Vec<_>, _> = group.iter().map(|(bytes, _)| Chunk::decode(bytes)).collect();
-        let (mut ids, mut seen) = (Vec::new(), lock(&self.seen));
+        let mut ids = Vec::new();
+        let mut seen = lock(&self.seen);
         for chunk in chunks.map_err(|error| Unavailable(format!("a chunk cannot be read: {error}")))? {
             if chunk.id.is_none_or(|id| seen.insert(id, now)) {
                 ids.extend(chunk.id);

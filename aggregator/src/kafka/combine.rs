@@ -123,7 +123,8 @@ impl<'a> Session<'a> {
         let ours: Vec<_> = assignment.elements().iter().map(|entry| entry.partition() % self.id_partitions).collect();
         let mut extent = Extent::of(&self.config.kafka, CHUNKS, Timestamp::now().minus(Seen::MEMORY))?;
         extent.starts.retain(|partition, _| ours.contains(partition));
-        let (mut ids, mut newer) = (Vec::new(), None);
+        let mut ids = Vec::new();
+        let mut newer = None;
         // A dead combiner's transaction holds the reading up until the broker has aborted it.
         let patience = self.config.session_timeout + 3 * REQUEST_TIMEOUT;
         Follower::new(&self.config.kafka, CHUNKS, extent, false)?.read_to_end(patience, |message| {

@@ -60,7 +60,8 @@ impl Work {
             skipped: SkipCounts::default(),
         });
         open.offsets.insert(message.partition(), message.offset() + 1);
-        let (payload, wall) = (message.payload().unwrap_or_default(), Timestamp::now());
+        let payload = message.payload().unwrap_or_default();
+        let wall = Timestamp::now();
         let mut report = Report::default();
         if payload.starts_with(&CHUNK.magic) {
             match Chunk::decode(payload) {
@@ -91,7 +92,8 @@ impl Work {
             self.combiner.skip(clock.at(wall), &report.skipped);
             if self.last_logged.is_none_or(|last| last.elapsed() > LOG_INTERVAL) {
                 self.last_logged = Some(Instant::now());
-                let (partition, offset) = (message.partition(), message.offset());
+                let partition = message.partition();
+                let offset = message.offset();
                 tracing::warn!("{EVENTS}, partition {partition}, offset {offset}: {}", report.findings().join("; "));
             }
         }

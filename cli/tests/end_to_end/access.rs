@@ -35,7 +35,8 @@ fn each_token_gives_its_own_right_and_none_is_logged() {
             [hub.post(event.as_bytes(), &headers), signals, metrics, hub.send("PATCH", "/v1/rules", b"{}", &headers)];
         assert_eq!(answers.map(|answer| answer.status), expected, "{token}");
     }
-    let (ship, pull) = (["ship", "-", "--to", &hub.url], ["pull", &hub.url, "--once", "--into", &scratch.path("edge")]);
+    let ship = ["ship", "-", "--to", &hub.url];
+    let pull = ["pull", &hub.url, "--once", "--into", &scratch.path("edge")];
     with(&[], &ship).assert_fails_with("WHORL_WRITE_TOKEN");
     with(&[], &pull).assert_fails_with("WHORL_READ_TOKEN");
     for ran in [with(&tokens, &ship), with(&tokens, &pull)] {
@@ -77,7 +78,8 @@ fn clients_speak_https_with_a_private_authority() {
     let scratch = Scratch::new();
     let hub = Service::start(&["up", "--data", &scratch.path("data")]);
     let front = Edge::start_before(Some(&hub.url), &[]);
-    let (url, authority) = (front.url(""), front.scratch.path("site.pem"));
+    let url = front.url("");
+    let authority = front.scratch.path("site.pem");
     let pull = ["pull", &url, "--once", "--into", &scratch.path("edge")];
     whorl(&pull).assert_fails_with("certificate");
     with(&[("WHORL_CA_FILE", &authority)], &pull).rows();

@@ -6,8 +6,10 @@ use crate::web::Web;
 
 #[test]
 fn each_alert_links_to_its_view_and_is_sent_once() {
-    let (scratch, web) = (Scratch::new(), Web::start());
-    let (data, hook) = (scratch.path("data"), format!("{}/secret", web.url));
+    let scratch = Scratch::new();
+    let web = Web::start();
+    let data = scratch.path("data");
+    let hook = format!("{}/secret", web.url);
     let mut hub = Service::start(&[
         "up",
         "--data",

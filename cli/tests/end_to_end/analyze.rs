@@ -5,12 +5,14 @@ use crate::harness::{END, JA4, Scratch, command, gzip, lines, run, traffic, whor
 
 #[test]
 fn files_of_every_packing_add_up_to_the_exact_signals() {
-    let (scratch, requests) = (Scratch::new(), traffic(1));
+    let scratch = Scratch::new();
+    let requests = traffic(1);
     let parts: Vec<_> = requests.chunks(10_000).map(lines).collect();
     let plain = scratch.write("a.jsonl", &parts[0]);
     let gzipped = scratch.write("b.1", gzip(&parts[1]));
     let zstd = scratch.write("c.zst", zstd::encode_all(&parts[2][..], 1).unwrap());
-    let (empty, snapshot) = (scratch.write("rotated", ""), scratch.path("out.whorl"));
+    let empty = scratch.write("rotated", "");
+    let snapshot = scratch.path("out.whorl");
 
     let args = ["analyze", &plain, &gzipped, &empty, &zstd, "-", "--format", "json", "--snapshot", &snapshot];
     let rows = run(command(&args), &parts[3]).rows();
@@ -74,7 +76,8 @@ fn an_input_that_cannot_be_used_is_an_error_that_names_the_cause() {
 
 #[test]
 fn a_cut_archive_gives_what_it_holds_an_error_and_no_snapshot() {
-    let (scratch, whole) = (Scratch::new(), gzip(&lines(&traffic(3))));
+    let scratch = Scratch::new();
+    let whole = gzip(&lines(&traffic(3)));
     let snapshot = scratch.path("out.whorl");
     let ran = whorl(&["analyze", &scratch.write("cut.gz", &whole[..whole.len() / 2]), "--snapshot", &snapshot]);
     ran.assert_fails_with("cut.gz is cut off or damaged after");

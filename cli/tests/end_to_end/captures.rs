@@ -34,7 +34,8 @@ fn listen_to(client: &str, mut is_enough: impl FnMut(&TcpStream, &[u8]) -> bool)
 fn packets(client: &str, transport: char) -> Vec<Vec<u8>> {
     let mut packets = Vec::new();
     if transport == 't' {
-        let (mut reader, mut sequence) = (TlsReader::new(), 1);
+        let mut reader = TlsReader::new();
+        let mut sequence = 1;
         listen_to(client, |stream, bytes| {
             packets.push(Ends(stream.peer_addr().unwrap(), ([127, 0, 0, 1], 443).into()).tcp(sequence, bytes));
             sequence += bytes.len() as u32;
@@ -45,7 +46,9 @@ fn packets(client: &str, transport: char) -> Vec<Vec<u8>> {
     let socket = UdpSocket::bind("127.0.0.1:0").unwrap();
     socket.set_read_timeout(Some(PATIENCE)).unwrap();
     let _client = Client::start(client, socket.local_addr().unwrap().port());
-    let (mut quic, mut dtls, mut buffer) = (QuicReader::new(), DtlsReader::new(), [0; 2000]);
+    let mut quic = QuicReader::new();
+    let mut dtls = DtlsReader::new();
+    let mut buffer = [0; 2000];
     loop {
         let (length, from) = socket.recv_from(&mut buffer).unwrap();
         packets.push(Ends(from, ([127, 0, 0, 1], 443).into()).udp(&buffer[..length]));
@@ -72,7 +75,8 @@ fn by_tshark(file: &str, transport: char) -> (Parts, String, Value) {
     let [version, versions, ciphers, extensions, all_algorithms, lengths] =
         [0, 1, 2, 3, 4, 8].map(|index| list(index).map(code).collect::<Vec<_>>());
     // tshark joins the algorithms of three extensions, of which only the one numbered 13 counts.
-    let (mut rest, mut algorithms) = (&all_algorithms[..], Vec::new());
+    let mut rest = &all_algorithms[..];
+    let mut algorithms = Vec::new();
     for (kind, length) in extensions.iter().filter(|kind| [13, 34, 50].contains(kind)).zip(lengths) {
         algorithms.extend(rest.split_off(..usize::from(length) / 2).unwrap().iter().filter(|_| *kind == 13));
     }
@@ -112,7 +116,8 @@ fn live_handshakes_have_the_ja4_that_tsharks_fields_give() {
 #[test]
 fn live_http2_clients_have_their_signatures() {
     for (client, end, headers) in [("curl-h2c", "|0|m,", ["user-agent", "accept"]), ("node-h2c", "|0|", ["b", "a"])] {
-        let (mut reader, mut found) = (Http2Reader::new(), None);
+        let mut reader = Http2Reader::new();
+        let mut found = None;
         listen_to(client, |_, bytes| {
             found = reader.feed(bytes).unwrap();
             found.is_some()
@@ -131,7 +136,8 @@ fn every_command_takes_a_capture_and_a_cut_one_gives_its_flows_with_a_warning() 
     let flow = |number: u8| {
         Ends(([192, 0, 2, number], 5).into(), ([192, 0, 2, 0], 443).into()).tcp(1, &Hello::browser().wire())
     };
-    let (whole, scratch) = (pcapng(RAW, &[1, 2, 3].map(flow)), Scratch::new());
+    let whole = pcapng(RAW, &[1, 2, 3].map(flow));
+    let scratch = Scratch::new();
     let cut = gzip(&whole[..whole.len() - 100]);
     let hub = Service::start(&["up", "--data", &scratch.path("data"), "--at", "2026-01-01T00:00:00Z"]);
     for (args, output) in [

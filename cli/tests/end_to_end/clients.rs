@@ -48,7 +48,8 @@ impl Client {
 
     /// With another `agent` than its own, unless that is empty. Firefox trusts the certificate in the file `authority`.
     pub(crate) fn start_as(name: &str, port: u16, agent: &str, authority: &str) -> Self {
-        let (scratch, url) = (Scratch::new(), format!("https://127.0.0.1:{port}/"));
+        let scratch = Scratch::new();
+        let url = format!("https://127.0.0.1:{port}/");
         let script = match name {
             "curl" => format!("curl -q --noproxy '*' --insecure --http2 ${{AGENT:+-A \"$AGENT\"}} {url}"),
             "curl-h2c" => format!("curl -q --noproxy '*' --http2-prior-knowledge http://127.0.0.1:{port}/"),

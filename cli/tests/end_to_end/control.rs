@@ -61,7 +61,8 @@ fn rules_and_their_history_survive_kills_of_up() {
 
 #[test]
 fn rules_survive_kills_of_publish_and_two_hubs_lose_no_change() {
-    let (scratch, kafka) = (Scratch::new(), Kafka::start());
+    let scratch = Scratch::new();
+    let kafka = Kafka::start();
     let mut hubs = [0, 1].map(|_| Service::start_with(&["publish", "--kafka", &kafka.address()], &[ADMIN]));
     history_survives_kills(&mut hubs[0], &scratch);
     for base in 3..8 {
@@ -166,7 +167,8 @@ fn an_edge_keeps_what_it_has_and_says_why_if_it_cannot_take_new_orders() {
 
 #[test]
 fn published_addresses_reach_the_edges_and_a_bad_list_keeps_the_old() {
-    let (scratch, web) = (Scratch::new(), Web::start());
+    let scratch = Scratch::new();
+    let web = Web::start();
     web.serve("/list", 200, r#"{"prefixes": [{"ipv4Prefix": "127.0.0.0/30"}]}"#);
     let list = format!("gptbot={}/list", web.url);
     let hub = Service::start(&[

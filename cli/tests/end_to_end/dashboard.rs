@@ -82,7 +82,8 @@ fn changes_are_what_rose_and_not_what_is_merely_large() {
 
 #[test]
 fn each_copied_rule_passes_the_check_and_hits_what_its_preview_said() {
-    let (scratch, chrome) = (Scratch::new(), whorl_traffic::CHROME_JA4);
+    let scratch = Scratch::new();
+    let chrome = whorl_traffic::CHROME_JA4;
     let hub = Service::start(&["up", "--data", &scratch.path("data"), "--at", AT]);
     let odd = "/%6c\"o'g\\in//é";
     let mut events = Vec::new();
@@ -113,7 +114,8 @@ fn each_copied_rule_passes_the_check_and_hits_what_its_preview_said() {
 
 #[test]
 fn every_clue_finds_the_same_in_clickhouse_as_in_memory_and_stays_text() {
-    let (scratch, mut clickhouse) = (Scratch::new(), ClickHouse::start());
+    let scratch = Scratch::new();
+    let mut clickhouse = ClickHouse::start();
     let agent = r"O'Reilly\'); DROP TABLE whorl.samples_rows; -- ? {value:String} %_";
     let events = |time: i64| {
         let known = json!({

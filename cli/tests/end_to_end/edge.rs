@@ -39,7 +39,8 @@ struct Origin {
 
 impl Origin {
     fn start() -> Self {
-        let (port, mut node) = (free_port(), Command::new("node"));
+        let port = free_port();
+        let mut node = Command::new("node");
         node.args([concat!(env!("CARGO_MANIFEST_DIR"), "/tests/end_to_end/edge/origin.mjs"), &port.to_string()]);
         let origin = Self { process: Process::spawn("origin", node), port };
         origin.wait_for("listening");
@@ -70,12 +71,17 @@ impl Edge {
     }
 
     pub(crate) fn start_before(upstream: Option<&str>, more: &[&str]) -> Self {
-        let (scratch, origin, port, mut roots) = (Scratch::new(), Origin::start(), free_port(), RootCertStore::empty());
+        let scratch = Scratch::new();
+        let origin = Origin::start();
+        let port = free_port();
+        let mut roots = RootCertStore::empty();
         let made = rcgen::generate_simple_self_signed(["localhost".to_owned()]).unwrap();
         roots.add(made.cert.der().clone()).unwrap();
         let pem = scratch.write("site.pem", made.cert.pem() + &made.signing_key.serialize_pem());
-        let (rules, data) = (scratch.write("rules.toml", RULES), scratch.path("data"));
-        let (listen, upstream) = (format!("127.0.0.1:{port}"), upstream.map_or(origin.url(), Into::into));
+        let rules = scratch.write("rules.toml", RULES);
+        let data = scratch.path("data");
+        let listen = format!("127.0.0.1:{port}");
+        let upstream = upstream.map_or(origin.url(), Into::into);
         let args =
             ["edge", "--listen", &listen, "--upstream", &upstream, "--cert", &pem, "--rules", &rules, "--data", &data];
         Self { service: Service::start(&[&args, more].concat()), origin, port, roots, scratch }

@@ -20,7 +20,9 @@ fn counts_are_exact_after_a_fault_in_every_part() {
 
 #[test]
 fn edges_get_fresh_snapshots_while_clickhouse_hangs_and_from_the_other_hub_when_one_dies() {
-    let (scratch, kafka, clickhouse) = (Scratch::new(), Kafka::start(), ClickHouse::start());
+    let scratch = Scratch::new();
+    let kafka = Kafka::start();
+    let clickhouse = ClickHouse::start();
     let start = |args: &[&str]| Service::start(&[args, &["--kafka", &kafka.address()]].concat());
     let _combine = start(&["combine"]);
     let mut hubs = [0, 1].map(|_| start(&["publish", "--clickhouse", &clickhouse.url()]));
@@ -58,7 +60,8 @@ fn a_combiner_ends_the_transaction_that_a_crashed_broker_has_left_open() {
     kafka.restart();
 
     let start = |args: &[&str]| Service::start(&[args, &common].concat());
-    let (_combine, hub) = (start(&["combine", "--instance", "a"]), start(&["publish"]));
+    let _combine = start(&["combine", "--instance", "a"]);
+    let hub = start(&["publish"]);
     assert_eq!(hub.post(json!({"ja4": JA4}).to_string().as_bytes(), &[]).status, 200);
     assert_eq!(hub.signals_with(1).len(), 1);
     assert!(!hub.process.log().contains("skipped a message"));
@@ -67,7 +70,8 @@ fn a_combiner_ends_the_transaction_that_a_crashed_broker_has_left_open() {
 /// A limit on the size of files stands in for it, since only root can make a small disk.
 #[test]
 fn a_full_disk_acknowledges_nothing_and_needs_no_help_afterwards() {
-    let (scratch, requests) = (Scratch::new(), traffic(11));
+    let scratch = Scratch::new();
+    let requests = traffic(11);
     let mut hub = Service::start(&["up", "--data", &scratch.path("data"), "--at", AT]);
     let limit = |hub: &Service, bytes: &str| {
         assert!(program("prlimit", &["--pid", &hub.process.pid().to_string(), &format!("--fsize={bytes}:")]).succeeded);

@@ -34,7 +34,8 @@ fn chromes_agent() -> String {
 
 /// What a client asked for until it came to `last_path`, as an edge would give it to the scorer.
 fn requests(client: &str, agent: &str, last_path: &str) -> Vec<Value> {
-    let (scratch, port) = (Scratch::new(), free_port());
+    let scratch = Scratch::new();
+    let port = free_port();
     shell(CERTIFICATES, &scratch.path(""));
     let mut node = Command::new("node");
     node.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/end_to_end/site.mjs"));
@@ -47,8 +48,8 @@ fn requests(client: &str, agent: &str, last_path: &str) -> Vec<Value> {
         seen.iter().any(|it| it["path"] == last_path).then_some(seen)
     });
     let request = |seen: &Value| {
-        let (wire, mut reader): (Vec<u8>, _) =
-            (serde_json::from_value(seen["hello"].clone()).unwrap(), TlsReader::new());
+        let wire: Vec<u8> = serde_json::from_value(seen["hello"].clone()).unwrap();
+        let mut reader = TlsReader::new();
         let hello = reader.feed(&wire).unwrap().unwrap();
         let headers = seen["rawHeaders"].as_array().unwrap().chunks(2).map(|it| (it[0].as_str().unwrap(), &it[1]));
         let (pseudo, headers): (Vec<_>, Vec<_>) = headers.partition(|(name, _)| name.starts_with(':'));
@@ -92,7 +93,8 @@ fn browsers_score_as_people_on_first_resumed_and_websocket_connections() {
 
 #[test]
 fn libraries_score_as_automated_whatever_agent_they_send() {
-    let (scratch, chrome) = (Scratch::new(), chromes_agent());
+    let scratch = Scratch::new();
+    let chrome = chromes_agent();
     let snapshot = demo_snapshot(&scratch).1;
     for client in ["curl", "python", "go", "node"] {
         for (agent, scores, detection) in [("", 1..2, 1), (&*chrome, 2..30, 7)] {

@@ -87,7 +87,8 @@ fn what_is_past_a_limit_is_refused_by_name_and_a_huge_batch_is_streamed() {
         let answer = hub.post(&body, &[]);
         assert!(answer.status == status && answer.text().contains(limit), "{limit}: {}", answer.text());
     }
-    let (mut declared, mut answer) = (TcpStream::connect(&hub.url["http://".len()..]).unwrap(), [0; 12]);
+    let mut declared = TcpStream::connect(&hub.url["http://".len()..]).unwrap();
+    let mut answer = [0; 12];
     declared.write_all(b"POST /v1/events HTTP/1.1\r\nhost: localhost\r\ncontent-length: 3000000000\r\n\r\n").unwrap();
     declared.read_exact(&mut answer).unwrap();
     assert_eq!(&answer, b"HTTP/1.1 413");

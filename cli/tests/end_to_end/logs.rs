@@ -27,7 +27,8 @@ fn requests() -> Vec<Value> {
 fn line(format: &str, request: &Value) -> String {
     let text = |field: &str| request[field].as_str().unwrap();
     let [ja4, ip, ua, path, method, protocol] = ["ja4", "ip", "ua", "path", "method", "protocol"].map(text);
-    let (seconds, status) = (request["ts"].as_u64().unwrap(), &request["status"]);
+    let seconds = request["ts"].as_u64().unwrap();
+    let status = &request["status"];
     let time = Timestamp::from_millis(seconds * 1000).to_string();
     let clock = format!("01/Jan/2026:{}", &time[11..19]);
     let escaped = |text: &str, marker: &str| -> String {
@@ -38,11 +39,14 @@ fn line(format: &str, request: &Value) -> String {
     let record = match format {
         "whorl" => request.clone(),
         "combined" => {
-            let (path, ua) = (escaped(path, "\\x"), escaped(agent.unwrap_or("-"), "\\x"));
+            let path = escaped(path, "\\x");
+            let ua = escaped(agent.unwrap_or("-"), "\\x");
             return format!(r#"{ip} - - [{clock} +0000] "{method} {path} {protocol}" {status} 5 "-" "{ua}" "{ja4}""#);
         }
         "haproxy" => {
-            let (path, ua, middle) = (escaped(path, "#"), escaped(ua, "#"), "5 - - ---- 1/1/0/0/0 0/0");
+            let path = escaped(path, "#");
+            let ua = escaped(ua, "#");
+            let middle = "5 - - ---- 1/1/0/0/0 0/0";
             return format!(
                 r#"lb haproxy[7]: {ip}:5 [{clock}.000] a b/c 0/0/0/0/0 {status} {middle} {{{ua}|{ja4}}} "{method} {path} {protocol}""#
             );
@@ -112,7 +116,8 @@ fn the_same_requests_in_every_format_give_the_same_signals() {
 
 #[test]
 fn a_hub_takes_every_format_by_post_and_from_ship() {
-    let (requests, scratch) = (requests(), Scratch::new());
+    let requests = requests();
+    let scratch = Scratch::new();
     let hub = Service::start(&["up", "--data", &scratch.path("data"), "--at", AT, "--hash-key", KEY]);
     let formats = ["combined", "nginx", "envoy", "caddy", "cloudflare", "csv", "fluent-bit", "whorl"];
     for (index, part) in requests.chunks(200).enumerate() {

@@ -86,7 +86,8 @@ fn visits() -> Vec<Visit> {
 }
 
 fn real_clients_are_logged_and_give_their_signals(server: Server) {
-    let (site, visits) = (Site::start(server, None), visits());
+    let site = Site::start(server, None);
+    let visits = visits();
     let mut by_ja4 = BTreeMap::<String, Vec<&Visit>>::new();
     for (index, visit) in visits.iter().enumerate() {
         let ip = Ipv4Addr::new(127, 0, 0, visit.from);
@@ -163,12 +164,14 @@ fn unusual_hellos() -> Vec<(&'static str, Vec<u8>, String)> {
 /// halves, and put before a request from curl.
 fn unusual_hellos_pass_unchanged_with_the_right_ja4(server: Server) {
     let (tap, tap_port) = listen();
-    let (site, ip) = (Site::start(server, Some(tap_port)), Ipv4Addr::new(127, 0, 0, 8));
+    let site = Site::start(server, Some(tap_port));
+    let ip = Ipv4Addr::new(127, 0, 0, 8);
     for (index, (name, wire, ja4)) in unusual_hellos().into_iter().enumerate() {
         let client = connect(ip, site.https);
         trickle(&client, &wire);
         client.shutdown(Shutdown::Write).unwrap();
-        let (mut passed_on, mut bytes) = (tap.accept().unwrap().0, Vec::new());
+        let mut passed_on = tap.accept().unwrap().0;
+        let mut bytes = Vec::new();
         passed_on.set_read_timeout(Some(PATIENCE)).unwrap();
         passed_on.read_to_end(&mut bytes).unwrap();
         let header = bytes.strip_suffix(&wire[..]).unwrap_or_else(|| panic!("{name}: changed to {bytes:?}"));

@@ -21,7 +21,8 @@ pub(crate) fn score(requests: &[Value], args: &[&str]) -> Vec<Value> {
 }
 
 fn snapshot_of(scratch: &Scratch, log: impl AsRef<[u8]>) -> String {
-    let (log, snapshot) = (scratch.write("log", log), scratch.path("snapshot"));
+    let log = scratch.write("log", log);
+    let snapshot = scratch.path("snapshot");
     whorl(&["analyze", &log, "--snapshot", &snapshot, "--format", "json", "--limit", "1", "--hash-key", KEY]).rows();
     snapshot
 }
@@ -51,7 +52,8 @@ fn in_generated_traffic_no_person_is_a_bot_and_every_crawler_tool_and_scraper_is
 
 #[test]
 fn many_networks_speak_for_a_new_release_but_one_loud_client_or_a_librarys_handshake_does_not() {
-    let (new, loud) = ("t13d1416h2_0123456789ab_02713d6af862", "t13d1416h2_ba9876543210_02713d6af862");
+    let new = "t13d1416h2_0123456789ab_02713d6af862";
+    let loud = "t13d1416h2_ba9876543210_02713d6af862";
     let event = |ja4, ip: String| json!({"ja4": ja4, "ua": CHROME, "ip": ip});
     let spread = |ja4| (0..30).map(move |network| event(ja4, format!("198.18.{network}.1")));
     let loud_ones = (0..250).map(|host| event(loud, format!("192.0.2.{host}")));
@@ -128,7 +130,8 @@ fn rules_are_tried_on_an_old_log_and_a_mistake_has_its_place() {
 
 #[test]
 fn verdicts_return_as_samples_from_which_one_command_trains_a_model_that_the_scorer_takes() {
-    let (scratch, clickhouse) = (Scratch::new(), ClickHouse::start());
+    let scratch = Scratch::new();
+    let clickhouse = ClickHouse::start();
     let (requests, snapshot) = demo_snapshot(&scratch);
     let log = scratch.write("part", lines(&requests.iter().step_by(8).cloned().collect::<Vec<_>>()));
     let events = whorl(&["score", &log, "--snapshot", &snapshot, "--events"]);
@@ -148,8 +151,8 @@ fn verdicts_return_as_samples_from_which_one_command_trains_a_model_that_the_sco
         clickhouse.try_query(stored).ok().filter(|it| *it == format!("{}\t{flagged}", requests.len().div_ceil(8)))
     });
 
-    let (model, corrections) =
-        (scratch.path("model.cbm"), scratch.write("corrections", format!("\u{feff}Human;{SCRAPER_JA4}\r\n")));
+    let model = scratch.path("model.cbm");
+    let corrections = scratch.write("corrections", format!("\u{feff}Human;{SCRAPER_JA4}\r\n"));
     let mut train = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../scripts/train"));
     train.args(["--clickhouse", &clickhouse.url(), "--corrections", &corrections, "--trees", "30", "--out", &model]);
     train.args(["--hub", &hub.url]);

@@ -85,8 +85,10 @@ fn comparable(rows: &[Value]) -> Vec<Value> {
 
 #[test]
 fn the_compose_files_services_give_the_exact_signals_in_snapshots_and_in_clickhouse() {
-    let (scratch, requests) = (Scratch::new(), traffic(8));
-    let (kafka, clickhouse) = (Kafka::start(), ClickHouse::start_with_password("whorl", "whorl"));
+    let scratch = Scratch::new();
+    let requests = traffic(8);
+    let kafka = Kafka::start();
+    let clickhouse = ClickHouse::start_with_password("whorl", "whorl");
     let compose =
         Compose { config: compose_config(&["demo"]), kafka: &kafka, clickhouse: &clickhouse, scratch: &scratch };
     let migrate = || {
@@ -150,7 +152,9 @@ fn the_compose_files_services_give_the_exact_signals_in_snapshots_and_in_clickho
 
 #[test]
 fn killed_services_count_every_acknowledged_event_once() {
-    let (scratch, requests, mut kafka) = (Scratch::new(), traffic(9), Kafka::start());
+    let scratch = Scratch::new();
+    let requests = traffic(9);
+    let mut kafka = Kafka::start();
     let common = ["--kafka", &kafka.address(), "--kafka-partitions", "4", "--at", AT];
     let start = |args: &[&str]| Service::start(&[args, &common].concat());
     // With no --hash-key, they must agree on one by themselves.
@@ -202,7 +206,8 @@ fn killed_services_count_every_acknowledged_event_once() {
 
 #[test]
 fn tls_and_sasl_settings_pass_through_and_the_demo_profile_runs() {
-    let (scratch, kafka) = (Scratch::new(), Kafka::start_secured());
+    let scratch = Scratch::new();
+    let kafka = Kafka::start_secured();
     let settings: Vec<_> = kafka.client_settings().iter().map(|(name, value)| format!("{name}={value}")).collect();
     let file = scratch.write("kafka.properties", format!("\u{feff}# The test's broker\r\n{}", settings.join("\r\n")));
     let migrate =

@@ -27,7 +27,9 @@ fn a_posted_event_reaches_a_pullers_reader_across_a_restart_of_the_hub() {
 #[test]
 fn a_puller_fetches_only_signed_changes_and_falls_back_to_the_whole_file() {
     let scratch = Scratch::new();
-    let (key, public, edge) = (scratch.path("key.pem"), scratch.path("public.pem"), scratch.path("edge"));
+    let key = scratch.path("key.pem");
+    let public = scratch.path("public.pem");
+    let edge = scratch.path("edge");
     assert!(program("openssl", &["genpkey", "-algorithm", "ed25519", "-out", &key]).succeeded);
     assert!(program("openssl", &["pkey", "-in", &key, "-pubout", "-out", &public]).succeeded);
     let mut hub = Service::start(&["up", "--data", &scratch.path("data"), "--signing-key", &key]);
@@ -35,7 +37,8 @@ fn a_puller_fetches_only_signed_changes_and_falls_back_to_the_whole_file() {
     hub.post(json!(many).to_string().as_bytes(), &[]);
     hub.signals_with(5000);
     let _puller = Process::spawn("pull", command(&["pull", &hub.url, "--into", &edge, "--public-key", &public]));
-    let (reader, mut requests) = (Reader::watch(&edge).unwrap(), 0);
+    let reader = Reader::watch(&edge).unwrap();
+    let mut requests = 0;
     let mut one_more = |hub: &Service| {
         wait_for("a snapshot", PATIENCE, || Snapshot::open(&edge).ok());
         hub.post(json!({"ja4": JA4}).to_string().as_bytes(), &[]);

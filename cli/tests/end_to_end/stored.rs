@@ -58,7 +58,8 @@ fn with_newer(path: impl AsRef<Path>, check: impl FnOnce()) {
 #[test]
 fn a_data_folder_a_snapshot_and_an_edges_rules_open_and_newer_ones_are_refused() {
     for (sample, signals) in samples() {
-        let (snapshot, data) = (sample.path("signals.whorl"), sample.path("data"));
+        let snapshot = sample.path("signals.whorl");
+        let data = sample.path("data");
         assert_eq!(whorl(&["snapshot", "dump", &snapshot]).rows(), signals);
         assert_eq!(whorl(&["snapshot", "dump", &sample.path("pulled")]).rows(), signals);
         with_newer(&snapshot, || whorl(&["snapshot", "dump", &snapshot]).assert_fails_with("upgrade"));
@@ -118,7 +119,8 @@ fn a_shippers_checkpoint_is_gone_on_from() {
 #[test]
 fn kafkas_messages_and_clickhouses_tables_open_and_newer_ones_are_refused() {
     for (sample, signals) in samples() {
-        let (kafka, clickhouse) = (Kafka::start(), ClickHouse::start());
+        let kafka = Kafka::start();
+        let clickhouse = ClickHouse::start();
         let flags = ["--kafka", &kafka.address(), "--kafka-partitions", "1", "--at", AT, "--hash-key", KEY];
         whorl(&[&["migrate"], &flags[..4]].concat()).rows();
         let produce = |file: &Path| {

@@ -16,7 +16,8 @@ fn pinned(scratch: &Scratch, more: &[&str]) -> Service {
 
 #[test]
 fn shipped_events_give_the_exact_signals_and_survive_every_kind_of_restart() {
-    let (scratch, requests) = (Scratch::new(), traffic(4));
+    let scratch = Scratch::new();
+    let requests = traffic(4);
     let (first, second) = requests.split_at(25_000);
     let mut hub = pinned(&scratch, &[]);
     let receipt = &whorl(&["ship", &scratch.write("first", lines(first)), "--to", &hub.url]).rows()[0];
@@ -52,8 +53,10 @@ fn shipped_events_give_the_exact_signals_and_survive_every_kind_of_restart() {
 
 #[test]
 fn a_batch_that_breaks_off_and_is_repeated_counts_once() {
-    let (scratch, requests) = (Scratch::new(), traffic(5));
-    let (hub, body) = (pinned(&scratch, &[]), lines(&requests));
+    let scratch = Scratch::new();
+    let requests = traffic(5);
+    let hub = pinned(&scratch, &[]);
+    let body = lines(&requests);
     let mut connection = TcpStream::connect(&hub.url["http://".len()..]).unwrap();
     let head = format!(
         "POST /v1/events HTTP/1.1\r\nhost: hub\r\nidempotency-key: k\r\ncontent-length: {}\r\n\r\n",
@@ -160,7 +163,8 @@ fn the_demo_fills_the_hour_once_and_says_that_it_is_simulated() {
 
 #[test]
 fn history_is_filled_in_after_clickhouse_was_away() {
-    let (scratch, requests) = (Scratch::new(), traffic(7));
+    let scratch = Scratch::new();
+    let requests = traffic(7);
     let mut clickhouse = ClickHouse::start();
     clickhouse.stop();
     let mut hub = pinned(&scratch, &["--clickhouse", &clickhouse.url()]);

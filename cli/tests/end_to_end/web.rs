@@ -26,7 +26,8 @@ struct State {
 
 impl Web {
     pub(crate) fn start() -> Self {
-        let ((listener, port), state) = (listen(), Arc::<Mutex<State>>::default());
+        let (listener, port) = listen();
+        let state = Arc::<Mutex<State>>::default();
         let shared = Arc::clone(&state);
         let answer = async move |uri: Uri, headers: HeaderMap, body: String| {
             let mut state = shared.lock().unwrap();

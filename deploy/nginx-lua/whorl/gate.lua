@@ -86,8 +86,11 @@ local function tell_origin(verdict)
     local var = ngx.var
     var.whorl_score = verdict.score > 0 and verdict.score or ""
     var.whorl_verified_bot = tostring(verdict.verified_bot == 1)
-    var.whorl_attack, var.whorl_attack_class = verdict.attack_score, library.text(verdict.attack_class)
-    var.whorl_sqli, var.whorl_xss, var.whorl_rce = verdict.sqli_score, verdict.xss_score, verdict.rce_score
+    var.whorl_attack = verdict.attack_score
+    var.whorl_attack_class = library.text(verdict.attack_class)
+    var.whorl_sqli = verdict.sqli_score
+    var.whorl_xss = verdict.xss_score
+    var.whorl_rce = verdict.rce_score
     for index = 0, tonumber(verdict.header_change_count) - 1 do
         local change = verdict.header_changes[index]
         ngx.req.set_header(library.text(change.name), library.text(change.value))
@@ -101,7 +104,8 @@ local function judge()
     if not library.is_open() then return end
     local verdict = score(ja4, grease)
     ngx.ctx.whorl_verdict = verdict
-    local action, withheld = ACTIONS[tonumber(verdict.action)], ACTIONS[tonumber(verdict.withheld)]
+    local action = ACTIONS[tonumber(verdict.action)]
+    local withheld = ACTIONS[tonumber(verdict.withheld)]
     if action ~= "allow" then
         ngx.log(ngx.WARN, "whorl: ", withheld ~= "allow" and "would " .. withheld or action,
             ' by rule "', library.text(verdict.rule), '", score ', verdict.score, ", ja4 ", ja4 or "none")

@@ -8,9 +8,12 @@ const MAX_COPIED_BYTES = 1 << 20;
 
 // Whether the records hold all of the first handshake message, or can never hold one. The library judges the rest.
 function isSettled(wire) {
-    let at = 0, received = 0, messageLength = 0;
+    let at = 0;
+    let received = 0;
+    let messageLength = 0;
     while (at + RECORD_HEADER_BYTES <= wire.length && wire[at] === HANDSHAKE) {
-        const start = at + RECORD_HEADER_BYTES, length = wire.readUInt16BE(at + 3);
+        const start = at + RECORD_HEADER_BYTES;
+        const length = wire.readUInt16BE(at + 3);
         if (length === 0) return true;
         if (start + length > wire.length) return false;
         // The message's length is in its bytes 1 to 3, which may lie in several records.

@@ -17,7 +17,8 @@ end
 
 -- C borrows the string, so something else must keep it from the collector.
 local function lend(text, value)
-    text.data, text.length = value, #value
+    text.data = value
+    text.length = #value
 end
 
 -- The declarations come from the library's own header, less what only a C preprocessor understands.
@@ -34,7 +35,8 @@ end
 
 -- `settings` has the fields of whorl_options.
 function library.open(settings)
-    local options, out = new("whorl_options"), ffi.new("whorl_scorer *[1]")
+    local options = new("whorl_options")
+    local out = ffi.new("whorl_scorer *[1]")
     for name, value in pairs(settings) do options[name] = value end
     check(C.whorl_scorer_open(options, out))
     scorer = out[0]
@@ -57,7 +59,8 @@ end
 
 -- `request` has the fields of whorl_request, with `headers` as { name, value } pairs. Give the verdict to `free`.
 function library.score(request)
-    local given, out = new("whorl_request"), ffi.new("whorl_verdict *[1]")
+    local given = new("whorl_request")
+    local out = ffi.new("whorl_verdict *[1]")
     local headers = ffi.new("whorl_header[?]", #request.headers)
     -- The compiler may drop a local after its last use, and the collector does not follow C's pointers.
     library.lent = { request, headers }
@@ -68,8 +71,10 @@ function library.score(request)
         lend(headers[index - 1].name, header[1])
         lend(headers[index - 1].value, header[2])
     end
-    given.headers, given.header_count = headers, #request.headers
-    given.grease, given.solved_challenge = request.grease or 0, request.solved_challenge
+    given.headers = headers
+    given.header_count = #request.headers
+    given.grease = request.grease or 0
+    given.solved_challenge = request.solved_challenge
     local status = C.whorl_score(scorer, given, out)
     library.lent = nil
     check(status)

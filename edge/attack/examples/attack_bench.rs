@@ -27,7 +27,8 @@ fn main() -> Result<()> {
 }
 
 fn inference(ours: &Model, litert: &Model, visits: &[Visit]) -> Result<()> {
-    let (mut features, mut windows) = (Features::default(), Vec::new());
+    let mut features = Features::default();
+    let mut windows = Vec::new();
     for text in visits[..300].iter().flat_map(|it| [&it.query, &it.agent, &it.referrer, &it.cookie]) {
         features.each_window(text.as_bytes(), |grams| windows.push(grams.to_vec()));
     }
@@ -59,12 +60,16 @@ fn requests(model: &Model, visits: &[Visit]) {
     let headers: Vec<_> = visits.iter().map(Visit::headers).collect();
     let requests = visits.iter().zip(&headers).map(|(visit, headers)| {
         let mut request = Request::default();
-        (request.host, request.path) = (Some("shop.example.com"), Some(&*visit.path));
-        (request.query, request.ua, request.headers) = (Some(&*visit.query), Some(&*visit.agent), Some(&headers[..]));
+        request.host = Some("shop.example.com");
+        request.path = Some(&*visit.path);
+        request.query = Some(&*visit.query);
+        request.ua = Some(&*visit.agent);
+        request.headers = Some(&headers[..]);
         request
     });
     let requests: Vec<_> = requests.collect();
-    let (mut cached, mut afresh) = (Inspector::default(), Inspector::without_cache());
+    let mut cached = Inspector::default();
+    let mut afresh = Inspector::without_cache();
     let run = |inspector: &mut Inspector, index: usize| _ = black_box(inspector.inspect(model, &requests[index]));
     compare(VISITS, [("with the cache", &mut |it| run(&mut cached, it)), ("without", &mut |it| run(&mut afresh, it))]);
     let (hits, look_ups) = cached.cache_counts();
@@ -119,7 +124,10 @@ struct Visit {
 
 impl Visit {
     fn new(random: &mut Rng) -> Self {
-        let (chrome, page, visitor, time) = (random.u8(120..140), random.u8(..200), random.u32(..), random.u32(..));
+        let chrome = random.u8(120..140);
+        let page = random.u8(..200);
+        let visitor = random.u32(..);
+        let time = random.u32(..);
         let session: String = (0..43).map(|_| random.alphanumeric()).collect();
         Self {
             path: format!("/products/{visitor}/reviews"),

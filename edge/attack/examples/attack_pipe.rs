@@ -71,7 +71,9 @@ fn inspect(model: &Model, requests: &[&[u8]], out: &mut impl Write) -> Result<()
         let [path, query, referrer, agent]: [String; 4] = serde_json::from_slice(json)?;
         let headers = [("referer", referrer.as_str())];
         let mut request = Request::default();
-        (request.path, request.query, request.ua) = (Some(&*path), Some(&*query), Some(&*agent));
+        request.path = Some(&*path);
+        request.query = Some(&*query);
+        request.ua = Some(&*agent);
         request.headers = Some(&headers);
         let attack = inspector.inspect(model, &request);
         writeln!(out, "{}", serde_json::to_string(&(attack, inspector.cache_counts()))?)?;

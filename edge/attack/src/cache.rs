@@ -47,7 +47,8 @@ impl Cache {
         }
         let (scores, is_complete) = rate();
         if is_complete {
-            (slot.length, slot.scores) = (value.len() as u8, scores);
+            slot.length = value.len() as u8;
+            slot.scores = scores;
             slot.value[..value.len()].copy_from_slice(value);
         }
         (scores, is_complete)

@@ -31,7 +31,8 @@ pub(crate) fn decode(text: &mut [u8]) -> usize {
 
 fn decode_once(text: &mut [u8]) -> usize {
     let Some(first) = memchr::memchr3(b'%', b'&', b'\\', text) else { return text.len() };
-    let (mut read, mut written) = (first, first);
+    let mut read = first;
+    let mut written = first;
     while let Some(&byte) = text.get(read) {
         let rest = &text[read + 1..];
         let escape = match byte {

@@ -49,7 +49,8 @@ impl Features {
 
 /// The text without its spaces, and with one mark for each run of letters and digits.
 fn signature<'a>(window: &[u8], marks: &'a mut [u8; WINDOW_BYTES + 1]) -> &'a [u8] {
-    let (mut state, mut length) = (State::default(), 0);
+    let mut state = State::default();
+    let mut length = 0;
     for &byte in window {
         let was_in_run = state.is_in_run();
         state = state.after(byte);

@@ -63,7 +63,8 @@ impl Inspector {
 
 /// Also says whether all of the value was rated.
 fn rate(features: &mut Features, model: &Model, value: &[u8]) -> (Scores, bool) {
-    let (mut worst, mut is_complete) = (Scores::CLEAN, value.len() <= MAX_BODY_BYTES);
+    let mut worst = Scores::CLEAN;
+    let mut is_complete = value.len() <= MAX_BODY_BYTES;
     features.each_window(value, |grams| match model.predict(grams) {
         Some(chances) => worst = worst.worst(Scores::from_chances(chances)),
         None => is_complete = false,

@@ -73,7 +73,8 @@ impl Instance {
         let options = Options::new(runtime.library)?.hardware_accelerators(HwAccelerators::CPU)?;
         Self::try_new(Model::from_buffer(runtime.environment, file)?, |model| {
             let model = CompiledModel::create(runtime.environment, model, &options)?;
-            let (input, output) = ([model.create_input_buffer(0, 0)?], [model.create_output_buffer(0, 0)?]);
+            let input = [model.create_input_buffer(0, 0)?];
+            let output = [model.create_output_buffer(0, 0)?];
             let mut compiled = Compiled { input, output, model, counts: vec![[0; 4]; INPUTS] };
             // An operator that LiteRT lacks may come to light only now.
             compiled.run(&[])?;

@@ -20,7 +20,8 @@ impl Network {
 
     /// Every gram must be below the first layer's number of inputs.
     pub(crate) fn predict(&self, grams: &[u16]) -> [f32; KINDS] {
-        let (mut input, mut output) = (&mut [0.0; MAX_WIDTH], &mut [0.0; MAX_WIDTH]);
+        let mut input = &mut [0.0; MAX_WIDTH];
+        let mut output = &mut [0.0; MAX_WIDTH];
         // The input is a count of grams, so its product with the weights is the sum of one row for each.
         self.first.run(output, |sum, rows| grams.iter().for_each(|&gram| sum.add(&rows[usize::from(gram)], 1.0)));
         for layer in &self.rest {
@@ -50,12 +51,15 @@ pub(crate) struct Layer {
 impl Layer {
     /// `weights` has one output's after another's, as in the file.
     pub(crate) fn new(weights: &[f32], biases: &[f32], activation: Activation) -> Self {
-        let (outputs, inputs) = (biases.len(), weights.len() / biases.len());
+        let outputs = biases.len();
+        let inputs = weights.len() / biases.len();
         let groups = outputs.div_ceil(LANES);
-        let (rows, zeros) = (vec![Row::default(); groups * inputs], vec![Row::default(); groups]);
+        let rows = vec![Row::default(); groups * inputs];
+        let zeros = vec![Row::default(); groups];
         let mut layer = Self { inputs, outputs, rows, biases: zeros, activation };
         for (output, (weights, &bias)) in weights.chunks_exact(inputs).zip(biases).enumerate() {
-            let (group, lane) = (output / LANES, output % LANES);
+            let group = output / LANES;
+            let lane = output % LANES;
             layer.biases[group].0[lane] = bias;
             layer.rows[group * inputs..].iter_mut().zip(weights).for_each(|(row, &weight)| row.0[lane] = weight);
         }

@@ -37,7 +37,8 @@ pub(crate) fn normalise<'a>(value: &[u8], space: &'a mut [u8]) -> &'a [u8] {
     let length = escapes::decode(text);
     blank_empty_comments(&mut text[..length]);
     let length = fold(&mut text[..length]);
-    (space[0], space[length + 1]) = (EDGE, EDGE);
+    space[0] = EDGE;
+    space[length + 1] = EDGE;
     &space[..length + 2]
 }
 
@@ -54,7 +55,8 @@ fn blank_empty_comments(text: &mut [u8]) {
 
 /// A run of spaces, of line breaks or of foreign bytes becomes one, and so do spaces after a line break.
 fn fold(text: &mut [u8]) -> usize {
-    let (mut written, mut last) = (0, EDGE);
+    let mut written = 0;
+    let mut last = EDGE;
     for read in 0..text.len() {
         let byte = FOLDED[usize::from(text[read])];
         let repeats = (byte == last) & matches!(byte, b' ' | b'\n' | FOREIGN) | (byte == b' ') & (last == b'\n');

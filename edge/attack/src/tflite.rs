@@ -59,7 +59,8 @@ pub(crate) fn read(file: &[u8]) -> Result<Network, Stop> {
     let input = graph.end("input", &main.scalars(GRAPH_INPUTS)?, INPUTS)?;
     let output = graph.end("output", &main.scalars(GRAPH_OUTPUTS)?, KINDS)?;
 
-    let (codes, operators) = (model.tables(MODEL_CODES)?, main.tables(GRAPH_OPERATORS)?);
+    let codes = model.tables(MODEL_CODES)?;
+    let operators = main.tables(GRAPH_OPERATORS)?;
     let mut steps = Vec::new();
     for operator in operators {
         let activation = match name(item(&codes, operator.scalar(OPERATOR_CODE, 0)?)?)? {
@@ -114,13 +115,16 @@ impl Graph<'_> {
         if steps.len() > MAX_OPERATORS {
             return Err(Stop::Unsupported(format!("{} operators, more than {MAX_OPERATORS}", steps.len())));
         }
-        let (mut layers, mut flowing, mut width) = (Vec::<Layer>::new(), input, INPUTS);
+        let mut layers = Vec::<Layer>::new();
+        let mut flowing = input;
+        let mut width = INPUTS;
         for &(operator, activation) in steps {
             let inputs = operator.scalars::<i32>(OPERATOR_INPUTS)?;
             match (inputs.split_first(), &operator.scalars::<i32>(OPERATOR_OUTPUTS)?[..], activation) {
                 (Some((&from, constants)), &[to], None) if from == flowing => {
                     let layer = self.layer(operator, constants, width)?;
-                    (flowing, width) = (to, layer.outputs);
+                    flowing = to;
+                    width = layer.outputs;
                     layers.push(layer);
                 }
                 (Some((&from, [])), &[to], Some(activation)) if from == flowing => {

@@ -109,7 +109,8 @@ fn parts(body: &[u8], boundary: &[u8], visit: &mut impl FnMut(&[u8])) {
 fn part(part: &[u8], visit: &mut impl FnMut(&[u8])) {
     const FILE_NAME: &[u8] = b"\"; filename=\"";
     let Some(blank_line) = memmem::find(part, b"\r\n\r\n") else { return visit(part) };
-    let (head, content) = (&part[..blank_line], &part[blank_line + 4..]);
+    let head = &part[..blank_line];
+    let content = &part[blank_line + 4..];
     for line in head.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii) {
         // A line as browsers write it gives the names of the field and of the file. Any other is rated whole.
         match line.strip_prefix(b"Content-Disposition: form-data; name=\"").and_then(|rest| rest.strip_suffix(b"\"")) {

@@ -95,7 +95,8 @@ impl Trie {
         trie.next[IN_NUMBER as usize][DIGIT] = IN_NUMBER;
         trie.marks[IN_NUMBER as usize] = NUMBER;
         trie.add_handlers();
-        let (mut list, mut free) = (0, FIRST_FREE);
+        let mut list = 0;
+        let mut free = FIRST_FREE;
         while list < LISTS.len() {
             free = trie.add_list(LISTS[list].as_bytes(), FIRST_LIST + list as u8, free);
             list += 1;
@@ -120,7 +121,8 @@ impl Trie {
 
     /// Gives the first state that is still free.
     const fn add_list(&mut self, words: &[u8], mark: u8, mut free: u16) -> u16 {
-        let (mut at, mut state) = (0, OUTSIDE as usize);
+        let mut at = 0;
+        let mut state = OUTSIDE as usize;
         while at <= words.len() {
             if at == words.len() || words[at] == b' ' {
                 self.marks[state] = mark;

@@ -115,7 +115,8 @@ impl<'a> Formula<'a> {
             return Err(Error::Damaged("a CTR refers to a class that its table lacks"));
         }
         let prior = (table.scalar(formula::PRIOR_NUMERATOR, 0.0)?, table.scalar(formula::PRIOR_DENOMINATOR, 1.0)?);
-        let (shift, scale) = (table.scalar(formula::SHIFT, 0.0)?, table.scalar(formula::SCALE, 1.0)?);
+        let shift = table.scalar(formula::SHIFT, 0.0)?;
+        let scale = table.scalar(formula::SCALE, 1.0)?;
         Ok(Self { counts, class, prior, shift, scale })
     }
 

@@ -45,7 +45,8 @@ impl Ctrs {
         slots: &mut Slots,
         file_bytes: usize,
     ) -> Result<Self> {
-        let (mut formulas, mut positions) = (Vec::new(), 0);
+        let mut formulas = Vec::new();
+        let mut positions = 0;
         let mut by_combination = HashMap::<_, Vec<_>>::default();
         for feature in forest.tables(forest::CTRS)? {
             let table = feature.table(ctr_feature::FORMULA)?;
@@ -62,7 +63,9 @@ impl Ctrs {
         let mut combinations: Vec<_> = by_combination.into_iter().collect();
         combinations.sort_by_key(|(_, splits)| splits[0].position);
 
-        let (mut lookups, mut assigned, mut keys) = (Vec::new(), vec![0; positions], 0);
+        let mut lookups = Vec::new();
+        let mut assigned = vec![0; positions];
+        let mut keys = 0;
         for (combination, splits) in combinations {
             for splits in splits.chunks(Bits::BITS as usize) {
                 slots.reserve(splits.len())?.zip(splits).for_each(|(slot, split)| assigned[split.position] = slot);
@@ -95,7 +98,9 @@ impl Ctrs {
 
 impl Lookup {
     fn new(combination: &Combination, splits: &[Split], formulas: &[Formula], directory: &Directory) -> Result<Self> {
-        let (mut unseen, mut differences, mut first_bit) = (0, HashMap::<_, Bits>::default(), 0);
+        let mut unseen = 0;
+        let mut differences = HashMap::<_, Bits>::default();
+        let mut first_bit = 0;
         for splits in splits.chunk_by(|a, b| a.formula == b.formula) {
             let answers = |value: f32| {
                 splits.iter().rev().fold(0, |bits, split| bits << 1 | Bits::from(value > split.border)) << first_bit

@@ -44,10 +44,12 @@ pub(crate) struct Directory {
 
 impl Features {
     pub(crate) fn read(forest: Table, slots: &mut Slots) -> Result<(Self, Directory)> {
-        let (mut features, mut directory) = (Self::default(), Directory::default());
+        let mut features = Self::default();
+        let mut directory = Directory::default();
         for (input, table) in forest.tables(forest::FLOATS)?.into_iter().enumerate() {
             features.float_names.push(name(table, float::NAME, float::COLUMN)?);
-            let (index, borders) = (table.scalar(float::INDEX, u32::MAX)?, borders(table, float::BORDERS)?);
+            let index = table.scalar(float::INDEX, u32::MAX)?;
+            let borders = borders(table, float::BORDERS)?;
             let reserved = slots.reserve(borders.len())?;
             slots.assign(reserved.clone());
             directory.float_splits.extend(borders.iter().map(|border| (index, border.to_bits())).zip(reserved));
@@ -62,7 +64,8 @@ impl Features {
             }
         }
         for table in forest.tables(forest::ONE_HOTS)? {
-            let (index, values) = (table.scalar(one_hot::INDEX, u32::MAX)?, table.scalars::<i32>(one_hot::VALUES)?);
+            let index = table.scalar(one_hot::INDEX, u32::MAX)?;
+            let values = table.scalars::<i32>(one_hot::VALUES)?;
             let input = directory.category(index)?;
             let reserved = slots.reserve(values.len())?;
             slots.assign(reserved.clone());

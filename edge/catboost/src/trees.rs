@@ -26,10 +26,13 @@ struct Grove {
 impl Trees {
     pub(crate) fn read(forest: Table, slots: &Slots) -> Result<Self> {
         const MISMATCH: Error = Error::Damaged("the trees' depths do not match their splits and leaves");
-        let (splits, leaves) = (forest.scalars::<u32>(forest::SPLITS)?, forest.scalars::<f64>(forest::LEAVES)?);
-        let (depths, starts) = (forest.scalars::<u32>(forest::DEPTHS)?, forest.scalars::<u32>(forest::FIRST_SPLITS)?);
+        let splits = forest.scalars::<u32>(forest::SPLITS)?;
+        let leaves = forest.scalars::<f64>(forest::LEAVES)?;
+        let depths = forest.scalars::<u32>(forest::DEPTHS)?;
+        let starts = forest.scalars::<u32>(forest::FIRST_SPLITS)?;
         let mut groves: Vec<_> = (0..=MAX_DEPTH).map(|depth| Grove { depth, ..Grove::default() }).collect();
-        let (mut splits_left, mut leaves_left) = (&splits[..], &leaves[..]);
+        let mut splits_left = &splits[..];
+        let mut leaves_left = &leaves[..];
         for (depth, start) in depths.into_iter().zip(starts) {
             let depth = depth as usize;
             at_most(MAX_DEPTH, depth, "levels in a tree")?;

@@ -96,7 +96,8 @@ impl Hub {
     pub fn new(urls: &str) -> Result<Self, Error> {
         let (bases, shown): (Vec<_>, Vec<_>) =
             urls.split(',').map(base_of).collect::<Option<_>>().ok_or(Error::Address)?;
-        let (agent, trust) = (hub_agent(&shown[0], RootCerts::PlatformVerifier), Trust::default());
+        let agent = hub_agent(&shown[0], RootCerts::PlatformVerifier);
+        let trust = Trust::default();
         Ok(Self { agent, bases, turn: Turn::default(), shown: shown.join(","), trust })
     }
 
@@ -222,7 +223,8 @@ impl Hub {
     ) -> Result<Option<Box<dyn Read>>, Error> {
         let request =
             self.reading(&format!("/v1/snapshots/latest?wait={}&changes={}", wait.as_secs(), u8::from(changes)));
-        let (request, known) = (request.header(header::ACCEPT_ENCODING, "zstd"), known.map(|it| format!("\"{it}\"")));
+        let request = request.header(header::ACCEPT_ENCODING, "zstd");
+        let known = known.map(|it| format!("\"{it}\""));
         let Some(response) = self.long_poll(request, known.as_deref(), wait)? else { return Ok(None) };
         let is_compressed = response.headers().get(header::CONTENT_ENCODING).is_some_and(|name| name == "zstd");
         let mut body: Box<dyn Read> = Box::new(response.into_body().into_reader());
@@ -233,7 +235,8 @@ impl Hub {
     }
 
     fn persist<T>(&self, patience: Duration, attempt: impl Fn() -> Result<T, Error>) -> Result<T, Error> {
-        let (started, mut backoff) = (Instant::now(), Backoff::default());
+        let started = Instant::now();
+        let mut backoff = Backoff::default();
         loop {
             match attempt() {
                 Err(ref error @ Error::Unavailable { retry_after, .. }) if started.elapsed() < patience => {
@@ -262,7 +265,8 @@ impl Hub {
         let why = body["error"]
             .as_str()
             .map(|why| format!(": {}", why.replace(|char: char| char.is_control() && char != '\n', " ")));
-        let (hub, cause) = (self.to_string(), format!("{status}{}", why.unwrap_or_default()));
+        let hub = self.to_string();
+        let cause = format!("{status}{}", why.unwrap_or_default());
         if status.is_server_error() || matches!(status, StatusCode::REQUEST_TIMEOUT | StatusCode::TOO_MANY_REQUESTS) {
             let seconds =
                 response.headers().get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());

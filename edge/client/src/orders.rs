@@ -54,7 +54,8 @@ impl<F: FnMut(&[u8]) -> Result<u64, String>> OrdersFollower<F> {
         match sent.body.and_then(|orders| Ok(((self.obey)(&orders)?, orders))) {
             Ok((version, orders)) => {
                 tracing::info!("running version {version} of the hub's rules");
-                (self.running, self.trouble) = (Some(version), String::new());
+                self.running = Some(version);
+                self.trouble = String::new();
                 if let Err(error) = write_atomically(&self.file, &orders) {
                     tracing::warn!("{}: {error}; a restart will not find these rules", self.file.display());
                 }

@@ -31,8 +31,8 @@ impl Puller {
     /// Fetches the hub's snapshot if it is not the one in the folder. `None` if it is.
     pub fn pull_once(&mut self) -> Result<Option<&Snapshot>, Error> {
         // With an empty folder, it is worth waiting for a hub that has just started.
-        let (wait, tried_changes) =
-            (if self.current.is_none() { LONG_POLL } else { Duration::ZERO }, self.takes_changes);
+        let wait = if self.current.is_none() { LONG_POLL } else { Duration::ZERO };
+        let tried_changes = self.takes_changes;
         let is_new = match self.pull(wait) {
             Err(Error::BadSnapshot { cause: whorl_snapshot::Error::OnlyChanges { .. }, .. }) if tried_changes => {
                 self.pull(wait)?

@@ -52,7 +52,8 @@ impl Reporter {
 
     /// The event must have the weight 1, and any verdict must be a scorer's own: it is not checked for being JSON.
     pub fn report(&self, mut event: Event<'_>) {
-        let (mut line, verdict) = (Vec::with_capacity(1536), event.verdict.take());
+        let mut line = Vec::with_capacity(1536);
+        let verdict = event.verdict.take();
         if serde_json::to_writer(&mut line, &event).is_ok() {
             if let Some(verdict) = verdict {
                 line.pop();
@@ -79,7 +80,8 @@ impl Reporter {
 
     /// Returns when the hub has all that was reported before.
     pub fn flush(&self) {
-        let (Shared { hub, queue, counts, .. }, _sending) = (&*self.0, lock(&self.0.sending));
+        let Shared { hub, queue, counts, .. } = &*self.0;
+        let _sending = lock(&self.0.sending);
         let lines = std::mem::take(&mut *lock(queue)).into_lines();
         if lines.is_empty() {
             return;
@@ -117,7 +119,9 @@ impl Queue {
             return 0;
         }
         self.halvings = Self::MAX_HALVINGS.min(self.halvings + 1);
-        let (mut kept, mut start, mut left_out) = (0, 0, 0);
+        let mut kept = 0;
+        let mut start = 0;
+        let mut left_out = 0;
         while let Some(end) = memchr::memchr(b'\n', &self.lines[start..]).map(|length| start + length + 1) {
             if fastrand::bool() {
                 self.lines.copy_within(start..end, kept);
@@ -156,7 +160,8 @@ mod tests {
         let left_out: u64 =
             (0..400_000).map(|n| queue.push(format!("{{\"n\":{}}}\n", n / 200_000).as_bytes(), 80_000)).sum();
         assert!(queue.lines.len() <= 80_000);
-        let (mut sums, mut kept) = ([0; 2], 0);
+        let mut sums = [0; 2];
+        let mut kept = 0;
         for event in
             serde_json::Deserializer::from_slice(&queue.into_lines()).into_iter::<serde_json::Value>().flatten()
         {

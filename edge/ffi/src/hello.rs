@@ -37,7 +37,8 @@ pub unsafe extern "C" fn whorl_fingerprint(bytes: *const u8, length: usize, hell
         let Some(read) = fed.map_err(|error| Failure::new(whorl_status::WhorlMalformed, error))? else {
             return Ok(whorl_status::WhorlIncomplete);
         };
-        let (ja4, ja3) = (padded(&read.ja4().to_ascii()), padded(read.ja3().to_string().as_bytes()));
+        let ja4 = padded(&read.ja4().to_ascii());
+        let ja3 = padded(read.ja3().to_string().as_bytes());
         // SAFETY: as above.
         unsafe { whorl_hello { size, ja4, ja3, grease: if read.has_grease() { 1 } else { -1 } }.write(hello) }?;
         Ok(whorl_status::WhorlOk)

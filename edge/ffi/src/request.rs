@@ -58,12 +58,14 @@ impl whorl_request {
         let mut request = Request::default();
         // SAFETY: as above.
         let given = unsafe {
-            (request.ja4, request.ip) = (self.ja4.parse("ja4")?, self.ip.parse("ip")?);
+            request.ja4 = self.ja4.parse("ja4")?;
+            request.ip = self.ip.parse("ip")?;
             request.body = self.body.bytes("body")?;
             items(self.headers, self.header_count, "headers")?
         };
         let header = |header: &whorl_header| {
-            let (name, value) = (text(header.name, "a header's name")?, text(header.value, "a header's value")?);
+            let name = text(header.name, "a header's name")?;
+            let value = text(header.value, "a header's value")?;
             Ok((name.unwrap_or_default(), value.unwrap_or_default()))
         };
         let headers = given.unwrap_or_default().iter().map(header).collect::<Result<Vec<_>, Failure>>()?;

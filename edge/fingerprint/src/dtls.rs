@@ -58,7 +58,10 @@ impl DtlsReader {
 
 /// A handshake record in the clear. 0x0100 is the version from before the standard, which OpenSSL once sent.
 fn next_record<'a>(records: &mut Cursor<'a>) -> Option<Cursor<'a>> {
-    let (kind, version, epoch) = (records.number::<1>()?, records.number::<2>()?, records.number::<2>()?);
-    let (_sequence, record) = (records.take(6)?, records.vector::<2>()?);
+    let kind = records.number::<1>()?;
+    let version = records.number::<2>()?;
+    let epoch = records.number::<2>()?;
+    let _sequence = records.take(6)?;
+    let record = records.vector::<2>()?;
     (kind == HANDSHAKE && (version >> 8 == 0xfe || version == 0x0100) && epoch == 0).then_some(Cursor(record))
 }

@@ -25,7 +25,8 @@ impl HeaderSignature {
     /// The start of SHA-256 over the names, in lower case and joined by commas. Pseudo-headers, `if-*` and the others
     /// that depend on the request, such as `cookie` and `referer`, are left out. This allocates nothing.
     pub fn of(names: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Self {
-        let (mut hasher, mut separator) = (Sha256::new(), "");
+        let mut hasher = Sha256::new();
+        let mut separator = "";
         for name in names {
             let name = name.as_ref();
             let is_passing = name.starts_with(b":")

@@ -48,7 +48,8 @@ impl<'a> ClientHello<'a> {
     #[inline]
     pub(crate) fn parse(body: &'a [u8], transport: Transport) -> Result<Self, Error> {
         let mut hello = Self::outline(Cursor(body), transport).ok_or(Error::Malformed("ClientHello"))?;
-        let (mut rest, mut found) = (Cursor(hello.extensions), [None; 3]);
+        let mut rest = Cursor(hello.extensions);
+        let mut found = [None; 3];
         while !rest.is_empty() {
             let (kind, mut body) = next_extension(&mut rest).ok_or(Error::Malformed("list of extensions"))?;
             let (index, list, what) = match kind {
@@ -67,11 +68,13 @@ impl<'a> ClientHello<'a> {
     #[inline]
     fn outline(mut body: Cursor<'a>, transport: Transport) -> Option<Self> {
         let own_version = body.number::<2>()? as u16;
-        let (_random, _session) = (body.take(32)?, body.vector::<1>()?);
+        let _random = body.take(32)?;
+        let _session = body.vector::<1>()?;
         if transport == Transport::Dtls {
             let _cookie = body.vector::<1>()?;
         }
-        let (ciphers, _compressions) = (body.vector::<2>().filter(is_even)?, body.vector::<1>()?);
+        let ciphers = body.vector::<2>().filter(is_even)?;
+        let _compressions = body.vector::<1>()?;
         let extensions = if body.is_empty() { &[] } else { body.vector::<2>()? };
         let hello =
             Self { transport, own_version, ciphers, extensions, versions: &[], algorithms: &[], protocols: &[] };
@@ -81,7 +84,8 @@ impl<'a> ClientHello<'a> {
     /// The host that it asks for. One that is not printable ASCII is no host, and is left out.
     pub fn sni(&self) -> Option<&'a str> {
         let mut names = Cursor(Cursor(self.extension(SERVER_NAME)?).vector::<2>()?);
-        let (kind, name) = (names.number::<1>()?, names.vector::<2>()?);
+        let kind = names.number::<1>()?;
+        let name = names.vector::<2>()?;
         str::from_utf8(name).ok().filter(|_| kind == 0 && !name.is_empty() && name.iter().all(u8::is_ascii_graphic))
     }
 

@@ -103,7 +103,8 @@ impl Http2Reader {
             (SETTINGS, _) if flags & ACK == 0 && self.settings.is_none() => {
                 let mut settings = Vec::new();
                 while !payload.is_empty() {
-                    let (id, value) = (payload.number::<2>()?, payload.number::<4>()?);
+                    let id = payload.number::<2>()?;
+                    let value = payload.number::<4>()?;
                     // Chromium may add a reserved one, with a random number and value.
                     settings.extend((id & 0x0f0f != 0x0a0a).then(|| format!("{id}:{value}")));
                 }
@@ -111,7 +112,8 @@ impl Http2Reader {
             }
             (WINDOW_UPDATE, _) if stream == 0 => _ = self.window.get_or_insert(payload.number::<4>()? & 0x7fff_ffff),
             (PRIORITY, _) => {
-                let (parent, weight) = (payload.number::<4>()?, payload.number::<1>()? + 1);
+                let parent = payload.number::<4>()?;
+                let weight = payload.number::<1>()? + 1;
                 self.priorities.push(format!("{stream}:{}:{}:{weight}", parent >> 31, parent & 0x7fff_ffff));
             }
             (HEADERS, _) => {
@@ -125,7 +127,8 @@ impl Http2Reader {
     }
 
     fn finish(&self) -> Result<Http2Preface, Error> {
-        let (mut names, mut size) = (Vec::new(), 0);
+        let mut names = Vec::new();
+        let mut size = 0;
         let mut decoder = loona_hpack::Decoder::new();
         decoder.set_max_allowed_table_size(MAX_BYTES);
         let decoded = decoder.decode_with_cb(self.block.as_deref().unwrap_or_default(), |name, _| {

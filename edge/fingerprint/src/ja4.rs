@@ -29,7 +29,8 @@ impl<'a> ClientHello<'a> {
     /// `None` if a list has more than `ROOM` codes.
     #[inline]
     fn sorted_ja4<const ROOM: usize>(&self) -> Option<Ja4> {
-        let (mut ciphers, mut extensions) = (ArrayVec::<u16, ROOM>::new(), ArrayVec::<u16, ROOM>::new());
+        let mut ciphers = ArrayVec::<u16, ROOM>::new();
+        let mut extensions = ArrayVec::<u16, ROOM>::new();
         self.ciphers().try_for_each(|code| ciphers.try_push(code)).ok()?;
         self.extensions().try_for_each(|code| extensions.try_push(code)).ok()?;
         sort(&mut ciphers);
@@ -185,6 +186,7 @@ impl Text {
     #[inline]
     fn flush(&mut self) {
         self.hasher.update(&self.buffer[self.start..self.length]);
-        (self.start, self.length) = (0, 0);
+        self.start = 0;
+        self.length = 0;
     }
 }

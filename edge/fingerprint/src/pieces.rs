@@ -48,9 +48,11 @@ mod tests {
     fn it_holds_what_a_plain_array_would() {
         let mut random = fastrand::Rng::with_seed(1);
         for _ in 0..2000 {
-            let (mut pieces, mut plain) = (Pieces::default(), [None; 50]);
+            let mut pieces = Pieces::default();
+            let mut plain = [None; 50];
             for value in 0..20 {
-                let (offset, length) = (random.usize(..40), random.usize(..8));
+                let offset = random.usize(..40);
+                let length = random.usize(..8);
                 pieces.add(offset, &vec![value; length]);
                 plain[offset..offset + length].iter_mut().for_each(|byte| _ = byte.get_or_insert(value));
                 assert_eq!(pieces.start(), plain.iter().map_while(|byte| *byte).collect::<Vec<_>>());

@@ -6,7 +6,8 @@ use whorl_handshakes::{Hello, dtls_fragment, versions};
 
 /// Parts that cover `length`, overlap and repeat, in any order.
 fn parts(random: &mut fastrand::Rng, length: usize) -> Vec<Range<usize>> {
-    let (mut parts, mut start) = (Vec::new(), 0);
+    let mut parts = Vec::new();
+    let mut start = 0;
     while start < length {
         let end = length.min(start + random.usize(1..400));
         parts.extend(vec![start.saturating_sub(random.usize(..9))..end; random.usize(1..3)]);
@@ -18,9 +19,12 @@ fn parts(random: &mut fastrand::Rng, length: usize) -> Vec<Range<usize>> {
 
 #[test]
 fn quic_gives_one_hello_however_it_is_scattered() {
-    let (mut random, message) = (fastrand::Rng::with_seed(1), Hello::browser().message());
+    let mut random = fastrand::Rng::with_seed(1);
+    let message = Hello::browser().message();
     for round in 0..300 {
-        let (version, mut reader, mut found) = ([V1, V2, DRAFT_29][round % 3], QuicReader::new(), Vec::new());
+        let version = [V1, V2, DRAFT_29][round % 3];
+        let mut reader = QuicReader::new();
+        let mut found = Vec::new();
         let parts = parts(&mut random, message.len());
         let packet = |(number, parts): (u16, &[Range<usize>])| {
             // PING, PADDING, and an ACK with two ranges and counts.
@@ -44,7 +48,8 @@ fn quic_gives_one_hello_however_it_is_scattered() {
 
 #[test]
 fn quic_goes_on_after_an_unknown_version_a_damaged_packet_and_a_retry() {
-    let (message, mut reader) = (Hello::browser().message(), QuicReader::new());
+    let message = Hello::browser().message();
+    let mut reader = QuicReader::new();
     let packet = |version, id: &[u8], part: Range<usize>| {
         initial(version, [id; 2], 0, &crypto_frame(part.start, &message[part]))
     };
@@ -80,7 +85,9 @@ fn dtls_gives_one_hello_however_it_is_scattered() {
         .filter(|it| it.0 == 43)
         .for_each(|it| *it = versions(&[0xfeff, 0xfefc, 0xfafa, 0xfefd]));
     for round in 0..300 {
-        let (body, mut reader, mut found) = (hello.body(Some(&[5; 20][..round % 20])), DtlsReader::new(), Vec::new());
+        let body = hello.body(Some(&[5; 20][..round % 20]));
+        let mut reader = DtlsReader::new();
+        let mut found = Vec::new();
         assert!(reader.feed(b"\0\x01 STUN").is_err());
         let records: Vec<_> =
             parts(&mut random, body.len()).into_iter().map(|part| dtls_fragment(&body, part)).collect();

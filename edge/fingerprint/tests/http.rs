@@ -10,7 +10,8 @@ fn frame(kind: u8, flags: u8, stream: u8, payload: &[u8]) -> Vec<u8> {
 }
 
 fn read(frames: &[Vec<u8>], bytes_at_once: usize) -> Result<Vec<Http2Preface>, Error> {
-    let (wire, mut reader) = ([MAGIC, &frames.concat()].concat(), Http2Reader::new());
+    let wire = [MAGIC, &frames.concat()].concat();
+    let mut reader = Http2Reader::new();
     wire.chunks(bytes_at_once).filter_map(|bytes| reader.feed(bytes).transpose()).collect()
 }
 

@@ -98,19 +98,23 @@ fn grease_and_order_do_not_change_the_ja4() {
 
 #[test]
 fn any_split_gives_the_first_hello_once_and_allocates_nothing() {
-    let (mut random, message) = (fastrand::Rng::with_seed(3), Hello::browser().message());
+    let mut random = fastrand::Rng::with_seed(3);
+    let message = Hello::browser().message();
     let expected = with(&records(&message, 16_384), |hello| (hello.ja4(), hello.ja3()));
     for round in 0..2000 {
         let first = records(&message, random.usize(1..[4, 300, 4000][round % 3]));
         // What a client sends after a HelloRetryRequest.
         let wire = [&first[..], &[20, 3, 3, 0, 1, 1], &Hello::new(0x0303, &[1], &[]).wire()].concat();
         let allocations = allocation_counter::measure(|| {
-            let (mut reader, mut fed, mut answers) = (TlsReader::new(), 0, 0);
+            let mut reader = TlsReader::new();
+            let mut fed = 0;
+            let mut answers = 0;
             while fed < wire.len() {
                 let end = wire.len().min(fed + random.usize(..[3, 90, 5000][round / 3 % 3]));
                 let found = reader.feed(&wire[fed..end]).unwrap().map(|hello| (hello.ja4(), hello.ja3()));
                 assert_eq!(found, (fed < first.len() && end >= first.len()).then_some(expected));
-                (fed, answers) = (end, answers + usize::from(found.is_some()));
+                fed = end;
+                answers = answers + usize::from(found.is_some());
             }
             assert_eq!(answers, 1);
         });

@@ -190,10 +190,15 @@ impl Gate {
     fn event(&self, request: &Request<'_>, verdict: &Verdict<'_>, id: RequestId) -> Option<Event<'static>> {
         let mut event = Event::new(request.ja4?);
         let own = |text: Option<&str>| text.map(|text| Cow::Owned(text.into()));
-        (event.ts, event.ip, event.protocol) = (request.ts, request.ip, request.protocol);
-        (event.ua, event.path) = (own(request.ua), own(request.path));
-        (event.method, event.host) = (own(request.method), own(request.host));
-        (event.edge, event.request_id) = (own(Some(&self.name)), Some(id.to_string().into()));
+        event.ts = request.ts;
+        event.ip = request.ip;
+        event.protocol = request.protocol;
+        event.ua = own(request.ua);
+        event.path = own(request.path);
+        event.method = own(request.method);
+        event.host = own(request.host);
+        event.edge = own(Some(&self.name));
+        event.request_id = Some(id.to_string().into());
         verdict.record_in(&mut event);
         Some(event)
     }

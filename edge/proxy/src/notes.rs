@@ -33,7 +33,9 @@ pub(crate) struct Notes {
 
 impl Notes {
     pub(crate) fn new(request: &Request<'_>, verdict: &Verdict<'_>, id: RequestId, resumed: Option<&Arrival>) -> Self {
-        let (mut text, mut ends, mut count) = (Vec::with_capacity(640), [0; NAMES.len()], 0);
+        let mut text = Vec::with_capacity(640);
+        let mut ends = [0; NAMES.len()];
+        let mut count = 0;
         let mut add = |write: &dyn Fn(&mut Vec<u8>)| {
             write(&mut text);
             ends[count] = text.len();

@@ -62,7 +62,8 @@ async fn answer(State(sidecar): State<Arc<Sidecar>>, parts: Parts) -> Response {
     let told = TOLD.map(last);
     let [scheme, method, host, uri, forwarded_for, ja4, version, ua] = told.each_ref().map(Option::as_deref);
     let own_host = last("host");
-    let (route, own_uri) = (parts.uri.path(), parts.uri.path_and_query().map_or("", |it| it.as_str()));
+    let route = parts.uri.path();
+    let own_uri = parts.uri.path_and_query().map_or("", |it| it.as_str());
     let (method, host, uri) = match (own_uri.strip_prefix("/v1/envoy"), uri) {
         (Some(uri), _) => (Some(parts.method.as_str()), own_host.as_deref(), uri),
         _ if route == "/v1/beacon" => (Some("GET"), host, beacon::PATH),
@@ -71,10 +72,15 @@ async fn answer(State(sidecar): State<Arc<Sidecar>>, parts: Parts) -> Response {
     };
     let mut request = Request::default();
     let (path, query) = uri.split_once('?').map_or((uri, None), |(path, query)| (path, Some(query)));
-    (request.method, request.host, request.path, request.query, request.ua) = (method, host, Some(path), query, ua);
+    request.method = method;
+    request.host = host;
+    request.path = Some(path);
+    request.query = query;
+    request.ua = ua;
     // Those before the last are the client's own claims.
     request.ip = forwarded_for.and_then(|list| list.rsplit(',').next()?.trim().parse().ok());
-    (request.ja4, request.protocol) = (ja4.and_then(|ja4| ja4.parse().ok()), version.map(Protocol::from_name));
+    request.ja4 = ja4.and_then(|ja4| ja4.parse().ok());
+    request.protocol = version.map(Protocol::from_name);
     let is_secure = scheme.map_or(request.ja4.is_some(), |scheme| scheme == "https");
     let front = Front { is_secure, restores_headers: false };
 

@@ -35,10 +35,22 @@ export function hasher(seed) {
  * @param {Int32Array} m
  */
 function compress(m) {
-  let a0 = IV[0], a1 = IV[1], a2 = IV[2], a3 = IV[3];
-  let b0 = IV[4], b1 = IV[5], b2 = IV[6], b3 = IV[7];
-  let c0 = IV[0], c1 = IV[1], c2 = IV[2], c3 = IV[3];
-  let d0 = 0, d1 = 0, d2 = BLOCK_BYTES, d3 = FLAGS;
+  let a0 = IV[0];
+  let a1 = IV[1];
+  let a2 = IV[2];
+  let a3 = IV[3];
+  let b0 = IV[4];
+  let b1 = IV[5];
+  let b2 = IV[6];
+  let b3 = IV[7];
+  let c0 = IV[0];
+  let c1 = IV[1];
+  let c2 = IV[2];
+  let c3 = IV[3];
+  let d0 = 0;
+  let d1 = 0;
+  let d2 = BLOCK_BYTES;
+  let d3 = FLAGS;
   for (let i = 0; i < 16 * ROUNDS; i += 16) {
     // The columns.
     a0 = (a0 + b0 + m[i]) | 0; d0 ^= a0; d0 = (d0 >>> 16) | (d0 << 16);

@@ -58,7 +58,8 @@ impl RateLimit {
 
     /// The seconds to wait, if this request is one too many.
     pub(crate) fn on_request(&self, reader: &mut Reader<'_>, now: Timestamp) -> Option<u32> {
-        let (key, now_ms) = (self.key(reader)?, now.as_millis());
+        let key = self.key(reader)?;
+        let now_ms = now.as_millis();
         let before = match self.terms.statuses.is_empty() {
             true => self.counters.add(key, now_ms),
             false => self.counters.get(key, now_ms),

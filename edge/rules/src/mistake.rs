@@ -40,7 +40,8 @@ impl Mistakes {
 impl fmt::Display for Mistakes {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         for (index, Located { line, column, excerpt: [before, after], cause, help }) in self.0.iter().enumerate() {
-            let (gap, indent) = (if index == 0 { "" } else { "\n\n" }, " ".repeat(before.chars().count()));
+            let gap = if index == 0 { "" } else { "\n\n" };
+            let indent = " ".repeat(before.chars().count());
             write!(out, "{gap}line {line}, column {column}: {cause}\n  {before}{after}\n  {indent}^\n  help: {help}")?;
         }
         if self.0.len() == Self::MAX {

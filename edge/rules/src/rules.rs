@@ -85,10 +85,8 @@ impl Rule {
         if self.expires.is_some_and(|expires| now >= expires) {
             return false;
         }
-        let (holds, allows) = (
-            self.when.holds(reader),
-            matches!(self.effect, Effect::End(Action::Allow) | Effect::Protect(ProtectMode::Off)),
-        );
+        let holds = self.when.holds(reader);
+        let allows = matches!(self.effect, Effect::End(Action::Allow) | Effect::Protect(ProtectMode::Off));
         other.as_mut().filter(|_| holds == allows).map_or(holds, |other| self.when.holds(other))
     }
 }
@@ -232,7 +230,8 @@ impl Rules {
             if action != Action::Log && !rule.log_only {
                 return Decision { action, rule: Some(index), retry_after_seconds, ..decision };
             }
-            (decision.action, decision.rule) = (Action::Log, decision.rule.or(Some(index)));
+            decision.action = Action::Log;
+            decision.rule = decision.rule.or(Some(index));
         }
         decision
     }

@@ -81,7 +81,8 @@ impl Bots {
         for entry in entries {
             let index = bots.iter().position(|bot| bot.name.eq_ignore_ascii_case(&entry.name)).unwrap_or(bots.len());
             if index == bots.len() {
-                let (name, category) = (entry.name.clone(), Category::Other);
+                let name = entry.name.clone();
+                let category = Category::Other;
                 bots.push(Bot {
                     agents: vec![name.clone()],
                     name,

@@ -57,11 +57,14 @@ impl Names {
             }
         };
         let options = builder.options_mut();
-        (options.timeout, options.attempts, options.use_hosts_file) = (TIMEOUT, 1, ResolveHosts::Never);
+        options.timeout = TIMEOUT;
+        options.attempts = 1;
+        options.use_hosts_file = ResolveHosts::Never;
         let resolver = builder.build().map_err(|error| refusal(&error))?;
         let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build();
         let runtime = runtime.map_err(|error| refusal(&error))?;
-        let (cache, (wanted, queue)) = (Arc::<Cache>::default(), sync_channel(MAX_WAITING));
+        let cache = Arc::<Cache>::default();
+        let (wanted, queue) = sync_channel(MAX_WAITING);
         let shared = Arc::clone(&cache);
         let thread = thread::Builder::new().name("whorl-dns".into());
         thread.spawn(move || serve(&runtime, &resolver, &shared, &queue)).map_err(|error| refusal(&error))?;
@@ -122,8 +125,9 @@ fn serve(runtime: &tokio::runtime::Runtime, resolver: &TokioResolver, cache: &Ar
         let hosts = all.remove(&ip).and_then(|known| known.hosts);
         all.insert(ip, Known { hosts: hosts.clone(), is_pending: true, until: Instant::now() + KEEP_FAILURE });
         drop(all);
-        let (turn, resolver, cache) =
-            (runtime.block_on(Arc::clone(&turns).acquire_owned()), resolver.clone(), Arc::clone(cache));
+        let turn = runtime.block_on(Arc::clone(&turns).acquire_owned());
+        let resolver = resolver.clone();
+        let cache = Arc::clone(cache);
         runtime.spawn(async move {
             let (hosts, keep) =
                 confirmed_names(&resolver, ip).await.map_or((hosts, KEEP_FAILURE), |it| (Some(it), KEEP_ANSWER));

@@ -53,7 +53,8 @@ impl Model {
 
     /// From 2, surely a bot, to 99.
     pub(crate) fn score(&self, features: &Features, hashed: &Hashed) -> u8 {
-        let (mut floats, mut categories) = (features.floats, *hashed);
+        let mut floats = features.floats;
+        let mut categories = *hashed;
         floats.iter_mut().zip(&self.floats).for_each(|(input, feature)| *input = features.floats[*feature]);
         categories.iter_mut().zip(&self.categories).for_each(|(input, feature)| *input = hashed[*feature]);
         let odds = self.model.predict(&floats[..self.floats.len()], &categories[..self.categories.len()]).exp();

@@ -87,7 +87,8 @@ pub(crate) fn start(options: &Options) -> Result<Arc<ArcSwap<Setup>>, Error> {
     }
     let current = Arc::new(ArcSwap::from_pointee(Setup::new(setup)));
     if !watched.is_empty() {
-        let (current, thread) = (Arc::downgrade(&current), thread::Builder::new().name("whorl-reload".into()));
+        let current = Arc::downgrade(&current);
+        let thread = thread::Builder::new().name("whorl-reload".into());
         thread.spawn(move || watch(&current, watched)).map_err(|error| Error(error.to_string()))?;
     }
     Ok(current)
@@ -138,7 +139,8 @@ fn watch(current: &Weak<ArcSwap<Setup>>, mut watched: Vec<Watched>) {
         thread::sleep(POLL_INTERVAL);
         let Some(current) = current.upgrade() else { return };
         for index in 0..watched.len() {
-            let (stamps, it) = (watched[index].stamps(), &mut watched[index]);
+            let stamps = watched[index].stamps();
+            let it = &mut watched[index];
             // Half of a rules file may well be valid, so a file must have stood still for one round.
             if std::mem::replace(&mut it.seen_at, stamps.clone()) == stamps && stamps != it.read_at {
                 let mut setup = current.load().own.clone();

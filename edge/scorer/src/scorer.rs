@@ -61,8 +61,10 @@ impl Scorer {
     /// With a snapshot that is `given` in place of its own.
     #[doc(hidden)]
     pub fn score_by(&mut self, request: &Request<'_>, given: Option<&Snapshot>) -> Verdict<'_> {
-        let (setup, now) = (&**self.setup.load(), request.ts.unwrap_or_else(Timestamp::now));
-        let (agent, mut findings) = (request.ua.map(classify), Findings::default());
+        let setup = &**self.setup.load();
+        let now = request.ts.unwrap_or_else(Timestamp::now);
+        let agent = request.ua.map(classify);
+        let mut findings = Findings::default();
         let look_up = |snapshot: &Snapshot| {
             let is_fresh = now.since(Timestamp::from_millis(snapshot.generation())) <= self.max_snapshot_age;
             is_fresh.then(|| look_up(snapshot, request, agent))
@@ -83,14 +85,17 @@ impl Scorer {
             (None, Some(agent)) => heuristics::examine(request, agent, known.pairing_networks, &mut findings),
             (None, None) => {}
         }
-        let (features, certain) = (Features::new(request, agent, &known), findings.score());
+        let features = Features::new(request, agent, &known);
+        let certain = findings.score();
         let mut shadow_scores = [None; MAX_SHADOWS];
         let score = certain.or_else(|| {
             lacked.into_iter().for_each(|lacked| findings.add(lacked));
             by_model(setup, request, &features, &known, &mut findings, &mut shadow_scores)
         });
         let category = bot.map(|bot| bot.category).or(findings.has(Finding::Crawler).then_some(bots::Category::Other));
-        let (signals, decision, is_dry_run) = (known.signals, Default::default(), self.dry_run || setup.observe_only);
+        let signals = known.signals;
+        let decision = Default::default();
+        let is_dry_run = self.dry_run || setup.observe_only;
         let solved_challenge = request.solved_challenge;
         let mut verdict = Verdict {
             score,
@@ -222,7 +227,8 @@ fn by_model(
     let address = known.address.filter(|_| !request.solved_challenge && request.pass.is_none());
     let has_seen_enough = address.is_some_and(|address| address.reqs >= ENOUGH_FROM_ADDRESS)
         || !is_shared && known.signals.is_some_and(|signals| signals.reqs_1h >= ENOUGH_FROM_FINGERPRINT);
-    let (floor, hashed) = (if has_seen_enough { 2 } else { HUMAN }, features.categories().map(Category::of));
+    let floor = if has_seen_enough { 2 } else { HUMAN };
+    let hashed = features.categories().map(Category::of);
     let own = setup.model.score(features, &hashed);
     findings.add_if(own < HUMAN, if has_seen_enough { Finding::ModelSuspects } else { Finding::TooLittle });
     for (shadow, score) in setup.shadows.iter().zip(shadow_scores) {

@@ -11,7 +11,8 @@ const PATIENCE: Duration = Duration::from_secs(60);
 
 fn from<'a>(ua: &'a str, ip: &str) -> Request<'a> {
     let mut request = Request::default();
-    (request.ua, request.ip) = (Some(ua), ip.parse().ok());
+    request.ua = Some(ua);
+    request.ip = ip.parse().ok();
     request
 }
 
@@ -62,7 +63,8 @@ fn a_bot_is_verified_only_by_a_name_that_leads_back_to_its_address() {
 #[test]
 fn an_operator_adds_bots_and_addresses_and_a_bad_list_leaves_the_old_one() {
     let folder = tempfile::tempdir().unwrap();
-    let (bots, list) = (folder.path().join("bots.toml"), folder.path().join("list.json"));
+    let bots = folder.path().join("bots.toml");
+    let list = folder.path().join("list.json");
     fs::write(&list, r#"{"creationTime": "2026-01-01T10:00:00.1", "prefixes": [{"ipv4Prefix": "192.0.2.0\/28"}]}"#)
         .unwrap();
     let own = "[[bot]]\nname = 'Ours'\ncategory = 'monitoring'\naddresses = ['10.0.0.1', '2001:db8::/64']";
@@ -94,14 +96,17 @@ fn an_operator_adds_bots_and_addresses_and_a_bad_list_leaves_the_old_one() {
 #[test]
 fn rules_and_models_are_read_again_and_bad_ones_are_refused() {
     let folder = tempfile::tempdir().unwrap();
-    let (rules, model) = (folder.path().join("rules"), folder.path().join("model"));
+    let rules = folder.path().join("rules");
+    let model = folder.path().join("model");
     let rule =
         |action: &str| format!("[[rule]]\nname = 'a'\nwhen = 'cf.bot_management.score eq 1'\naction = '{action}'");
     let starter = &include_bytes!("../data/starter.cbm")[..];
     fs::write(&rules, rule("block")).and_then(|()| fs::write(&model, starter)).unwrap();
     let mut options = Options::default();
-    (options.rules, options.model) = (Some(rules.clone()), Some(model.clone()));
-    let (mut scorer, curl) = (Scorer::open(options.clone()).unwrap().clone(), from("curl/8", ""));
+    options.rules = Some(rules.clone());
+    options.model = Some(model.clone());
+    let mut scorer = Scorer::open(options.clone()).unwrap().clone();
+    let curl = from("curl/8", "");
     assert_eq!(scorer.score(&curl).action(), Action::Block);
 
     let mut renamed = starter.to_vec();

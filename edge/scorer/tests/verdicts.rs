@@ -17,7 +17,9 @@ fn ja4(start: &str) -> Ja4 {
 
 fn request<'a>(ua: &'a str, handshake: &str) -> Request<'a> {
     let mut request = Request::default();
-    (request.ua, request.ja4, request.ip) = (Some(ua), Some(ja4(handshake)), "192.0.2.1".parse().ok());
+    request.ua = Some(ua);
+    request.ja4 = Some(ja4(handshake));
+    request.ip = "192.0.2.1".parse().ok();
     request
 }
 
@@ -63,7 +65,9 @@ fn agents_and_handshakes_have_their_detections() {
 #[test]
 fn headers_http2_and_grease_can_contradict_the_agent() {
     let mut scorer = Scorer::open(Options::default()).unwrap();
-    let (agent, language, hint) = (("User-Agent", ""), ("Accept-Language", "en"), ("sec-ch-ua", "x"));
+    let agent = ("User-Agent", "");
+    let language = ("Accept-Language", "en");
+    let hint = ("sec-ch-ua", "x");
     for (ua, handshake, headers, http2, grease, detections) in [
         (CHROME, CHROMIUM, &[agent, language, hint][..], "m,a,s,p", true, &[][..]),
         (CHROME, CHROMIUM, &[hint], "m,a,s,p,p", true, &[]),
@@ -71,8 +75,11 @@ fn headers_http2_and_grease_can_contradict_the_agent() {
         (FIREFOX, GECKO, &[agent, language, hint], "m,p,a,s", false, &[5]),
         (CHROME, CHROMIUM, &[agent, language], "a,m,p,s", false, &[6, 7]),
     ] {
-        let (mut request, http2) = (request(ua, handshake), format!("1:65536|00|0|{http2}"));
-        (request.headers, request.http2, request.grease) = (Some(headers), Some(&*http2), Some(grease));
+        let mut request = request(ua, handshake);
+        let http2 = format!("1:65536|00|0|{http2}");
+        request.headers = Some(headers);
+        request.http2 = Some(&*http2);
+        request.grease = Some(grease);
         let verdict = scorer.score(&request);
         assert!(verdict.detections().eq(detections.iter().copied()) && verdict.score() > Some(1), "{request:?}");
     }
@@ -138,8 +145,11 @@ fn scorer_knowing_of(reqs: u32, folder: &tempfile::TempDir) -> Scorer {
 #[test]
 fn only_enough_fresh_behaviour_puts_a_browser_under_30_and_the_verdict_says_what_was_lacking() {
     let folder = tempfile::tempdir().unwrap();
-    let (mut now, mut elsewhere) = (request(CHROME, CHROMIUM), request(FIREFOX, GECKO));
-    (now.path, now.method, elsewhere.ip) = (Some("/products/1"), Some("GET"), None);
+    let mut now = request(CHROME, CHROMIUM);
+    let mut elsewhere = request(FIREFOX, GECKO);
+    now.path = Some("/products/1");
+    now.method = Some("GET");
+    elsewhere.ip = None;
     let mut later = now;
     later.ts = Some(Timestamp::from_millis(Timestamp::now().as_millis() + 3_600_000));
     for (mut scorer, request, is_human, reason) in [
@@ -160,7 +170,8 @@ fn only_enough_fresh_behaviour_puts_a_browser_under_30_and_the_verdict_says_what
 
 #[test]
 fn half_a_browsers_agent_on_a_librarys_handshake_is_flagged() {
-    let (mut scorer, mut request) = (Scorer::open(Options::default()).unwrap(), Request::default());
+    let mut scorer = Scorer::open(Options::default()).unwrap();
+    let mut request = Request::default();
     request.ua = Some("Mozilla/5.0");
     for (ciphers, detections) in [("e8f1e7e78f70", &[7][..]), ("0123456789ab", &[])] {
         request.ja4 = format!("t13d3112h2_{ciphers}_b26ce05bbdd6").parse().ok();

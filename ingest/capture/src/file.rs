@@ -44,7 +44,8 @@ impl<R: Read> File<R> {
         if !is_capture(&head) {
             return Err(io::Error::other("it is not a pcap or pcapng file"));
         }
-        let (is_pcapng, whole) = (head.starts_with(&PCAPNG), Cursor::new(head).chain(source));
+        let is_pcapng = head.starts_with(&PCAPNG);
+        let whole = Cursor::new(head).chain(source);
         Ok(match is_pcapng {
             true => Self::Pcapng(PcapNgReader::with_capacity(whole, Self::BUFFER_BYTES).map_err(cause)?),
             false => Self::Pcap(PcapReader::with_capacity(whole, Self::BUFFER_BYTES).map_err(cause)?),

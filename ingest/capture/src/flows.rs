@@ -31,7 +31,8 @@ impl Flows {
         if packet.payload.is_empty() && !packet.is_syn {
             return None;
         }
-        let (direction, now) = (packet.direction, time.unwrap_or_default());
+        let direction = packet.direction;
+        let now = time.unwrap_or_default();
         let is_over = |(flow, last): &(Flow, Timestamp)| match direction.is_tcp {
             // A filter may have left the SYN out.
             true => (packet.is_syn || now.since(*last) > IDLE) && !flow.may_start_at(packet.sequence),
@@ -115,7 +116,8 @@ mod tests {
     #[test]
     fn a_flood_of_half_sent_hellos_stays_within_the_limits_and_is_counted() {
         let hello = whorl_handshakes::Hello::browser().wire();
-        let (mut flows, count) = (Flows::default(), 3 * MAX_FLOWS as u32);
+        let mut flows = Flows::default();
+        let count = 3 * MAX_FLOWS as u32;
         for number in 0..count {
             let direction = Direction { from: (number.to_be_bytes(), 1).into(), to: ([0; 4], 2).into(), is_tcp: true };
             assert_eq!(

@@ -41,7 +41,9 @@ impl Found {
     /// A connection, of whose requests nothing is known.
     pub fn event(&self) -> Event<'_> {
         let mut event = Event::new(self.ja4);
-        (event.ts, event.ip, event.host) = (self.ts, Some(self.client_ip), self.sni.as_deref().map(Into::into));
+        event.ts = self.ts;
+        event.ip = Some(self.client_ip);
+        event.host = self.sni.as_deref().map(Into::into);
         event
     }
 }

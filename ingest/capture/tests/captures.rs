@@ -60,9 +60,12 @@ fn segments_in_any_order_and_after_any_prelude_give_the_first_hello_once() {
     ];
     for round in 0..400 {
         let wire = [preludes[round % 4], &records(&Hello::browser().message(), random.usize(1..3000))].concat();
-        let (origin, mut packets, mut start) = (u32::MAX - random.u32(..3000), Vec::new(), 0);
+        let origin = u32::MAX - random.u32(..3000);
+        let mut packets = Vec::new();
+        let mut start = 0;
         while start < wire.len() {
-            let (from, end) = (start.saturating_sub(random.usize(..3)), wire.len().min(start + random.usize(1..700)));
+            let from = start.saturating_sub(random.usize(..3));
+            let end = wire.len().min(start + random.usize(1..700));
             packets.extend(vec![v4().tcp(origin.wrapping_add(from as u32), &wire[from..end]); random.usize(1..3)]);
             start = end;
         }
@@ -82,7 +85,8 @@ fn a_port_that_is_used_again_is_a_new_flow() {
 #[test]
 fn quic_and_dtls_are_found_among_other_datagrams() {
     let hello = Hello::browser();
-    let (quic, body) = (initial(V1, [b"id"; 2], 0, &crypto_frame(0, &hello.message())), hello.body(Some(b"")));
+    let quic = initial(V1, [b"id"; 2], 0, &crypto_frame(0, &hello.message()));
+    let body = hello.body(Some(b""));
     let other = Ends(v4().0, "192.0.2.3:3478".parse().unwrap());
     let dtls = other.udp(&dtls_fragment(&body, 0..body.len()));
     let packets = [
@@ -99,7 +103,8 @@ fn quic_and_dtls_are_found_among_other_datagrams() {
 #[test]
 fn what_could_not_be_read_is_named_and_costs_no_other_flow() {
     let wire = Hello::browser().wire();
-    let (good, other) = (v4().tcp(1, &wire), Ends(v4().1, "192.0.2.9:1".parse().unwrap()));
+    let good = v4().tcp(1, &wire);
+    let other = Ends(v4().1, "192.0.2.9:1".parse().unwrap());
     let mut fragment = other.udp(&wire);
     fragment[6] = 0x20;
     let two = |packet: Vec<u8>| pcap(RAW, &[good.clone(), packet]);

@@ -54,7 +54,8 @@ impl Follower {
         let saved = saved.unwrap_or_else(|| Saved::new(log.position(), None));
         checkpoint.save(&saved).map_err(at(&checkpoint.path))?;
         tracing::info!("following {}, with the checkpoint {}", path.display(), checkpoint.path.display());
-        let (path, (unlogged, logged_doubts)) = (path.into(), Default::default());
+        let path = path.into();
+        let (unlogged, logged_doubts) = Default::default();
         Ok(Self {
             path,
             log,
@@ -132,7 +133,8 @@ impl Follower {
         }
         if !lines.is_empty() {
             lines.iter().for_each(|line| tracing::warn!("{}: {line}", self.path.display()));
-            (self.unlogged, self.last_logged) = (Default::default(), Some(Instant::now()));
+            self.unlogged = Default::default();
+            self.last_logged = Some(Instant::now());
         }
     }
 }

@@ -83,7 +83,8 @@ impl Log {
             self.open_missed()?;
         }
         for index in (0..self.old.len()).rev() {
-            let (tail, is_surplus) = (&self.old[index], index + MAX_OLD_FILES < self.old.len());
+            let tail = &self.old[index];
+            let is_surplus = index + MAX_OLD_FILES < self.old.len();
             let metadata = tail.file.metadata()?;
             let is_read = tail.cursor.offset >= metadata.len() && tail.has_been_still_for(SETTLING_TIME)?;
             if is_read && (is_surplus || metadata.nlink() == 0) {
@@ -182,7 +183,8 @@ impl Log {
         for (time, path) in self.rotations()?.into_iter().filter(|(time, _)| *time > since) {
             self.rotated_until = time;
             let Some(file) = open_if_there(&path)? else { continue };
-            let (inode, start) = (file.metadata()?.ino(), plain_head(&file)?);
+            let inode = file.metadata()?.ino();
+            let start = plain_head(&file)?;
             let mut is_new = self.remember(&start);
             for tail in self.old.iter().chain(&self.live) {
                 is_new &= tail.cursor.inode != inode && !head(&tail.file)?.starts_with(&start);

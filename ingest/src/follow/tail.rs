@@ -47,8 +47,8 @@ impl Tail {
     }
 
     fn new(file: File, cursor: Cursor, reading: &Reading) -> io::Result<Self> {
-        let (cutter, cursor) =
-            (Cutter::new(reading, &cursor.place), Cursor { inode: file.metadata()?.ino(), ..cursor });
+        let cutter = Cutter::new(reading, &cursor.place);
+        let cursor = Cursor { inode: file.metadata()?.ino(), ..cursor };
         Ok(Self { file, cursor, cutter, last_growth: (0, Instant::now()) })
     }
 

@@ -115,11 +115,13 @@ impl Formats {
 
     pub(crate) fn add(&mut self, name: &str, text: &str, is_users: bool) -> Result<(), String> {
         let mapping = Mapping::parse(text)?;
-        let (mut uses, mut meanings) = (Vec::new(), <[Meanings; Slot::COUNT]>::default());
+        let mut uses = Vec::new();
+        let mut meanings = <[Meanings; Slot::COUNT]>::default();
         if let Some(base) = Some(mapping.extends.as_deref().unwrap_or("common")).filter(|base| !base.is_empty()) {
             let base = &self.all[self.find(base)?];
             let further = |uses: &Vec<Use>| uses.iter().map(|it| Use { distance: it.distance + 1, ..*it }).collect();
-            (uses, meanings) = (base.uses.iter().map(further).collect::<Vec<Vec<_>>>(), base.meanings.clone());
+            uses = base.uses.iter().map(further).collect::<Vec<Vec<_>>>();
+            meanings = base.meanings.clone();
         }
         let mut mapped = 0;
         for field in mapping.fields() {
@@ -175,7 +177,8 @@ impl Formats {
     /// it bears can say best what is missing.
     pub(crate) fn recognise(&self, record: &Record<'_>, first: usize) -> usize {
         let fit = |(_, format): &(usize, &Format)| {
-            let (mut slots, mut used) = (0u32, 0);
+            let mut slots = 0u32;
+            let mut used = 0;
             for (name, _) in record.iter().filter(|(_, value)| *value != Value::Nested) {
                 format.uses(*name).iter().for_each(|it| slots |= 1 << it.slot.0);
                 used += u32::from(!format.uses(*name).is_empty());

@@ -97,7 +97,9 @@ impl Template {
 
 /// The directive's quoted strings, joined, with their escapes still in them.
 fn quoted_parts(directive: &str) -> Result<String, String> {
-    let (mut joined, mut quote, mut letters) = (String::new(), None, directive.chars());
+    let mut joined = String::new();
+    let mut quote = None;
+    let mut letters = directive.chars();
     while let Some(letter) = letters.next() {
         match quote {
             None if letter == '\'' || letter == '"' => quote = Some(letter),

@@ -8,7 +8,8 @@ pub(crate) fn unescape(text: &str, marker: u8) -> Cow<'_, str> {
     if memchr::memchr(marker, text.as_bytes()).is_none() {
         return Cow::Borrowed(text);
     }
-    let (mut bytes, mut rest) = (Vec::with_capacity(text.len()), text.as_bytes());
+    let mut bytes = Vec::with_capacity(text.len());
+    let mut rest = text.as_bytes();
     while let [first, after @ ..] = rest {
         let (byte, next) = match after {
             _ if *first != marker => (*first, after),
@@ -39,7 +40,8 @@ pub(crate) fn unescape(text: &str, marker: u8) -> Cow<'_, str> {
 /// Without `escape=json`, nginx writes `\x22` into a log that is otherwise JSON.
 pub(crate) fn mend_json(text: &str) -> Option<String> {
     memchr::memmem::find(text.as_bytes(), b"\\x")?;
-    let (mut bytes, mut rest) = (Vec::with_capacity(text.len()), text.as_bytes());
+    let mut bytes = Vec::with_capacity(text.len());
+    let mut rest = text.as_bytes();
     while !rest.is_empty() {
         let length = match rest {
             [b'\\', b'x', high, low, ..] if let Some(byte) = hex(*high, *low) => {

@@ -54,11 +54,13 @@ impl Pattern {
             match parts.last_mut().filter(|last| last.after.is_empty()) {
                 None => parts.push(part),
                 Some(last) if variable.ends_with("uri") => {
-                    (last.after, last.shares_end) = ("/".into(), true);
+                    last.after = "/".into();
+                    last.shares_end = true;
                     parts.push(part);
                 }
                 Some(last) if part.name.is_none() && (last.name.is_none() || previous.ends_with("uri")) => {
-                    (last.after, last.kind) = (part.after, Kind::Any);
+                    last.after = part.after;
+                    last.kind = Kind::Any;
                     continue;
                 }
                 Some(_) => return Err(format!("nothing separates ${previous} from ${variable}")),
@@ -112,7 +114,8 @@ impl<'a> Search<'a> {
     /// Each value is as short as the rest of the line allows.
     fn fit(&mut self, parts: &[Part], text: &'a str) -> bool {
         let Some((part, later)) = parts.split_first() else { return text.trim_ascii().is_empty() };
-        let (bytes, after) = (text.as_bytes(), part.after.as_bytes());
+        let bytes = text.as_bytes();
+        let after = part.after.as_bytes();
         let Some(first) = after.first() else {
             let fits = part.kind.fits(text.trim_ascii_end(), self.is_strict);
             self.values.extend(fits.then_some(text.trim_ascii_end()));

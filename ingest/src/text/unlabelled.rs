@@ -6,7 +6,8 @@ use crate::value::Value;
 
 /// What follows a well-known format: words, quoted or not, and `name=value` pairs.
 pub(super) fn appended<'a>(mut text: &'a str, names: &Names, record: &mut Record<'a>) {
-    let (mut words, mut forwarded_for) = (Vec::new(), None);
+    let mut words = Vec::new();
+    let mut forwarded_for = None;
     while !text.trim_ascii_start().is_empty() {
         text = text.trim_ascii_start();
         let label = text.split_once('=').filter(|(label, _)| !label.contains([' ', '\t', '"']));
@@ -48,7 +49,8 @@ pub(super) fn captured<'a>(text: &'a str, names: &Names, labels: &[Option<Name>]
 pub(crate) fn add_captures(record: &mut Record<'_>, names: &Names, labels: &[Option<Name>]) {
     let name = names.find_normal("capturedrequestheaders");
     if let Some(text) = record.iter().find(|(other, _)| Some(*other) == name).and_then(|(_, value)| value.as_text()) {
-        let (text, mut found) = (text.to_owned(), Record::new());
+        let text = text.to_owned();
+        let mut found = Record::new();
         captured(&text, names, labels, &mut found);
         record.extend(found.into_iter().map(|(name, value)| (name, Value::Text(value.to_string().into()))));
     }

@@ -165,7 +165,8 @@ fn a_repeated_batch_is_cut_alike_whatever_the_clock_has_done() {
         }
         (places, sealed.len())
     };
-    let ((first, chunks), (repeat, _)) = (cut(0), cut(20));
+    let (first, chunks) = cut(0);
+    let (repeat, _) = cut(20);
     assert!(chunks > 3 && first.len() == 20_000 && (10_000..15_000).contains(&repeat.len()));
     assert!(repeat.iter().all(|(path, id)| first[path] == *id));
 }

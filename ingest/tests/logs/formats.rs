@@ -35,7 +35,8 @@ fn insisting(format: &str) -> ReadOptions {
 #[test]
 fn each_fixture_gives_its_events_however_it_is_saved_and_however_it_arrives() {
     for (name, format) in FIXTURES {
-        let (log, expected) = (fixture(name), fixture(Path::new(name).with_extension("expected")));
+        let log = fixture(name);
+        let expected = fixture(Path::new(name).with_extension("expected"));
         let expected: Vec<Value> = expected.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
         for (how, (mut found, report)) in [
             ("as it is", read(&log)),
@@ -58,7 +59,8 @@ fn a_damaged_byte_costs_no_panic_and_at_most_its_own_record() {
         let log = fixture(name);
         let clean = read(&log).0.len();
         for _ in 0..300 {
-            let (mut bytes, at) = (log.clone().into_bytes(), random.usize(..log.len()));
+            let mut bytes = log.clone().into_bytes();
+            let at = random.usize(..log.len());
             bytes[at] = random.choice(*b"\"\\{}[],;:|# \t\xff\xc3\0x").unwrap();
             let found = read(&bytes).0.len();
             // A header and an array hold many records together, and a line end two.

@@ -14,7 +14,8 @@ use whorl_ingest::{Blocks, Pace, ReadOptions, Reading, Report, unpack};
 const JA4: &str = "t13d1516h2_8daaf6152771_e5627efa2ab1";
 
 fn read_from(source: impl Read + Send, pace: Pace, reading: &Reading) -> (Vec<Value>, Report) {
-    let (mut events, mut report) = (Vec::new(), Report::default());
+    let mut events = Vec::new();
+    let mut report = Report::default();
     for block in Blocks::new(unpack(source).unwrap(), pace, reading) {
         block.unwrap().decode(&mut report, |event| {
             events.push(serde_json::to_value(event).unwrap());

@@ -37,14 +37,13 @@ impl Cluster {
     /// The puller fills `folder/edge` from both hubs.
     pub(crate) fn start(whorl: &Path, folder: &Path) -> Self {
         let mut cluster = Self { services: Vec::new(), clickhouse: ClickHouse::start(), kafka: Kafka::start() };
-        let (kafka, clickhouse) = (cluster.kafka.address(), cluster.clickhouse.url());
+        let kafka = cluster.kafka.address();
+        let clickhouse = cluster.clickhouse.url();
         for (number, kind) in Self::SERVICES.into_iter().enumerate() {
             let address = format!("127.0.0.1:{}", free_port());
             let [data, edge] = [&number.to_string(), "edge"].map(|name| folder.join(name).display().to_string());
-            let (hubs, on_kafka) = (
-                cluster.urls("publish").join(","),
-                ["--listen", &address, "--kafka", &kafka, "--kafka-partitions", "6"],
-            );
+            let hubs = cluster.urls("publish").join(",");
+            let on_kafka = ["--listen", &address, "--kafka", &kafka, "--kafka-partitions", "6"];
             let flags = match kind {
                 "ingest" => on_kafka.into(),
                 "combine" => [&on_kafka[..], &["--session-timeout", "3s"]].concat(),

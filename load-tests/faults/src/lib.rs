@@ -27,13 +27,16 @@ const SERVICE_TURNS: usize = 3;
 
 /// Returns a report. The run must end within the window's hour, which is room for some 1,500 faults.
 pub fn run(whorl: &Path, seed: u64, faults: usize) -> String {
-    let (folder, started) = (tempfile::tempdir().expect("no temporary folder"), Instant::now());
+    let folder = tempfile::tempdir().expect("no temporary folder");
+    let started = Instant::now();
     let mut cluster = Cluster::start(whorl, folder.path());
     let stop = Arc::new(AtomicBool::new(false));
     let offered = [(); 2].map(|()| Arc::new(AtomicU64::new(0)));
     let intakes = [cluster.urls("ingest"), cluster.urls("publish")].concat();
     let sender = |urls: Vec<String>, offered: &Arc<AtomicU64>| {
-        let (hub, offered, stop) = (Hub::new(&urls.join(",")).expect("they are URLs"), offered.clone(), stop.clone());
+        let hub = Hub::new(&urls.join(",")).expect("they are URLs");
+        let offered = offered.clone();
+        let stop = stop.clone();
         thread::spawn(move || traffic::send(&hub, seed, &offered, &stop))
     };
     let senders = [sender(intakes, &offered[0]), sender(cluster.urls("up"), &offered[1])];
@@ -77,9 +80,12 @@ pub fn run(whorl: &Path, seed: u64, faults: usize) -> String {
 
 /// Faults overlap. Each part has one before any has a second.
 fn make_trouble(cluster: &mut Cluster, seed: u64, faults: usize) -> BTreeMap<(&'static str, Fault), usize> {
-    let (mut random, mut tally) = (fastrand::Rng::with_seed(seed), BTreeMap::new());
-    let (mut turns, mut under_way) = (Vec::new(), Vec::<(usize, Fault, u32)>::new());
-    let (mut left, mut next_step) = (faults, 0);
+    let mut random = fastrand::Rng::with_seed(seed);
+    let mut tally = BTreeMap::new();
+    let mut turns = Vec::new();
+    let mut under_way = Vec::<(usize, Fault, u32)>::new();
+    let mut left = faults;
+    let mut next_step = 0;
     for step in 0u32.. {
         under_way.extract_if(.., |(.., until)| *until <= step).for_each(|(part, fault, _)| cluster.heal(part, fault));
         if left == 0 && under_way.is_empty() {
@@ -99,7 +105,8 @@ fn make_trouble(cluster: &mut Cluster, seed: u64, faults: usize) -> BTreeMap<(&'
             cluster.inflict(part, fault);
             under_way.push((part, fault, step + random.u32(if fault == Fault::Freeze { 10..24 } else { 0..16 })));
             *tally.entry((Cluster::name(part), fault)).or_default() += 1;
-            (left, next_step) = (left - 1, step + random.u32(1..12));
+            left = left - 1;
+            next_step = step + random.u32(1..12);
         }
         thread::sleep(STEP);
     }
@@ -109,14 +116,17 @@ fn make_trouble(cluster: &mut Cluster, seed: u64, faults: usize) -> BTreeMap<(&'
 /// Returns how many generations came, and how many of them counted more than any before.
 fn watch(edge: Reader, offered: Arc<AtomicU64>, stop: Arc<AtomicBool>) -> JoinHandle<(u64, u64)> {
     thread::spawn(move || {
-        let (mut last, mut most, mut seen) = (0, 0, (0, 0));
+        let mut last = 0;
+        let mut most = 0;
+        let mut seen = (0, 0);
         while !stop.load(SeqCst) {
             let (generation, total) =
                 edge.with(|it| (it.generation(), counts(it).values().sum::<u64>())).expect("it had one");
             assert!(generation >= last && total <= offered.load(SeqCst), "{total} requests in generation {generation}");
             assert_eq!(edge.refusal(), None);
             seen = (seen.0 + u64::from(generation > last), seen.1 + u64::from(total > most));
-            (last, most) = (generation, most.max(total));
+            last = generation;
+            most = most.max(total);
             thread::sleep(STEP);
         }
         seen

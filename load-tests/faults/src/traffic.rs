@@ -27,12 +27,16 @@ pub(crate) struct Sent {
 
 /// Sends until `stop`, each batch until it is acknowledged. `offered` is never behind what a hub may have.
 pub(crate) fn send(hub: &Hub, seed: u64, offered: &AtomicU64, stop: &AtomicBool) -> Sent {
-    let (mut random, mut sent, mut batches) = (fastrand::Rng::with_seed(seed), Sent::default(), Vec::new());
+    let mut random = fastrand::Rng::with_seed(seed);
+    let mut sent = Sent::default();
+    let mut batches = Vec::new();
     while !stop.load(SeqCst) {
         let mut lines = String::new();
         for _ in 0..EVENTS_PER_BATCH {
-            let (number, weight) = (random.u64(..1 << 12) >> random.u32(..12), random.u64(1..10));
-            let (ja4, ts) = (format!("t13d1516h2_8daaf6152771_{number:012x}"), Timestamp::now());
+            let number = random.u64(..1 << 12) >> random.u32(..12);
+            let weight = random.u64(1..10);
+            let ja4 = format!("t13d1516h2_8daaf6152771_{number:012x}");
+            let ts = Timestamp::now();
             _ = writeln!(lines, r#"{{"ja4":"{ja4}","ts":"{ts}","weight":{weight},"ip":"192.0.2.{}"}}"#, random.u8(..));
             *sent.counts.entry(ja4.parse().expect("it is well formed")).or_default() += weight;
             offered.fetch_add(weight, SeqCst);
@@ -44,7 +48,8 @@ pub(crate) fn send(hub: &Hub, seed: u64, offered: &AtomicU64, stop: &AtomicBool)
             let receipt = hub.send(batches[number].as_bytes(), &format!("{seed}-{number}"), PATIENCE);
             assert_eq!(receipt.expect("a batch was given up").accepted, EVENTS_PER_BATCH);
         }
-        (sent.events, sent.repeats) = (sent.events + EVENTS_PER_BATCH, sent.repeats + u64::from(repeat.is_some()));
+        sent.events = sent.events + EVENTS_PER_BATCH;
+        sent.repeats = sent.repeats + u64::from(repeat.is_some());
         thread::sleep(PAUSE);
     }
     sent

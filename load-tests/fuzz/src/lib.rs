@@ -25,7 +25,8 @@ fn datagrams(mut bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
 }
 
 fn every_form(hello: ClientHello<'_>) -> String {
-    let (raw, original) = (hello.ja4_raw(), (hello.ja4_original().to_string(), hello.ja4_raw_original().to_string()));
+    let raw = hello.ja4_raw();
+    let original = (hello.ja4_original().to_string(), hello.ja4_raw_original().to_string());
     let rest = (hello.ja3(), hello.sni(), hello.has_grease(), hello.quic_signature());
     format!("{} {raw} {original:?} {rest:?}", hello.ja4())
 }
@@ -47,7 +48,8 @@ pub fn tls(bytes: &[u8]) {
 
 /// No guess gets past the encryption, so each datagram is also tried as the frames of a proper packet.
 pub fn quic(bytes: &[u8]) {
-    let (mut raw, mut sealed) = (QuicReader::new(), QuicReader::new());
+    let mut raw = QuicReader::new();
+    let mut sealed = QuicReader::new();
     for datagram in datagrams(bytes).take(16) {
         black_box(raw.feed(datagram).ok().flatten().map(every_form));
         black_box(sealed.feed(&initial(V1, [b"id"; 2], 0, datagram)).ok().flatten().map(every_form));
@@ -80,7 +82,9 @@ pub fn targets() -> Vec<Target> {
     let mut hello = Hello::browser();
     hello.extensions.retain(|(kind, _)| *kind != 51);
     hello.extensions.push((0x39, vec![1, 1, 30, 15, 0]));
-    let (message, body, wire) = (hello.message(), hello.body(Some(b"")), hello.wire());
+    let message = hello.message();
+    let body = hello.body(Some(b""));
+    let wire = hello.wire();
     let frames = [crypto_frame(50, &message[50..]), [&[2, 1, 0, 0, 0], &crypto_frame(0, &message[..60])[..]].concat()];
     let packet = initial(V1, [b"id"; 2], 0, &crypto_frame(0, &message));
     let fragments = [dtls_fragment(&body, 50..body.len()), dtls_fragment(&body, 0..60)];

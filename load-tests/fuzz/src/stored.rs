@@ -39,7 +39,8 @@ pub fn snapshot(bytes: &[u8]) {
 
 /// Whatever is merged can be ranked, checkpointed and expired.
 pub fn slices(bytes: &[u8]) {
-    let (key, at) = (HashKey::new(KEY).id(), |minutes: u64| Span::at(Timestamp::from_millis(NOW + 60_000 * minutes)));
+    let key = HashKey::new(KEY).id();
+    let at = |minutes: u64| Span::at(Timestamp::from_millis(NOW + 60_000 * minutes));
     let mut window = Window::new(at(0), true).limited_to(8);
     if window.merge(bytes, key).and_then(|_| window.merge(bytes, key)).is_err() {
         return;
@@ -65,7 +66,8 @@ pub fn journal(bytes: &[u8]) {
 
 pub fn log(bytes: &[u8]) {
     static READING: LazyLock<Reading> = LazyLock::new(Reading::default);
-    let (Ok(text), mut report) = (unpack(bytes), Report::default()) else { return };
+    let Ok(text) = unpack(bytes) else { return };
+    let mut report = Report::default();
     for block in Blocks::new(text, Pace::Full, &READING).map_while(Result::ok).take(8) {
         block.decode(&mut report, |event: &mut Event<'_>| Ok(_ = black_box(event)));
         block
@@ -77,8 +79,10 @@ pub fn log(bytes: &[u8]) {
 pub fn rules(bytes: &[u8]) {
     let mut facts = Facts { score: Some(1), detection_ids: &[1], ..Facts::default() };
     let request = &mut facts.request;
-    (request.path, request.ua) = (str::from_utf8(&bytes[bytes.len().saturating_sub(20)..]).ok(), Some("é"));
-    (request.ip, request.headers) = (Some([192, 0, 2, 1].into()), Some(&[("cookie", "a=1")][..]));
+    request.path = str::from_utf8(&bytes[bytes.len().saturating_sub(20)..]).ok();
+    request.ua = Some("é");
+    request.ip = Some([192, 0, 2, 1].into());
+    request.headers = Some(&[("cookie", "a=1")][..]);
     match Rules::parse(bytes) {
         Ok(rules) => _ = black_box(rules.decide(&facts, Timestamp::from_millis(NOW))),
         Err(mistakes) => assert!(!mistakes.to_string().contains(|char: char| char.is_control() && char != '\n')),

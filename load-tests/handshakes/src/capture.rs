@@ -25,7 +25,8 @@ impl Ends {
 
     /// With no bytes, it is a SYN.
     pub fn tcp(self, sequence: u32, bytes: &[u8]) -> Vec<u8> {
-        let (segment, mut packet) = (self.ip().tcp(self.0.port(), self.1.port(), sequence, 65_535), Vec::new());
+        let segment = self.ip().tcp(self.0.port(), self.1.port(), sequence, 65_535);
+        let mut packet = Vec::new();
         if bytes.is_empty() { segment.syn() } else { segment.ack(1) }.write(&mut packet, bytes).unwrap();
         packet
     }
@@ -55,7 +56,8 @@ pub fn pcapng(link_type: u32, frames: &[Vec<u8>]) -> Vec<u8> {
         let length = body.len() as u32 + 12;
         [words(&[kind, length]), body, words(&[length])].concat()
     };
-    let (section, micros) = (block(0x0a0d_0d0a, &[0x1a2b_3c4d, 1, u32::MAX, u32::MAX], b""), TIME.as_micros());
+    let section = block(0x0a0d_0d0a, &[0x1a2b_3c4d, 1, u32::MAX, u32::MAX], b"");
+    let micros = TIME.as_micros();
     let packet =
         |it: &Vec<u8>| block(6, &[1, (micros >> 32) as u32, micros as u32, it.len() as u32, it.len() as u32], it);
     [section, block(1, &[147, 0], b""), block(1, &[link_type, 0], b""), frames.iter().flat_map(packet).collect()]

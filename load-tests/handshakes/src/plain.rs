@@ -27,7 +27,8 @@ impl Parts {
         take_vector(body, 1)?;
         let mut block = if body.is_empty() { &[][..] } else { take_vector(body, 2)? };
         while !block.is_empty() {
-            let (kind, mut body) = (number(take(&mut block, 2)?) as u16, take_vector(&mut block, 2)?);
+            let kind = number(take(&mut block, 2)?) as u16;
+            let mut body = take_vector(&mut block, 2)?;
             match kind {
                 _ if parts.extensions.contains(&kind) => {}
                 43 => parts.versions = list(take_vector(&mut body, 1)?),
@@ -66,7 +67,8 @@ impl Parts {
             }
         });
 
-        let (mut ciphers, mut kinds) = (hex(&self.ciphers), hex(&self.extensions));
+        let mut ciphers = hex(&self.ciphers);
+        let mut kinds = hex(&self.extensions);
         let counts = format!("{:02}{:02}", ciphers.len().min(99), kinds.len().min(99));
         kinds.retain(|kind| kind != "0000" && kind != "0010");
         kinds.sort();

@@ -35,13 +35,14 @@ pub fn initial(version: u32, ids: [&[u8]; 2], number: u16, frames: &[u8]) -> Vec
     let [key, mut nonce, protection] = [("key", 16), ("iv", 12), ("hp", 16)]
         .map(|(label, length)| expand(&client, &format!("{prefix} {label}"), length));
 
-    let (mut payload, number) = ([frames, &[0; 2]].concat(), number.to_be_bytes());
+    let mut payload = [frames, &[0; 2]].concat();
+    let number = number.to_be_bytes();
     let length = varint(payload.len() + 18);
     let mut header =
         [&[first], &version.to_be_bytes()[..], &vector(1, ids[1]), &[0, 1, 0xee], &length, &number].concat();
     nonce[10..].iter_mut().zip(number).for_each(|(byte, number)| *byte ^= number);
-    let (key, nonce) =
-        (LessSafeKey::new(UnboundKey::new(&AES_128_GCM, &key).unwrap()), Nonce::try_assume_unique_for_key(&nonce));
+    let key = LessSafeKey::new(UnboundKey::new(&AES_128_GCM, &key).unwrap());
+    let nonce = Nonce::try_assume_unique_for_key(&nonce);
     key.seal_in_place_append_tag(nonce.unwrap(), Aad::from(&header), &mut payload).unwrap();
     let mask = HeaderProtectionKey::new(&AES_128, &protection).unwrap().new_mask(&payload[2..18]).unwrap();
     header[0] ^= mask[0] & 0x0f;

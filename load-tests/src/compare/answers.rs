@@ -18,7 +18,8 @@ const SOURCE_TOLERANCE: f64 = 0.6;
 
 /// Both are JSON lines.
 pub(super) fn check_signals(theirs: &str, ours: &str) -> Result<()> {
-    let (theirs, ours) = (rows(theirs)?, rows(ours)?);
+    let theirs = rows(theirs)?;
+    let ours = rows(ours)?;
     ensure!(theirs.len() == ours.len(), "ClickHouse has {} fingerprints, and Whorl {}", theirs.len(), ours.len());
     let ours: HashMap<_, _> = ours.iter().map(|row| (row["ja4"].as_str(), row)).collect();
     for expected in &theirs {
@@ -50,7 +51,8 @@ pub(super) fn check_generation(theirs: &Generation, ours: &Snapshot) -> Result<(
         ensure!(distinct(&row["networks"], found, TOLERANCE), "{row}, but Whorl has {found}");
     }
     for (table, name) in ["addresses", "networks"].into_iter().enumerate() {
-        let (expected, mut same) = (rows(&theirs.sources[table])?, 0);
+        let expected = rows(&theirs.sources[table])?;
+        let mut same = 0;
         for row in &expected {
             let Some(found) = ours.conduct_of(ip_of(row["source"].as_u64().unwrap_or(0)))[table] else { continue };
             // Whorl sheds quiet addresses, so it may have missed some requests of one that became busy later.

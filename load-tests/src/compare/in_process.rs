@@ -26,10 +26,14 @@ pub(super) struct Outcome {
 }
 
 pub(super) fn run(bench: &Bench) -> Result<Outcome> {
-    let (key, workload) = (HashKey::new("a benchmark's key"), bench.workload);
+    let key = HashKey::new("a benchmark's key");
+    let workload = bench.workload;
     let hour_end = Timestamp::from_unix(workload.start as u64 + 3599);
-    let (mut combiner, mut window) = (Combiner::new(key.clone(), 1, false), Window::new(Span::at(hour_end), false));
-    let (mut stream, mut combining, mut merging) = (workload.stream(), Duration::ZERO, Duration::ZERO);
+    let mut combiner = Combiner::new(key.clone(), 1, false);
+    let mut window = Window::new(Span::at(hour_end), false);
+    let mut stream = workload.stream();
+    let mut combining = Duration::ZERO;
+    let mut merging = Duration::ZERO;
     let merge = |window: &mut Window, messages: &[Vec<u8>]| {
         Ok(messages.iter().try_for_each(|message| window.merge(message, key.id()).map(drop))?)
     };
@@ -44,7 +48,8 @@ pub(super) fn run(bench: &Bench) -> Result<Outcome> {
 
     // The first two minutes leave the window and come again as the newest, which leaves the answers as they were.
     let mut stream = Workload { start: workload.start + 3600, ..workload }.stream();
-    let (mut ticks, mut drawn) = (Vec::new(), 0);
+    let mut ticks = Vec::new();
+    let mut drawn = 0;
     for tick in 1..=TICKS {
         let due = (workload.events * u64::from(2 * tick)).div_ceil(workload.seconds.into());
         let (_, messages) = combine(&mut combiner, &mut stream, due - std::mem::replace(&mut drawn, due))?;
@@ -62,7 +67,8 @@ pub(super) fn run(bench: &Bench) -> Result<Outcome> {
 
 /// The CPU time from decoded events to the messages of one commit, and those.
 fn combine(combiner: &mut Combiner, stream: &mut Stream, events: u64) -> Result<(Duration, Vec<Vec<u8>>)> {
-    let (mut cpu, mut messages) = (Duration::ZERO, Vec::new());
+    let mut cpu = Duration::ZERO;
+    let mut messages = Vec::new();
     for first in (0..events).step_by(EVENTS_A_CHUNK as usize) {
         let mut writer = ChunkWriter::default();
         for _ in first..events.min(first + EVENTS_A_CHUNK) {

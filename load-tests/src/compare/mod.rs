@@ -21,25 +21,29 @@ pub(crate) enum Job {
 }
 
 pub(crate) fn run(bench: &Bench, only: &[Job]) -> Result<()> {
-    let (peer, is_wanted) = (Peer::start(bench)?, |job| only.is_empty() || only.contains(&job));
+    let peer = Peer::start(bench)?;
+    let is_wanted = |job| only.is_empty() || only.contains(&job);
     let rates = |job: &str, theirs: Duration, ours: Duration, goal: f64| {
         let [theirs, ours] = [theirs, ours].map(|cpu| bench.workload.events as f64 / cpu.as_secs_f64() / 1e6);
         let ratio = ours / theirs;
         println!("| {job}, million events a CPU-second | ClickHouse | {theirs:.2} | {ours:.2} | {ratio:.1} | {goal} |");
     };
     if is_wanted(Job::Analyze) {
-        let (mut theirs, mut ours) = (Duration::MAX, Duration::MAX);
+        let mut theirs = Duration::MAX;
+        let mut ours = Duration::MAX;
         // The best of each, in turns, since a shared machine's speed drifts.
         for threads in [1, 2, 1] {
-            let ((cpu, expected), (our_cpu, found)) =
-                (peer.analyze(threads)?, whole_programs::analyze(bench, threads)?);
+            let (cpu, expected) = peer.analyze(threads)?;
+            let (our_cpu, found) = whole_programs::analyze(bench, threads)?;
             answers::check_signals(&expected, &found)?;
-            (theirs, ours) = (theirs.min(cpu), ours.min(our_cpu));
+            theirs = theirs.min(cpu);
+            ours = ours.min(our_cpu);
         }
         rates("`analyze`", theirs, ours, 3.0);
     }
     if is_wanted(Job::Core) {
-        let (inserted, ours) = (peer.insert_decoded()?, in_process::run(bench)?);
+        let inserted = peer.insert_decoded()?;
+        let ours = in_process::run(bench)?;
         let generation = peer.generation()?;
         answers::check_generation(&generation, &ours.snapshot)?;
         rates("Combiner", inserted, ours.combining, 5.0);
@@ -47,7 +51,8 @@ pub(crate) fn run(bench: &Bench, only: &[Job]) -> Result<()> {
         println!("| A generation, CPU-ms | ClickHouse | {theirs:.0} | {mean:.0} | {:.0} | 10 |", theirs / mean);
     }
     if is_wanted(Job::Pipeline) {
-        let (inserted, generation) = (peer.insert_json(bench)?, peer.generation()?);
+        let inserted = peer.insert_json(bench)?;
+        let generation = peer.generation()?;
         let (ours, snapshot) = whole_programs::pipeline(bench)?;
         answers::check_generation(&generation, &snapshot)?;
         rates("HTTP → Kafka → snapshot", inserted + generation.cpu, ours, 1.5);

@@ -87,7 +87,8 @@ impl Peer {
         self.empty_views()?;
         let settings = SETTINGS.map(|(name, value)| format!("&{name}={value}")).concat();
         let url = format!("{}/?query=INSERT+INTO+events+FORMAT+JSONEachRow{settings}", self.server.url());
-        let (before, agent) = (self.cpu()?, agent());
+        let before = self.cpu()?;
+        let agent = agent();
         in_batches(bench, ROWS_AN_INSERT, |lines| post(&agent, &url, lines))?;
         Ok(self.cpu()? - before)
     }
@@ -144,7 +145,8 @@ impl Peer {
     }
 
     fn timed(&self, sql: &str) -> Result<(Duration, String)> {
-        let (before, answer) = (self.cpu()?, self.run(sql)?);
+        let before = self.cpu()?;
+        let answer = self.run(sql)?;
         Ok((self.cpu()? - before, answer))
     }
 

@@ -14,7 +14,8 @@ use crate::Bench;
 
 /// Its CPU time, and every signal as JSON.
 pub(super) fn analyze(bench: &Bench, threads: u32) -> Result<(Duration, String)> {
-    let (printed, mut command) = (bench.scratch.path().join("signals.jsonl"), Command::new("taskset"));
+    let printed = bench.scratch.path().join("signals.jsonl");
+    let mut command = Command::new("taskset");
     command.args(["-c", &format!("0-{}", threads - 1)]).arg(whorl(&[])?.get_program());
     command.args(["analyze", "--format", "json"]).arg(&bench.log).stdout(File::create(&printed)?);
     let usage = Usage::of_command(&mut command)?;
@@ -24,7 +25,8 @@ pub(super) fn analyze(bench: &Bench, threads: u32) -> Result<(Duration, String)>
 
 /// The CPU time of the services, Kafka and a puller, from the first batch until the puller has every event.
 pub(super) fn pipeline(bench: &Bench) -> Result<(Duration, Snapshot)> {
-    let (kafka, [hub, intake]) = (Kafka::start(), [(); 2].map(|()| format!("127.0.0.1:{}", free_port())));
+    let kafka = Kafka::start();
+    let [hub, intake] = [(); 2].map(|()| format!("127.0.0.1:{}", free_port()));
     let [data, edge] = ["hub", "edge"].map(|name| bench.scratch.path().join(name).display().to_string());
     let spawn = |args: &[&str]| anyhow::Ok(Process::spawn(args[0], whorl(args)?));
     let on_kafka = |args: &[&str]| spawn(&[args, &["--kafka", &kafka.address()]].concat());
@@ -38,7 +40,9 @@ pub(super) fn pipeline(bench: &Bench) -> Result<(Duration, Snapshot)> {
     let processes = || services.iter().chain([kafka.process()]);
     let cpu = || processes().map(|it| Ok(Usage::of_process(it.pid())?.cpu)).collect::<Result<Vec<_>>>();
 
-    let (before, agent, url) = (cpu()?, agent(), format!("http://{intake}/v1/events"));
+    let before = cpu()?;
+    let agent = agent();
+    let url = format!("http://{intake}/v1/events");
     in_batches(bench, 20_000, |lines| post(&agent, &url, lines))?;
     let has_all_keys = || metric(&hub, "whorl_keys").filter(|keys| *keys as u64 == bench.workload.fingerprints);
     wait_for("every fingerprint", PATIENCE, has_all_keys);
@@ -50,7 +54,8 @@ pub(super) fn pipeline(bench: &Bench) -> Result<(Duration, Snapshot)> {
 }
 
 pub(super) fn in_batches(bench: &Bench, lines: usize, mut send: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
-    let (mut log, mut batch) = (BufReader::with_capacity(1 << 20, File::open(&bench.log)?), Vec::new());
+    let mut log = BufReader::with_capacity(1 << 20, File::open(&bench.log)?);
+    let mut batch = Vec::new();
     while !log.fill_buf()?.is_empty() {
         batch.clear();
         (0..lines).try_for_each(|_| log.read_until(b'\n', &mut batch).map(drop))?;

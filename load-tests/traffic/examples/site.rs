@@ -12,8 +12,11 @@ const END: i64 = 1_767_229_200;
 
 fn main() -> io::Result<()> {
     let site: u64 = std::env::args().nth(1).and_then(|it| it.parse().ok()).expect("give a site's number");
-    let (percent_kept, has_cdn, knows_cache) = ([40, 10, 2][site as usize % 3], site % 4 == 1, site.is_multiple_of(2));
-    let (demo, mut lines) = (Demo::new(site, END - 2400), Vec::new());
+    let percent_kept = [40, 10, 2][site as usize % 3];
+    let has_cdn = site % 4 == 1;
+    let knows_cache = site.is_multiple_of(2);
+    let demo = Demo::new(site, END - 2400);
+    let mut lines = Vec::new();
     for mut request in (END - 3600..END).flat_map(|second| demo.second(second)) {
         let mut hasher = DefaultHasher::new();
         (site, &request.ip).hash(&mut hasher);
@@ -27,24 +30,28 @@ fn main() -> io::Result<()> {
             Actor::Person => vary(&mut request, client / 100),
             // One that copies Chrome's handshake, and is known only by its behaviour.
             Actor::Scraper if !has_cdn && site % 3 != 2 => {
-                (request.ja4, request.protocol) = (CHROME_JA4.into(), Some("HTTP/2.0".into()));
+                request.ja4 = CHROME_JA4.into();
+                request.protocol = Some("HTTP/2.0".into());
             }
             _ => {}
         }
-        (request.heuristic, request.cacheable) = (None, request.cacheable.filter(|_| knows_cache));
+        request.heuristic = None;
+        request.cacheable = request.cacheable.filter(|_| knows_cache);
         request.write_line(&mut lines);
     }
     io::stdout().write_all(&lines)
 }
 
 fn vary(request: &mut Request, person: u64) {
-    let (kind, number) = (person % 100, person / 100);
+    let kind = person % 100;
+    let number = person / 100;
     match kind {
         0..10 => request.ip = Some(format!("198.19.250.{}", number % 3)),
         10..20 if request.ja4 == CHROME_JA4 => request.ip = Some(format!("198.19.{}.1", 240 + number % 4)),
         20..30 if request.ja4 == CHROME_JA4 => {
             request.ip = Some(format!("198.19.{}.1", 244 + number % 2));
-            (request.path, request.cacheable) = (Some(format!("/api/poll/{}", number % 7)), Some(false));
+            request.path = Some(format!("/api/poll/{}", number % 7));
+            request.cacheable = Some(false);
             request.method = Some(["GET", "POST"][number as usize % 2].into());
         }
         30..36 => request.ja4.replace_range(24.., &format!("{:012x}", number % 50)),

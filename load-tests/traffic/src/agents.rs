@@ -20,7 +20,8 @@ pub(crate) const CRAWLERS: [&str; 6] = [GOOGLEBOT, GOOGLEBOT_MOBILE, BINGBOT, GP
 
 /// The agent of some release of an HTTP library or a command-line tool.
 pub(crate) fn library(rng: &mut Rng) -> String {
-    let (minor, patch) = (rng.u32(..16), rng.u32(..4));
+    let minor = rng.u32(..16);
+    let patch = rng.u32(..4);
     match rng.u32(..8) {
         0 => format!("curl/8.{minor}.{patch}"),
         1 => format!("python-requests/2.{}.{patch}", 17 + minor),

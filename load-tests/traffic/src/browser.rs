@@ -65,7 +65,8 @@ impl Browser {
     fn agent(self, age: u32, build: &str, phone: &str, rng: &mut Rng) -> String {
         let chrome = format!("{}.0.{build}", NEWEST_CHROME - age);
         let firefox = NEWEST_FIREFOX - age;
-        let (major, minor) = ((NEWEST_SAFARI - age) / 7, (NEWEST_SAFARI - age) % 7);
+        let major = (NEWEST_SAFARI - age) / 7;
+        let minor = (NEWEST_SAFARI - age) % 7;
         match self {
             Self::Chrome => chromium(rng.weighted(&[(7, WINDOWS), (2, MAC), (1, LINUX)]), &chrome, ""),
             Self::ChromeMobile => chromium(&format!("Linux; Android {phone}"), &chrome, "Mobile "),

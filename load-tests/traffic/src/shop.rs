@@ -46,7 +46,8 @@ impl Exchange {
 
     /// A product's page. One product in 64 has been withdrawn.
     pub(crate) fn product(id: u32) -> Self {
-        let (material, good) = (MATERIALS[id as usize % MATERIALS.len()], GOODS[id as usize % GOODS.len()]);
+        let material = MATERIALS[id as usize % MATERIALS.len()];
+        let good = GOODS[id as usize % GOODS.len()];
         let page = Self::page(["/products/", material, "-", good, "-", &id.to_string()].concat());
         if id % 64 == 63 { page.answered(404) } else { page }
     }

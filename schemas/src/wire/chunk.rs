@@ -81,7 +81,8 @@ mod tests {
         event.path = Some("/café".into());
         let mut skipped = SkipCounts::default();
         skipped.add(Reason::BadJa4, 3);
-        let (id, received) = (Some(ChunkId { batch: [7; 16], index: 2 }), Timestamp::from_millis(5));
+        let id = Some(ChunkId { batch: [7; 16], index: 2 });
+        let received = Timestamp::from_millis(5);
         let mut writer = ChunkWriter::default();
         writer.push(&event);
         let bytes = writer.finish(id, received, &skipped);

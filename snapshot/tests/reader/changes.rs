@@ -26,7 +26,8 @@ impl Hub {
     fn tick(&mut self, changes: usize) -> Part {
         let mut rows = Rows::default();
         for _ in 0..changes {
-            let (ja4, random) = (key(self.random.u64(..1000)), &mut self.random);
+            let ja4 = key(self.random.u64(..1000));
+            let random = &mut self.random;
             let reqs = random.u64(..1 << 12) >> random.u32(..12);
             let distinct = [reqs as u32, random.u32(..3), random.u32(..2000)];
             let totals = Totals { reqs, distinct, ratios: [random.u32(..); 6], partial: random.bool() };
@@ -52,8 +53,11 @@ fn receive(folder: &Folder, current: &mut Option<Snapshot>, files: &[u8]) -> Res
 #[test]
 fn hub_puller_and_reader_agree_with_the_whole_file_and_the_folder_stays_small() {
     let scratch = tempfile::tempdir().unwrap();
-    let (folder, mut hub, mut pulled) = (Folder::new(scratch.path()), Hub::new(1), None);
-    let (reader, mut wholes) = (Reader::watch(scratch.path()).unwrap(), 0);
+    let folder = Folder::new(scratch.path());
+    let mut hub = Hub::new(1);
+    let mut pulled = None;
+    let reader = Reader::watch(scratch.path()).unwrap();
+    let mut wholes = 0;
     receive(&folder, &mut pulled, &hub.snapshot.to_bytes().unwrap()).unwrap();
     for round in 0..200 {
         // First so few changes that their number is what piles up, and then so many that their bytes do.
@@ -64,7 +68,8 @@ fn hub_puller_and_reader_agree_with_the_whole_file_and_the_folder_stays_small() 
         assert!(fs::read_dir(scratch.path()).unwrap().count() <= 102);
         if round % 20 == 19 {
             wait_until("the reader has it", || reader.with(Snapshot::generation) == Some(hub.snapshot.generation()));
-            let (opened, copied) = (Snapshot::open(scratch.path()).unwrap(), hub.snapshot.to_bytes().unwrap());
+            let opened = Snapshot::open(scratch.path()).unwrap();
+            let copied = hub.snapshot.to_bytes().unwrap();
             let copied = Snapshot::from_bytes(&copied).unwrap();
             assert!(
                 [&hub.snapshot, pulled.as_ref().unwrap(), &opened, &copied].iter().all(|it| hub.is_answered_by(it))
@@ -78,9 +83,13 @@ fn hub_puller_and_reader_agree_with_the_whole_file_and_the_folder_stays_small() 
 #[test]
 fn changes_to_another_generation_or_another_hubs_are_refused() {
     let scratch = tempfile::tempdir().unwrap();
-    let (folder, mut hub, mut pulled) = (Folder::new(scratch.path()), Hub::new(1), None);
-    let (whole, others) = (hub.snapshot.to_bytes().unwrap().to_vec(), Hub::new(2).tick(5));
-    let [next, after_next] = [hub.tick(5), hub.tick(5)];
+    let folder = Folder::new(scratch.path());
+    let mut hub = Hub::new(1);
+    let mut pulled = None;
+    let whole = hub.snapshot.to_bytes().unwrap().to_vec();
+    let others = Hub::new(2).tick(5);
+    let next = hub.tick(5);
+    let after_next = hub.tick(5);
     assert!(matches!(Snapshot::from_bytes(next.bytes()), Err(Error::OnlyChanges { since: 1 })));
     assert!(matches!(receive(&folder, &mut pulled, next.bytes()), Err(Error::OnlyChanges { since: 1 })));
     receive(&folder, &mut pulled, &whole).unwrap();
@@ -93,7 +102,8 @@ fn changes_to_another_generation_or_another_hubs_are_refused() {
 #[test]
 fn a_damaged_file_of_changes_holds_a_reader_at_the_generation_before_it_until_it_is_replaced() {
     let scratch = tempfile::tempdir().unwrap();
-    let (folder, mut hub) = (Folder::new(scratch.path()), Hub::new(1));
+    let folder = Folder::new(scratch.path());
+    let mut hub = Hub::new(1);
     folder.save(&hub.snapshot).unwrap();
     let parts = [(); 3].map(|()| hub.tick(5));
     parts.iter().for_each(|part| folder.save_changes(part).unwrap());

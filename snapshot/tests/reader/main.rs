@@ -79,15 +79,20 @@ fn readers_see_whole_generations_and_never_allocate_while_thousands_are_swapped_
     let folder = tempfile::tempdir().unwrap();
     let (mut swapper, reader) = Swapper::new();
     let keys: Vec<_> = (0..KEYS).map(key).collect();
-    let (done, reading) = (AtomicBool::new(false), AtomicUsize::new(0));
+    let done = AtomicBool::new(false);
+    let reading = AtomicUsize::new(0);
     swapper.swap(Arc::new(snapshot(1, KEYS))).unwrap();
 
     thread::scope(|scope| {
         let readers = [(); THREADS].map(|()| {
-            let (reader, keys, done, reading) = (reader.clone(), &keys, &done, &reading);
+            let reader = reader.clone();
+            let keys = &keys;
+            let done = &done;
+            let reading = &reading;
             scope.spawn(move || {
                 let calls_before = ALLOCATOR_CALLS.get();
-                let (mut last, mut generations) = (0, 0);
+                let mut last = 0;
+                let mut generations = 0;
                 reading.fetch_add(1, Ordering::Relaxed);
                 while !done.load(Ordering::Relaxed) {
                     let generation = reader.with(|snapshot| {
@@ -160,7 +165,8 @@ fn a_watched_folder_keeps_the_last_good_generation() {
     folder.save(&snapshot(10, 2)).unwrap();
     wait_until("the first snapshot is in use", || reader.with(Snapshot::generation) == Some(10));
 
-    let (cut, older) = (file(11, 2), file(5, 2));
+    let cut = file(11, 2);
+    let older = file(5, 2);
     for (name, bytes, cause) in [("11.whorl", &cut[..200], "cut off"), ("12.whorl", &older[..], "not newer")] {
         write_atomically(&folder.path().join(name), bytes).unwrap();
         wait_until(cause, || reader.refusal().is_some_and(|refusal| refusal.contains(cause)));

@@ -15,13 +15,16 @@ fn made_for(name: &str) -> [String; 2] {
 
 /// Whether the edge shows `name` a certificate that is signed by the one in the file.
 fn is_trusted(port: u16, name: &str, authority: &str) -> bool {
-    let (to, url) = (format!("::127.0.0.1:{port}"), format!("https://{name}/"));
+    let to = format!("::127.0.0.1:{port}");
+    let url = format!("https://{name}/");
     program("curl", &["-qsf", "--noproxy", "*", "--cacert", authority, "--connect-to", &to, &url]).succeeded
 }
 
 #[test]
 fn a_certificate_is_chosen_by_name_and_replaced_only_by_a_sound_one() {
-    let (scratch, [old, old_key], [new, new_key]) = (Scratch::new(), made_for("*.b.test"), made_for("*.b.test"));
+    let scratch = Scratch::new();
+    let [old, old_key] = made_for("*.b.test");
+    let [new, new_key] = made_for("*.b.test");
     let file = scratch.write("b.pem", format!("\u{feff}{old}{old_key}").replace('\n', "\r\n"));
     let edge = Edge::start(&["--cert", &file]);
     let [old_file, new_file] = [("old", &old), ("new", &new)].map(|(name, pem)| scratch.write(name, pem));
@@ -40,7 +43,8 @@ fn a_certificate_is_chosen_by_name_and_replaced_only_by_a_sound_one() {
 
 #[test]
 fn acme_gets_a_certificate_and_keeps_it_across_a_restart() {
-    let (scratch, origin) = (Scratch::new(), Origin::start());
+    let scratch = Scratch::new();
+    let origin = Origin::start();
     let [https, directory, management] = [(); 3].map(|()| free_port());
     let dns = UdpSocket::bind("127.0.0.1:0").and_then(|socket| socket.local_addr()).unwrap();
     let mut dnsmasq = Command::new("/usr/sbin/dnsmasq");
@@ -54,7 +58,8 @@ fn acme_gets_a_certificate_and_keeps_it_across_a_restart() {
     let _dnsmasq = Process::spawn("dnsmasq", dnsmasq);
 
     let [certificate, key] = made_for("localhost");
-    let (certificate, key) = (scratch.write("pebble.pem", certificate), scratch.write("pebble.key", key));
+    let certificate = scratch.write("pebble.pem", certificate);
+    let key = scratch.write("pebble.key", key);
     let config = json!({"pebble": {
         "listenAddress": format!("127.0.0.1:{directory}"), "managementListenAddress": format!("127.0.0.1:{management}"),
         "certificate": certificate, "privateKey": key, "tlsPort": https, "httpPort": free_port(),

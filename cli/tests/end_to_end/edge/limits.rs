@@ -90,7 +90,8 @@ fn connections_are_capped_and_only_a_trusted_balancer_names_the_client() {
     };
     let v1 = |ip: &str| format!("PROXY TCP4 {ip} 192.0.2.9 1 443\r\n").into_bytes();
     let v2 = [&b"\r\n\r\n\0\r\nQUIT\n\x21\x11\0\x0c"[..], &[192, 0, 2, 2, 192, 0, 2, 9, 0, 1, 1, 187]].concat();
-    let (first, second) = (ask(&edge, &v1("192.0.2.1")).unwrap(), ask(&edge, &v2).unwrap());
+    let first = ask(&edge, &v1("192.0.2.1")).unwrap();
+    let second = ask(&edge, &v2).unwrap();
     assert!(first.0.contains("for\":\"192.0.2.1\"") && second.0.contains("for\":\"192.0.2.2\""));
     for (preamble, cause) in [(v1("192.0.2.1"), "too_many_connections_from_address"), (Vec::new(), "proxy_protocol")] {
         assert!(ask(&edge, &preamble).is_none());

@@ -57,7 +57,8 @@ fn a_dry_run_only_logs() {
 fn bodies_and_websockets_stream_both_ways() {
     let edge = Edge::start(&[]);
     let bytes: Vec<u8> = (0..5_000_000u32).map(|number| (number % 251) as u8).collect();
-    let (file, sum) = (edge.scratch.write("upload", &bytes), Sha256::digest(&bytes));
+    let file = edge.scratch.write("upload", &bytes);
+    let sum = Sha256::digest(&bytes);
     let sum: String = sum.iter().map(|byte| format!("{byte:02x}")).collect();
     for options in [&["--http2"][..], &["--http1.1"], &["--http1.1", "-HTransfer-Encoding: chunked"]] {
         assert_eq!(edge.curl("/", &[options, &["-T", &file]].concat()).echo()["sha256"], sum);
@@ -102,7 +103,9 @@ fn a_stop_finishes_the_requests_under_way_and_sends_their_events() {
     let scratch = Scratch::new();
     let hub = Service::start(&["up", "--data", &scratch.path("hub")]);
     let mut edge = Edge::start(&["--hub", &hub.url, "--drain-timeout", "60s"]);
-    let (mut stream, port, origin) = (edge.send("GET /held HTTP/1.1\r\nhost: a\r\n\r\n"), edge.port, edge.origin.url());
+    let mut stream = edge.send("GET /held HTTP/1.1\r\nhost: a\r\n\r\n");
+    let port = edge.port;
+    let origin = edge.origin.url();
     read_until(&mut stream, "first");
     std::thread::scope(|scope| {
         scope.spawn(|| assert!(edge.service.process.terminate().success()));
@@ -129,7 +132,9 @@ fn requests_pass_while_the_hub_is_frozen_and_count_afterwards() {
 
 #[test]
 fn up_is_hub_and_edge_in_one() {
-    let (scratch, origin, [https, http]) = (Scratch::new(), Origin::start(), [(); 2].map(|()| free_port()));
+    let scratch = Scratch::new();
+    let origin = Origin::start();
+    let [https, http] = [(); 2].map(|()| free_port());
     let [secure, plain] = [https, http].map(|port| format!("127.0.0.1:{port}"));
     let edge = ["--upstream", &origin.url(), "--edge-listen", &secure, "--redirect-listen", &plain, "--self-signed"];
     let _hub = Service::start(&[&["up", "--data", &scratch.path("hub")], &edge[..]].concat());

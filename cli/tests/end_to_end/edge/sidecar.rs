@@ -14,7 +14,8 @@ use crate::recipes::relay::{listen, pass_on};
 use crate::recipes::site::{DEPLOY, Server, Site};
 
 fn sidecar(scratch: &Scratch, more: &[&str]) -> Service {
-    let (rules, data) = (scratch.write("rules.toml", RULES), scratch.path("data"));
+    let rules = scratch.write("rules.toml", RULES);
+    let data = scratch.path("data");
     Service::start(&[&["sidecar", "--rules", &rules, "--data", &data], more].concat())
 }
 
@@ -103,7 +104,9 @@ fn haproxy_enforces_verdicts_and_fails_open() {
 
 #[test]
 fn caddy_enforces_verdicts() {
-    let (scratch, origin, port) = (Scratch::new(), Origin::start(), free_port());
+    let scratch = Scratch::new();
+    let origin = Origin::start();
+    let port = free_port();
     let sidecar = sidecar(&scratch, &[]);
     let changes = [
         ("example.com {", format!("{{\nadmin off\n}}\nhttp://:{port} {{\nbind 127.0.0.1")),
@@ -121,7 +124,8 @@ fn caddy_enforces_verdicts() {
 #[test]
 fn envoys_form_is_answered_on_a_socket_and_no_public_address_is_taken() {
     let scratch = Scratch::new();
-    let (socket, rules) = (scratch.path("whorl.sock"), scratch.write("rules.toml", RULES));
+    let socket = scratch.path("whorl.sock");
+    let rules = scratch.write("rules.toml", RULES);
     let ask =
         |path: &str| curl(&format!("http://a/v1/envoy{path}"), &["--unix-socket", &socket, "-HX-Forwarded-Uri: /"]);
     // The second finds the socket that the first left behind.

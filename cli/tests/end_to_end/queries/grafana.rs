@@ -28,7 +28,8 @@ pub(super) fn queries(field: &str) -> Vec<(String, String)> {
     }
 
     let named = |dashboard: &Value| {
-        let (uid, mut found) = (dashboard["uid"].as_str().unwrap().to_owned(), Vec::new());
+        let uid = dashboard["uid"].as_str().unwrap().to_owned();
+        let mut found = Vec::new();
         collect(dashboard, field, "", &mut found);
         found.into_iter().map(move |(title, query)| (format!("{uid}: {title}"), query))
     };
@@ -37,7 +38,8 @@ pub(super) fn queries(field: &str) -> Vec<(String, String)> {
 
 /// The SQL that ClickHouse gets for today's hour, with `ja4` typed into the dashboard.
 pub(super) fn expand(sql: &str, ja4: &str) -> String {
-    let (from, to) = (format!("toDateTime({})", shop::START), format!("toDateTime({END})"));
+    let from = format!("toDateTime({})", shop::START);
+    let to = format!("toDateTime({END})");
     let mut sql = sql.replace("${ja4:percentencode}", &percent_encode(ja4));
     for column in ["minute", "time"] {
         sql = sql.replace(&format!("$__timeFilter({column})"), &format!("{column} >= {from} AND {column} <= {to}"));
@@ -61,7 +63,8 @@ fn percent_encode(text: &str) -> String {
 
 #[test]
 fn every_panel_asks_a_provisioned_data_source_in_a_form_that_the_tests_run() {
-    let (sources, dashboards) = (read("deploy/grafana/datasources.yaml"), dashboards());
+    let sources = read("deploy/grafana/datasources.yaml");
+    let dashboards = dashboards();
     assert_eq!(dashboards.len(), 3);
     for dashboard in &dashboards {
         for variable in dashboard["templating"]["list"].as_array().unwrap() {

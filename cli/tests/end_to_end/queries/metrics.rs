@@ -45,7 +45,9 @@ fn wait_for_series(prometheus: &Prometheus, name: &str, expression: &str) -> Vec
 
 #[test]
 fn every_panel_and_rule_finds_its_metrics_in_the_running_services() {
-    let (scratch, kafka, clickhouse) = (Scratch::new(), Kafka::start(), ClickHouse::start());
+    let scratch = Scratch::new();
+    let kafka = Kafka::start();
+    let clickhouse = ClickHouse::start();
     let start = |args: &[&str]| Service::start(&[args, &["--kafka", &kafka.address()]].concat());
     let mut services = [
         start(&["ingest"]),
@@ -93,7 +95,8 @@ fn every_panel_and_rule_finds_its_metrics_in_the_running_services() {
 
 #[test]
 fn every_alert_has_unit_tests_and_passes_them() {
-    let (rules, tests) = (read(RULES), "deploy/prometheus/rules.test.yml");
+    let rules = read(RULES);
+    let tests = "deploy/prometheus/rules.test.yml";
     for alert in rules.lines().filter_map(|line| line.trim().strip_prefix("- alert: ")) {
         assert!(read(tests).contains(&format!("- alertname: {alert}\n")), "no test has {alert} fire");
     }

@@ -19,7 +19,8 @@ struct Database {
 
 impl Database {
     fn start() -> Self {
-        let (config, source) = (compose_config(&[]), read("deploy/grafana/datasources.yaml"));
+        let config = compose_config(&[]);
+        let source = read("deploy/grafana/datasources.yaml");
         let variable = |service: &str, name: &str| config["services"][service]["environment"][name].as_str().unwrap();
         let setting = |name| source.lines().find_map(|line| line.trim().strip_prefix(name)).unwrap();
         let variables = [(PASSWORD_VARIABLE, variable("clickhouse", PASSWORD_VARIABLE))];
@@ -32,7 +33,9 @@ impl Database {
 
     /// Sends an hour through a hub of its own, whose clock stands at `end`.
     fn fill(&self, requests: &[Request], end: i64) {
-        let (scratch, at, url) = (Scratch::new(), end.to_string(), self.server.url());
+        let scratch = Scratch::new();
+        let at = end.to_string();
+        let url = self.server.url();
         let hub = Service::start(&["up", "--data", &scratch.path("data"), "--at", &at, "--clickhouse", &url]);
         assert_eq!(hub.post(&lines(requests), &[]).json()["accepted"], requests.len());
         let since = end - 3600;

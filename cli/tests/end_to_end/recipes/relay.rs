@@ -85,7 +85,8 @@ pub(super) fn relay(client: &str, server: TcpStream, delivery: Delivery) -> (Str
 pub(crate) fn pass_on(listener: TcpListener, port: u16) -> mpsc::Receiver<Vec<u8>> {
     let (sender, records) = mpsc::channel();
     let serve = move |client: TcpStream| {
-        let (first, server) = (first_record(&client).ok()?, TcpStream::connect((Ipv4Addr::LOCALHOST, port)).ok()?);
+        let first = first_record(&client).ok()?;
+        let server = TcpStream::connect((Ipv4Addr::LOCALHOST, port)).ok()?;
         sender.send(first.clone()).ok().and((&server).write_all(&first).ok())?;
         thread::scope(|scope| {
             scope.spawn(|| pipe(&server, &client));

@@ -32,12 +32,15 @@ fn request(site: &Site, protocol: &str, path: &str) -> (u16, bool) {
 fn pasted_rules_hit_their_fingerprint_and_path_and_nothing_else(server: Server, target: &str) {
     let plain = Site::start(server, None);
     request(&plain, "--http1.1", "/");
-    let (ja4, scratch) = (plain.logged(0).ja4, Scratch::new());
+    let ja4 = plain.logged(0).ja4;
+    let scratch = Scratch::new();
     let hub = Service::start(&["up", "--data", &scratch.path("data")]);
     hub.post(json!({"ja4": ja4}).to_string().as_bytes(), &[]);
     hub.signals_with(1);
 
-    let (passed, blocked, marked) = ((200, false), (403, false), (200, true));
+    let passed = (200, false);
+    let blocked = (403, false);
+    let marked = (200, true);
     for (action, path, on_path, elsewhere) in [
         ("block", "*", blocked, blocked),
         ("block", PATH, blocked, passed),

@@ -55,7 +55,8 @@ impl Site {
     pub(crate) fn start_with(server: Server, tap: Option<u16>, [in_http, in_server, in_location]: [&str; 3]) -> Self {
         let scratch = Scratch::new();
         let [https, http, inner] = [(); 3].map(|()| free_port());
-        let (log, pem) = (scratch.write("access.log", ""), scratch.write("site.pem", certificate()));
+        let log = scratch.write("access.log", "");
+        let pem = scratch.write("site.pem", certificate());
         let at = |port: u16| format!("127.0.0.1:{port}");
 
         let mut command;
@@ -131,7 +132,8 @@ impl Site {
 
 /// Writes the messages sent to `socket` into `log` without their priority, as a syslog daemon does. Returns `socket`.
 fn syslog(socket: String, log: &str) -> String {
-    let (messages, mut log) = (UnixDatagram::bind(&socket).unwrap(), File::create(log).unwrap());
+    let messages = UnixDatagram::bind(&socket).unwrap();
+    let mut log = File::create(log).unwrap();
     thread::spawn(move || {
         let mut message = [0; 8192];
         while let Ok(length) = messages.recv(&mut message) {

@@ -20,7 +20,8 @@ fn the_outputs_are_those_of_litert() {
     let written = ["linear", "deep", "separate_relu", "unbiased"].map(|name| (name, &WRITTEN.files[name][..]));
     let mut random = fastrand::Rng::with_seed(1);
     for (name, file) in written.into_iter().chain([("built-in", BUILT_IN)]) {
-        let (ours, theirs) = (without_litert(file).unwrap(), Model::on_litert(file, &WRITTEN.library).unwrap());
+        let ours = without_litert(file).unwrap();
+        let theirs = Model::on_litert(file, &WRITTEN.library).unwrap();
         assert!(format!("{theirs:?}").contains("on_litert: true"));
         let mut undecided = 0;
         for _ in 0..300 {
@@ -71,7 +72,8 @@ fn a_refusal_says_why() {
 
 #[test]
 fn a_value_on_which_the_model_fails_counts_as_unrated_every_time() {
-    let (model, mut inspector) = (with_litert("not_a_number").unwrap(), Inspector::default());
+    let model = with_litert("not_a_number").unwrap();
+    let mut inspector = Inspector::default();
     for _ in 0..2 {
         assert!(inspector.inspect(&model, &with_query("q=a+b")).truncated());
     }
@@ -80,7 +82,8 @@ fn a_value_on_which_the_model_fails_counts_as_unrated_every_time() {
 
 #[test]
 fn the_cache_does_not_outlast_its_model() {
-    let (built_in, constant) = (Model::built_in(), without_litert(&WRITTEN.files["constant"]).unwrap());
+    let built_in = Model::built_in();
+    let constant = without_litert(&WRITTEN.files["constant"]).unwrap();
     let mut inspector = Inspector::default();
     let mut is_flagged = |model| inspector.inspect(model, &with_query("q=red+shoes")).score() <= 50;
     assert_eq!([&built_in, &built_in, &constant, &built_in].map(&mut is_flagged), [false, false, true, false]);

@@ -40,7 +40,8 @@ const TYPES: [&str; 4] = ["", "application/json", "text/plain", "multipart/form-
 #[test]
 fn any_request_is_rated_without_allocating_and_the_cache_changes_nothing() {
     let model = Model::built_in();
-    let (mut cached, mut afresh) = (Inspector::default(), Inspector::without_cache());
+    let mut cached = Inspector::default();
+    let mut afresh = Inspector::without_cache();
     let mut random = fastrand::Rng::with_seed(3);
     for _ in 0..5000 {
         let [path, query, cookie, body]: [String; 4] = std::array::from_fn(|_| {
@@ -51,8 +52,10 @@ fn any_request_is_rated_without_allocating_and_the_cache_changes_nothing() {
         body.insert(random.usize(..=body.len()), random.u8(..));
         let headers = [("cookie", &*cookie), ("content-type", random.choice(TYPES).unwrap())];
         let mut request = Request::default();
-        (request.path, request.query) = (Some(&*path), Some(&*query));
-        (request.headers, request.body) = (Some(&headers[..]), Some(&*body));
+        request.path = Some(&*path);
+        request.query = Some(&*query);
+        request.headers = Some(&headers[..]);
+        request.body = Some(&*body);
 
         let allocations = allocation_counter::measure(|| {
             let attack = cached.inspect(&model, &request);

@@ -20,7 +20,8 @@ const FILLERS: [&str; 2] = ["a", "The garden looks lovely in the summer. "];
 
 fn inspect(model: &Model, headers: &[(&str, &str)], body: Option<&[u8]>) -> Attack {
     let mut request = Request::default();
-    (request.headers, request.body) = (Some(headers), body);
+    request.headers = Some(headers);
+    request.body = body;
     Inspector::without_cache().inspect(model, &request)
 }
 
@@ -29,9 +30,12 @@ fn a_payload_is_found_in_every_place_and_given_its_kind() {
     let model = Model::built_in();
     for (payload, score) in PAYLOADS {
         let encoded = percent_encoded(payload);
-        let (path, pair) = (format!("/items/{encoded}"), format!("b={encoded}"));
-        let (mut in_path, mut in_agent) = (Request::default(), Request::default());
-        (in_path.path, in_agent.ua) = (Some(&*path), Some(payload));
+        let path = format!("/items/{encoded}");
+        let pair = format!("b={encoded}");
+        let mut in_path = Request::default();
+        let mut in_agent = Request::default();
+        in_path.path = Some(&*path);
+        in_agent.ua = Some(payload);
         let json = serde_json::json!({"a": [1, {"b": payload}]}).to_string();
         let form = format!("--X\r\nContent-Disposition: form-data; name=\"a\"\r\n\r\n{payload}\r\n--X--\r\n");
         let in_body = |kind, body: &str| inspect(&model, &[("Content-Type", kind)], Some(body.as_bytes()));

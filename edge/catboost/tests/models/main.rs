@@ -22,7 +22,8 @@ fn equal_python<const N: usize>(kinds: [&str; N]) -> [Model; N] {
         let score = || {
             for (index, row) in rows.iter().enumerate() {
                 categories.iter_mut().zip(&row.categories).for_each(|(it, text)| *it = Category::of(text));
-                let (ours, theirs) = (model.predict(&row.floats, &categories), row.expected);
+                let ours = model.predict(&row.floats, &categories);
+                let theirs = row.expected;
                 assert!((ours - theirs).abs() < 1e-6, "{kind}, row {index}: {ours}, but Python says {theirs}");
             }
         };

@@ -37,7 +37,8 @@ fn damage_causes_no_panic_and_no_large_allocation() {
     let trained = Trained::new(&["small", "many_classes"]);
     let mut random = fastrand::Rng::with_seed(1);
     for (kind, rounds) in [("small", 40_000), ("many_classes", 1000)] {
-        let (sound, (_, rows)) = (trained.cbm(kind), trained.load(kind));
+        let sound = trained.cbm(kind);
+        let (_, rows) = trained.load(kind);
         let mut refused = 0;
         for round in 0..rounds {
             let mut cbm = sound.clone();

@@ -188,7 +188,8 @@ def train_refused(folder: Path, name: str) -> None:
     rows = np.empty((len(label), 2), dtype=object)
     for row, it in zip(rows, label, strict=True):
         others = {"text": f"word{it} and word{random.integers(9)}", "embedding": random.normal(it, size=3)}
-        row[0], row[1] = random.normal(it), others.get(name, random.normal())
+        row[0] = random.normal(it)
+        row[1] = others.get(name, random.normal())
     catboost.CatBoost(COMMON | {"iterations": 3} | REFUSED[name]).fit(rows, label).save_model(folder / f"{name}.cbm")
 
 

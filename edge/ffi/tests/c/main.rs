@@ -26,7 +26,8 @@ fn run(source: &str, library: &str, arguments: &[&str]) -> String {
     // Cargo builds the library into the folder of the tests.
     let library = env::current_exe().unwrap().with_file_name(library);
     let flags = "-std=c99 -Wall -Wextra -Werror -pedantic -o program -lpthread -ldl -lm".split(' ');
-    let (source, include) = (format!("{ROOT}/{source}"), format!("-I{ROOT}/include"));
+    let source = format!("{ROOT}/{source}");
+    let include = format!("-I{ROOT}/include");
     succeed(Command::new("cc").current_dir(folder).args([source, include]).arg(library).args(flags));
     succeed(Command::new(folder.join("program")).current_dir(folder).args(arguments))
 }
@@ -49,7 +50,8 @@ fn ja4() -> String {
 
 #[test]
 fn a_hello_is_incomplete_until_its_last_byte_and_a_snapshot_has_its_signals() {
-    let (wire, mut reader) = (Hello::browser().wire(), whorl_fingerprint::TlsReader::new());
+    let wire = Hello::browser().wire();
+    let mut reader = whorl_fingerprint::TlsReader::new();
     let ja3 = reader.feed(&wire).unwrap().unwrap().ja3();
     assert_eq!(run("tests/c/look_up.c", "libwhorl.so", &[]), format!("{} {ja3} 1\n", ja4()));
 }

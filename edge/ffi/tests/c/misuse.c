@@ -7,7 +7,8 @@
 int main(int count, char **arguments) {
     CHECK(count == 2 && !*whorl_last_error());
     const uint8_t byte = 22;
-    whorl_hello hello = {.size = sizeof hello}, unsized = {.size = 0};
+    whorl_hello hello = {.size = sizeof hello};
+    whorl_hello unsized = {.size = 0};
     REFUSED(whorl_fingerprint(NULL, 1, &hello));
     REFUSED(whorl_fingerprint(&byte, (size_t)-1, &hello));
     REFUSED(whorl_fingerprint(&byte, 1, NULL));

@@ -21,7 +21,8 @@ const FORGED: [&str; 8] =
 #[test]
 fn the_origin_and_the_log_get_the_ja4_of_what_chromium_sent() {
     let site = Site::start(RULES, &[]);
-    let (relay, profile) = (Relay::start(site.https, None), tempfile::tempdir().unwrap());
+    let relay = Relay::start(site.https, None);
+    let profile = tempfile::tempdir().unwrap();
     let version = Command::new("chromium").arg("--version").output().unwrap().stdout;
     let version = String::from_utf8(version).unwrap();
     let major = version.split([' ', '.']).nth(1).unwrap();

@@ -28,7 +28,8 @@ pub(crate) struct Reply {
 impl Site {
     /// With a master and one worker, unless the `changes` to the recipe say otherwise.
     pub(crate) fn start(rules: &str, changes: &[(&str, &str)]) -> Self {
-        let (folder, origin) = (tempfile::tempdir().unwrap(), Origin::start());
+        let folder = tempfile::tempdir().unwrap();
+        let origin = Origin::start();
         let path = |name: &str| folder.path().join(name).display().to_string();
         let [https, http, inner, fingerprinter] = [(); 4].map(|()| free_port());
         let at = |port: u16| format!("127.0.0.1:{port}");

@@ -41,15 +41,18 @@ impl Version {
     /// Decrypts a client's packet, whose packet number starts at `number_at`, with the keys of a connection id.
     pub(super) fn open(self, id: &[u8], packet: &[u8], number_at: usize) -> Option<Vec<u8>> {
         let client: [u8; 32] = expand(&Hkdf::new(Some(self.salt), id), "", "client in")?;
-        let (client, prefix) = (Hkdf::from_prk(&client).ok()?, if self.is_second { "quicv2 " } else { "quic " });
-        let (key, mut nonce): ([u8; 16], [u8; 12]) = (expand(&client, prefix, "key")?, expand(&client, prefix, "iv")?);
+        let client = Hkdf::from_prk(&client).ok()?;
+        let prefix = if self.is_second { "quicv2 " } else { "quic " };
+        let key: [u8; 16] = expand(&client, prefix, "key")?;
+        let mut nonce: [u8; 12] = expand(&client, prefix, "iv")?;
 
         let mut mask = (*packet.get(number_at + 4..)?.first_chunk::<16>()?).into();
         Aes128::new(&expand::<16>(&client, prefix, "hp")?.into()).encrypt_block(&mut mask);
         let first = packet[0] ^ mask[0] & 0x0f;
         let number_length = usize::from(first & 3) + 1;
         let (header, payload) = packet.split_at(number_at + number_length);
-        let (mut header, mut payload) = (header.to_vec(), payload.to_vec());
+        let mut header = header.to_vec();
+        let mut payload = payload.to_vec();
         header[0] = first;
         // So early in a connection, the shortened packet number is the whole one.
         for index in 0..number_length {

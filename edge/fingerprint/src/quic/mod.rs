@@ -66,7 +66,8 @@ impl QuicReader {
         self.id.as_deref().and_then(open).or_else(|| {
             // After a Retry, or for another connection, it all starts again.
             let frames = open(packet.id)?;
-            (self.id, self.pieces) = (Some(packet.id.into()), Pieces::default());
+            self.id = Some(packet.id.into());
+            self.pieces = Pieces::default();
             Some(frames)
         })
     }
@@ -92,12 +93,13 @@ fn next_packet<'a>(rest: &mut Cursor<'a>) -> Result<(Version, Packet<'a>), Error
     let version = Version::new(number as u32)?;
     let kind = version.packet_type(first);
     let mut read = || {
-        let (id, _source) =
-            (rest.vector::<1>().filter(|id| id.len() <= MAX_ID_BYTES && kind != RETRY)?, rest.vector::<1>()?);
+        let id = rest.vector::<1>().filter(|id| id.len() <= MAX_ID_BYTES && kind != RETRY)?;
+        let _source = rest.vector::<1>()?;
         if kind == INITIAL {
             let _token = rest.varint_vector()?;
         }
-        let (protected, end) = (rest.varint_vector()?, whole.len() - rest.0.len());
+        let protected = rest.varint_vector()?;
+        let end = whole.len() - rest.0.len();
         Some(Packet { kind, id, bytes: &whole[..end], number_at: end - protected.len() })
     };
     Ok((version, read().ok_or(Error::Malformed("QUIC packet"))?))
@@ -110,7 +112,9 @@ fn next_frame<'a>(frames: &mut Cursor<'a>) -> Option<Option<(usize, &'a [u8])>> 
         0 | 1 => {}
         // ACK, and ACK with three counts
         kind @ (2 | 3) => {
-            let (_largest, _delay, ranges) = (frames.varint()?, frames.varint()?, frames.varint()?);
+            let _largest = frames.varint()?;
+            let _delay = frames.varint()?;
+            let ranges = frames.varint()?;
             (0..1 + 2 * ranges + 3 * (kind - 2)).try_for_each(|_| frames.varint().map(drop))?;
         }
         6 => return Some(Some((frames.varint()?.try_into().ok()?, frames.varint_vector()?))),

@@ -94,7 +94,8 @@ fn beacons_from_a_few_addresses_hide_no_raid_and_clear_nobody() {
 fn a_pass_has_a_budget_of_pages_and_of_addresses() {
     let mut world = World::with(1, Config { mode: Some(ProtectMode::Always), ..Config::default() });
     let pass = |id| ShownPass { id, level: Level::Check, issued: world.now(), since: world.now() };
-    let [own, shared] = [pass(1), pass(2)];
+    let own = pass(1);
+    let shared = pass(2);
     assert_eq!(world.run(60, [Crowd { regular: Some((1, Some(own))), follows: true, ..SWARM }])[0].served, 250);
 
     let now = world.now();

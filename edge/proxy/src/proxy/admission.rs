@@ -53,7 +53,8 @@ impl Seat {
         };
         let mut counts = self.admission.counts();
         let count = counts.by_address.entry(address).or_default();
-        (*count, self.address) = (*count + 1, Some(address));
+        *count = *count + 1;
+        self.address = Some(address);
         *count <= self.admission.limits.max_connections_per_address
     }
 }

@@ -51,7 +51,8 @@ impl Upload {
             return Err(Failure::BodyTooLarge(limits.max_body_bytes));
         }
         let mut rest = Rest { body, limits, received: Arc::default(), allowance: limits.client_timeout, waiting: None };
-        let (mut start, mut held) = (Vec::new(), Held(all_held, 0));
+        let mut start = Vec::new();
+        let mut held = Held(all_held, 0);
         while start.len() <= MAX_BODY_BYTES {
             let Some(frame) = poll_fn(|cx| rest.poll(cx)).await else {
                 return Ok(Self { start: start.into(), rest: None });

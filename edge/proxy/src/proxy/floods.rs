@@ -77,12 +77,14 @@ impl Http2Watch {
     /// The GOAWAY that is still to be sent. A client that has stopped reading in the middle of a frame can get none.
     pub(super) fn goaway(&self) -> Option<Vec<u8>> {
         let cause = self.flood.filter(|_| self.is_between_frames)?;
-        let (last_stream, reason) = (i32::MAX.to_be_bytes(), u32::from(h2::Reason::ENHANCE_YOUR_CALM).to_be_bytes());
+        let last_stream = i32::MAX.to_be_bytes();
+        let reason = u32::from(h2::Reason::ENHANCE_YOUR_CALM).to_be_bytes();
         Some([&[0, 0, 8 + cause.len() as u8, 7, 0, 0, 0, 0, 0], &last_stream[..], &reason, cause.as_bytes()].concat())
     }
 
     fn spend(&mut self, kind: usize) -> io::Result<()> {
-        let (now, responses) = (Instant::now(), self.peer.responses.load(Relaxed));
+        let now = Instant::now();
+        let responses = self.peer.responses.load(Relaxed);
         let seconds = (now - std::mem::replace(&mut self.refilled, now)).as_secs_f64();
         let earned = (responses - std::mem::replace(&mut self.responses, responses)) as f64 * GAIN_PER_RESPONSE
             + std::mem::take(&mut self.written) as f64 * GAIN_PER_BYTE_WRITTEN;
@@ -123,7 +125,8 @@ impl Watch for Http2Watch {
             let skipped = self.payload_left.min(bytes.len());
             let taken = (9 - self.header.len()).min(bytes.len() - skipped);
             self.header.extend(&bytes[skipped..skipped + taken]);
-            (self.payload_left, bytes) = (self.payload_left - skipped, &bytes[skipped + taken..]);
+            self.payload_left = self.payload_left - skipped;
+            bytes = &bytes[skipped + taken..];
             let [high, middle, low, frame_type, flags, _, _, _, _] = self.header[..] else { return Ok(()) };
             self.header.clear();
             self.last_frame_type = frame_type;
@@ -135,7 +138,8 @@ impl Watch for Http2Watch {
     }
 
     fn wrote(&mut self, bytes: usize) {
-        (self.written, self.is_between_frames) = (self.written + bytes, false);
+        self.written = self.written + bytes;
+        self.is_between_frames = false;
         self.peer.wrote(bytes);
     }
 

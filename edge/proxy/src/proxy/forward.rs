@@ -32,7 +32,8 @@ const FRONT: Front = Front { is_secure: true, restores_headers: true };
 type Answer = Response<Either<Download, Full<Bytes>>>;
 
 pub(super) async fn handle(shared: &Shared, peer: &Arc<Peer>, request: hyper::Request<Incoming>) -> Answer {
-    let (_wait, (mut parts, body)) = (peer.wait(), request.into_parts());
+    let _wait = peer.wait();
+    let (mut parts, body) = request.into_parts();
     // Where the next request would start is not followed past a chunked body.
     let is_last = parts.headers.contains_key(header::TRANSFER_ENCODING);
     let mut answer = match headers::check(&mut parts, peer.is_ambiguous.load(Relaxed)) {
@@ -93,10 +94,15 @@ async fn judge_and_forward(shared: &Shared, peer: &Arc<Peer>, mut parts: Parts, 
 
 fn describe<'a>(parts: &'a Parts, peer: &'a Peer, body: Option<&'a [u8]>) -> Request<'a> {
     let mut request = Request::default();
-    (request.ja4, request.ja3) = (Some(peer.hello.ja4), Some(&*peer.hello.ja3));
-    (request.grease, request.http2) = (Some(peer.hello.has_grease), peer.http2.get().map(String::as_str));
-    (request.ip, request.method, request.body) = (Some(peer.ip), Some(parts.method.as_str()), body);
-    (request.path, request.query) = (Some(parts.uri.path()), parts.uri.query());
+    request.ja4 = Some(peer.hello.ja4);
+    request.ja3 = Some(&*peer.hello.ja3);
+    request.grease = Some(peer.hello.has_grease);
+    request.http2 = peer.http2.get().map(String::as_str);
+    request.ip = Some(peer.ip);
+    request.method = Some(parts.method.as_str());
+    request.body = body;
+    request.path = Some(parts.uri.path());
+    request.query = parts.uri.query();
     request.host = parts.headers.get(header::HOST).and_then(|host| host.to_str().ok());
     request.protocol = Some(match parts.version {
         Version::HTTP_2 => Protocol::Http2,
@@ -125,8 +131,8 @@ async fn tunnel(peer: Arc<Peer>, client: OnUpgrade, origin: OnUpgrade) {
     }
 
     let Ok((client, origin)) = tokio::try_join!(client, origin) else { return };
-    let (mut client, mut origin) =
-        (Tapped { stream: TokioIo::new(client), watch: Traffic(&peer) }, TokioIo::new(origin));
+    let mut client = Tapped { stream: TokioIo::new(client), watch: Traffic(&peer) };
+    let mut origin = TokioIo::new(origin);
     tokio::select! {
         _ = tokio::io::copy_bidirectional(&mut client, &mut origin) => {}
         () = peer.stalled(WEBSOCKET_IDLE_TIMEOUT) => {}

@@ -49,7 +49,8 @@ impl Heads {
     fn feed(&mut self, mut bytes: &[u8]) {
         while !self.is_done {
             let skipped = self.body_left.min(bytes.len() as u64);
-            (self.body_left, bytes) = (self.body_left - skipped, &bytes[skipped as usize..]);
+            self.body_left = self.body_left - skipped;
+            bytes = &bytes[skipped as usize..];
             let end = memchr::memchr(b'\n', bytes);
             let part = bytes[..end.unwrap_or(bytes.len())].iter().filter(|byte| !byte.is_ascii_whitespace());
             // One letter shows most lines to be of no interest.
@@ -68,11 +69,14 @@ impl Heads {
             let is_whole = self.line.len() < Self::LINE_BYTES;
             let length = str::from_utf8(digits).ok().and_then(|it| it.parse().ok()).filter(|_| is_whole);
             // The next request cannot be found, so none after this may be chunked.
-            (self.length, self.is_ambiguous, self.is_done) = (length, length.is_none(), length.is_none());
+            self.length = length;
+            self.is_ambiguous = length.is_none();
+            self.is_done = length.is_none();
         }
         self.is_chunked |= self.line.starts_with(b"transfer-encoding:");
         if self.line.is_empty() {
-            (self.is_ambiguous, self.is_done) = (self.is_chunked && self.length.is_some(), self.is_chunked);
+            self.is_ambiguous = self.is_chunked && self.length.is_some();
+            self.is_done = self.is_chunked;
             self.body_left = self.length.take().unwrap_or(0);
         }
         self.line.clear();
@@ -85,7 +89,8 @@ mod tests {
 
     #[test]
     fn only_both_headers_in_one_head_are_ambiguous_however_the_bytes_are_cut() {
-        let (length, chunked) = ("Content-Length: 19\r\n", "Transfer-Encoding: chunked\r\n");
+        let length = "Content-Length: 19\r\n";
+        let chunked = "Transfer-Encoding: chunked\r\n";
         let head = |headers: &[&str]| format!("POST / HTTP/1.1\r\nHost: a\r\n{}\r\n", headers.concat());
         for (stream, expected) in [
             (head(&[length, chunked]), true),

@@ -93,7 +93,8 @@ impl Proxy {
     /// After a stop, it takes no more connections, and returns when the requests under way have ended.
     pub async fn run(self, listener: net::TcpListener) -> io::Result<()> {
         listener.set_nonblocking(true)?;
-        let (listener, shared) = (TcpListener::from_std(listener)?, self.shared);
+        let listener = TcpListener::from_std(listener)?;
+        let shared = self.shared;
         tokio::spawn(shared.stop.clone().run_until_cancelled_owned(self.upkeep));
         while let Some(accepted) = shared.stop.run_until_cancelled(listener.accept()).await {
             match accepted {

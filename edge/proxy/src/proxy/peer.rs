@@ -77,7 +77,8 @@ impl Peer {
     /// Returns once the client has for `timeout` been idle, slow with its headers, or not reading.
     pub(super) async fn stalled(&self, timeout: Duration) {
         const LOOKS: u32 = 4;
-        let (mut seen, mut quiet_looks) = (self.progress.load(Relaxed), 0);
+        let mut seen = self.progress.load(Relaxed);
+        let mut quiet_looks = 0;
         while quiet_looks < LOOKS {
             tokio::time::sleep(timeout / LOOKS).await;
             let progress = self.progress.load(Relaxed);

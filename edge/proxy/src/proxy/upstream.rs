@@ -74,7 +74,8 @@ impl Origin {
         id: RequestId,
     ) -> Result<Response<Incoming>, Failure> {
         let mut uri = std::mem::take(&mut parts.uri).into_parts();
-        (uri.scheme, uri.authority) = (Some(self.upstream.0.clone()), Some(self.upstream.1.clone()));
+        uri.scheme = Some(self.upstream.0.clone());
+        uri.authority = Some(self.upstream.1.clone());
         parts.uri = Uri::from_parts(uri).map_err(|_| Failure::BadRequest("has no path"))?;
         parts.version = Version::HTTP_11;
         match body.size_hint().exact() {
@@ -87,7 +88,8 @@ impl Origin {
         loop {
             let meter = body.meter();
             let sent = || meter.as_ref().map(|meter| meter.load(Relaxed));
-            let (mut before, mut answer) = (sent(), self.client().request(Request::from_parts(parts, body)));
+            let mut before = sent();
+            let mut answer = self.client().request(Request::from_parts(parts, body));
             let error = loop {
                 match tokio::time::timeout(timeout, &mut answer).await {
                     Ok(Ok(response)) => return Ok(response),
@@ -107,7 +109,8 @@ impl Origin {
                 tracing::warn!(request_id = %id, "{}: {}", self.upstream, causes().last().unwrap_or(&error));
                 return Err(Failure::OriginDown);
             };
-            (parts, body) = (again, Upload::default());
+            parts = again;
+            body = Upload::default();
         }
     }
 

@@ -78,7 +78,8 @@ impl Comparison {
     }
 
     pub(super) fn parse(cursor: &mut Cursor<'_>, budget: &mut RegexBudget) -> Result<Self, Mistake> {
-        let (at, needs_all) = (cursor.at(), cursor.word() == "all");
+        let at = cursor.at();
+        let needs_all = cursor.word() == "all";
         let is_quantified = cursor.eat("any") || cursor.eat("all");
         let help = "write any(cf.bot_management.detection_ids[*] eq 1), with one comparison inside";
         if is_quantified {

@@ -22,7 +22,8 @@ impl Lists {
         cursor: &mut Cursor<'_>,
         read: impl Fn(&str) -> Option<T>,
     ) -> Result<Vec<T>, Mistake> {
-        let (at, name) = (cursor.at(), cursor.word());
+        let at = cursor.at();
+        let name = cursor.word();
         let help = "define it under a line [lists], as in office = [\"192.0.2.0/24\"]";
         let unknown = || Mistake::unknown(at, "list", name, self.by_name.keys().map(String::as_str), help);
         let items = self.by_name.get(name).ok_or_else(unknown)?;

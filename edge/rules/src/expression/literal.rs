@@ -20,7 +20,8 @@ pub(super) fn text(cursor: &mut Cursor<'_>) -> Result<Text, Mistake> {
     if is_raw {
         return Ok(Text { at, bytes: written.into() });
     }
-    let (mut bytes, mut rest) = (Vec::new(), written.as_bytes());
+    let mut bytes = Vec::new();
+    let mut rest = written.as_bytes();
     while !rest.is_empty() {
         let (byte, length) = match *rest {
             [b'\\', byte @ (b'"' | b'\\'), ..] => (Some(byte), 2),

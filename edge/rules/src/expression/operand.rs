@@ -43,7 +43,8 @@ impl Operand {
     }
 
     pub(super) fn parse(cursor: &mut Cursor<'_>) -> Result<Self, Mistake> {
-        let (at, name) = (cursor.at(), cursor.word());
+        let at = cursor.at();
+        let name = cursor.word();
         if !name.starts_with(|char: char| char.is_ascii_alphabetic()) {
             return Err(
                 cursor.expected("a field", "a comparison starts with its field, as in http.host eq \"a.example\"")

@@ -30,7 +30,8 @@ impl RegexBudget {
         let (pattern, _) = literal::string(cursor)?;
         let too_big = |cause: String| Mistake::new(at, cause, "repeat less, or use `contains`, `wildcard` or `in`");
         if pattern.len() > Self::MAX_PATTERN_BYTES {
-            let (bytes, max) = (pattern.len(), Self::MAX_PATTERN_BYTES);
+            let bytes = pattern.len();
+            let max = Self::MAX_PATTERN_BYTES;
             return Err(too_big(format!("the regular expression has {bytes} bytes, and the limit is {max}")));
         }
         let config = Regex::config()
@@ -69,7 +70,9 @@ pub(super) struct Wildcard {
 impl Wildcard {
     /// The pieces around a pattern's stars.
     pub(super) fn split(Text { at, bytes }: Text) -> Result<Vec<Text>, Mistake> {
-        let (mut pieces, mut piece, mut rest) = (Vec::new(), Vec::new(), &bytes[..]);
+        let mut pieces = Vec::new();
+        let mut piece = Vec::new();
+        let mut rest = &bytes[..];
         let help = r#"one * matches anything; in r"…", \* is a star and \\ a backslash"#;
         loop {
             rest = match rest {
@@ -96,7 +99,8 @@ impl Wildcard {
 
     pub(super) fn new(pieces: Vec<Vec<u8>>) -> Self {
         let mut pieces = pieces.into_iter();
-        let (first, last) = (pieces.next().unwrap_or_default(), pieces.next_back());
+        let first = pieces.next().unwrap_or_default();
+        let last = pieces.next_back();
         Self { first, between: pieces.map(|piece| Finder::new(&piece).into_owned()).collect(), last }
     }
 

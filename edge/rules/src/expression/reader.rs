@@ -36,7 +36,8 @@ impl<'a> Reader<'a> {
 
     /// None if the value is absent.
     pub(crate) fn read(&mut self, operand: &Operand) -> Option<Value<'_>> {
-        let (facts, request) = (self.facts, &self.facts.request);
+        let facts = self.facts;
+        let request = &self.facts.request;
         let text = |text: Option<&'a str>| text.map(|text| Value::Text(text.as_bytes()));
         let value = match &operand.field {
             Field::Host => text(request.host.map(uri::bare_host))?,

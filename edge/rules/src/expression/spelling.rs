@@ -50,7 +50,8 @@ const ATTACK_CLASSES: [&str; 4] = ["attack", "likely_attack", "likely_clean", "c
 
 /// The value is one of these texts.
 pub(super) fn one_of(operand: &Operand, texts: Vec<Text>) -> Result<Tests, Mistake> {
-    let (mut normal, mut as_sent) = (Vec::new(), Vec::new());
+    let mut normal = Vec::new();
+    let mut as_sent = Vec::new();
     for text in texts {
         let respelt = whole(operand, &text)?;
         if is_normal_uri(operand) && uri::has_odd_segments(&respelt, true) {

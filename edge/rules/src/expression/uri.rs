@@ -53,7 +53,8 @@ pub(crate) fn other_reading(path: &str) -> Option<String> {
         Some(byte) if b"/@!$&'()*+,;=:[]".contains(&byte) => Some((at, 3, char::from(byte).to_string())),
         _ => (path.as_bytes()[at] == b'\\').then(|| (at, 1, "%5C".into())),
     };
-    let (mut other, mut end) = (String::new(), 0);
+    let mut other = String::new();
+    let mut end = 0;
     for (at, length, text) in memchr2_iter(b'%', b'\\', path.as_bytes()).filter_map(respelt) {
         other.extend([&path[end..at], &text]);
         end = at + length;

@@ -39,10 +39,16 @@ fn visitor<'a>() -> Facts<'a> {
         ..Facts::default()
     };
     let request = &mut facts.request;
-    (request.ja4, request.ja3) = (JA4.parse().ok(), Some("CD08E31494F9531F560D64C695473DA9"));
-    (request.ip, request.asn, request.country) = ("192.0.2.7".parse().ok(), Some(64500), Some("nl"));
-    (request.ua, request.method, request.protocol) = (Some("Curl/8.5 \"é\\*"), Some("POST"), Some(Protocol::Http2));
-    (request.host, request.path) = (Some("WWW.Example.com.:8443"), Some("/a//%42.tar.GZ"));
+    request.ja4 = JA4.parse().ok();
+    request.ja3 = Some("CD08E31494F9531F560D64C695473DA9");
+    request.ip = "192.0.2.7".parse().ok();
+    request.asn = Some(64500);
+    request.country = Some("nl");
+    request.ua = Some("Curl/8.5 \"é\\*");
+    request.method = Some("POST");
+    request.protocol = Some(Protocol::Http2);
+    request.host = Some("WWW.Example.com.:8443");
+    request.path = Some("/a//%42.tar.GZ");
     request.query = Some("q=%7e%2f");
     request.headers = Some(&[("Accept", "text/html"), ("cookie", "a=1"), ("accept", "*/*"), ("Cookie", "b=2")]);
     facts

@@ -11,7 +11,8 @@ fn refusal(file: &str) -> String {
 #[track_caller]
 fn assert_points_at(marked: &str, words: &str) {
     let (before, _) = marked.split_once('§').unwrap();
-    let (line, column) = (before.split('\n').count(), before.rsplit('\n').next().unwrap().chars().count() + 1);
+    let line = before.split('\n').count();
+    let column = before.rsplit('\n').next().unwrap().chars().count() + 1;
     let plain = marked.replace('§', "");
     for file in [format!("\u{feff}{}", plain.replace('\n', "\r\n")), plain] {
         let message = refusal(&file);

@@ -18,7 +18,8 @@ fn glob(pattern: &[u8], text: &[u8]) -> bool {
 }
 
 fn comparison(rng: &mut Rng, facts: &Facts<'_>) -> (String, bool) {
-    let (part, number) = (text(rng, &["a", "b", "A"], 2), rng.u8(..12));
+    let part = text(rng, &["a", "b", "A"], 2);
+    let number = rng.u8(..12);
     let pattern = text(rng, &["", "*"], 1) + &text(rng, &["a", "b", "A", "a*", "b*"], 3);
     let ranges: Vec<_> = (0..rng.usize(..4)).map(|_| (rng.u8(..10), rng.u8(..5))).map(|(a, n)| a..=a + n).collect();
     let set: String = ranges.iter().map(|range| format!("{}..{} ", range.start(), range.end())).collect();

@@ -78,7 +78,9 @@ fn only_the_named_statuses_of_matching_requests_count() {
 
 #[test]
 fn a_flood_of_keys_takes_no_memory_limits_no_innocent_and_frees_no_offender() {
-    let (rules, offender, mut facts) = (limit("limit = 1\nperiod = '1h'"), from("2001:db8::1"), visitor());
+    let rules = limit("limit = 1\nperiod = '1h'");
+    let offender = from("2001:db8::1");
+    let mut facts = visitor();
     assert_eq!([(); 2].map(|()| is_limited(&rules, &offender)), [false, true]);
     let allocations = allocation_counter::measure(|| {
         for address in 0..500_000 {

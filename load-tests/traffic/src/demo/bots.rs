@@ -104,7 +104,8 @@ pub(super) fn fetch(rng: &mut Rng, now: i64, out: &mut Vec<Request>) {
             Pace::EverySeconds(period) => u32::from(now % period == 0),
         };
         for _ in 0..count {
-            let (agent, origin) = (rng.pick(bot.agents), bot.servers.draw(rng));
+            let agent = rng.pick(bot.agents);
+            let origin = bot.servers.draw(rng);
             let client = Client { actor: bot.actor, ja4: bot.ja4, agent, claims_browser: false, origin };
             out.push(client.request(now, (bot.asks)(rng)));
         }

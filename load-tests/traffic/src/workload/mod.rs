@@ -50,7 +50,8 @@ impl Workload {
             (events.min(1)..=events).contains(&fingerprints),
             "{events} events cannot have exactly {fingerprints} fingerprints"
         );
-        let (popularity, population) = (Popularity::new(events, fingerprints), Population::new(derive(seed, 0)));
+        let popularity = Popularity::new(events, fingerprints);
+        let population = Population::new(derive(seed, 0));
         Stream { workload: *self, popularity, population, rng: stream(seed, 1), drawn: 0 }
     }
 }
