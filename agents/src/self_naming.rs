@@ -8,7 +8,7 @@ use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
 
 use crate::Agent;
 use crate::platform::android_model;
-use crate::words::{GROUPS, Group, Meaning, Place};
+use crate::words::{Boundary, GROUPS, Group, Meaning};
 
 /// What an agent's words add up to.
 #[derive(Clone, Copy, Debug)]
@@ -42,8 +42,8 @@ pub(crate) fn scan(ua: &[u8]) -> Naming {
     let mut naming = Naming { rules_out_browser: false, meaning: Meaning::Nothing };
     for found in MATCHER.automaton.find_iter(ua) {
         let group = MATCHER.group_by_pattern[found.pattern()];
-        let names_a_phone = group.place == Place::NameEnd && model.contains(&found.start());
-        if !names_a_phone && is_in_place(group.place, ua, found.range()) {
+        let names_a_phone = group.boundary == Boundary::NameEnd && model.contains(&found.start());
+        if !names_a_phone && has_boundary(group.boundary, ua, found.range()) {
             naming.rules_out_browser |= group.rules_out_browser;
             naming.meaning = naming.meaning.max(group.meaning);
         }
@@ -70,17 +70,17 @@ impl Matcher {
     }
 }
 
-fn is_in_place(place: Place, ua: &[u8], word: Range<usize>) -> bool {
+fn has_boundary(boundary: Boundary, ua: &[u8], word: Range<usize>) -> bool {
     let before = ua[..word.start].last().unwrap_or(&b' ');
     let rest = &ua[word.end..];
     let after = rest.first().unwrap_or(&b' ');
-    match place {
-        Place::Anywhere => true,
-        Place::Alone => !before.is_ascii_alphabetic() && !after.is_ascii_alphabetic(),
-        Place::NameEnd => !after.is_ascii_lowercase(),
+    match boundary {
+        Boundary::Anywhere => true,
+        Boundary::Alone => !before.is_ascii_alphabetic() && !after.is_ascii_alphabetic(),
+        Boundary::NameEnd => !after.is_ascii_lowercase(),
         // Neither `.NET CLR` nor an app's id, such as `jp.net.example`.
-        Place::HostEnd => before.is_ascii_alphanumeric() && !after.is_ascii_alphanumeric() && !opens_label(rest),
-        Place::BeforeHost => opens_host(rest),
+        Boundary::HostEnd => before.is_ascii_alphanumeric() && !after.is_ascii_alphanumeric() && !opens_label(rest),
+        Boundary::BeforeHost => opens_host(rest),
     }
 }
 

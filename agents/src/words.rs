@@ -14,7 +14,7 @@ pub(crate) enum Meaning {
 
 /// What must surround a word for it to count.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Place {
+pub(crate) enum Boundary {
     Anywhere,
     /// No letter on either side.
     Alone,
@@ -29,63 +29,63 @@ pub(crate) enum Place {
 #[derive(Debug)]
 pub(crate) struct Group {
     pub(crate) meaning: Meaning,
-    pub(crate) place: Place,
+    pub(crate) boundary: Boundary,
     /// False for words that browsers and their host apps also use; those only sort the agents that are not browsers.
     pub(crate) rules_out_browser: bool,
     pub(crate) words: &'static [&'static str],
 }
 
-const fn proof(meaning: Meaning, place: Place, words: &'static [&'static str]) -> Group {
-    Group { meaning, place, rules_out_browser: true, words }
+const fn proof(meaning: Meaning, boundary: Boundary, words: &'static [&'static str]) -> Group {
+    Group { meaning, boundary, rules_out_browser: true, words }
 }
 
-const fn hint(meaning: Meaning, place: Place, words: &'static [&'static str]) -> Group {
-    Group { meaning, place, rules_out_browser: false, words }
+const fn hint(meaning: Meaning, boundary: Boundary, words: &'static [&'static str]) -> Group {
+    Group { meaning, boundary, rules_out_browser: false, words }
 }
 
 #[rustfmt::skip]
 pub(crate) const GROUPS: &[Group] = &[
-    proof(Meaning::Crawler, Place::NameEnd, &["bot", "bots"]),
+    proof(Meaning::Crawler, Boundary::NameEnd, &["bot", "bots"]),
     // A maker of phones, whose name in-app browsers repeat outside the model's field.
-    hint(Meaning::Nothing, Place::Anywhere, &["cubot"]),
+    hint(Meaning::Nothing, Boundary::Anywhere, &["cubot"]),
     // Old browsers said this of themselves.
-    hint(Meaning::Nothing, Place::Anywhere, &["(compatible; msie"]),
+    hint(Meaning::Nothing, Boundary::Anywhere, &["(compatible; msie"]),
 
     // What the program does.
-    proof(Meaning::Crawler, Place::Anywhere, &[
+    proof(Meaning::Crawler, Boundary::Anywhere, &[
         "crawl", "spider", "scrap", "slurp", "indexer", "archiver", "fetcher", "harvest", "scanner", "monitor",
         "uptime", "synthetic", "checker", "validator", "inspect", "preview", "screenshot", "thumbnail",
     ]),
     // Services that drive a real browser, often as a phone, where an unknown name would pass for an app's.
-    proof(Meaning::Crawler, Place::Anywhere, &[
+    proof(Meaning::Crawler, Boundary::Anywhere, &[
         "google-", "-google", "googleother", "externalhit", "lighthouse", "ptst/", "gtmetrix", "pingdom",
         "appinsights", "catchpoint", "site24x7", "prerender", "-agent",
     ]),
-    hint(Meaning::Service, Place::Anywhere, &[
+    hint(Meaning::Service, Boundary::Anywhere, &[
         "(compatible", "; compatible", "search", "index", "archiv", "fetch", "scan", "check", "probe", "audit",
         "survey", "verif", "feed", "rss", "subscriber", "hook", "favicon", "proxy", "seo", "-user", "whatsapp",
         "wordpress", "nutch",
     ]),
 
     // A way to reach the operator, which no browser offers.
-    proof(Meaning::Service, Place::Anywhere, &["http:", "https:", "mailto:", "[at]", "(at)"]),
-    proof(Meaning::Service, Place::BeforeHost, &["@"]),
-    proof(Meaning::Host, Place::Anywhere, &["www."]),
-    proof(Meaning::Host, Place::HostEnd, &[".com", ".org", ".net", ".edu", ".gov", ".info", ".io", ".ai"]),
+    proof(Meaning::Service, Boundary::Anywhere, &["http:", "https:", "mailto:", "[at]", "(at)"]),
+    proof(Meaning::Service, Boundary::BeforeHost, &["@"]),
+    proof(Meaning::Host, Boundary::Anywhere, &["www."]),
+    proof(Meaning::Host, Boundary::HostEnd, &[".com", ".org", ".net", ".edu", ".gov", ".info", ".io", ".ai"]),
 
     // Automated browsers, and tools that borrow a browser's agent.
-    proof(Meaning::Tool, Place::Anywhere, &[
+    proof(Meaning::Tool, Boundary::Anywhere, &[
         "headless", "phantomjs", "slimerjs", "casperjs", "puppeteer", "playwright", "selenium", "webdriver",
         "cypress/", "htmlunit", "jsdom", "wkhtmlto", "powershell", "httrack", "winhttp", "indy library",
     ]),
     // Libraries and command-line clients.
-    hint(Meaning::Tool, Place::Anywhere, &[
+    hint(Meaning::Tool, Boundary::Anywhere, &[
         "curl", "wget", "aria2", "httpie", "postman", "insomnia", "apachebench", "jmeter", "libwww", "python",
         "urllib", "aiohttp", "httpx", "httplib", "httpclient", "http-client", "http_client", "http client", "okhttp",
         "fasthttp", "node-fetch", "undici", "axios", "superagent", "guzzle", "faraday", "typhoeus", "rest-client",
         "restsharp", "reqwest", "hackney", "mechanize", "reactornetty", "libfetch",
     ]),
-    hint(Meaning::Tool, Place::Alone, &[
+    hint(Meaning::Tool, Boundary::Alone, &[
         "java", "jetty", "perl", "lwp", "php", "ruby", "dart", "node", "deno", "bun", "got", "ureq", "resty", "grpc",
         "git", "k6", "wrk", "hey", "siege", "splash",
     ]),

@@ -72,11 +72,11 @@ impl Unfinished {
         self,
         window: &Window,
         position: &Position,
-        notes: &[u8],
+        feed_state: &[u8],
     ) -> impl FnOnce() -> io::Result<()> + use<> {
         let Self { path, dump, mut out } = self;
         dump.finish(window, |message| out.write(&message));
-        out.write(&header(window, position, notes));
+        out.write(&header(window, position, feed_state));
         out.write(END);
         move || {
             let unfinished = path.with_extension("unfinished");
@@ -94,9 +94,9 @@ impl Out {
     }
 }
 
-fn header(window: &Window, position: &Position, notes: &[u8]) -> Vec<u8> {
+fn header(window: &Window, position: &Position, feed_state: &[u8]) -> Vec<u8> {
     let mut header = HEADER.begin();
-    header.push(POSITION, &(position, window.span().oldest, notes));
+    header.push(POSITION, &(position, window.span().oldest, feed_state));
     header.finish()
 }
 
@@ -116,8 +116,8 @@ pub(crate) fn load(
         let Some((POSITION, record)) = HEADER.open(header)?.next().transpose()? else {
             return Err(WireError::Damaged.into());
         };
-        let (position, oldest, notes): (Position, Minute, &[u8]) = decode(record)?;
-        if oldest > start || !fits(&position) { Err(Error::Foreign) } else { Ok((position, notes.to_vec())) }
+        let (position, oldest, feed_state): (Position, Minute, &[u8]) = decode(record)?;
+        if oldest > start || !fits(&position) { Err(Error::Foreign) } else { Ok((position, feed_state.to_vec())) }
     };
     let mut resumption = read_header(&next()?)?;
     loop {

@@ -86,7 +86,7 @@ pub(crate) trait Feed {
     /// `None` while there is no place to resume from.
     fn position(&self) -> Option<Position>;
     /// What else it needs in order to resume.
-    fn notes(&self) -> Vec<u8> {
+    fn state(&self) -> Vec<u8> {
         Vec::new()
     }
 }
@@ -129,7 +129,7 @@ impl Ranker {
         self.config.clock
     }
 
-    /// Loads the checkpoint if there is one that `fits` the feed, and says where to go on from, with the feed's notes.
+    /// Loads the checkpoint if there is one that `fits` the feed, and says where to go on from, with the feed's own state.
     pub(crate) fn restore(&self, fits: impl Fn(&Position) -> bool) -> Option<(Position, Vec<u8>)> {
         let mut window =
             Window::new(self.window.read().span(), self.config.keeps_history).limited_to(self.config.max_keys);
@@ -232,7 +232,7 @@ impl Ranker {
 
     fn finish_checkpoint(&mut self, feed: &impl Feed) {
         let Some((checkpoint, position)) = self.checkpoint.take().zip(feed.position()) else { return };
-        let replace = checkpoint.finish(&self.window.read(), &position, &feed.notes());
+        let replace = checkpoint.finish(&self.window.read(), &position, &feed.state());
         let path = self.config.checkpoint.clone();
         self.replacing = Some(thread::spawn(move || {
             if let Err(error) = replace() {

@@ -9,7 +9,7 @@ use whorl_client::{Hub, new_batch_key};
 use whorl_protect::{Config, Protection, Replay};
 use whorl_schemas::span::Span;
 use whorl_schemas::{Action, Request, Timestamp};
-use whorl_scorer::internal::Orders;
+use whorl_scorer::internal::PolicyBundle;
 use whorl_scorer::{Options, Scorer};
 use whorl_traffic::{Actor, Demo};
 
@@ -86,12 +86,12 @@ impl Edge {
     /// The demo goes on without them, if it may not read them.
     fn follow_switches(&mut self, hub: &Hub) {
         let Ok(current) = hub.get::<serde_json::Value>("/v1/rules") else { return };
-        let orders = Orders {
+        let bundle = PolicyBundle {
             protect: serde_json::from_value(current["protect"].clone()).unwrap_or_default(),
             observe_only: current["observe_only"] == true,
-            ..Orders::default()
+            ..PolicyBundle::default()
         };
-        _ = serde_json::to_vec(&orders).map(|orders| self.scorer.obey(&orders));
+        _ = serde_json::to_vec(&bundle).map(|bundle| self.scorer.apply_bundle(&bundle));
     }
 
     fn protect(&mut self, simulated: &mut whorl_traffic::Request) {

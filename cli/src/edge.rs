@@ -10,7 +10,7 @@ use ipnet::IpNet;
 use whorl_proxy::{Acme, Certificates, Config, Limits, Proxy, Upstream, redirect_routes};
 
 use crate::access::AccessFlags;
-use crate::gate::{GateFlags, LinkFlags, Started};
+use crate::filter::{FilterFlags, LinkFlags, Started};
 use crate::serve::{self, Service};
 use crate::{flags, protect};
 
@@ -30,7 +30,7 @@ pub(crate) struct Args {
     #[command(flatten)]
     link: LinkFlags,
     #[command(flatten)]
-    gate: GateFlags,
+    filter: FilterFlags,
     #[command(flatten)]
     proxy: ProxyFlags,
 }
@@ -87,8 +87,8 @@ pub(crate) fn run(args: Args) -> Result<()> {
     let listener = serve::bind(&args.listen)?;
     let mut service = Service::new()?;
     let port = listener.local_addr()?.port().to_string();
-    let started = args.link.start(&mut service, &args.gate, &port, false)?;
-    let protection = whorl_control::protection_route(protect::view_of(&started.gate));
+    let started = args.link.start(&mut service, &args.filter, &port, false)?;
+    let protection = whorl_control::protection_route(protect::view_of(&started.filter));
     args.proxy.start(&mut service, listener, args.upstream, started, || args.link.folder(&port))?;
     service.listen_for_checks(
         serve::bind_or_any(args.status_listen.as_deref(), "127.0.0.1:8083")?,
@@ -124,7 +124,7 @@ impl ProxyFlags {
         let certificates = self.certificates(data)?;
         let proxy_protocol_from = self.proxy_protocol_from.clone();
         let config = Config { upstream: upstream.clone(), certificates, proxy_protocol_from, limits };
-        let proxy = Proxy::new(config, started.gate.clone(), service.draining.clone())?;
+        let proxy = Proxy::new(config, started.filter.clone(), service.draining.clone())?;
         if let Some(plain) = &self.redirect_listen {
             service.listen_bare(serve::bind(plain)?, redirect_routes(address.port()))?;
         }

@@ -114,8 +114,8 @@ pub(crate) fn start(
     service.spawn_forever(dashboard.watch_history());
     flags.control.watch(service, &dashboard, public_url, &data.path, flags.tick)?;
     if let Some(clickhouse) = clickhouse {
-        let marks = Folder::new(data.path.join("history"));
-        let writer = HistoryWriter::new(clickhouse, ranker.generations(), ranker.window(), marks);
+        let spool = Folder::new(data.path.join("history"));
+        let writer = HistoryWriter::new(clickhouse, ranker.generations(), ranker.window(), spool);
         let handle = service.handle();
         let stop = service.stop.clone();
         service.spawn_blocking(move || {

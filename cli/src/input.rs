@@ -77,7 +77,7 @@ impl Input {
     pub(crate) fn conclude(&self, report: &Report, read: io::Result<()>, is_alone: bool) -> Result<()> {
         let name = &self.name;
         if report.why_no_ja4().is_none() {
-            let warnings = report.findings().into_iter().chain(report.doubts().into_iter().flatten());
+            let warnings = report.findings().into_iter().chain(report.warnings().into_iter().flatten());
             warnings.for_each(|warning| eprintln!("warning: {name}: {warning}"));
         }
         let skipped = report.skipped.total();

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use whorl_client::{Error, Hub};
 use whorl_protect::{Config, Protection, RaidReport, View};
-use whorl_proxy::Gate;
+use whorl_proxy::Filter;
 use whorl_schemas::{Level, ProtectMode, Timestamp};
 
 use crate::serve::Service;
@@ -48,28 +48,28 @@ fn capacity(text: &str) -> Result<f64, &'static str> {
     number.filter(|number: &f64| number.is_finite() && *number > 0.0).ok_or("expected requests a second, such as 20")
 }
 
-pub(crate) fn start(service: &mut Service, gate: &Arc<Gate>, hub: Option<&Hub>) {
-    whorl_control::show_protection(view_of(gate));
-    let ticking = Arc::clone(gate);
+pub(crate) fn start(service: &mut Service, filter: &Arc<Filter>, hub: Option<&Hub>) {
+    whorl_control::show_protection(view_of(filter));
+    let ticking = Arc::clone(filter);
     service.spawn_thread(move || tick(&ticking));
     // Hubs that stand in for each other each get all the evidence.
     for hub in hub.into_iter().flat_map(Hub::each) {
-        let gate = Arc::clone(gate);
-        service.spawn_thread(move || pool(&gate, &hub));
+        let filter = Arc::clone(filter);
+        service.spawn_thread(move || pool(&filter, &hub));
     }
 }
 
-pub(crate) fn view_of(gate: &Arc<Gate>) -> impl Fn() -> View + Clone + use<> {
-    let gate = Arc::clone(gate);
-    move || View::of(&[&gate.report()])
+pub(crate) fn view_of(filter: &Arc<Filter>) -> impl Fn() -> View + Clone + use<> {
+    let filter = Arc::clone(filter);
+    move || View::of(&[&filter.report()])
 }
 
-fn tick(gate: &Gate) -> ! {
+fn tick(filter: &Filter) -> ! {
     let mut levels = BTreeMap::<String, Level>::new();
     loop {
         thread::sleep(TICK);
-        gate.protection().tick(Timestamp::now());
-        let report = gate.report();
+        filter.protection().tick(Timestamp::now());
+        let report = filter.report();
         let raids: Vec<_> = report.raids.iter().filter(|raid| raid.ended.is_none()).collect();
         for raid in raids.iter().filter(|raid| levels.get(&raid.host) != Some(&raid.level)) {
             let outcome = match report.mode {
@@ -92,12 +92,12 @@ pub(crate) fn describe(raid: &RaidReport) -> String {
     format!("{} {}{more}: {}", raid.host, shapes.join(", "), raid.cause.meaning()).trim_start().into()
 }
 
-fn pool(gate: &Gate, hub: &Hub) -> ! {
+fn pool(filter: &Filter, hub: &Hub) -> ! {
     let mut was_refused = false;
     loop {
-        match hub.pool_evidence(&gate.report()) {
+        match hub.pool_evidence(&filter.report()) {
             Ok(pooled) => {
-                gate.protection().pool(pooled, Timestamp::now());
+                filter.protection().pool(pooled, Timestamp::now());
                 was_refused = false;
             }
             Err(error @ Error::Refused { .. }) => {

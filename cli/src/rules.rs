@@ -15,7 +15,7 @@ use crate::input::Input;
 const MAX_READ_BYTES: u64 = 64 << 20;
 const NO_WHEREABOUTS: &str = "asks for a country or an ASN, which logs may have but the edge and the sidecar do not";
 /// `pull` writes it as the first line, and `push` reads it and brings it up to date.
-const MARK: &str = "# whorl: this file starts from the hub's version ";
+const VERSION_COMMENT: &str = "# whorl: this file starts from the hub's version ";
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
@@ -101,7 +101,7 @@ pub(crate) fn run(command: Command) -> Result<()> {
             let hub = hub.connect()?;
             let query = version.map(|it| format!("?version={it}")).unwrap_or_default();
             let it: Version = hub.get(&format!("/v1/rules{query}"))?;
-            write!(out, "{MARK}{}\n{}", it.version, it.policy.rules)?;
+            write!(out, "{VERSION_COMMENT}{}\n{}", it.version, it.policy.rules)?;
         }
         Command::History { hub } => {
             for it in history(&hub.connect()?)? {
@@ -162,18 +162,18 @@ fn push(file: &Path, force: bool, change: &ChangeFlags) -> Result<()> {
     const HELP: &str = "\n  help: `whorl rules pull`, and merge your change into that; or give --force";
     let (_, _, text) = read(file)?;
     let hub = change.hub.connect()?;
-    let mark = text.lines().find_map(|line| line.strip_prefix(MARK)).map(str::trim_end);
-    let rules: String = text.split_inclusive('\n').filter(|line| !line.starts_with(MARK)).collect();
+    let pulled_version = text.lines().find_map(|line| line.strip_prefix(VERSION_COMMENT)).map(str::trim_end);
+    let rules: String = text.split_inclusive('\n').filter(|line| !line.starts_with(VERSION_COMMENT)).collect();
     let current = hub.get::<Version>("/v1/rules")?;
     let rules = rules.replace("\r\n", "\n");
-    let base = match mark.filter(|_| !force) {
+    let base = match pulled_version.filter(|_| !force) {
         Some(number) => {
             number.parse().with_context(|| format!("{}: its line from `pull` names no version", file.display()))?
         }
         None => current.version,
     };
     // A file that was never pulled may replace only its sender's own rules.
-    if mark.is_none()
+    if pulled_version.is_none()
         && !force
         && !current.policy.rules.is_empty()
         && current.policy.rules != rules
@@ -185,8 +185,8 @@ fn push(file: &Path, force: bool, change: &ChangeFlags) -> Result<()> {
         Some(Error::Refused { cause, .. }) if cause.starts_with("409") => anyhow!("{error}{HELP}"),
         _ => error,
     })?;
-    if let Some(number) = mark.filter(|_| file.is_file()) {
-        let text = text.replacen(&format!("{MARK}{number}"), &format!("{MARK}{made}"), 1);
+    if let Some(number) = pulled_version.filter(|_| file.is_file()) {
+        let text = text.replacen(&format!("{VERSION_COMMENT}{number}"), &format!("{VERSION_COMMENT}{made}"), 1);
         if let Err(error) = whorl_snapshot::internal::write_atomically(&file.canonicalize()?, text.as_bytes()) {
             eprintln!("warning: {}: {error}; put {made} in its line from `pull` before the next push", file.display());
         }

@@ -78,9 +78,9 @@ impl ScorerFlags {
 
 /// A scorer's refusals, each to be told once.
 #[derive(Default)]
-pub(crate) struct Refusals(Vec<String>);
+pub(crate) struct LoggedErrors(Vec<String>);
 
-impl Refusals {
+impl LoggedErrors {
     pub(crate) fn new_in(&mut self, scorer: &Scorer) -> Vec<String> {
         let told = std::mem::replace(&mut self.0, scorer.refusals().iter().map(ToString::to_string).collect());
         self.0.iter().filter(|refusal| !told.contains(refusal)).cloned().collect()
@@ -103,7 +103,7 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     let is_protecting = args.protect.protect.is_some_and(|mode| mode != ProtectMode::Off);
     let replay = is_protecting.then(|| Replay::new(args.protect.protection(true)));
     let mut run = Run { scorer, replay, events: args.events, tally: Tally::default() };
-    let mut refusals = Refusals::default();
+    let mut refusals = LoggedErrors::default();
     let mut out = BufWriter::with_capacity(64 << 10, io::stdout().lock());
     let mut errors = Vec::new();
     for input in &inputs {
@@ -155,7 +155,7 @@ impl Run {
             };
             // The origin would never have seen the others.
             if let Some(status) = event.status.filter(|_| matches!(verdict.action(), Action::Allow | Action::Log)) {
-                verdict.awaiting(request).count(status);
+                verdict.pending_limits(request).count(status);
             }
             verdict
         });

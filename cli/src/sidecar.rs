@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use whorl_proxy::sidecar_routes;
 
-use crate::gate::{GateFlags, LinkFlags, Started};
+use crate::filter::{FilterFlags, LinkFlags, Started};
 use crate::protect;
 use crate::serve::{self, Service};
 
@@ -18,7 +18,7 @@ pub(crate) struct Args {
     #[command(flatten)]
     link: LinkFlags,
     #[command(flatten)]
-    gate: GateFlags,
+    filter: FilterFlags,
 }
 
 pub(crate) fn run(args: Args) -> Result<()> {
@@ -27,7 +27,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
     let started = if let Some(path) = socket.map(Path::new) {
         let listener = bind_socket(path).with_context(|| format!("cannot listen on {}", path.display()))?;
         let name = path.file_stem().unwrap_or_default().display().to_string();
-        let started = args.link.start(&mut service, &args.gate, &name, true)?;
+        let started = args.link.start(&mut service, &args.filter, &name, true)?;
         service.listen_on_socket(listener, routes(&started))?;
         tracing::info!("listening on unix:{}", path.display());
         started
@@ -38,7 +38,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
             address.ip().is_loopback(),
             "whoever reaches a sidecar can claim any address and JA4\n  help: listen on 127.0.0.1 or on unix:PATH"
         );
-        let started = args.link.start(&mut service, &args.gate, &address.port().to_string(), true)?;
+        let started = args.link.start(&mut service, &args.filter, &address.port().to_string(), true)?;
         service.listen_bare(listener, routes(&started).merge(service.health.routes()))?;
         tracing::info!("listening on http://{address}");
         started
@@ -53,7 +53,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
 }
 
 fn routes(started: &Started) -> axum::Router {
-    sidecar_routes(started.gate.clone()).merge(whorl_control::protection_route(protect::view_of(&started.gate)))
+    sidecar_routes(started.filter.clone()).merge(whorl_control::protection_route(protect::view_of(&started.filter)))
 }
 
 /// The proxy runs as another user, so anyone who may enter the socket's folder may connect.

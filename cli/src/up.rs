@@ -12,8 +12,8 @@ use whorl_traffic::{CHROME_JA4, SCRAPER_JA4};
 
 use crate::demo;
 use crate::edge::ProxyFlags;
+use crate::filter::{FilterFlags, Setting};
 use crate::flags::SampleFlags;
-use crate::gate::{GateFlags, Setting};
 use crate::hub::{self, DataFolder, HubFlags};
 use crate::reading::ReadFlags;
 use crate::serve::{self, Service};
@@ -45,7 +45,7 @@ pub(crate) struct Args {
     )]
     edge_listen: String,
     #[command(flatten, next_help_heading = "As an edge")]
-    gate: GateFlags,
+    filter: FilterFlags,
     #[command(flatten, next_help_heading = "As an edge")]
     proxy: ProxyFlags,
 }
@@ -62,7 +62,7 @@ pub(crate) fn run(mut args: Args) -> Result<()> {
     let of_origin = args.upstream.as_ref().map(|upstream| format!("{upstream}/robots.txt"));
     args.hub.control.robots_txt = args.hub.control.robots_txt.or(of_origin);
     // With no edge of its own, the flag can only be meant for those that report to it.
-    args.hub.control.protect = args.gate.protect.protect.filter(|_| args.upstream.is_none());
+    args.hub.control.protect = args.filter.protect.protect.filter(|_| args.upstream.is_none());
     let sink = Arc::new(journal.sink());
     let store = Store::Folder(data.path.join("rules"));
     let hub::Started { ranker, url, client } =
@@ -74,12 +74,12 @@ pub(crate) fn run(mut args: Args) -> Result<()> {
     if let Some(upstream) = args.upstream {
         let listener = serve::bind(&args.edge_listen)?;
         let port = listener.local_addr()?.port().to_string();
-        let started = args.gate.start(
+        let started = args.filter.start(
             &mut service,
             &Setting { port: &port, data: Some(&data.path), hub: Some(&client), is_sidecar: false },
         )?;
         args.proxy.start(&mut service, listener, upstream, started, || Ok(data.path.clone()))?;
-    } else if args.gate.scorer.rules.is_some() {
+    } else if args.filter.scorer.rules.is_some() {
         tracing::warn!("with no --upstream there is no edge for --rules; `whorl rules push` gives a hub its rules");
     }
     service.health.set_ready("up");

@@ -1,7 +1,7 @@
 //! From what an operator asks for to the next version. No I/O.
 
 use serde::{Deserialize, Deserializer};
-use whorl_publisher::Refusal;
+use whorl_publisher::ApiError;
 use whorl_rules::Rules;
 use whorl_schemas::{ProtectMode, Timestamp};
 use whorl_scorer::internal::Bots;
@@ -37,24 +37,24 @@ fn given<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Res
 
 impl Change {
     /// Before the ledger is read, since a large file takes a while.
-    pub(crate) fn check(&self) -> Result<(), Refusal> {
+    pub(crate) fn check(&self) -> Result<(), ApiError> {
         if self.who.len().max(self.why.len()) > MAX_NOTE_BYTES {
-            return Err(Refusal::TooLarge(format!("`who` and `why` may have {MAX_NOTE_BYTES} bytes each")));
+            return Err(ApiError::TooLarge(format!("`who` and `why` may have {MAX_NOTE_BYTES} bytes each")));
         }
         let bots = Bots::built_in();
         let is_known = |name: &&String| bots.ai_crawlers().any(|known| known == *name);
         if let Some(name) = self.allowed_ai_crawlers.iter().flatten().find(|name| !is_known(name)) {
-            return Err(Refusal::parameter("allowed_ai_crawlers", format!("{name:?} is no known AI crawler")));
+            return Err(ApiError::parameter("allowed_ai_crawlers", format!("{name:?} is no known AI crawler")));
         }
         let parsed = self.rules.as_ref().map(|rules| Rules::parse(rules.as_bytes())).transpose();
-        parsed.map(drop).map_err(|mistakes| Refusal::parameter("rules", mistakes))
+        parsed.map(drop).map_err(|mistakes| ApiError::parameter("rules", mistakes))
     }
 
     /// `None` if it would change nothing.
-    pub(crate) fn next_version(&self, ledger: &Ledger) -> Result<Option<Version>, Refusal> {
+    pub(crate) fn next_version(&self, ledger: &Ledger) -> Result<Option<Version>, ApiError> {
         let policy_of = |name, version: u64| {
             let found = ledger.versions.get(version as usize).map(|version| &version.policy);
-            found.ok_or_else(|| Refusal::parameter(name, format!("there is no version {version}")))
+            found.ok_or_else(|| ApiError::parameter(name, format!("there is no version {version}")))
         };
         let current = ledger.current();
         let old = &current.policy;
@@ -70,13 +70,14 @@ impl Change {
         if new == *old {
             return Ok(None);
         } else if self.model.is_some() && new.model.is_some() && new.model != old.shadow_model {
-            return Err(Refusal::parameter("model", "only the model that runs as a shadow can be made live"));
+            return Err(ApiError::parameter("model", "only the model that runs as a shadow can be made live"));
         } else if new.shadow_model.as_ref().is_some_and(|id| !ledger.models.contains_key(id)) {
-            return Err(Refusal::parameter("shadow_model", "the hub has no such model"));
+            return Err(ApiError::parameter("shadow_model", "the hub has no such model"));
         }
 
         if self.rollback_to.is_some() || self.rules.is_some() || self.allowed_ai_crawlers.is_some() {
-            let base = self.base.ok_or_else(|| Refusal::parameter("base", "give the version that this starts from"))?;
+            let base =
+                self.base.ok_or_else(|| ApiError::parameter("base", "give the version that this starts from"))?;
             let seen = policy_of("base", base)?;
             if self.rollback_to.is_some() && seen != old
                 || self.rules.is_some() && seen.rules != old.rules
@@ -84,7 +85,7 @@ impl Change {
             {
                 let cause =
                     format!("someone else changed this after version {base}; the hub is at {}", current.version);
-                return Err(Refusal::Conflict(cause));
+                return Err(ApiError::Conflict(cause));
             }
         }
         let back = self.rollback_to.map(|version| format!("back to version {version}"));

@@ -13,7 +13,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use bytes::Bytes;
 use serde_json::{Value, json};
-use whorl_publisher::{JsonBody, Parameters, Refusal};
+use whorl_publisher::{ApiError, JsonBody, Parameters};
 use whorl_scorer::internal::PackedModel;
 use whorl_service::signing::SigningKey;
 
@@ -33,7 +33,7 @@ impl Control {
             .route("/v1/rules", get(rules))
             .route("/v1/rules", patch(change))
             .route("/v1/rules/history", get(history))
-            .route("/v1/rules/orders", get(orders))
+            .route("/v1/rules/orders", get(bundle))
             .route("/v1/models", post(add_model))
             .route("/v1/corrections", get(corrections))
             .route("/v1/corrections", post(correct))
@@ -44,20 +44,20 @@ impl Control {
     }
 }
 
-async fn rules(State(hub): Hub, query: Parameters) -> Result<Json<Version>, Refusal> {
+async fn rules(State(hub): Hub, query: Parameters) -> Result<Json<Version>, ApiError> {
     hub.read(|ledger| {
         let newest = ledger.current().version;
         Ok(Json(ledger.versions[query.number("version", newest, 0..=newest)? as usize].clone()))
     })?
 }
 
-async fn history(State(hub): Hub, query: Parameters) -> Result<Json<Vec<Value>>, Refusal> {
+async fn history(State(hub): Hub, query: Parameters) -> Result<Json<Vec<Value>>, ApiError> {
     let limit = query.number("limit", 100, 0..=usize::MAX)?;
     let summary = |it: &Version| json!({"version": it.version, "who": it.who, "when": it.when, "why": it.why, "changes": it.changes});
     hub.read(|ledger| Json(ledger.versions[1..].iter().rev().take(limit).map(summary).collect()))
 }
 
-async fn change(State(hub): Hub, JsonBody(change): JsonBody<Change>) -> Result<Json<Version>, Refusal> {
+async fn change(State(hub): Hub, JsonBody(change): JsonBody<Change>) -> Result<Json<Version>, ApiError> {
     tokio::task::block_in_place(|| change.check())?;
     // Whoever loses the race for a number is judged again, against the version that won it.
     for _ in 0..10 {
@@ -77,10 +77,10 @@ async fn change(State(hub): Hub, JsonBody(change): JsonBody<Change>) -> Result<J
         }
         tokio::time::sleep(Duration::from_millis(fastrand::u64(..50))).await;
     }
-    Err(Refusal::Conflict("others keep changing the rules; try again".into()))
+    Err(ApiError::Conflict("others keep changing the rules; try again".into()))
 }
 
-async fn orders(State(hub): Hub, query: Parameters, headers: HeaderMap) -> Result<Response, Refusal> {
+async fn bundle(State(hub): Hub, query: Parameters, headers: HeaderMap) -> Result<Response, ApiError> {
     let wait = Duration::from_secs_f64(query.number("wait", 0.0, 0.0..=300.0)?);
     if let Some(edge) = query.text("edge") {
         hub.edges.hear(edge, query.text("running").and_then(|it| it.parse().ok()), query.text("trouble"));
@@ -94,38 +94,38 @@ async fn orders(State(hub): Hub, query: Parameters, headers: HeaderMap) -> Resul
     let mut ledger = hub.ledger.subscribe();
     hub.stop.run_until_cancelled(tokio::time::timeout(wait, async { drop(ledger.wait_for(is_new).await) })).await;
 
-    let (etag, orders) = hub.read(|ledger| (etag(ledger), is_new(ledger).then(|| ledger.orders())))?;
+    let (etag, bundle) = hub.read(|ledger| (etag(ledger), is_new(ledger).then(|| ledger.bundle())))?;
     let about = [(header::ETAG, etag), (header::CACHE_CONTROL, "no-cache".into())];
-    let Some(orders) = orders else { return Ok((StatusCode::NOT_MODIFIED, about).into_response()) };
-    Ok((about, signed_json(&hub, &orders)?).into_response())
+    let Some(bundle) = bundle else { return Ok((StatusCode::NOT_MODIFIED, about).into_response()) };
+    Ok((about, signed_json(&hub, &bundle)?).into_response())
 }
 
-pub(crate) fn signed_json(hub: &Control, value: &impl serde::Serialize) -> Result<Response, Refusal> {
-    let body = serde_json::to_vec(value).map_err(|error| Refusal::Internal(error.to_string()))?;
+pub(crate) fn signed_json(hub: &Control, value: &impl serde::Serialize) -> Result<Response, ApiError> {
+    let body = serde_json::to_vec(value).map_err(|error| ApiError::Internal(error.to_string()))?;
     let signature = hub.signing_key.as_ref().map(|key| ("whorl-signature", BASE64_STANDARD.encode(key.sign(&body))));
     Ok((AppendHeaders(signature), [(header::CONTENT_TYPE, "application/json")], body).into_response())
 }
 
-async fn add_model(State(hub): Hub, body: Result<Bytes, BytesRejection>) -> Result<Json<Value>, Refusal> {
-    let too_large = || Refusal::TooLarge(format!("a model from the hub may have {MAX_MODEL_BYTES} bytes"));
+async fn add_model(State(hub): Hub, body: Result<Bytes, BytesRejection>) -> Result<Json<Value>, ApiError> {
+    let too_large = || ApiError::TooLarge(format!("a model from the hub may have {MAX_MODEL_BYTES} bytes"));
     let file = body.ok().filter(|file| file.len() <= MAX_MODEL_BYTES).ok_or_else(too_large)?;
     let id = blake3::hash(&file).to_hex()[..16].to_owned();
-    let model = PackedModel::new(id.clone(), &file).map_err(|cause| Refusal::parameter("model", cause))?;
+    let model = PackedModel::new(id.clone(), &file).map_err(|cause| ApiError::parameter("model", cause))?;
     if !hub.read(|ledger| ledger.models.contains_key(&id))? {
         hub.record(Entry::Model(model)).await?;
     }
     Ok(Json(json!({ "id": id })))
 }
 
-async fn corrections(State(hub): Hub) -> Result<Json<Vec<Correction>>, Refusal> {
+async fn corrections(State(hub): Hub) -> Result<Json<Vec<Correction>>, ApiError> {
     hub.read(|ledger| Json(ledger.corrections.values().cloned().collect()))
 }
 
-async fn correct(State(hub): Hub, JsonBody(correction): JsonBody<Correction>) -> Result<Json<Correction>, Refusal> {
+async fn correct(State(hub): Hub, JsonBody(correction): JsonBody<Correction>) -> Result<Json<Correction>, ApiError> {
     if correction.subject.is_empty() || correction.subject.len().max(correction.who.len()) > 256 {
-        return Err(Refusal::parameter("subject", "expected a request id, an address or a JA4, of up to 256 bytes"));
+        return Err(ApiError::parameter("subject", "expected a request id, an address or a JA4, of up to 256 bytes"));
     } else if correction.label.is_some() && hub.read(|ledger| ledger.corrections.len())? >= MAX_CORRECTIONS {
-        return Err(Refusal::TooLarge(format!("a hub keeps {MAX_CORRECTIONS} corrections")));
+        return Err(ApiError::TooLarge(format!("a hub keeps {MAX_CORRECTIONS} corrections")));
     }
     hub.record(Entry::Correction(correction.clone())).await?;
     Ok(Json(correction))

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use ipnet::IpNet;
 use serde::{Deserialize, Serialize};
 use whorl_schemas::{ProtectMode, Timestamp};
-use whorl_scorer::internal::{ORDERS_FORMAT, Orders, PackedModel};
+use whorl_scorer::internal::{BUNDLE_FORMAT, PackedModel, PolicyBundle};
 
 const FORMAT: u32 = 1;
 
@@ -142,11 +142,11 @@ impl Ledger {
         Ok(())
     }
 
-    pub fn orders(&self) -> Orders {
+    pub fn bundle(&self) -> PolicyBundle {
         let Version { version, policy, .. } = self.current().clone();
         let model = |id: Option<String>| self.models.get(&id?).cloned();
-        Orders {
-            format: ORDERS_FORMAT,
+        PolicyBundle {
+            format: BUNDLE_FORMAT,
             issued: self.issued,
             version,
             rules: policy.rules,

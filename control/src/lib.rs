@@ -21,7 +21,7 @@ use std::time::Duration;
 use tokio::sync::{Mutex, watch};
 use tokio_util::sync::CancellationToken;
 use whorl_protect::Pool;
-use whorl_publisher::Refusal;
+use whorl_publisher::ApiError;
 use whorl_schemas::ProtectMode;
 use whorl_service::signing::SigningKey;
 
@@ -82,9 +82,9 @@ impl Control {
     }
 
     /// Never a part of the history.
-    pub fn read<T>(&self, read: impl FnOnce(&Ledger) -> T) -> Result<T, Refusal> {
+    pub fn read<T>(&self, read: impl FnOnce(&Ledger) -> T) -> Result<T, ApiError> {
         let ledger = self.ledger.borrow();
-        ledger.is_whole.then(|| read(&ledger)).ok_or(Refusal::CatchingUp)
+        ledger.is_whole.then(|| read(&ledger)).ok_or(ApiError::CatchingUp)
     }
 
     pub fn edges(&self) -> Vec<EdgeReport> {
@@ -92,17 +92,17 @@ impl Control {
     }
 
     /// Returns once the entry is stored durably, and the ledger has it.
-    async fn record(&self, entry: Entry) -> Result<(), Refusal> {
+    async fn record(&self, entry: Entry) -> Result<(), ApiError> {
         let bytes = Record::new(entry).to_json();
         if bytes.len() > MAX_RECORD_BYTES {
-            return Err(Refusal::TooLarge(format!("{} bytes are past the limit of {MAX_RECORD_BYTES}", bytes.len())));
+            return Err(ApiError::TooLarge(format!("{} bytes are past the limit of {MAX_RECORD_BYTES}", bytes.len())));
         }
         let _turn = self.writing.lock().await;
         let position =
-            self.store.append(bytes, &self.ledger).await.map_err(|it| Refusal::Unavailable(it.to_string()))?;
+            self.store.append(bytes, &self.ledger).await.map_err(|it| ApiError::Unavailable(it.to_string()))?;
         let mut ledger = self.ledger.subscribe();
         let read_back = tokio::time::timeout(READ_BACK, ledger.wait_for(|ledger| ledger.position > position)).await;
         let cause = "Kafka took the change, but has not handed it back; look at the history before you try again";
-        read_back.map(drop).map_err(|_| Refusal::Unavailable(cause.into()))
+        read_back.map(drop).map_err(|_| ApiError::Unavailable(cause.into()))
     }
 }

@@ -10,7 +10,7 @@ use prometheus::core::{Collector, Desc};
 use prometheus::proto::MetricFamily;
 use prometheus::{Gauge, GaugeVec, Opts};
 use whorl_protect::{Challenges, OriginLoad, Pool, Report, View};
-use whorl_publisher::{JsonBody, Refusal};
+use whorl_publisher::{ApiError, JsonBody};
 use whorl_schemas::Timestamp;
 
 use crate::Control;
@@ -29,9 +29,9 @@ impl Control {
 pub(crate) async fn exchange(
     State(hub): State<Arc<Control>>,
     JsonBody(report): JsonBody<Report>,
-) -> Result<Response, Refusal> {
+) -> Result<Response, ApiError> {
     let pooled = hub.pool().exchange(report, Timestamp::now());
-    let mut pooled = pooled.map_err(|error| Refusal::TooLarge(error.to_string()))?;
+    let mut pooled = pooled.map_err(|error| ApiError::TooLarge(error.to_string()))?;
     pooled.mode = hub.protect;
     signed_json(&hub, &pooled)
 }

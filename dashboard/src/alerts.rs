@@ -9,7 +9,7 @@ use std::time::Duration;
 use serde_json::json;
 use whorl_aggregator::core::is_acted_on;
 use whorl_protect::RaidView;
-use whorl_publisher::Refusal;
+use whorl_publisher::ApiError;
 use whorl_schemas::span::Minute;
 use whorl_schemas::{Action, Timestamp};
 use whorl_scorer::internal::PROTECTION_RULE;
@@ -17,9 +17,9 @@ use whorl_service::metrics;
 use whorl_snapshot::internal::write_atomically;
 
 use crate::Dashboard;
-use crate::judged::Outcome;
 use crate::rise::Split;
 use crate::samples::in_window;
+use crate::scored::Outcome;
 
 const RECENT_MINUTES: u32 = 2;
 const MIN_MINUTES_BEFORE: f64 = 5.0;
@@ -96,7 +96,7 @@ fn raids(dashboard: &Dashboard) -> Vec<Alert> {
     dashboard.control.protection().raids.into_iter().filter(|raid| raid.ended.is_none()).map(alert).collect()
 }
 
-async fn find(dashboard: &Arc<Dashboard>) -> Result<Vec<Alert>, Refusal> {
+async fn find(dashboard: &Arc<Dashboard>) -> Result<Vec<Alert>, ApiError> {
     dashboard.newest()?;
     let Some((split, mut alerts)) = dashboard.blocking(in_traffic).await? else { return Ok(Vec::new()) };
     let sums = dashboard.blocking(move |dashboard| refusals_by_rule(dashboard, split)).await?;

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use axum::extract::Path;
 use axum::http::{HeaderValue, header};
 use axum::response::{Html, IntoResponse, Response};
-use whorl_publisher::Refusal;
+use whorl_publisher::ApiError;
 
 /// The page shows what strangers wrote. Should any of it ever become markup, it could still run and load nothing.
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; \
@@ -46,9 +46,9 @@ pub(crate) async fn page() -> Html<&'static str> {
     Html(include_str!("../web/index.html"))
 }
 
-pub(crate) async fn file(Path(name): Path<String>) -> Result<impl IntoResponse, Refusal> {
+pub(crate) async fn file(Path(name): Path<String>) -> Result<impl IntoResponse, ApiError> {
     let file = FILES.iter().find(|(known, _)| *known == name);
-    let (_, text) = file.ok_or_else(|| Refusal::NotFound("the page has no such file".into()))?;
+    let (_, text) = file.ok_or_else(|| ApiError::NotFound("the page has no such file".into()))?;
     let kind = match name.rsplit('.').next() {
         Some("js") => "text/javascript; charset=utf-8",
         Some("css") => "text/css; charset=utf-8",

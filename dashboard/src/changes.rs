@@ -9,7 +9,7 @@ use axum::extract::State;
 use serde::Serialize;
 use tokio::sync::Mutex;
 use whorl_aggregator::core::Weighted;
-use whorl_publisher::{Parameters, Refusal};
+use whorl_publisher::{ApiError, Parameters};
 use whorl_schemas::{Event, Ja4, Signals};
 use whorl_snapshot::Snapshot;
 
@@ -53,7 +53,7 @@ struct PathRise {
 pub(crate) async fn changes(
     State(dashboard): State<Arc<Dashboard>>,
     query: Parameters,
-) -> Result<Json<Changes>, Refusal> {
+) -> Result<Json<Changes>, ApiError> {
     let minutes = query.number("minutes", DEFAULT_MINUTES, 2..=30)?;
     let mut cache = dashboard.changes.lock().await;
     let newest = dashboard.newest()?;

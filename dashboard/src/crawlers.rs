@@ -7,12 +7,12 @@ use axum::Json;
 use axum::extract::State;
 use serde_json::{Value, json};
 use texting_robots::Robot;
-use whorl_publisher::Refusal;
+use whorl_publisher::ApiError;
 use whorl_schemas::Action;
 use whorl_scorer::internal::Bots;
 
 use crate::Dashboard;
-use crate::judged::{self, Judged, requests};
+use crate::scored::{self, Scored, requests};
 
 const ROBOTS_INTERVAL: Duration = Duration::from_secs(600);
 const ROBOTS_RETRY: Duration = Duration::from_secs(10);
@@ -43,8 +43,8 @@ impl Robots {
     }
 }
 
-pub(crate) async fn crawlers(State(dashboard): State<Arc<Dashboard>>) -> Result<Json<Value>, Refusal> {
-    let all = judged::all(&dashboard).await?;
+pub(crate) async fn crawlers(State(dashboard): State<Arc<Dashboard>>) -> Result<Json<Value>, ApiError> {
+    let all = scored::all(&dashboard).await?;
     let (robots, trouble) = dashboard.robots.0.lock().unwrap_or_else(PoisonError::into_inner).clone();
     let has_robots = robots.is_some();
     let rows = move |dashboard: &Dashboard| {
@@ -60,10 +60,10 @@ pub(crate) async fn crawlers(State(dashboard): State<Arc<Dashboard>>) -> Result<
     Ok(Json(json!({"crawlers": dashboard.blocking(rows).await?, "has_robots": has_robots, "robots_trouble": trouble})))
 }
 
-fn row(name: &str, own: &[&Judged], robot: Option<Robot>, has_list: bool) -> Value {
-    let sum = |wanted: &dyn Fn(&Judged) -> bool| requests(own.iter().copied().filter(|it| wanted(it)));
+fn row(name: &str, own: &[&Scored], robot: Option<Robot>, has_list: bool) -> Value {
+    let sum = |wanted: &dyn Fn(&Scored) -> bool| requests(own.iter().copied().filter(|it| wanted(it)));
     let is_forbidden =
-        |it: &Judged| robot.as_ref().zip(it.event.path.as_deref()).is_some_and(|(it, path)| !it.allowed(path));
+        |it: &Scored| robot.as_ref().zip(it.event.path.as_deref()).is_some_and(|(it, path)| !it.allowed(path));
     let example = own.iter().rev().find(|it| is_forbidden(it)).and_then(|it| it.event.path.as_deref());
     json!({
         "name": name,

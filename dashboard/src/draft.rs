@@ -7,13 +7,13 @@ use axum::extract::State;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use toml_edit::{Array, ArrayOfTables, DocumentMut, Item, Table, value};
-use whorl_publisher::{JsonBody, Refusal};
+use whorl_publisher::{ApiError, JsonBody};
 use whorl_rules::Rules;
 use whorl_schemas::Timestamp;
 use whorl_snapshot::Snapshot;
 
 use crate::Dashboard;
-use crate::judged::{self, Judged};
+use crate::scored::{self, Scored};
 
 /// An incident's rule should not outlive the memory of why it is there.
 const INCIDENT_SECONDS: u64 = 86_400;
@@ -39,12 +39,12 @@ enum Edit {
 pub(crate) async fn draft(
     State(dashboard): State<Arc<Dashboard>>,
     JsonBody(Draft { rules, edit }): JsonBody<Draft>,
-) -> Result<Json<Value>, Refusal> {
+) -> Result<Json<Value>, ApiError> {
     // An incident is no time to be without the editor because the signals are catching up.
-    let last_hour = judged::all(&dashboard).await.ok().zip(dashboard.newest().ok());
+    let last_hour = scored::all(&dashboard).await.ok().zip(dashboard.newest().ok());
     let check = move |_: &Dashboard| {
         let text = match edit {
-            Some(edit) => edit.apply(&rules).ok_or(Refusal::parameter("edit", "mend the rules' text first"))?,
+            Some(edit) => edit.apply(&rules).ok_or(ApiError::parameter("edit", "mend the rules' text first"))?,
             None => rules,
         };
         let (mistakes, rules) = match Rules::parse(text.as_bytes()) {
@@ -60,7 +60,7 @@ pub(crate) async fn draft(
     dashboard.blocking(check).await?
 }
 
-fn preview(rules: &Rules, last_hour: Option<(&[Judged], &Snapshot)>) -> Vec<Value> {
+fn preview(rules: &Rules, last_hour: Option<(&[Scored], &Snapshot)>) -> Vec<Value> {
     let now = Timestamp::now();
     let mut sums = vec![(0.0, 0.0); rules.len()];
     for (it, snapshot) in last_hour.iter().flat_map(|(all, snapshot)| all.iter().map(move |it| (it, snapshot))) {

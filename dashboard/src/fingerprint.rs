@@ -10,7 +10,7 @@ use axum::extract::{Path, State};
 use ipnet::IpNet;
 use serde::Serialize;
 use whorl_aggregator::core::{Weighted, network_of};
-use whorl_publisher::{Parameters, Refusal};
+use whorl_publisher::{ApiError, Parameters};
 use whorl_schemas::span::Minute;
 use whorl_schemas::{Event, Ja4, Signals};
 use whorl_snapshot::Snapshot;
@@ -23,7 +23,7 @@ use crate::handshake::{Handshake, Piece, are_siblings};
 use crate::history::Range;
 use crate::rise::{DEFAULT_MINUTES, Split};
 use crate::samples::{self, Part};
-use crate::search::Clue;
+use crate::search::SearchTerm;
 use crate::suggestion::{Choice, Suggestion};
 
 const ROWS: usize = 8;
@@ -53,12 +53,12 @@ pub(crate) async fn fingerprint(
     State(dashboard): State<Arc<Dashboard>>,
     Path(ja4): Path<String>,
     query: Parameters,
-) -> Result<Json<Fingerprint>, Refusal> {
-    let ja4: Ja4 = ja4.parse().map_err(|error| Refusal::parameter("ja4", error))?;
+) -> Result<Json<Fingerprint>, ApiError> {
+    let ja4: Ja4 = ja4.parse().map_err(|error| ApiError::parameter("ja4", error))?;
     let range = Range::of(&query)?;
     let choice = Choice::of(&query)?;
     let newest = dashboard.newest()?;
-    let (recent, older) = samples::matching(&dashboard, Arc::new(Clue::Ja4(ja4)), range).await?;
+    let (recent, older) = samples::matching(&dashboard, Arc::new(SearchTerm::Ja4(ja4)), range).await?;
     let describe = move |dashboard: &Dashboard| {
         let snapshot = &newest.snapshot;
         let (split, site_assets) = site(dashboard);

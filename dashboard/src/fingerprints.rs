@@ -9,7 +9,7 @@ use axum::extract::State;
 use axum::http::header;
 use axum::response::IntoResponse;
 use serde::Serialize;
-use whorl_publisher::{Parameters, Refusal};
+use whorl_publisher::{ApiError, Parameters};
 use whorl_schemas::{Ja4, Signals};
 use whorl_snapshot::Snapshot;
 use whorl_snapshot::internal::Totals;
@@ -33,19 +33,19 @@ struct Selection {
 }
 
 impl Selection {
-    fn of(query: &Parameters) -> Result<Self, Refusal> {
+    fn of(query: &Parameters) -> Result<Self, ApiError> {
         let by =
             match query.text("sort").unwrap_or(Signals::NAMES[0]) {
                 "ja4" => None,
                 name => Some(Signals::NAMES.iter().position(|known| *known == name).ok_or_else(|| {
-                    Refusal::parameter("sort", format!("expected ja4, {}", Signals::NAMES.join(", ")))
+                    ApiError::parameter("sort", format!("expected ja4, {}", Signals::NAMES.join(", ")))
                 })?),
             };
         let is_rank = by.is_some_and(|index| Signals::NAMES[index].contains("rank"));
         let descending = match query.text("order") {
             None => by.is_some() && !is_rank,
             Some(order @ ("asc" | "desc")) => order == "desc",
-            Some(_) => return Err(Refusal::parameter("order", "expected asc or desc")),
+            Some(_) => return Err(ApiError::parameter("order", "expected asc or desc")),
         };
         let start = query.text("q").unwrap_or_default().trim().trim_matches(['_', '*']).to_ascii_lowercase().into();
         // A rank grows as its value falls.
@@ -99,7 +99,7 @@ pub(crate) fn value_of(totals: &Totals, signal: usize) -> Option<u64> {
     }
 }
 
-pub(crate) async fn page(State(dashboard): State<Arc<Dashboard>>, query: Parameters) -> Result<Json<Page>, Refusal> {
+pub(crate) async fn page(State(dashboard): State<Arc<Dashboard>>, query: Parameters) -> Result<Json<Page>, ApiError> {
     let selection = Selection::of(&query)?;
     let limit = query.number("limit", 50, 1..=1000)?;
     let offset = query.number("offset", 0, 0..=u32::MAX as usize)?;
@@ -114,7 +114,7 @@ pub(crate) async fn page(State(dashboard): State<Arc<Dashboard>>, query: Paramet
 pub(crate) async fn csv(
     State(dashboard): State<Arc<Dashboard>>,
     query: Parameters,
-) -> Result<impl IntoResponse, Refusal> {
+) -> Result<impl IntoResponse, ApiError> {
     let selection = Selection::of(&query)?;
     let newest = dashboard.newest()?;
     let generation = Arc::clone(&newest);

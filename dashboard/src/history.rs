@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tokio::sync::watch;
 use whorl_aggregator::history::{ClickHouse, Error};
-use whorl_publisher::{Parameters, Refusal};
+use whorl_publisher::{ApiError, Parameters};
 use whorl_schemas::span::{Minute, Span};
 
 const CHECK_INTERVAL: Duration = Duration::from_secs(3);
@@ -28,12 +28,12 @@ impl Range {
         Self { name: "7d", minutes: 10_080, step: 120 },
     ];
 
-    pub(crate) fn of(query: &Parameters) -> Result<Self, Refusal> {
+    pub(crate) fn of(query: &Parameters) -> Result<Self, ApiError> {
         let named = |name| Self::ALL.into_iter().find(|range| range.name == name);
         query
             .text("range")
             .map_or(Some(Self::HOUR), named)
-            .ok_or(Refusal::parameter("range", "expected 1h, 6h, 24h or 7d"))
+            .ok_or(ApiError::parameter("range", "expected 1h, 6h, 24h or 7d"))
     }
 
     /// It starts with a whole step.

@@ -17,10 +17,10 @@ mod fingerprint;
 mod fingerprints;
 mod handshake;
 mod history;
-mod judged;
 mod rise;
 mod rules;
 mod samples;
+mod scored;
 mod search;
 mod status;
 mod suggestion;
@@ -34,7 +34,7 @@ use axum::routing::{get, post};
 use whorl_aggregator::history::ClickHouse;
 use whorl_aggregator::ranker::{Generation, Generations, SharedWindow};
 use whorl_control::Control;
-use whorl_publisher::Refusal;
+use whorl_publisher::ApiError;
 use whorl_schemas::span::Clock;
 
 pub use crate::alerts::Webhook;
@@ -47,7 +47,7 @@ pub struct Dashboard {
     history: Arc<History>,
     control: Arc<Control>,
     changes: changes::Cache,
-    judged: judged::Cache,
+    scored: scored::Cache,
     robots: crawlers::Robots,
 }
 
@@ -60,8 +60,8 @@ impl Dashboard {
         control: Arc<Control>,
     ) -> Arc<Self> {
         let history = Arc::new(History::new(clickhouse));
-        let (changes, judged, robots) = Default::default();
-        Arc::new(Self { generations, window, clock, history, control, changes, judged, robots })
+        let (changes, scored, robots) = Default::default();
+        Arc::new(Self { generations, window, clock, history, control, changes, scored, robots })
     }
 
     /// Keeps a copy of the `robots.txt` at a URL or in a file. It never ends.
@@ -98,15 +98,15 @@ impl Dashboard {
             .with_state(self)
     }
 
-    fn newest(&self) -> Result<Arc<Generation>, Refusal> {
-        self.generations.borrow().clone().ok_or(Refusal::CatchingUp)
+    fn newest(&self) -> Result<Arc<Generation>, ApiError> {
+        self.generations.borrow().clone().ok_or(ApiError::CatchingUp)
     }
 
     /// Runs work that reads the window or walks the snapshot, away from the threads that serve requests.
     async fn blocking<T: Send + 'static>(
         self: &Arc<Self>,
         work: impl FnOnce(&Self) -> T + Send + 'static,
-    ) -> Result<T, Refusal> {
+    ) -> Result<T, ApiError> {
         let dashboard = Arc::clone(self);
         Ok(tokio::task::spawn_blocking(move || work(&dashboard)).await?)
     }

@@ -7,32 +7,32 @@ use foldhash::HashMap;
 use serde::Serialize;
 use whorl_aggregator::core::{Weighted, Window};
 use whorl_aggregator::history::ClickHouse;
-use whorl_publisher::Refusal;
+use whorl_publisher::ApiError;
 use whorl_schemas::Event;
 use whorl_schemas::span::Minute;
 
 use crate::Dashboard;
 use crate::history::{Older, Range};
-use crate::search::Clue;
+use crate::search::SearchTerm;
 
 pub(crate) fn in_window(window: &Window, wanted: impl Fn(&Event<'_>) -> bool) -> Vec<Weighted> {
     let minutes = (window.span().oldest.0..=window.span().newest.0).map(Minute);
     minutes.flat_map(|minute| window.samples(minute)).filter(|(event, _)| wanted(event)).collect()
 }
 
-/// The window's samples that fit a clue, and those of the rest of `range`.
+/// The window's samples that fit a term, and those of the rest of `range`.
 pub(crate) async fn matching(
     dashboard: &Arc<Dashboard>,
-    clue: Arc<Clue>,
+    term: Arc<SearchTerm>,
     range: Range,
-) -> Result<(Vec<Weighted>, Older<Weighted>), Refusal> {
-    let (condition, value) = clue.sql();
+) -> Result<(Vec<Weighted>, Older<Weighted>), ApiError> {
+    let (condition, value) = term.sql();
     let read = move |dashboard: &Dashboard| {
         let (span, mut samples) = {
             let window = dashboard.window.read();
             (window.span(), in_window(&window, |_| true))
         };
-        samples.retain(|(event, _)| clue.fits(event));
+        samples.retain(|(event, _)| term.fits(event));
         (span, samples)
     };
     let (span, recent) = dashboard.blocking(read).await?;

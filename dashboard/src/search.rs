@@ -9,7 +9,7 @@ use axum::Json;
 use axum::extract::State;
 use ipnet::IpNet;
 use serde::Serialize;
-use whorl_publisher::{Parameters, Refusal};
+use whorl_publisher::{ApiError, Parameters};
 use whorl_schemas::{Event, Ja4, Signals};
 
 use crate::Dashboard;
@@ -21,8 +21,8 @@ const MAX_BYTES: usize = 4096;
 const FINGERPRINTS: usize = 50;
 const EXAMPLES: usize = 20;
 
-/// What an operator knows.
-pub(crate) enum Clue {
+/// What an operator searches for.
+pub(crate) enum SearchTerm {
     Ja4(Ja4),
     Network(IpNet),
     Asn(u32),
@@ -32,7 +32,7 @@ pub(crate) enum Clue {
     Text(String, AhoCorasick),
 }
 
-impl Clue {
+impl SearchTerm {
     fn parse(text: &str) -> Result<Self, String> {
         if text.is_empty() || text.len() > MAX_BYTES {
             return Err(format!("expected a path, host, address, agent or request id of 1 to {MAX_BYTES} bytes"));
@@ -133,14 +133,17 @@ struct Behind {
     signals: Option<Signals>,
 }
 
-pub(crate) async fn search(State(dashboard): State<Arc<Dashboard>>, query: Parameters) -> Result<Json<Found>, Refusal> {
-    let clue =
-        Clue::parse(query.text("q").unwrap_or_default().trim()).map_err(|cause| Refusal::parameter("q", cause))?;
+pub(crate) async fn search(
+    State(dashboard): State<Arc<Dashboard>>,
+    query: Parameters,
+) -> Result<Json<Found>, ApiError> {
+    let term = SearchTerm::parse(query.text("q").unwrap_or_default().trim())
+        .map_err(|cause| ApiError::parameter("q", cause))?;
     let range = Range::of(&query)?;
     let newest = dashboard.newest()?;
-    let kind = clue.kind();
-    let (_, value) = clue.sql();
-    let (mut samples, older) = samples::matching(&dashboard, Arc::new(clue), range).await?;
+    let kind = term.kind();
+    let (_, value) = term.sql();
+    let (mut samples, older) = samples::matching(&dashboard, Arc::new(term), range).await?;
     let summarise = move |_: &Dashboard| {
         samples.extend(older.rows);
         let parts = samples::by(&samples, |event| Some(event.ja4));

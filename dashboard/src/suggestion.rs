@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 use whorl_aggregator::core::Weighted;
-use whorl_publisher::{Parameters, Refusal};
+use whorl_publisher::{ApiError, Parameters};
 use whorl_schemas::{Event, Signals};
 
 use crate::advice::{Who, is_asset};
@@ -36,15 +36,15 @@ pub(crate) struct Choice {
 }
 
 impl Choice {
-    pub(crate) fn of(query: &Parameters) -> Result<Self, Refusal> {
+    pub(crate) fn of(query: &Parameters) -> Result<Self, ApiError> {
         let action = match query.text("action") {
             None => None,
             Some("block") => Some(Action::Block),
             Some("challenge") => Some(Action::Challenge),
-            Some(_) => return Err(Refusal::parameter("action", "expected block or challenge")),
+            Some(_) => return Err(ApiError::parameter("action", "expected block or challenge")),
         };
         match query.text("path") {
-            Some(path) if path != "*" && !is_usable(path) => Err(Refusal::parameter(
+            Some(path) if path != "*" && !is_usable(path) => Err(ApiError::parameter(
                 "path",
                 format!("expected *, or up to {} bytes that start with /", Rule::MAX_PATH_BYTES),
             )),

@@ -6,7 +6,7 @@ use axum::Json;
 use axum::extract::State;
 use serde::Serialize;
 use whorl_aggregator::core::Load;
-use whorl_publisher::{Parameters, Refusal};
+use whorl_publisher::{ApiError, Parameters};
 use whorl_schemas::span::Minute;
 use whorl_schemas::{Ja4, Timestamp};
 
@@ -37,8 +37,9 @@ pub(crate) struct Point {
 pub(crate) async fn traffic(
     State(dashboard): State<Arc<Dashboard>>,
     query: Parameters,
-) -> Result<Json<Traffic>, Refusal> {
-    let ja4 = query.text("ja4").map(str::parse::<Ja4>).transpose().map_err(|error| Refusal::parameter("ja4", error))?;
+) -> Result<Json<Traffic>, ApiError> {
+    let ja4 =
+        query.text("ja4").map(str::parse::<Ja4>).transpose().map_err(|error| ApiError::parameter("ja4", error))?;
     let range = Range::of(&query)?;
     let width = query.number("width", 800, 200..=4000)?;
     dashboard.newest()?;
@@ -72,7 +73,7 @@ pub(crate) async fn traffic(
         notice: older.notice,
         requests: sums.iter().fold(0, |sum, load| sum.saturating_add(load.reqs)),
         last_minute,
-        chart: chart::draw(&points, width).map_err(|error| Refusal::Internal(error.to_string()))?,
+        chart: chart::draw(&points, width).map_err(|error| ApiError::Internal(error.to_string()))?,
         points,
     }))
 }

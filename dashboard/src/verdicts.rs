@@ -7,10 +7,10 @@ use axum::Json;
 use axum::extract::State;
 use serde::Serialize;
 use serde_json::{Value, json};
-use whorl_publisher::Refusal;
+use whorl_publisher::ApiError;
 
 use crate::Dashboard;
-use crate::judged::{self, Judged, requests};
+use crate::scored::{self, Scored, requests};
 
 const BANDS: [(u8, u8); 11] =
     [(1, 1), (2, 9), (10, 19), (20, 29), (30, 39), (40, 49), (50, 59), (60, 69), (70, 79), (80, 89), (90, 99)];
@@ -26,8 +26,8 @@ struct Shadow {
     examples: Vec<Value>,
 }
 
-pub(crate) async fn verdicts(State(dashboard): State<Arc<Dashboard>>) -> Result<Json<Value>, Refusal> {
-    let all = judged::all(&dashboard).await?;
+pub(crate) async fn verdicts(State(dashboard): State<Arc<Dashboard>>) -> Result<Json<Value>, ApiError> {
+    let all = scored::all(&dashboard).await?;
     let band = |(from, to)| {
         let inside = all.iter().filter(|it| it.outcome.score.is_some_and(|score| (from..=to).contains(&score)));
         json!({"from": from, "to": to, "requests": requests(inside)})
@@ -45,7 +45,7 @@ pub(crate) async fn verdicts(State(dashboard): State<Arc<Dashboard>>) -> Result<
     })))
 }
 
-fn actions(all: &[Judged]) -> Vec<Value> {
+fn actions(all: &[Scored]) -> Vec<Value> {
     let mut sums = BTreeMap::<_, (f64, f64)>::new();
     for (it, rule) in all.iter().filter_map(|it| Some((it, it.outcome.rule.as_ref()?))) {
         let action = it.outcome.withheld.unwrap_or(it.outcome.action).name();
@@ -58,7 +58,7 @@ fn actions(all: &[Judged]) -> Vec<Value> {
     sums.into_iter().take(ROWS).map(row).collect()
 }
 
-fn shadows(all: &[Judged]) -> Vec<Shadow> {
+fn shadows(all: &[Scored]) -> Vec<Shadow> {
     let mut shadows = BTreeMap::<&str, Shadow>::new();
     for it in all.iter().rev() {
         for (name, score) in &it.outcome.shadows {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use whorl_schemas::Event;
 use whorl_schemas::wire::Reason;
 
-use crate::cutter::{Cutter, Place};
+use crate::cutter::{Cutter, ResumePoint};
 use crate::decode::{Decoder, text_of};
 use crate::table::Table;
 use crate::{Extras, Reading, Report, Skip};
@@ -98,7 +98,7 @@ enum End {
 
 impl<R: Read> Blocks<R> {
     pub fn new(source: R, pace: Pace, reading: &Reading) -> Self {
-        let cutter = Cutter::new(reading, &Place::default());
+        let cutter = Cutter::new(reading, &ResumePoint::default());
         Self { source, pace, buffer: Vec::new(), cutter, has_bare_returns: None, end: None }
     }
 

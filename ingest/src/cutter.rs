@@ -31,7 +31,7 @@ enum Layout {
 
 /// What a cutter needs to go on in the middle of a log.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Place {
+pub(crate) struct ResumePoint {
     pub(crate) lines: u64,
     pub(crate) header: Option<String>,
     pub(crate) discarding: bool,
@@ -52,19 +52,27 @@ enum Kind {
 }
 
 impl Cutter {
-    pub(crate) fn new(reading: &Reading, place: &Place) -> Self {
-        let table = place.header.as_deref().and_then(|header| Table::from_header(header, &reading.rules.formats));
+    pub(crate) fn new(reading: &Reading, resume_point: &ResumePoint) -> Self {
+        let table =
+            resume_point.header.as_deref().and_then(|header| Table::from_header(header, &reading.rules.formats));
         let layout = match table {
             Some(table) => Layout::Table(Arc::new(table)),
-            None if place.lines > 0 || reading.pattern().is_some() || reading.is_only_native() => Layout::Records,
+            None if resume_point.lines > 0 || reading.pattern().is_some() || reading.is_only_native() => {
+                Layout::Records
+            }
             None => Layout::Undecided,
         };
-        Self { reading: reading.clone(), layout, next_line: place.lines + 1, discarding: place.discarding }
+        Self {
+            reading: reading.clone(),
+            layout,
+            next_line: resume_point.lines + 1,
+            discarding: resume_point.discarding,
+        }
     }
 
-    pub(crate) fn place(&self) -> Place {
+    pub(crate) fn resume_point(&self) -> ResumePoint {
         let header = if let Layout::Table(table) = &self.layout { Some(table.header.clone()) } else { None };
-        Place { lines: self.next_line - 1, header, discarding: self.discarding }
+        ResumePoint { lines: self.next_line - 1, header, discarding: self.discarding }
     }
 
     /// `None` if more bytes are needed. `bytes` must have at most one byte more than a record may.

@@ -93,7 +93,7 @@ impl<'d, F: FnMut(&mut Event<'_>, Option<&Extras>) -> Result<(), Skip>> Decoder<
     }
 
     pub(crate) fn rows(&mut self, text: &str, table: &Table) {
-        self.report.doubts.unused_columns.clone_from(&table.unused);
+        self.report.warnings.unused_columns.clone_from(&table.unused);
         table.rows(text, |start, record| {
             let outcome = record.and_then(|record| {
                 let format = self.format_of(record, Formats::COMMON);
@@ -195,7 +195,7 @@ impl<'d, F: FnMut(&mut Event<'_>, Option<&Extras>) -> Result<(), Skip>> Decoder<
         advice: &Arc<Advice>,
         wrapping: Wrapping<'_>,
     ) -> Result<(), Skip> {
-        let mut slots = self.rules.formats.all[format].slots(record, &mut self.report.doubts);
+        let mut slots = self.rules.formats.all[format].slots(record, &mut self.report.warnings);
         if slots[Slot::COUNTS.0] == Value::Bool(false) {
             return Err(Skip::new(Reason::OtherRecord, Reason::OtherRecord.meaning()));
         }
@@ -239,7 +239,7 @@ impl<'d, F: FnMut(&mut Event<'_>, Option<&Extras>) -> Result<(), Skip>> Decoder<
         // Whorl's own events promise a time that needs no guess.
         let is_lenient = format != Formats::NATIVE || self.has_time_options();
         if is_lenient && !fields[Field::Ts].is_unknown() && fields.ja4().is_ok() {
-            let time = self.rules.times.read(&fields[Field::Ts], &mut self.report.doubts.assumed_utc)?;
+            let time = self.rules.times.read(&fields[Field::Ts], &mut self.report.warnings.assumed_utc)?;
             fields[Field::Ts] = Value::Whole(time.as_millis());
         }
         let outcome =
@@ -264,7 +264,7 @@ impl<'d, F: FnMut(&mut Event<'_>, Option<&Extras>) -> Result<(), Skip>> Decoder<
             self.rules.clients.unproxy(event, forwarded_for);
         }
         if let Some(ip) = event.ip {
-            self.report.doubts.addresses.add(ip);
+            self.report.warnings.addresses.add(ip);
             self.rules.clients.locate(event);
         }
         (self.take)(event, self.extras.as_ref())

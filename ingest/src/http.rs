@@ -23,7 +23,7 @@ use whorl_schemas::wire::SkipCounts;
 use whorl_service::metrics::{self, Latency};
 
 use crate::unpack::{decode, decompress};
-use crate::{BadOption, Blocks, Chunker, DOUBT_KINDS, Pace, Reading, Report, Sealed, Sink, Stored, Unavailable};
+use crate::{BadOption, Blocks, Chunker, Pace, Reading, Report, Sealed, Sink, Stored, Unavailable, WARNING_KINDS};
 
 /// After decompression. A body is streamed, so this bounds time and not memory.
 const MAX_BODY_BYTES: u64 = 2 << 30;
@@ -34,7 +34,7 @@ const MAX_REQUESTS: usize = 128;
 const MAX_CHUNKS_IN_FLIGHT: usize = 4;
 /// How long a request may wait for its turn, and a body may pause.
 const PATIENCE: Duration = Duration::from_secs(10);
-const DOUBT_INTERVAL: Duration = Duration::from_secs(600);
+const WARNING_INTERVAL: Duration = Duration::from_secs(600);
 
 static LATENCY: LazyLock<Latency> =
     LazyLock::new(|| Latency::new("whorl_intake_seconds", "Time from a batch's arrival to its reply."));
@@ -145,7 +145,7 @@ impl Intake {
             }
             let stored = batch.wait_until_at_most(0);
             batch.reply.examples = batch.chunker.report().findings();
-            log_doubts(batch.chunker.report());
+            log_warnings(batch.chunker.report());
             (batch.reply, stored.map_err(Failure::from).and(read))
         });
         Ok(task.await.map_err(|error| Unavailable(error.to_string()))?)
@@ -153,13 +153,15 @@ impl Intake {
 }
 
 /// Senders rarely read a reply that says 200.
-fn log_doubts(report: &Report) {
-    static LAST: Mutex<[Option<Instant>; DOUBT_KINDS]> = Mutex::new([None; DOUBT_KINDS]);
-    for (kind, doubt) in report.doubts().into_iter().enumerate().filter_map(|(kind, doubt)| Some((kind, doubt?))) {
+fn log_warnings(report: &Report) {
+    static LAST: Mutex<[Option<Instant>; WARNING_KINDS]> = Mutex::new([None; WARNING_KINDS]);
+    for (kind, warning) in
+        report.warnings().into_iter().enumerate().filter_map(|(kind, warning)| Some((kind, warning?)))
+    {
         let last = &mut LAST.lock().unwrap_or_else(PoisonError::into_inner)[kind];
-        if last.is_none_or(|last| last.elapsed() > DOUBT_INTERVAL) {
+        if last.is_none_or(|last| last.elapsed() > WARNING_INTERVAL) {
             *last = Some(Instant::now());
-            tracing::warn!("in a batch, {doubt}");
+            tracing::warn!("in a batch, {warning}");
         }
     }
 }

@@ -8,8 +8,8 @@ use whorl_schemas::Timestamp;
 use whorl_schemas::span::{Minute, Span};
 use whorl_schemas::wire::{Reason, SkipCounts};
 
-use crate::doubts::{DOUBT_KINDS, Doubts};
 use crate::formats::Advice;
+use crate::warnings::{WARNING_KINDS, Warnings};
 
 /// Why one record does not count.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -85,7 +85,7 @@ pub struct Report {
     pub skipped: SkipCounts,
     /// By line.
     examples: Vec<(u64, Details)>,
-    pub(crate) doubts: Doubts,
+    pub(crate) warnings: Warnings,
 }
 
 impl Report {
@@ -102,7 +102,7 @@ impl Report {
     pub fn merge(&mut self, other: Self) {
         self.accepted += other.accepted;
         self.skipped.merge(&other.skipped);
-        self.doubts.merge(other.doubts);
+        self.warnings.merge(other.warnings);
         self.examples.extend(other.examples);
         self.examples.sort_by_key(|(line, _)| *line);
         let mut kept = SkipCounts::default();
@@ -133,8 +133,8 @@ impl Report {
     }
 
     /// What may make the signals wrong, although no record was skipped for it.
-    pub fn doubts(&self) -> [Option<String>; DOUBT_KINDS] {
-        self.doubts.warnings()
+    pub fn warnings(&self) -> [Option<String>; WARNING_KINDS] {
+        self.warnings.messages()
     }
 
     /// The one thing to say about a log that was recognised but has no JA4 at all.

@@ -9,7 +9,7 @@ use tokio::sync::Mutex;
 use whorl_aggregator::ranker::Generation;
 use whorl_snapshot::internal::Part;
 
-use crate::Refusal;
+use crate::ApiError;
 
 /// Nearly all pullers are one or two ticks behind.
 const KEPT_CHANGES: usize = 8;
@@ -57,13 +57,13 @@ pub(crate) struct Bodies {
 struct Cache(Mutex<BTreeMap<u64, Bytes>>);
 
 impl Bodies {
-    pub(crate) async fn whole(&self, generation: Arc<Generation>, encoding: Encoding) -> Result<Bytes, Refusal> {
+    pub(crate) async fn whole(&self, generation: Arc<Generation>, encoding: Encoding) -> Result<Bytes, ApiError> {
         let number = generation.snapshot.generation();
         self.whole[encoding as usize].get(number, 1, move || encoding.encode(generation.whole_file()?.into())).await
     }
 
     /// One after the other. In both compressed forms, that is a valid stream of them all.
-    pub(crate) async fn changes(&self, changes: &[Part], encoding: Encoding) -> Result<Bytes, Refusal> {
+    pub(crate) async fn changes(&self, changes: &[Part], encoding: Encoding) -> Result<Bytes, ApiError> {
         let mut bodies = Vec::new();
         for part in changes {
             let cache = &self.changes[encoding as usize];
@@ -80,7 +80,7 @@ impl Cache {
         generation: u64,
         keep: usize,
         make: impl FnOnce() -> io::Result<Bytes> + Send + 'static,
-    ) -> Result<Bytes, Refusal> {
+    ) -> Result<Bytes, ApiError> {
         let mut cached = self.0.lock().await;
         if let Some(body) = cached.get(&generation) {
             return Ok(body.clone());
@@ -88,7 +88,7 @@ impl Cache {
         while cached.len() >= keep {
             cached.pop_first();
         }
-        let body = tokio::task::spawn_blocking(make).await?.map_err(|error| Refusal::Internal(error.to_string()))?;
+        let body = tokio::task::spawn_blocking(make).await?.map_err(|error| ApiError::Internal(error.to_string()))?;
         Ok(cached.entry(generation).or_insert(body).clone())
     }
 }

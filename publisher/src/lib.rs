@@ -19,7 +19,7 @@ use whorl_service::metrics;
 use whorl_snapshot::internal::Folder;
 
 use crate::bodies::Bodies;
-pub use crate::refusal::{JsonBody, Parameters, Refusal};
+pub use crate::refusal::{ApiError, JsonBody, Parameters};
 
 pub struct Publisher {
     generations: Generations,
@@ -46,8 +46,8 @@ impl Publisher {
             .with_state(Arc::new(self))
     }
 
-    fn newest(&self) -> Result<Arc<Generation>, Refusal> {
-        self.generations.borrow().clone().ok_or(Refusal::CatchingUp)
+    fn newest(&self) -> Result<Arc<Generation>, ApiError> {
+        self.generations.borrow().clone().ok_or(ApiError::CatchingUp)
     }
 }
 

@@ -15,7 +15,7 @@ use serde_json::json;
 
 /// Why a request gets no answer. It is sent as `{"error": "…"}`.
 #[derive(Debug, thiserror::Error)]
-pub enum Refusal {
+pub enum ApiError {
     #[error("`{name}`: {cause}")]
     Parameter { name: &'static str, cause: String },
     #[error("{0}")]
@@ -32,19 +32,19 @@ pub enum Refusal {
     Internal(String),
 }
 
-impl Refusal {
+impl ApiError {
     pub fn parameter(name: &'static str, cause: impl Display) -> Self {
         Self::Parameter { name, cause: cause.to_string() }
     }
 }
 
-impl From<tokio::task::JoinError> for Refusal {
+impl From<tokio::task::JoinError> for ApiError {
     fn from(error: tokio::task::JoinError) -> Self {
         Self::Internal(error.to_string())
     }
 }
 
-impl IntoResponse for Refusal {
+impl IntoResponse for ApiError {
     fn into_response(self) -> Response {
         let body = Json(json!({ "error": self.to_string() }));
         match self {
@@ -64,14 +64,14 @@ impl IntoResponse for Refusal {
 pub struct JsonBody<T>(pub T);
 
 impl<S: Sync, T: serde::de::DeserializeOwned> FromRequest<S> for JsonBody<T> {
-    type Rejection = Refusal;
+    type Rejection = ApiError;
 
-    async fn from_request(request: Request, _: &S) -> Result<Self, Refusal> {
+    async fn from_request(request: Request, _: &S) -> Result<Self, ApiError> {
         const MAX_BYTES: usize = 2 << 20;
         let bytes = axum::body::to_bytes(request.into_body(), MAX_BYTES).await;
         let bytes =
-            bytes.map_err(|_| Refusal::TooLarge(format!("the body broke off, or has over {MAX_BYTES} bytes")))?;
-        serde_json::from_slice(&bytes).map(Self).map_err(|error| Refusal::parameter("body", error))
+            bytes.map_err(|_| ApiError::TooLarge(format!("the body broke off, or has over {MAX_BYTES} bytes")))?;
+        serde_json::from_slice(&bytes).map(Self).map_err(|error| ApiError::parameter("body", error))
     }
 }
 
@@ -92,14 +92,14 @@ impl Parameters {
         self.0.get(name).map(String::as_str).filter(|text| !text.is_empty())
     }
 
-    pub fn number<T>(&self, name: &'static str, default: T, range: RangeInclusive<T>) -> Result<T, Refusal>
+    pub fn number<T>(&self, name: &'static str, default: T, range: RangeInclusive<T>) -> Result<T, ApiError>
     where
         T: FromStr + PartialOrd + Display,
     {
         let Some(text) = self.text(name) else { return Ok(default) };
         let number = text.parse().ok().filter(|number| range.contains(number));
         number.ok_or_else(|| {
-            Refusal::parameter(name, format!("expected a number from {} to {}", range.start(), range.end()))
+            ApiError::parameter(name, format!("expected a number from {} to {}", range.start(), range.end()))
         })
     }
 }

@@ -5,18 +5,18 @@ use axum::extract::{Path, State};
 use axum::response::IntoResponse;
 use whorl_schemas::{Ja4, Signals};
 
-use crate::{Parameters, Publisher, Refusal};
+use crate::{ApiError, Parameters, Publisher};
 
 const DEFAULT_LIMIT: usize = 100;
 const MAX_LIMIT: usize = 100_000;
 
-pub(crate) async fn one(State(hub): State<Arc<Publisher>>, Path(ja4): Path<String>) -> Result<Json<Signals>, Refusal> {
-    let ja4: Ja4 = ja4.parse().map_err(|error| Refusal::parameter("ja4", error))?;
+pub(crate) async fn one(State(hub): State<Arc<Publisher>>, Path(ja4): Path<String>) -> Result<Json<Signals>, ApiError> {
+    let ja4: Ja4 = ja4.parse().map_err(|error| ApiError::parameter("ja4", error))?;
     let signals = hub.newest()?.snapshot.get(&ja4);
-    signals.map(Json).ok_or_else(|| Refusal::NotFound(format!("{ja4} was not seen in the last hour")))
+    signals.map(Json).ok_or_else(|| ApiError::NotFound(format!("{ja4} was not seen in the last hour")))
 }
 
-pub(crate) async fn page(State(hub): State<Arc<Publisher>>, query: Parameters) -> Result<impl IntoResponse, Refusal> {
+pub(crate) async fn page(State(hub): State<Arc<Publisher>>, query: Parameters) -> Result<impl IntoResponse, ApiError> {
     let limit = query.number("limit", DEFAULT_LIMIT, 0..=MAX_LIMIT)?;
     let offset = query.number("offset", 0, 0..=u32::MAX as usize)?;
     let newest = hub.newest()?;

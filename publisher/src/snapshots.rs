@@ -9,7 +9,7 @@ use axum::response::{IntoResponse, Response};
 use whorl_aggregator::ranker::Generation;
 
 use crate::bodies::Encoding;
-use crate::{Parameters, Publisher, Refusal};
+use crate::{ApiError, Parameters, Publisher};
 
 const MAX_WAIT_SECONDS: f64 = 300.0;
 /// A client that comes from another hub may be a little ahead, and waits. One that is far ahead gets the file, and so
@@ -20,7 +20,7 @@ pub(crate) async fn latest(
     State(hub): State<Arc<Publisher>>,
     query: Parameters,
     headers: HeaderMap,
-) -> Result<Response, Refusal> {
+) -> Result<Response, ApiError> {
     let wait = Duration::from_secs_f64(query.number("wait", 0.0, 0.0..=MAX_WAIT_SECONDS)?);
     let takes_changes = query.number("changes", 0, 0..=1)? == 1;
     let is_new = |generation: &Generation| {

@@ -4,9 +4,9 @@ use axum::Json;
 use axum::extract::State;
 use serde_json::{Value, json};
 
-use crate::{Publisher, Refusal};
+use crate::{ApiError, Publisher};
 
-pub(crate) async fn status(State(hub): State<Arc<Publisher>>) -> Result<Json<Value>, Refusal> {
+pub(crate) async fn status(State(hub): State<Arc<Publisher>>) -> Result<Json<Value>, ApiError> {
     let newest = hub.newest()?;
     let snapshot = &newest.snapshot;
     Ok(Json(json!({

@@ -40,7 +40,7 @@ impl Source {
 
 /// What an address or a network did in the last hour.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Conduct {
+pub struct SourceStats {
     /// The sum of the weights, up to `u32::MAX`.
     pub reqs: u32,
     /// Distinct JA4s.
@@ -84,8 +84,8 @@ pub(crate) fn encode_source(source: Source, totals: &Totals) -> [u8; SOURCE_BYTE
     row
 }
 
-pub(crate) fn conduct_of(row: &[u8; SOURCE_BYTES]) -> Conduct {
+pub(crate) fn stats_of(row: &[u8; SOURCE_BYTES]) -> SourceStats {
     let [reqs, fingerprints, paths, ratios @ ..] = numbers::<6>(&row[SOURCE_KEY_BYTES..]);
     let [cache_ratio, post_ratio, error_ratio] = ratios.map(Totals::unpack_ratio);
-    Conduct { reqs, fingerprints, paths, cache_ratio, post_ratio, error_ratio }
+    SourceStats { reqs, fingerprints, paths, cache_ratio, post_ratio, error_ratio }
 }

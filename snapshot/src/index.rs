@@ -81,7 +81,7 @@ impl Index {
         let old = std::mem::replace(self, Self { slots: vec![0; self.slots.len()], len: 0 });
         for held in old.slots.into_iter().filter(|held| *held != 0) {
             if let Some(number) = renumbered(held as u32 - 1) {
-                self.place(held >> 32 << 32 | u64::from(number + 1));
+                self.rank_and_quantile(held >> 32 << 32 | u64::from(number + 1));
             }
         }
     }
@@ -96,7 +96,7 @@ impl Index {
     #[cold]
     fn resize(&mut self, keys: usize) {
         let old = std::mem::replace(self, Self::with_capacity(keys));
-        old.slots.into_iter().filter(|held| *held != 0).for_each(|held| self.place(held));
+        old.slots.into_iter().filter(|held| *held != 0).for_each(|held| self.rank_and_quantile(held));
     }
 
     #[inline]

@@ -34,7 +34,7 @@ pub use whorl_schemas::{Ja4, Signals, Timestamp};
 #[doc(hidden)]
 pub mod internal {
     pub use crate::container::{FORMAT_VERSION, Stamp};
-    pub use crate::context::{Conduct, MAX_SOURCES, Pairing, Source};
+    pub use crate::context::{MAX_SOURCES, Pairing, Source, SourceStats};
     pub use crate::folder::{Folder, write_atomically};
     pub use crate::index::Index;
     pub use crate::part::{Part, Rows, Signer};

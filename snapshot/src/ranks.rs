@@ -1,4 +1,4 @@
-//! Ranks and quantiles, from a table with one place for each value that occurs. No file holds them: a tick changes few
+//! Ranks and quantiles, from a table with one entry for each value that occurs. No file holds them: a tick changes few
 //! values and most ranks.
 
 use foldhash::HashMap;
@@ -37,12 +37,12 @@ impl Histogram {
         steps.sort_unstable_by(|a, b| b.cmp(a));
         let all: u32 = steps.iter().map(|(_, keys)| keys).sum();
         let slots = (4 * steps.len()).next_power_of_two().max(2);
-        let mut ranks = Ranks { slots: vec![Place::default(); slots], shift: 64 - slots.ilog2(), keys: all.into() };
+        let mut ranks = Ranks { slots: vec![Entry::default(); slots], shift: 64 - slots.ilog2(), keys: all.into() };
         // The greatest first: most lookups are for those, and find them at once.
         let mut greater = 0;
         for (value, keys) in steps {
             let slot = ranks.slot(value);
-            ranks.slots[slot] = Place { value, rank: 1 + greater, smaller: all - greater - keys };
+            ranks.slots[slot] = Entry { value, rank: 1 + greater, smaller: all - greater - keys };
             greater += keys;
         }
         ranks
@@ -52,13 +52,13 @@ impl Histogram {
 /// Open addressing. A search of the sorted values took longer than the rest of a lookup.
 #[derive(Clone)]
 pub(crate) struct Ranks {
-    slots: Vec<Place>,
+    slots: Vec<Entry>,
     shift: u32,
     keys: f64,
 }
 
 #[derive(Clone, Copy, Default)]
-struct Place {
+struct Entry {
     value: u64,
     rank: u32,
     smaller: u32,
@@ -73,9 +73,9 @@ impl Default for Ranks {
 impl Ranks {
     /// The rank and the quantile of a value that occurs.
     #[inline(always)]
-    pub(crate) fn place(&self, value: u64) -> (u64, f64) {
-        let place = self.slots[self.slot(value)];
-        (place.rank.into(), f64::from(place.smaller) / self.keys)
+    pub(crate) fn rank_and_quantile(&self, value: u64) -> (u64, f64) {
+        let entry = self.slots[self.slot(value)];
+        (entry.rank.into(), f64::from(entry.smaller) / self.keys)
     }
 
     #[inline(always)]
@@ -93,7 +93,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn places_agree_with_counting_the_other_keys() {
+    fn ranks_agree_with_counting_the_other_keys() {
         let mut random = fastrand::Rng::with_seed(1);
         let mut values: Vec<u64> = (0..4000).map(|_| random.u64(..1 << 12) >> random.u32(..12)).collect();
         let mut histogram = Histogram::default();
@@ -105,7 +105,7 @@ mod tests {
         for value in &values {
             let rank = 1 + values.iter().filter(|other| *other > value).count() as u64;
             let quantile = values.iter().filter(|other| *other < value).count() as f64 / values.len() as f64;
-            assert_eq!(ranks.place(*value), (rank, quantile));
+            assert_eq!(ranks.rank_and_quantile(*value), (rank, quantile));
         }
     }
 }

@@ -22,10 +22,10 @@ const POLL_INTERVAL: Duration = Duration::from_millis(100);
 #[derive(Clone)]
 pub struct Reader {
     current: ReadHandle<Current>,
-    refusal: Arc<Refusal>,
+    refusal: Arc<LastError>,
 }
 
-type Refusal = Mutex<Option<String>>;
+type LastError = Mutex<Option<String>>;
 
 impl Reader {
     /// Starts to follow a folder that `whorl pull` fills. If it has a valid snapshot, that is in use on return; if it
@@ -86,7 +86,7 @@ impl Absorb<Arc<Snapshot>> for Current {
 pub struct Swapper {
     current: WriteHandle<Current, Arc<Snapshot>>,
     in_use: Option<Arc<Snapshot>>,
-    refusal: Weak<Refusal>,
+    refusal: Weak<LastError>,
 }
 
 impl Swapper {

@@ -14,7 +14,7 @@ use whorl_schemas::{Ja4, Signals, Timestamp};
 use crate::Error;
 use crate::container::{self, Section, Stamp};
 use crate::context::{
-    self, Conduct, PAIRING_BYTES, PAIRING_KEY_BYTES, Pairing, SOURCE_BYTES, SOURCE_KEY_BYTES, Source,
+    self, PAIRING_BYTES, PAIRING_KEY_BYTES, Pairing, SOURCE_BYTES, SOURCE_KEY_BYTES, Source, SourceStats,
 };
 use crate::folder::Folder;
 use crate::part::{NAMES, Part, Rows, Signer, section};
@@ -122,10 +122,10 @@ impl Snapshot {
         signals.heuristic_ratio_1h = ratio(3);
         signals.post_ratio_1h = ratio(4);
         signals.error_ratio_1h = ratio(5);
-        (signals.reqs_rank_1h, signals.reqs_quantile_1h) = by_reqs.place(totals.reqs);
-        (signals.ips_rank_1h, signals.ips_quantile_1h) = known(0).map(|ips| by_ips.place(ips)).unzip();
-        signals.uas_rank_1h = known(1).map(|uas| by_uas.place(uas).0);
-        signals.paths_rank_1h = known(2).map(|paths| by_paths.place(paths).0);
+        (signals.reqs_rank_1h, signals.reqs_quantile_1h) = by_reqs.rank_and_quantile(totals.reqs);
+        (signals.ips_rank_1h, signals.ips_quantile_1h) = known(0).map(|ips| by_ips.rank_and_quantile(ips)).unzip();
+        signals.uas_rank_1h = known(1).map(|uas| by_uas.rank_and_quantile(uas).0);
+        signals.paths_rank_1h = known(2).map(|paths| by_paths.rank_and_quantile(paths).0);
         signals.partial = totals.partial;
         signals
     }
@@ -158,8 +158,8 @@ impl Snapshot {
     }
 
     /// What a client's address did, and what its network did, if they are among the busiest.
-    pub fn conduct_of(&self, ip: IpAddr) -> [Option<Conduct>; 2] {
-        let find = |table: usize, key: Source| self.0.sources[table].get(&key.0.to_le_bytes()).map(context::conduct_of);
+    pub fn stats_of(&self, ip: IpAddr) -> [Option<SourceStats>; 2] {
+        let find = |table: usize, key: Source| self.0.sources[table].get(&key.0.to_le_bytes()).map(context::stats_of);
         [find(0, Source::address(ip)), find(1, Source::address(ip).network())]
     }
 

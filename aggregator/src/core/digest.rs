@@ -29,9 +29,9 @@ pub struct Digest {
 pub struct Digester {
     key: HashKey,
     /// Classifying an agent costs more than all the rest, and most agents recur.
-    /// An entry is an agent's hash, with its lowest byte, which the entry's place tells anyway, replaced by its family.
-    /// Each place has several, so that common agents do not keep evicting each other.
-    agents: Vec<Place>,
+    /// An entry is an agent's hash, with its lowest byte, which the entry's set tells anyway, replaced by its family.
+    /// Each set has several, so that common agents do not keep evicting each other.
+    agents: Vec<CacheSet>,
     /// Their families are still to be found.
     waiting: Vec<Digest>,
     /// Their agents end to end, and where each ends.
@@ -41,14 +41,14 @@ pub struct Digester {
 
 #[derive(Clone, Copy, Default)]
 #[repr(align(32))]
-struct Place([u64; 4]);
+struct CacheSet([u64; 4]);
 
 impl Digester {
-    const CACHE_PLACES: usize = 1 << 13;
+    const CACHE_SETS: usize = 1 << 13;
 
     pub fn new(key: HashKey) -> Self {
         let (waiting, texts, ends) = Default::default();
-        Self { key, agents: vec![Place::default(); Self::CACHE_PLACES], waiting, texts, ends }
+        Self { key, agents: vec![CacheSet::default(); Self::CACHE_SETS], waiting, texts, ends }
     }
 
     pub fn key(&self) -> &HashKey {
@@ -99,13 +99,13 @@ impl Digester {
     }
 
     fn find_families(&mut self) {
-        let place = |ua: ValueHash| ua.bits() as usize % Self::CACHE_PLACES;
-        black_box(self.waiting.iter().filter_map(|it| it.ua).fold(0, |any, ua| any | self.agents[place(ua)].0[0]));
+        let set = |ua: ValueHash| ua.bits() as usize % Self::CACHE_SETS;
+        black_box(self.waiting.iter().filter_map(|it| it.ua).fold(0, |any, ua| any | self.agents[set(ua)].0[0]));
         let mut start = 0;
         for (digest, end) in self.waiting.iter_mut().zip(&self.ends) {
             let text = std::mem::replace(&mut start, *end)..*end;
             let Some(ua) = digest.ua else { continue };
-            let Place(entries) = &mut self.agents[place(ua)];
+            let CacheSet(entries) = &mut self.agents[set(ua)];
             let hash = ua.bits() & !0xff;
             let mut family = entries.iter().fold(u64::MAX, |least, entry| least.min(entry ^ hash));
             if family > 0xff {

@@ -33,10 +33,10 @@ pub type Weighted = (Arc<Event<'static>>, f64);
 pub(super) struct Sampler {
     random: fastrand::Rng,
     anonymize: bool,
-    minutes: BTreeMap<Minute, Sieve>,
+    minutes: BTreeMap<Minute, Reservoir>,
 }
 
-struct Sieve {
+struct Reservoir {
     /// Events so far, by a hash of their fingerprint. A collision only makes a rare one look less rare.
     seen: Vec<u32>,
     /// The bits of the highest priorities so far, which are ordered as the positive floats are.
@@ -55,33 +55,33 @@ impl Sampler {
 
     #[inline]
     pub(super) fn offer(&mut self, minute: Minute, fingerprint: ValueHash, event: &Event<'_>) {
-        let sieve = self.minutes.entry(minute).or_insert_with(|| Sieve {
+        let reservoir = self.minutes.entry(minute).or_insert_with(|| Reservoir {
             seen: vec![0; Self::COUNTERS],
             highest: BinaryHeap::new(),
             waiting: Vec::new(),
         });
-        let seen = &mut sieve.seen[fingerprint.bits() as usize % Self::COUNTERS];
+        let seen = &mut reservoir.seen[fingerprint.bits() as usize % Self::COUNTERS];
         *seen = seen.saturating_add(1);
         // A fingerprint's share of the budget then grows with the square root of its traffic, which favours the rare.
         let importance = event.weight.get() as f32
             / if is_acted_on(event) { (*seen as f32).sqrt() / ACTED_ON } else { (*seen as f32).sqrt() };
         let priority = importance / (1.0 - self.random.f64()) as f32;
-        if priority.to_bits() < sieve.threshold() {
+        if priority.to_bits() < reservoir.threshold() {
             return;
         }
-        sieve.highest.push(Reverse(priority.to_bits()));
-        if sieve.highest.len() > SAMPLES_PER_MINUTE + 1 {
-            sieve.highest.pop();
+        reservoir.highest.push(Reverse(priority.to_bits()));
+        if reservoir.highest.len() > SAMPLES_PER_MINUTE + 1 {
+            reservoir.highest.pop();
         }
         let mut event = event.clone().into_owned();
         event.ip = event.ip.map(|ip| if self.anonymize { network_of(ip) } else { ip });
-        sieve.waiting.push(Candidate { priority, importance, event: Arc::new(event) });
+        reservoir.waiting.push(Candidate { priority, importance, event: Arc::new(event) });
     }
 
     pub(super) fn drain(&mut self, mut each: impl FnMut(&Candidate)) {
-        for sieve in self.minutes.values_mut() {
-            let threshold = sieve.threshold();
-            let waiting = std::mem::take(&mut sieve.waiting);
+        for reservoir in self.minutes.values_mut() {
+            let threshold = reservoir.threshold();
+            let waiting = std::mem::take(&mut reservoir.waiting);
             waiting.iter().filter(|candidate| candidate.priority.to_bits() >= threshold).for_each(&mut each);
         }
         while self.minutes.len() > Self::MINUTES {
@@ -90,7 +90,7 @@ impl Sampler {
     }
 }
 
-impl Sieve {
+impl Reservoir {
     #[inline]
     fn threshold(&self) -> u32 {
         self.highest.peek().filter(|_| self.highest.len() > SAMPLES_PER_MINUTE).map_or(0, |lowest| lowest.0)

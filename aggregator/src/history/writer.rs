@@ -21,9 +21,9 @@ use crate::ranker::{Generation, Generations, SharedWindow};
 /// Rounds are spaced so that they take about a tenth of the time, within these bounds.
 const MIN_INTERVAL: Duration = Duration::from_secs(3);
 const MAX_INTERVAL: Duration = Duration::from_secs(30);
-const MARK_MILLIS: u64 = 5 * 60_000;
-/// Six hours of marks wait on disk while ClickHouse is away.
-const MAX_WAITING_MARKS: usize = 72;
+const SPOOL_INTERVAL_MILLIS: u64 = 5 * 60_000;
+/// Six hours of snapshots wait on disk while ClickHouse is away.
+const MAX_SPOOLED: usize = 72;
 const ROWS_PER_INSERT: usize = 100_000;
 
 static FAILURES: LazyLock<IntCounter> = LazyLock::new(|| {
@@ -40,7 +40,7 @@ pub struct HistoryWriter {
     generations: Generations,
     window: SharedWindow,
     /// The generations that are due in `signals_history`.
-    marks: Folder,
+    spool: Folder,
     migrated: bool,
     /// The revision in `signals`, and when it was written.
     current: Option<(u64, Instant)>,
@@ -49,13 +49,13 @@ pub struct HistoryWriter {
 }
 
 impl HistoryWriter {
-    pub fn new(clickhouse: ClickHouse, generations: Generations, window: SharedWindow, marks: Folder) -> Self {
-        Self { clickhouse, generations, window, marks, migrated: false, current: None, minutes: Vec::new() }
+    pub fn new(clickhouse: ClickHouse, generations: Generations, window: SharedWindow, spool: Folder) -> Self {
+        Self { clickhouse, generations, window, spool, migrated: false, current: None, minutes: Vec::new() }
     }
 
     /// Runs until the ranker ends. It does blocking work, so it needs a thread of its own.
     pub async fn run(mut self) {
-        let keep_marks = keep_marks(self.generations.clone(), self.marks.clone());
+        let spool_snapshots = spool_snapshots(self.generations.clone(), self.spool.clone());
         let keep_writing = async {
             LazyLock::force(&FAILURES);
             while self.generations.changed().await.is_ok() {
@@ -79,7 +79,7 @@ impl HistoryWriter {
             }
         };
         tokio::select! {
-            () = keep_marks => {}
+            () = spool_snapshots => {}
             () = keep_writing => {}
         }
     }
@@ -96,7 +96,7 @@ impl HistoryWriter {
         }
         drop(generation);
         self.write_minutes().await?;
-        self.write_marks().await
+        self.write_spooled().await
     }
 
     async fn write_minutes(&mut self) -> Result<(), Error> {
@@ -127,9 +127,9 @@ impl HistoryWriter {
     }
 
     /// Stops in time for the next round to keep `signals` fresh.
-    async fn write_marks(&self) -> Result<(), Error> {
+    async fn write_spooled(&self) -> Result<(), Error> {
         let started = Instant::now();
-        for (_, path) in self.marks.files().unwrap_or_default().into_iter().rev() {
+        for (_, path) in self.spool.files().unwrap_or_default().into_iter().rev() {
             match Snapshot::open(&path) {
                 Ok(snapshot) => self.clickhouse.write_generation(&snapshot, true).await?,
                 Err(error) => tracing::warn!("{} is left out of history: {error}", path.display()),
@@ -144,24 +144,24 @@ impl HistoryWriter {
 }
 
 /// Sets the first generation of every five minutes aside on disk, whether or not ClickHouse answers.
-async fn keep_marks(mut generations: Generations, marks: Folder) {
-    // The last mark's window end, its revision, and whether it was empty.
+async fn spool_snapshots(mut generations: Generations, spool: Folder) {
+    // The last spooled snapshot's window end, its revision, and whether it was empty.
     let mut last: Option<(Timestamp, u64, bool)> = None;
     while generations.changed().await.is_ok() {
         let Some(generation) = generations.borrow_and_update().clone() else { continue };
         let snapshot = &generation.snapshot;
         let end = generation.snapshot.window_end();
-        // A pinned window, or one that was empty at its mark, is better shown by what it has become since.
+        // A pinned window, or one that was empty when it was spooled, is better shown by what it has become since.
         let is_due = last.is_none_or(|(last_end, revision, was_empty)| {
-            last_end.as_millis() / MARK_MILLIS != end.as_millis() / MARK_MILLIS
+            last_end.as_millis() / SPOOL_INTERVAL_MILLIS != end.as_millis() / SPOOL_INTERVAL_MILLIS
                 || revision != generation.revision && (was_empty || last_end == end)
         });
         if is_due {
             let save = || -> io::Result<()> {
-                marks.save(snapshot)?;
-                marks.prune(snapshot.generation(), MAX_WAITING_MARKS)
+                spool.save(snapshot)?;
+                spool.prune(snapshot.generation(), MAX_SPOOLED)
             };
-            save().unwrap_or_else(|error| tracing::warn!("{}: {error}", marks.path().display()));
+            save().unwrap_or_else(|error| tracing::warn!("{}: {error}", spool.path().display()));
             last = Some((end, generation.revision, snapshot.is_empty()));
         }
     }

@@ -18,7 +18,7 @@ use whorl_schemas::Timestamp;
 use whorl_schemas::wire::{ChunkId, WireError, decode};
 use whorl_service::health::Health;
 
-use self::segments::{Place, Segments};
+use self::segments::{Offset, Segments};
 pub use self::writer::read_record;
 use self::writer::{Entry, Request, Writer};
 use crate::analysis::lock;
@@ -86,9 +86,9 @@ impl Journal {
     pub fn run(self, ranker: Ranker, health: Health, stop: &CancellationToken) -> Result<(), Error> {
         let Self { segments, deployment, key, anonymize, requests: (_keeps_writer_alive, requests) } = self;
         let restored = ranker.restore(|position| position.deployment == deployment);
-        let (checkpoint, seen) = restored.map_or_else(Default::default, |(position, notes)| {
+        let (checkpoint, seen) = restored.map_or_else(Default::default, |(position, feed_state)| {
             let mut seen = Seen::default();
-            let ids: Vec<(Timestamp, ChunkId)> = decode(&notes).unwrap_or_default();
+            let ids: Vec<(Timestamp, ChunkId)> = decode(&feed_state).unwrap_or_default();
             ids.into_iter().for_each(|(time, id)| _ = seen.insert(id, time));
             (position.offsets.first().copied().unwrap_or_default(), Arc::new(Mutex::new(seen)))
         });
@@ -97,7 +97,7 @@ impl Journal {
             entries,
             deployment,
             key: key.id(),
-            place: checkpoint,
+            offset: checkpoint,
             seen: Arc::clone(&seen),
             caught_up: false,
         };
@@ -132,7 +132,7 @@ struct JournalFeed {
     entries: Receiver<Entry>,
     deployment: u64,
     key: KeyId,
-    place: Place,
+    offset: Offset,
     seen: Arc<Mutex<Seen>>,
     caught_up: bool,
 }
@@ -142,8 +142,8 @@ impl Feed for JournalFeed {
 
     fn next(&mut self, wait: Duration) -> Result<Option<Delivery>, Error> {
         match self.entries.recv_timeout(wait) {
-            Ok(Entry::Record(messages, place)) => {
-                self.place = place;
+            Ok(Entry::Record(messages, offset)) => {
+                self.offset = offset;
                 return Ok(Some(Delivery { messages, key: self.key }));
             }
             Ok(Entry::CaughtUp) => self.caught_up = true,
@@ -159,11 +159,11 @@ impl Feed for JournalFeed {
     }
 
     fn position(&self) -> Option<Position> {
-        Some(Position { deployment: self.deployment, key: self.key, offsets: vec![self.place] })
+        Some(Position { deployment: self.deployment, key: self.key, offsets: vec![self.offset] })
     }
 
     /// The chunks' ids, which spare a start the reading of an hour's journal. Some may be of records after the position.
-    fn notes(&self) -> Vec<u8> {
+    fn state(&self) -> Vec<u8> {
         postcard::to_stdvec(lock(&self.seen).ids()).expect("a vector takes any bytes")
     }
 }

@@ -14,7 +14,7 @@ const MAX_BYTES: u64 = 128 << 20;
 const MAX_AGE: Duration = Duration::from_secs(300);
 
 /// A segment's name, and the offset in it at which a record ends.
-pub(super) type Place = (u64, u64);
+pub(super) type Offset = (u64, u64);
 
 pub(super) struct Segments {
     folder: PathBuf,
@@ -45,7 +45,7 @@ impl Segments {
     }
 
     /// Returns once the record is on the disk.
-    pub(super) fn append(&mut self, record: &[u8], now: Timestamp) -> io::Result<Place> {
+    pub(super) fn append(&mut self, record: &[u8], now: Timestamp) -> io::Result<Offset> {
         let is_fresh = now.since(Timestamp::from_millis(self.newest)) < MAX_AGE;
         let (mut file, length) = match self.open.take() {
             Some((file, length)) if is_fresh && length < MAX_BYTES => (file, length),

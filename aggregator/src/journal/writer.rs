@@ -13,7 +13,7 @@ use whorl_service::health::Health;
 use whorl_service::metrics::CONSUMER_LAG;
 
 use super::Error;
-use super::segments::{Place, Segments};
+use super::segments::{Offset, Segments};
 use crate::analysis::lock;
 use crate::core::{Combiner, HashKey, Seen};
 use crate::deployment::random;
@@ -33,7 +33,7 @@ pub(super) type Request = (Vec<u8>, oneshot::Sender<Result<(), Unavailable>>);
 /// What the ranker hears from the journal.
 pub(super) enum Entry {
     /// One record's messages, and where it ends.
-    Record(Vec<Vec<u8>>, Place),
+    Record(Vec<Vec<u8>>, Offset),
     CaughtUp,
     Failed(Error),
 }
@@ -67,7 +67,7 @@ pub fn read_record<'a>(record: &'a [u8], seen: &mut Seen) -> Result<Vec<&'a [u8]
 
 impl Writer {
     /// Replays what the journal holds after `checkpoint`, and then serves `requests` until nobody can send any.
-    pub(super) fn run(mut self, checkpoint: Place, requests: &Receiver<Request>) {
+    pub(super) fn run(mut self, checkpoint: Offset, requests: &Receiver<Request>) {
         self.prune();
         if let Err(error) = self.replay(checkpoint) {
             return self.send(Entry::Failed(error));
@@ -94,7 +94,7 @@ impl Writer {
         }
     }
 
-    fn replay(&mut self, checkpoint: Place) -> Result<(), Error> {
+    fn replay(&mut self, checkpoint: Offset) -> Result<(), Error> {
         let segments = self.segments.list().map_err(Error::at("the journal"))?;
         for (name, path) in segments.into_iter().filter(|(name, _)| *name >= checkpoint.0) {
             let mut reader = Reader::open(&path).map_err(Error::at(&path))?;
@@ -142,10 +142,10 @@ impl Writer {
         record.push(CHUNK_IDS, &(now, &ids));
         messages.iter().for_each(|message| record.push_bytes(SLICES, message));
         match self.segments.append(&record.finish(), now) {
-            Ok(place) => {
+            Ok(offset) => {
                 drop(seen);
                 self.health.set_ready("journal");
-                self.send(Entry::Record(messages, place));
+                self.send(Entry::Record(messages, offset));
                 Ok(())
             }
             Err(error) => {

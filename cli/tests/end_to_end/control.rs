@@ -148,18 +148,18 @@ fn an_edges_own_rules_come_first_and_it_keeps_the_hubs_when_that_is_away() {
 #[test]
 fn an_edge_keeps_what_it_has_and_says_why_if_it_cannot_take_new_orders() {
     let web = Web::start();
-    let orders = |format: u32, issued: u64, rules: &str| {
-        let orders = json!({"format": format, "issued": issued, "version": issued, "rules": rules, "observe_only": false,
+    let bundle = |format: u32, issued: u64, rules: &str| {
+        let bundle = json!({"format": format, "issued": issued, "version": issued, "rules": rules, "observe_only": false,
                             "block_ai_crawlers": false, "allowed_ai_crawlers": [], "addresses": {}});
-        web.serve("/v1/rules/orders", 200, orders.to_string());
+        web.serve("/v1/rules/orders", 200, bundle.to_string());
     };
-    orders(1, 5, &blocking("/a"));
+    bundle(1, 5, &blocking("/a"));
     let edge = Edge::start(&["--hub", &web.url]);
     web.wait_for("running=5");
     for (format, issued, rules, trouble) in
         [(2, 6, "", "upgrade"), (1, 7, "[[rule]]\nnovel = 1", "novel"), (1, 4, "", "older")]
     {
-        orders(format, issued, rules);
+        bundle(format, issued, rules);
         assert!(web.wait_for(trouble).contains("running=5"));
         assert_eq!(edge.curl("/a", &[]).status, 403);
     }

@@ -149,7 +149,7 @@ fn every_clue_finds_the_same_in_clickhouse_as_in_memory_and_stays_text() {
         get(&hub, "status", &[])["hub"]["history_trouble"].is_null().then_some(())
     });
 
-    let clues = [
+    let terms = [
         agent,
         "o'reilly\\",
         "shop.test",
@@ -162,10 +162,10 @@ fn every_clue_finds_the_same_in_clickhouse_as_in_memory_and_stays_text() {
         "r-17",
     ];
     for (range, requests) in [("1h", 1.0), ("6h", 2.0), ("7d", 2.0)] {
-        for clue in clues {
-            let found = get(&hub, "search", &[("q", clue), ("range", range)]);
+        for term in terms {
+            let found = get(&hub, "search", &[("q", term), ("range", range)]);
             let top = &found["fingerprints"][0]["part"]["value"];
-            assert_eq!((&found["requests"], top), (&json!(requests), &json!(JA4)), "{clue}: {found}");
+            assert_eq!((&found["requests"], top), (&json!(requests), &json!(JA4)), "{term}: {found}");
         }
         let agents = &get(&hub, &format!("fingerprints/{JA4}"), &[("range", range)])["top"]["agents"];
         assert_eq!((&agents[0]["value"], &agents[0]["requests"]), (&json!(agent), &json!(requests)));

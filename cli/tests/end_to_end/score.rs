@@ -84,8 +84,8 @@ fn a_hubs_snapshot_knows_addresses_and_networks_as_analyze_does_and_after_a_cras
     let of_hub = Snapshot::from_bytes(&hub.get("/v1/snapshots/latest", &[]).body).unwrap();
     for snapshot in [of_hub, Snapshot::open(snapshot_of(&scratch, json!(events).to_string())).unwrap()] {
         let of = |ip: &str| {
-            let conduct = snapshot.conduct_of(ip.parse().unwrap());
-            json!(conduct.map(|it| it.map(|it| json!([
+            let stats = snapshot.stats_of(ip.parse().unwrap());
+            json!(stats.map(|it| it.map(|it| json!([
                 it.reqs,
                 it.fingerprints,
                 it.paths,

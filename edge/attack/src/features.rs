@@ -39,27 +39,27 @@ impl Features {
         let mut grams = [0; 2 * WINDOW_BYTES];
         for start in (0..last).step_by(WINDOW_BYTES / 2).chain([last]) {
             let window = &text[start..text.len().min(start + WINDOW_BYTES)];
-            let mut marks = [0; WINDOW_BYTES + 1];
+            let mut symbols = [0; WINDOW_BYTES + 1];
             let of_text = hash_grams(window, 0, &mut grams);
-            let of_signature = hash_grams(signature(window, &mut marks), BUCKETS as u16, &mut grams[of_text..]);
+            let of_signature = hash_grams(signature(window, &mut symbols), BUCKETS as u16, &mut grams[of_text..]);
             rate(&grams[..of_text + of_signature]);
         }
     }
 }
 
-/// The text without its spaces, and with one mark for each run of letters and digits.
-fn signature<'a>(window: &[u8], marks: &'a mut [u8; WINDOW_BYTES + 1]) -> &'a [u8] {
+/// The text without its spaces, and with one symbol for each run of letters and digits.
+fn signature<'a>(window: &[u8], symbols: &'a mut [u8; WINDOW_BYTES + 1]) -> &'a [u8] {
     let mut state = State::default();
     let mut length = 0;
     for &byte in window {
         let was_in_run = state.is_in_run();
         state = state.after(byte);
-        // Each further byte of a run replaces the run's mark.
+        // Each further byte of a run replaces the run's symbol.
         length -= usize::from(was_in_run & state.is_in_run());
-        marks[length] = select_unpredictable(state.is_in_run(), state.mark(), byte);
+        symbols[length] = select_unpredictable(state.is_in_run(), state.symbol(), byte);
         length += usize::from(byte != b' ');
     }
-    &marks[..length]
+    &symbols[..length]
 }
 
 /// Gives how many there are.
@@ -77,7 +77,7 @@ fn hash_grams(text: &[u8], first_bucket: u16, grams: &mut [u16]) -> usize {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::words::mark_of;
+    use crate::words::symbol_of;
 
     fn windows(value: &str) -> Vec<Vec<u16>> {
         let mut windows = Vec::new();
@@ -93,15 +93,15 @@ mod tests {
             let text: String = (0..random.usize(..40)).map(|_| random.choice(pieces).unwrap()).collect();
             let text = &text.as_bytes()[..text.len().min(WINDOW_BYTES)];
             let runs = text.chunk_by(|a, b| a.is_ascii_alphanumeric() && b.is_ascii_alphanumeric());
-            let marks = runs.map(|run| if run[0].is_ascii_alphanumeric() { mark_of(run) } else { run[0] });
-            let expected: Vec<_> = marks.filter(|&mark| mark != b' ').collect();
+            let symbols = runs.map(|run| if run[0].is_ascii_alphanumeric() { symbol_of(run) } else { run[0] });
+            let expected: Vec<_> = symbols.filter(|&symbol| symbol != b' ').collect();
             assert_eq!(signature(text, &mut [0; WINDOW_BYTES + 1]), expected);
         }
     }
 
     #[test]
     fn a_window_has_the_grams_of_its_text_and_of_its_signature() {
-        // Between its edges the text has 9 bytes, and the signature 4 marks.
+        // Between its edges the text has 9 bytes, and the signature 4 symbols.
         let [grams] = &windows("ab='cdef ")[..] else { panic!("not one window") };
         let of_text = grams.iter().filter(|&&gram| usize::from(gram) < BUCKETS).count();
         assert_eq!((of_text, grams.len() - of_text), (9, 4));

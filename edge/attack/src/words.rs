@@ -1,11 +1,11 @@
-//! Gives each run of letters and digits its mark in the signature: that of a number, of a list below, or of any word.
+//! Gives each run of letters and digits its symbol in the signature: that of a number, of a list below, or of any word.
 //!
-//! With one mark for a whole list, what the model learns of `sleep(` holds for `benchmark(`. A change here changes the
-//! features, so every model must then be trained again.
+//! With one symbol for a whole list, what the model learns of `sleep(` holds for `benchmark(`. A change here changes
+//! the features, so every model must then be trained again.
 
 use crate::escapes::FOREIGN;
 
-/// Each list's mark is its position after [`FIRST_LIST`]. Digits have been folded to `0`.
+/// Each list's symbol is its position after [`FIRST_LIST`]. Digits have been folded to `0`.
 const LISTS: [&str; 14] = [
     "and or xor",
     "like rlike regexp between is in not",
@@ -48,10 +48,10 @@ impl State {
         self.0 != OUTSIDE
     }
 
-    /// The run's mark if it ends here.
+    /// The run's symbol if it ends here.
     #[inline]
-    pub(crate) fn mark(self) -> u8 {
-        TRIE.marks[usize::from(self.0) % MAX_STATES]
+    pub(crate) fn symbol(self) -> u8 {
+        TRIE.symbols[usize::from(self.0) % MAX_STATES]
     }
 }
 
@@ -83,17 +83,17 @@ static TRIE: Trie = Trie::new();
 
 struct Trie {
     next: [[u16; WIDTH]; MAX_STATES],
-    marks: [u8; MAX_STATES],
+    symbols: [u8; MAX_STATES],
 }
 
 impl Trie {
     const fn new() -> Self {
         let mut row = [IN_WORD; WIDTH];
         row[0] = OUTSIDE;
-        let mut trie = Self { next: [row; MAX_STATES], marks: [WORD; MAX_STATES] };
+        let mut trie = Self { next: [row; MAX_STATES], symbols: [WORD; MAX_STATES] };
         trie.next[OUTSIDE as usize][DIGIT] = IN_NUMBER;
         trie.next[IN_NUMBER as usize][DIGIT] = IN_NUMBER;
-        trie.marks[IN_NUMBER as usize] = NUMBER;
+        trie.symbols[IN_NUMBER as usize] = NUMBER;
         trie.add_handlers();
         let mut list = 0;
         let mut free = FIRST_FREE;
@@ -116,16 +116,16 @@ impl Trie {
             self.next[three as usize][letter] = three;
             letter += 1;
         }
-        self.marks[three as usize] = HANDLER;
+        self.symbols[three as usize] = HANDLER;
     }
 
     /// Gives the first state that is still free.
-    const fn add_list(&mut self, words: &[u8], mark: u8, mut free: u16) -> u16 {
+    const fn add_list(&mut self, words: &[u8], symbol: u8, mut free: u16) -> u16 {
         let mut at = 0;
         let mut state = OUTSIDE as usize;
         while at <= words.len() {
             if at == words.len() || words[at] == b' ' {
-                self.marks[state] = mark;
+                self.symbols[state] = symbol;
                 state = OUTSIDE as usize;
             } else {
                 let next = &mut self.next[state][COLUMNS[words[at] as usize] as usize];
@@ -143,7 +143,7 @@ impl Trie {
 
 /// The plain twin of the trie.
 #[cfg(test)]
-pub(crate) fn mark_of(run: &[u8]) -> u8 {
+pub(crate) fn symbol_of(run: &[u8]) -> u8 {
     match LISTS.iter().position(|list| list.split(' ').any(|word| word.as_bytes() == run)) {
         Some(list) => FIRST_LIST + list as u8,
         None if run.iter().all(u8::is_ascii_digit) => NUMBER,
@@ -162,7 +162,7 @@ mod tests {
             let prefixes = (1..=word.len()).map(|length| word[..length].to_owned());
             for run in prefixes.chain([format!("{word}x"), format!("x{word}"), format!("{word}0")]) {
                 let state = run.bytes().fold(State::default(), State::after);
-                assert_eq!(state.mark(), mark_of(run.as_bytes()), "{run}");
+                assert_eq!(state.symbol(), symbol_of(run.as_bytes()), "{run}");
             }
         }
     }

@@ -19,7 +19,7 @@ use crate::agent::{TIMEOUT, base_of, hub_agent};
 use crate::{Backoff, Trust};
 
 const MAX_SNAPSHOT_BYTES: u64 = 4 << 30;
-const MAX_ORDERS_BYTES: u64 = 64 << 20;
+const MAX_BUNDLE_BYTES: u64 = 64 << 20;
 /// Evidence that is later than this is of no use.
 const EVIDENCE_TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -63,7 +63,7 @@ pub enum Error {
     Folder { path: PathBuf, cause: std::io::Error },
 }
 
-/// Orders as they came, unless their signature is wrong.
+/// A policy bundle as it came, unless its signature is wrong.
 pub(crate) struct Sent {
     pub(crate) etag: String,
     pub(crate) body: Result<Vec<u8>, String>,
@@ -157,8 +157,8 @@ impl Hub {
         serde_json::from_slice(&body).map_err(|error| refused(error.to_string()))
     }
 
-    /// The newest orders, unless they still have the tag `known` after `wait`.
-    pub(crate) fn orders(
+    /// The newest policy bundle, unless it still has the tag `known` after `wait`.
+    pub(crate) fn bundle(
         &self,
         known: Option<&str>,
         wait: Duration,
@@ -169,7 +169,7 @@ impl Hub {
         let body = response
             .body_mut()
             .with_config()
-            .limit(MAX_ORDERS_BYTES)
+            .limit(MAX_BUNDLE_BYTES)
             .read_to_vec()
             .map_err(|it| self.unavailable(it))?;
         let value = |name| response.headers().get(name).and_then(|value| value.to_str().ok());

@@ -5,16 +5,16 @@
 
 mod agent;
 mod backoff;
+mod bundle;
 mod hub;
-mod orders;
 mod pull;
 mod report;
 mod trust;
 
 pub use agent::web_agent;
 pub use backoff::Backoff;
+pub use bundle::BundleFollower;
 pub use hub::{Error, Hub, Receipt, new_batch_key};
-pub use orders::OrdersFollower;
 pub use pull::Puller;
 pub use report::{Counts, Reporter};
 pub use trust::{Authorities, PublicKey, Trust};

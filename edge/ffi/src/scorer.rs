@@ -9,7 +9,7 @@ use crate::handle::{create, destroy, without_signals};
 use crate::memory::{Growing, path};
 use crate::request::whorl_request;
 use crate::status::{Failure, guard, whorl_status};
-use crate::verdict::{Kept, whorl_verdict};
+use crate::verdict::{OwnedVerdict, whorl_verdict};
 
 /// Gives verdicts.
 pub struct whorl_scorer(Scorer);
@@ -65,13 +65,13 @@ pub unsafe extern "C" fn whorl_score(
     request: *const whorl_request,
     out: *mut *mut whorl_verdict,
 ) -> whorl_status {
-    // SAFETY: each is null or valid, and no other thread is using the scorer, by the header's terms. A `Kept` starts
+    // SAFETY: each is null or valid, and no other thread is using the scorer, by the header's terms. An `OwnedVerdict` starts
     // with its verdict, so a pointer to the one is a pointer to the other.
     unsafe {
-        create(out.cast::<*mut Kept>(), || {
+        create(out.cast::<*mut OwnedVerdict>(), || {
             let scorer = &mut scorer.as_mut().ok_or_else(|| Failure::null("scorer"))?.0;
             let given = whorl_request::read(request)?;
-            given.with(|request| Kept::new(&scorer.score(request), request, given.wants_json != 0))?
+            given.with(|request| OwnedVerdict::new(&scorer.score(request), request, given.wants_json != 0))?
         })
     }
 }

@@ -1,6 +1,6 @@
 //! A verdict, as C gets it.
 
-use whorl_scorer::{Action, Awaiting, Request, Verdict};
+use whorl_scorer::{Action, PendingLimits, Request, Verdict};
 
 use crate::handle::destroy;
 use crate::memory::whorl_text;
@@ -54,9 +54,9 @@ pub struct whorl_verdict {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn whorl_verdict_count_status(verdict: *mut whorl_verdict, status: u16) -> whorl_status {
     guard(|| {
-        // SAFETY: it is null or a live verdict that no other thread is using, and each verdict starts a `Kept`.
-        let kept = unsafe { verdict.cast::<Kept>().as_mut() }.ok_or_else(|| Failure::null("verdict"))?;
-        kept.awaiting.count(status);
+        // SAFETY: it is null or a live verdict that no other thread is using, and each verdict starts an `OwnedVerdict`.
+        let owned = unsafe { verdict.cast::<OwnedVerdict>().as_mut() }.ok_or_else(|| Failure::null("verdict"))?;
+        owned.pending_limits.count(status);
         Ok(whorl_status::WhorlOk)
     })
 }
@@ -64,20 +64,20 @@ pub unsafe extern "C" fn whorl_verdict_count_status(verdict: *mut whorl_verdict,
 /// Frees a verdict, which may be null.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn whorl_verdict_free(verdict: *mut whorl_verdict) {
-    // SAFETY: it is null or a live verdict, and each verdict starts a `Kept`.
-    unsafe { destroy(verdict.cast::<Kept>()) }
+    // SAFETY: it is null or a live verdict, and each verdict starts an `OwnedVerdict`.
+    unsafe { destroy(verdict.cast::<OwnedVerdict>()) }
 }
 
 /// A verdict with what it points at. That is on the heap and never changes, so it stays put when this moves.
 #[repr(C)]
-pub(crate) struct Kept {
+pub(crate) struct OwnedVerdict {
     verdict: whorl_verdict,
-    awaiting: Awaiting,
+    pending_limits: PendingLimits,
     _texts: Vec<String>,
     _changes: Vec<whorl_header>,
 }
 
-impl Kept {
+impl OwnedVerdict {
     pub(crate) fn new(verdict: &Verdict<'_>, request: &Request<'_>, wants_json: bool) -> Result<Self, Failure> {
         let json = wants_json.then(|| serde_json::to_string(verdict)).transpose();
         let json = json.map_err(|error| Failure::new(whorl_status::WhorlInternal, error))?;
@@ -109,7 +109,7 @@ impl Kept {
             header_change_count: changes.len(),
             json: keep(json),
         };
-        Ok(Self { verdict: public, awaiting: verdict.awaiting(request), _texts: texts, _changes: changes })
+        Ok(Self { verdict: public, pending_limits: verdict.pending_limits(request), _texts: texts, _changes: changes })
     }
 }
 

@@ -8,7 +8,7 @@ use whorl_scorer::Verdict;
 
 use crate::raid::Cause;
 use crate::shape::{OTHER_PAGES, is_always_spared};
-use crate::visit::{Audience, Forwarded, Ruling, Traffic, Visit};
+use crate::visit::{Audience, Forwarded, Mitigation, Traffic, Visit};
 use crate::{Protection, Subject};
 
 /// How old a pass may be.
@@ -25,15 +25,15 @@ impl Protection {
         self.mode(verdict.decision().protect, verdict.protect_switch())
     }
 
-    /// Counts the request, and puts any refusal into the verdict. In a dry run the ruling is always to forward.
-    pub fn decide(&mut self, visit: &mut Visit, request: &Request<'_>, verdict: &mut Verdict<'_>) -> Ruling {
+    /// Counts the request, and puts any refusal into the verdict. In a dry run the mitigation is always to forward.
+    pub fn decide(&mut self, visit: &mut Visit, request: &Request<'_>, verdict: &mut Verdict<'_>) -> Mitigation {
         match verdict.action() {
             Action::Allow | Action::Log => {}
             Action::Challenge => {
                 self.rules.challenged(verdict.rule().unwrap_or_default(), &self.sites, visit.now);
-                return Ruling::Forward;
+                return Mitigation::Forward;
             }
-            _ => return Ruling::Forward,
+            _ => return Mitigation::Forward,
         }
         let is_allowed = verdict.action() == Action::Allow && verdict.rule().is_some();
         let is_exempt = is_allowed
@@ -58,15 +58,16 @@ impl Protection {
             self.enforced_at = visit.now;
         }
         let is_left_alone = traffic == Traffic::Exempt || mode == ProtectMode::Off || verdict.withheld().is_some();
-        let ruling = if is_left_alone { Ruling::Forward } else { self.rule_on(visit, mode, &mut forwarded) };
-        match ruling {
-            Ruling::Forward => {}
-            Ruling::Challenge(_) => verdict.overrule(Action::Challenge, None),
-            _ => verdict.overrule(Action::RateLimit, ruling.retry_after_seconds()),
+        let mitigation =
+            if is_left_alone { Mitigation::Forward } else { self.choose_mitigation(visit, mode, &mut forwarded) };
+        match mitigation {
+            Mitigation::Forward => {}
+            Mitigation::Challenge(_) => verdict.overrule(Action::Challenge, None),
+            _ => verdict.overrule(Action::RateLimit, mitigation.retry_after_seconds()),
         }
-        if ruling != Ruling::Forward && !verdict.is_dry_run() {
-            self.count_refusal(visit, ruling);
-            return ruling;
+        if mitigation != Mitigation::Forward && !verdict.is_dry_run() {
+            self.count_refusal(visit, mitigation);
+            return mitigation;
         }
         if let Some(shown) =
             visit.shown.filter(|_| visit.is_page || visit.audience == Audience::Browser && !visit.is_static)
@@ -79,7 +80,7 @@ impl Protection {
         if visit.ungrouped.is_none() || visit.evidence.level.is_some() {
             self.count_forwarded(visit, forwarded);
         }
-        Ruling::Forward
+        Mitigation::Forward
     }
 
     /// What a challenge that has just been decided on is counted for.
@@ -95,23 +96,23 @@ impl Protection {
             || visit.is_static && self.clients.since_view(visit.client, visit.now).is_some()
     }
 
-    fn rule_on(&mut self, visit: &Visit, mode: ProtectMode, forwarded: &mut Forwarded) -> Ruling {
+    fn choose_mitigation(&mut self, visit: &Visit, mode: ProtectMode, forwarded: &mut Forwarded) -> Mitigation {
         // A form cannot come back from a challenge, so only a raid is reason enough to refuse one.
         let least = (mode == ProtectMode::Always && !visit.is_post).then_some(Level::Check);
         match visit.evidence.level.max(least).filter(|_| visit.is_page) {
             Some(level) if self.is_cleared(visit, level) => self.queue(visit, level),
-            Some(Level::Ration) if forwarded.traffic == Traffic::Page => Ruling::Forward,
+            Some(Level::Ration) if forwarded.traffic == Traffic::Page => Mitigation::Forward,
             // The browser drops a refused prefetch, and asks again if the page is wanted.
-            Some(_) if visit.is_prefetch => Ruling::Ration,
-            Some(level) if forwarded.traffic == Traffic::Page => Ruling::Challenge(level.min(Level::Proof)),
+            Some(_) if visit.is_prefetch => Mitigation::Ration,
+            Some(level) if forwarded.traffic == Traffic::Page => Mitigation::Challenge(level.min(Level::Proof)),
             Some(_) => {
                 let site = self.sites.by_host.get_mut(&visit.host);
                 forwarded.took_allowance =
                     site.is_some_and(|site| site.allowance.take(ALLOWANCE_PER_SECOND, ALLOWANCE, visit.now));
-                if forwarded.took_allowance { Ruling::Forward } else { Ruling::Ration }
+                if forwarded.took_allowance { Mitigation::Forward } else { Mitigation::Ration }
             }
-            None if forwarded.traffic == Traffic::Spared && self.is_throttled(visit) => Ruling::Throttle,
-            None => Ruling::Forward,
+            None if forwarded.traffic == Traffic::Spared && self.is_throttled(visit) => Mitigation::Throttle,
+            None => Mitigation::Forward,
         }
     }
 
@@ -128,26 +129,26 @@ impl Protection {
         level <= Level::Check && spares_followers && self.clients.follower_since(visit.client, visit.now).is_some()
     }
 
-    fn queue(&mut self, visit: &Visit, level: Level) -> Ruling {
+    fn queue(&mut self, visit: &Visit, level: Level) -> Mitigation {
         let raider = self.sites.raider(&visit.host);
         let queue = self.sites.by_host.get_mut(raider).and_then(|site| site.raid.as_mut()?.queue.as_mut());
         let Some((queue, shown)) = queue.zip(visit.shown).filter(|_| level == Level::Queue) else {
-            return Ruling::Forward;
+            return Mitigation::Forward;
         };
         let follower_since = self.clients.follower_since(visit.client, visit.now);
         if shown.since < queue.known_before || follower_since.is_some_and(|since| since < queue.known_before) {
             queue.known_pages += 1;
-            return Ruling::Forward;
+            return Mitigation::Forward;
         }
         if !self.clients.may_try_queue(shown.id, visit.now) {
-            return Ruling::Queue;
+            return Mitigation::Queue;
         }
         let seniority = visit.now.since(shown.since).div_duration_f64(FULL_SENIORITY).min(1.0);
         if queue.pacer.admit(seniority, visit.now) {
-            return Ruling::Forward;
+            return Mitigation::Forward;
         }
         self.clients.turned_away(shown.id, visit.now);
-        Ruling::Queue
+        Mitigation::Queue
     }
 
     fn is_throttled(&mut self, visit: &Visit) -> bool {
@@ -165,19 +166,19 @@ impl Protection {
         }
     }
 
-    fn count_refusal(&mut self, visit: &mut Visit, ruling: Ruling) {
+    fn count_refusal(&mut self, visit: &mut Visit, mitigation: Mitigation) {
         if visit.shape.is_none() {
             visit.shape = self.sites.add_group(&visit.host, OTHER_PAGES, visit.now);
         }
-        let is_challenge = matches!(ruling, Ruling::Challenge(_));
+        let is_challenge = matches!(mitigation, Mitigation::Challenge(_));
         let is_newcomers = is_challenge && self.clients.may_count(visit.client, visit.now);
         let Some(shape) = &visit.shape else { return };
         let Some(group) = self.sites.group(&visit.host, shape) else { return };
         group.fresh.challenged += u64::from(is_challenge);
         group.fresh.challenged_newcomers += u64::from(is_newcomers);
-        group.fresh.queued += u64::from(ruling == Ruling::Queue);
-        group.fresh.rationed += u64::from(ruling == Ruling::Ration);
-        group.fresh.throttled += u64::from(ruling == Ruling::Throttle);
+        group.fresh.queued += u64::from(mitigation == Mitigation::Queue);
+        group.fresh.rationed += u64::from(mitigation == Mitigation::Ration);
+        group.fresh.throttled += u64::from(mitigation == Mitigation::Throttle);
         if is_challenge {
             let subject = Subject::of_group(&visit.host, shape);
             self.challenged.entry(subject).or_insert_with(|| (Arc::clone(&visit.host), Arc::clone(shape)));

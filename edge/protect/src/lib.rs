@@ -32,4 +32,4 @@ pub use raid::Cause;
 pub use replay::Replay;
 pub use report::{Pooled, RaidReport, Report};
 pub use view::{Challenges, OriginLoad, RaidView, View};
-pub use visit::{Answer, Content, Findings, Ruling, Visit};
+pub use visit::{Answer, Content, Mitigation, Visit, VisitFacts};

@@ -5,7 +5,7 @@ use std::time::Duration;
 use whorl_schemas::{Request, Timestamp};
 use whorl_scorer::{Scorer, Verdict};
 
-use crate::{Answer, Protection, RaidReport, Ruling};
+use crate::{Answer, Mitigation, Protection, RaidReport};
 
 /// Over a gap, each second is played until the minute's counts are gone, and then only one in this many.
 const QUIET_STEP_SECONDS: u64 = 60;
@@ -29,12 +29,12 @@ impl Replay {
     pub fn score<'s>(&mut self, scorer: &'s mut Scorer, request: &Request<'_>, status: Option<u16>) -> Verdict<'s> {
         let now = self.advance(request.ts.unwrap_or_else(Timestamp::now));
         let mut visit = self.protection.arrive(request, None, now);
-        let findings = visit.findings();
+        let facts = visit.facts();
         let mut request = *request;
-        findings.add_to(&mut request);
+        facts.add_to(&mut request);
         let mut verdict = scorer.score(&request);
-        let ruling = self.protection.decide(&mut visit, &request, &mut verdict);
-        if matches!(ruling, Ruling::Challenge(_)) {
+        let mitigation = self.protection.decide(&mut visit, &request, &mut verdict);
+        if matches!(mitigation, Mitigation::Challenge(_)) {
             self.protection.clients.challenged(visit.client, Protection::subject(&visit, &verdict));
             self.protection.clients.viewed(visit.client, now);
         } else if visit.is_static

@@ -1,6 +1,7 @@
 //! From a path to its shape, such as `/*/*/commit/*`.
 //!
-//! A segment stays in the shape if it is a plain word, and its place in the path has held only a few different ones.
+//! A segment stays in the shape if it is a plain word, and its slot has held only a few different ones. A slot is
+//! a position in the path, after one shape so far.
 //! Anything else there is a name or an id, and becomes `*`. So do the few projects of a small forge, or a site's
 //! languages: they show by each leading on to the same word.
 
@@ -13,12 +14,12 @@ const MAX_WORDS: usize = 16;
 /// Under a folder, the last segment is more often an item's name, such as a shop's category.
 const MAX_LAST_WORDS: usize = 6;
 const MAX_WORD_BYTES: usize = 24;
-/// In one of the first two places, this many words that lead on to the same word are names.
+/// In one of the first two slots, this many words that lead on to the same word are names.
 const MAX_ALIKE: usize = 3;
-const NAME_PLACES: usize = 2;
+const NAME_SLOTS: usize = 2;
 /// What comes after this many segments is a file's path or the like, and is left out.
 const MAX_DEPTH: usize = 4;
-const MAX_PLACES: usize = 1024;
+const MAX_SLOTS: usize = 1024;
 
 /// These always stay, so that what programs fetch does not share a group with pages.
 #[rustfmt::skip]
@@ -45,14 +46,14 @@ pub(crate) struct Target<'a> {
     pub(crate) is_post: bool,
 }
 
-/// One site's vocabulary: for each place in a path, the words that it has held.
+/// One site's vocabulary: for each slot in a path, the words that it has held.
 #[derive(Debug, Default)]
 pub(crate) struct Shapes {
-    places: HashMap<u64, Place>,
+    slots: HashMap<u64, Slot>,
 }
 
 #[derive(Debug)]
-enum Place {
+enum Slot {
     Words(SmallVec<[u64; 4]>),
     Anything,
 }
@@ -60,10 +61,10 @@ enum Place {
 impl Shapes {
     /// Writes the target's shape. Returns whether that is by convention something other than a page.
     pub(crate) fn write(&self, target: Target<'_>, shape: &mut String) -> bool {
-        write_with(target, shape, |place, _| match self.places.get(&place) {
-            Some(Place::Words(_)) => true,
-            Some(Place::Anything) => false,
-            None => self.places.len() < MAX_PLACES,
+        write_with(target, shape, |slot, _| match self.slots.get(&slot) {
+            Some(Slot::Words(_)) => true,
+            Some(Slot::Anything) => false,
+            None => self.slots.len() < MAX_SLOTS,
         })
     }
 
@@ -81,37 +82,37 @@ impl Shapes {
         let mut kept = SmallVec::<[(u64, &str); MAX_DEPTH]>::new();
         let last = target.segments().next_back().unwrap_or_default();
         let is_in_folder = target.segments().nth(1).is_some();
-        write_with(target, shape, |place, word| {
-            let stays = self.note(place, word, if is_in_folder && word == last { MAX_LAST_WORDS } else { MAX_WORDS });
-            kept.extend(stays.then_some((place, word)));
+        write_with(target, shape, |slot, word| {
+            let stays = self.note(slot, word, if is_in_folder && word == last { MAX_LAST_WORDS } else { MAX_WORDS });
+            kept.extend(stays.then_some((slot, word)));
             stays
         });
-        let leading: SmallVec<[&str; NAME_PLACES]> = target.segments().take(NAME_PLACES).collect();
+        let leading: SmallVec<[&str; NAME_SLOTS]> = target.segments().take(NAME_SLOTS).collect();
         if let Some((&(_, later), earlier)) =
             kept.iter().rposition(|(_, word)| *word != last).and_then(|at| kept[..=at].split_last())
         {
-            for &(place, word) in earlier.iter().filter(|(_, word)| leading.contains(word)) {
-                if !self.note(xxh3_64_with_seed(later.as_bytes(), place), word, MAX_ALIKE - 1) {
-                    self.places.insert(place, Place::Anything);
+            for &(slot, word) in earlier.iter().filter(|(_, word)| leading.contains(word)) {
+                if !self.note(xxh3_64_with_seed(later.as_bytes(), slot), word, MAX_ALIKE - 1) {
+                    self.slots.insert(slot, Slot::Anything);
                 }
             }
         }
         self.write(target, shape)
     }
 
-    /// Returns whether the place still holds only a few words.
-    fn note(&mut self, place: u64, word: &str, max_words: usize) -> bool {
-        if self.places.len() >= MAX_PLACES && !self.places.contains_key(&place) {
+    /// Returns whether the slot still holds only a few words.
+    fn note(&mut self, slot: u64, word: &str, max_words: usize) -> bool {
+        if self.slots.len() >= MAX_SLOTS && !self.slots.contains_key(&slot) {
             return false;
         }
-        let place = self.places.entry(place).or_insert(Place::Words(SmallVec::new()));
+        let slot = self.slots.entry(slot).or_insert(Slot::Words(SmallVec::new()));
         let word = xxh3_64_with_seed(word.as_bytes(), 0);
-        match place {
-            Place::Words(words) if words.contains(&word) => {}
-            Place::Words(words) if words.len() < max_words => words.push(word),
-            _ => *place = Place::Anything,
+        match slot {
+            Slot::Words(words) if words.contains(&word) => {}
+            Slot::Words(words) if words.len() < max_words => words.push(word),
+            _ => *slot = Slot::Anything,
         }
-        matches!(place, Place::Words(_))
+        matches!(slot, Slot::Words(_))
     }
 }
 
@@ -133,10 +134,10 @@ fn write_with<'a>(target: Target<'a>, shape: &mut String, mut stays: impl FnMut(
         let is_last = index + 1 == depth;
         let word = if is_last { stem } else { segment };
         // Paths of different lengths are different kinds of page, each with its own vocabulary.
-        let place = xxh3_64_with_seed(shape.as_bytes(), depth.min(MAX_DEPTH + 1) as u64);
+        let slot = xxh3_64_with_seed(shape.as_bytes(), depth.min(MAX_DEPTH + 1) as u64);
         let is_program_word = PROGRAM_WORDS.contains(&word);
         is_for_programs |= is_program_word;
-        let is_kept = is_program_word || is_plain(word) && !(is_last && is_file) && stays(place, word);
+        let is_kept = is_program_word || is_plain(word) && !(is_last && is_file) && stays(slot, word);
         shape.push('/');
         shape.push_str(if is_kept { word } else { "*" });
     }

@@ -72,7 +72,7 @@ pub(crate) enum Audience {
 
 /// What protection decided.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Ruling {
+pub enum Mitigation {
     Forward,
     Challenge(Level),
     /// The visitor has a pass, and is to come back in a moment.
@@ -83,7 +83,7 @@ pub enum Ruling {
     Throttle,
 }
 
-impl Ruling {
+impl Mitigation {
     pub fn retry_after_seconds(self) -> Option<u32> {
         match self {
             Self::Forward | Self::Challenge(_) => None,
@@ -116,19 +116,19 @@ pub enum Content {
 }
 
 /// What the rules may ask about a visit.
-pub struct Findings {
+pub struct VisitFacts {
     pass: Option<Pass>,
     shape: Option<Arc<str>>,
     evidence: PageGroup<'static>,
 }
 
 impl Visit {
-    pub fn findings(&self) -> Findings {
-        Findings { pass: self.pass, shape: self.shape.clone(), evidence: self.evidence }
+    pub fn facts(&self) -> VisitFacts {
+        VisitFacts { pass: self.pass, shape: self.shape.clone(), evidence: self.evidence }
     }
 }
 
-impl Findings {
+impl VisitFacts {
     pub fn add_to<'a>(&'a self, request: &mut Request<'a>) {
         request.pass = self.pass;
         // Training takes this for a person, and any program can pass the check that needs no JavaScript.

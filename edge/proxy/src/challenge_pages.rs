@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use bytes::Bytes;
 use hyper::header::{self, HeaderValue};
 use hyper::{Response, StatusCode};
-use whorl_protect::Ruling;
+use whorl_protect::Mitigation;
 use whorl_schemas::Level;
 
 use crate::pages::{self, ACTION, LEVEL, POLICY, RequestId, escaped};
@@ -54,7 +54,7 @@ impl Task {
     }
 
     fn wait_seconds(&self) -> u32 {
-        Ruling::Queue.retry_after_seconds().filter(|_| self.level.is_none()).unwrap_or(0)
+        Mitigation::Queue.retry_after_seconds().filter(|_| self.level.is_none()).unwrap_or(0)
     }
 
     fn html(&self) -> String {

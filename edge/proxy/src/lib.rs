@@ -8,16 +8,16 @@ mod beacon;
 mod challenge;
 mod challenge_pages;
 mod cookies;
-mod gate;
+mod filter;
 mod metrics;
-mod notes;
 mod pages;
 mod proof;
 mod proxy;
 mod sidecar;
 mod token;
+mod upstream_headers;
 
-pub use gate::Gate;
+pub use filter::Filter;
 pub use proxy::{Acme, Certificates, Config, Limits, Proxy, Upstream, redirect_routes};
 pub use sidecar::sidecar_routes;
 

@@ -40,7 +40,7 @@ impl FromStr for RequestId {
 }
 
 /// What the edge answers where there is nothing to pass.
-pub(crate) enum Refusal {
+pub(crate) enum LocalReply {
     Block,
     RateLimit {
         seconds: u32,
@@ -55,7 +55,7 @@ pub(crate) enum Refusal {
     },
 }
 
-impl Refusal {
+impl LocalReply {
     pub(crate) fn page(&self, id: RequestId) -> Response<Bytes> {
         let (action, mut response) = match self {
             Self::Block => {

@@ -16,10 +16,10 @@ use hyper::{HeaderMap, StatusCode};
 use whorl_schemas::{Protocol, Request};
 
 use crate::challenge::Front;
-use crate::gate::text;
-use crate::notes::Notes;
-use crate::pages::{ACTION, REQUEST_ID, Refusal, RequestId};
-use crate::{Gate, beacon};
+use crate::filter::text;
+use crate::pages::{ACTION, LocalReply, REQUEST_ID, RequestId};
+use crate::upstream_headers::UpstreamHeaders;
+use crate::{Filter, beacon};
 
 /// What the asking proxy must set or remove.
 const TOLD: [&str; 8] = [
@@ -42,7 +42,7 @@ const MAX_HELD_REPLIES: usize = 1024;
 type Reply = hyper::Response<Bytes>;
 
 struct Sidecar {
-    gate: Arc<Gate>,
+    filter: Arc<Filter>,
     held: Mutex<HeldReplies>,
 }
 
@@ -53,8 +53,8 @@ struct HeldReplies {
     order: VecDeque<RequestId>,
 }
 
-pub fn sidecar_routes(gate: Arc<Gate>) -> Router {
-    Router::new().fallback(answer).with_state(Arc::new(Sidecar { gate, held: Mutex::default() }))
+pub fn sidecar_routes(filter: Arc<Filter>) -> Router {
+    Router::new().fallback(answer).with_state(Arc::new(Sidecar { filter, held: Mutex::default() }))
 }
 
 async fn answer(State(sidecar): State<Arc<Sidecar>>, parts: Parts) -> Response {
@@ -87,28 +87,32 @@ async fn answer(State(sidecar): State<Arc<Sidecar>>, parts: Parts) -> Response {
     let headers = &parts.headers;
     let reply = match route {
         // No client sends a fragment, and servers differ on where such a path ends.
-        _ if uri.contains('#') => Refusal::Block.page(RequestId::new()),
-        "/v1/forward-auth" => for_traefik(sidecar.judge(request, headers, front).await, headers, scheme.zip(host)),
-        "/v1/auth-request" => sidecar.for_nginx(sidecar.judge(request, headers, front).await),
+        _ if uri.contains('#') => LocalReply::Block.page(RequestId::new()),
+        "/v1/forward-auth" => for_traefik(sidecar.on_request(request, headers, front).await, headers, scheme.zip(host)),
+        "/v1/auth-request" => sidecar.for_nginx(sidecar.on_request(request, headers, front).await),
         "/v1/refusal" => sidecar.refusal(request, headers, front),
-        _ if route == "/v1/beacon" || route.starts_with("/v1/envoy") => sidecar.judge(request, headers, front).await,
+        _ if route == "/v1/beacon" || route.starts_with("/v1/envoy") => {
+            sidecar.on_request(request, headers, front).await
+        }
         _ => return (StatusCode::NOT_FOUND, HELP).into_response(),
     };
     reply.map(Body::from)
 }
 
 impl Sidecar {
-    async fn judge(&self, request: Request<'_>, headers: &HeaderMap, front: Front) -> Reply {
-        self.gate.wait_for_dns(request.ip, headers, DNS_PATIENCE).await;
-        let (case, notes) = match self.gate.judge(request, headers, front) {
+    async fn on_request(&self, request: Request<'_>, headers: &HeaderMap, front: Front) -> Reply {
+        self.filter.wait_for_dns(request.ip, headers, DNS_PATIENCE).await;
+        let (context, upstream_headers) = match self.filter.on_request(request, headers, front) {
             Ok(passed) => passed,
             Err(reply) => return reply,
         };
         let mut reply = Reply::default();
         // With every name in the answer, a proxy that copies them replaces whatever the client sent.
-        reply.headers_mut().extend(Notes::names().iter().map(|name| (name.clone(), HeaderValue::from_static(""))));
-        notes.add_to(reply.headers_mut());
-        if case.wants_beacon && !request.is_for_static_resource() {
+        reply
+            .headers_mut()
+            .extend(UpstreamHeaders::names().iter().map(|name| (name.clone(), HeaderValue::from_static(""))));
+        upstream_headers.add_to(reply.headers_mut());
+        if context.wants_beacon && !request.is_for_static_resource() {
             reply.headers_mut().insert(BEACON_LINK, beacon::USUAL_LINK);
         }
         reply
@@ -142,11 +146,11 @@ impl Sidecar {
             return reply;
         }
         match value(headers, &ACTION) {
-            "challenge" | "pass" | "beacon" => self.gate.challenge_again(request, headers, front),
+            "challenge" | "pass" | "beacon" => self.filter.challenge_again(request, headers, front),
             "rate_limit" => {
-                Refusal::RateLimit { seconds: value(headers, &header::RETRY_AFTER).parse().unwrap_or(1) }.page(id)
+                LocalReply::RateLimit { seconds: value(headers, &header::RETRY_AFTER).parse().unwrap_or(1) }.page(id)
             }
-            _ => Refusal::Block.page(id),
+            _ => LocalReply::Block.page(id),
         }
     }
 

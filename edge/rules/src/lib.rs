@@ -27,6 +27,6 @@ pub use challenge::Challenge;
 #[doc(hidden)]
 pub use expression::bare_host;
 pub use facts::Facts;
-pub use limit::Awaiting;
+pub use limit::{Awaiting, PendingLimits};
 pub use mistake::Mistakes;
 pub use rules::{Decision, Rules, Summary};

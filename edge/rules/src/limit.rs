@@ -17,12 +17,15 @@ pub(crate) struct RateLimit {
 
 /// The rate limits that want to know how the origin answers one request, such as those on failed logins.
 #[derive(Debug)]
-pub struct Awaiting {
+pub struct PendingLimits {
     pub(crate) limits: SmallVec<[(RateLimit, u64); 2]>,
     pub(crate) arrived: Timestamp,
 }
 
-impl Awaiting {
+/// Another name for [`PendingLimits`].
+pub type Awaiting = PendingLimits;
+
+impl PendingLimits {
     /// Counts the origin's response, once. A refusal that the rules themselves caused is no such response.
     pub fn count(&mut self, status: u16) {
         for (limit, key) in self.limits.drain(..).filter(|(limit, _)| limit.terms.statuses.contains(&status)) {
@@ -72,8 +75,8 @@ impl RateLimit {
         !self.terms.statuses.is_empty()
     }
 
-    pub(crate) fn await_response(&self, reader: &mut Reader<'_>, awaiting: &mut Awaiting) {
-        awaiting.limits.extend(self.key(reader).map(|key| (self.clone(), key)));
+    pub(crate) fn add_if_pending(&self, reader: &mut Reader<'_>, pending_limits: &mut PendingLimits) {
+        pending_limits.limits.extend(self.key(reader).map(|key| (self.clone(), key)));
     }
 
     /// None if a field is absent: all who lack it would otherwise share a count, and be limited for one another.

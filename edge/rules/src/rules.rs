@@ -3,7 +3,7 @@ use std::sync::Arc;
 use whorl_schemas::{Action, ProtectMode, Timestamp};
 
 use crate::expression::{Buffer, Expression, Field, Reader, other_reading};
-use crate::limit::{Awaiting, RateLimit};
+use crate::limit::{PendingLimits, RateLimit};
 use crate::{Challenge, Facts, Mistakes, file};
 
 /// The rules of one file, in its order. Many threads may decide by them at once.
@@ -237,18 +237,23 @@ impl Rules {
     }
 
     /// The rate limits that count responses to this request. It allocates only for more than two.
-    pub fn awaiting(&self, facts: &Facts<'_>, now: Timestamp) -> Awaiting {
-        let mut awaiting = Awaiting { limits: Default::default(), arrived: now };
+    pub fn pending_limits(&self, facts: &Facts<'_>, now: Timestamp) -> PendingLimits {
+        let mut pending_limits = PendingLimits { limits: Default::default(), arrived: now };
         readers!(facts, reader, other);
         for rule in &self.rules {
             if let Effect::Limit(limit) = &rule.effect
                 && limit.counts_responses()
                 && rule.matches(&mut reader, &mut other, now)
             {
-                limit.await_response(&mut reader, &mut awaiting);
+                limit.add_if_pending(&mut reader, &mut pending_limits);
             }
         }
-        awaiting
+        pending_limits
+    }
+
+    /// Another name for [`Self::pending_limits`].
+    pub fn awaiting(&self, facts: &Facts<'_>, now: Timestamp) -> PendingLimits {
+        self.pending_limits(facts, now)
     }
 
     /// The headers to set for the origin, or with `None` to remove, in the order in which to apply them. The decision

@@ -26,7 +26,7 @@ const KEEP_ANSWER: Duration = Duration::from_secs(3600);
 const KEEP_FAILURE: Duration = Duration::from_secs(60);
 
 /// The confirmed names of each address that has any.
-pub type KeptNames = BTreeMap<IpAddr, Vec<String>>;
+pub type CachedNames = BTreeMap<IpAddr, Vec<String>>;
 
 type Cache = RwLock<HashMap<IpAddr, Known>>;
 
@@ -92,16 +92,16 @@ impl Names {
         }
     }
 
-    pub(crate) fn kept(&self) -> KeptNames {
+    pub(crate) fn cached(&self) -> CachedNames {
         let cache = self.cache.read().unwrap_or_else(PoisonError::into_inner);
         let named = cache.iter().filter_map(|(ip, known)| Some((*ip, known.hosts.clone()?)));
         named.filter(|(_, hosts)| !hosts.is_empty()).collect()
     }
 
     /// They serve at once, and each is looked up again when it is first used.
-    pub(crate) fn restore(&self, kept: KeptNames) {
+    pub(crate) fn restore(&self, cached: CachedNames) {
         let mut cache = self.cache.write().unwrap_or_else(PoisonError::into_inner);
-        for (ip, hosts) in kept.into_iter().take(MAX_ADDRESSES) {
+        for (ip, hosts) in cached.into_iter().take(MAX_ADDRESSES) {
             cache.entry(ip).or_insert(Known { hosts: Some(hosts), is_pending: false, until: Instant::now() });
         }
     }

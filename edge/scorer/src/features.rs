@@ -6,21 +6,21 @@
 use serde::ser::{Serialize, SerializeMap, Serializer};
 use whorl_agents::{Agent, Family};
 use whorl_schemas::{Request, Signals};
-use whorl_snapshot::internal::Conduct;
+use whorl_snapshot::internal::SourceStats;
 
 /// What the snapshot says about a request.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Known {
     pub(crate) signals: Option<Signals>,
-    pub(crate) address: Option<Conduct>,
-    pub(crate) network: Option<Conduct>,
+    pub(crate) address: Option<SourceStats>,
+    pub(crate) network: Option<SourceStats>,
     pub(crate) pairing_networks: Option<u32>,
 }
 
 type Measure = fn(&Request<'_>, &Known) -> Option<f64>;
 
-fn per_request(count: u32, conduct: Conduct) -> Option<f64> {
-    (count > 0).then(|| f64::from(count) / f64::from(conduct.reqs))
+fn per_request(count: u32, stats: SourceStats) -> Option<f64> {
+    (count > 0).then(|| f64::from(count) / f64::from(stats.reqs))
 }
 
 pub(crate) const FLOATS: [(&str, Measure); 26] = [

@@ -17,14 +17,14 @@
 #[allow(missing_docs, reason = "internal")]
 mod bots;
 mod browsers;
+#[allow(missing_docs, reason = "internal")]
+mod bundle;
 mod detection;
 mod dns;
 mod features;
 mod heuristics;
 mod model;
 mod options;
-#[allow(missing_docs, reason = "internal")]
-mod orders;
 mod reload;
 mod scorer;
 mod setup;
@@ -35,7 +35,7 @@ pub use options::{Dns, Error, Options};
 pub use scorer::Scorer;
 pub use verdict::Verdict;
 pub use whorl_attack::{Attack, MAX_BODY_BYTES};
-pub use whorl_rules::Awaiting;
+pub use whorl_rules::{Awaiting, PendingLimits};
 pub use whorl_schemas::{Action, Request};
 
 /// For Whorl's hub. Not a stable API.
@@ -43,7 +43,7 @@ pub use whorl_schemas::{Action, Request};
 pub mod internal {
     pub use crate::bots::{Bots, networks_in};
     pub use crate::browsers::handshake_family;
-    pub use crate::dns::KeptNames;
-    pub use crate::orders::{ORDERS_FORMAT, Orders, PackedModel};
+    pub use crate::bundle::{BUNDLE_FORMAT, PackedModel, PolicyBundle};
+    pub use crate::dns::CachedNames;
     pub use crate::verdict::PROTECTION_RULE;
 }

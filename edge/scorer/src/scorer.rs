@@ -12,11 +12,11 @@ use whorl_snapshot::{Reader, Snapshot};
 
 use crate::bots::{self, Bot};
 use crate::browsers::{BROWSERS, Handshake};
+use crate::bundle::Compiled;
 use crate::detection::{Finding, Findings};
-use crate::dns::{KeptNames, Names};
+use crate::dns::{CachedNames, Names};
 use crate::features::{Features, Known};
 use crate::model::{HUMAN, MAX_SHADOWS};
-use crate::orders::Compiled;
 use crate::setup::Setup;
 use crate::{Error, Options, ShadowReport, Verdict, heuristics, reload};
 
@@ -138,14 +138,14 @@ impl Scorer {
 
     /// The names of the addresses that have claimed to be bots, to be given to [`Self::restore_names`] after a restart.
     #[doc(hidden)]
-    pub fn kept_names(&self) -> KeptNames {
-        self.names.as_deref().map(Names::kept).unwrap_or_default()
+    pub fn cached_names(&self) -> CachedNames {
+        self.names.as_deref().map(Names::cached).unwrap_or_default()
     }
 
     #[doc(hidden)]
-    pub fn restore_names(&self, kept: KeptNames) {
+    pub fn restore_names(&self, cached: CachedNames) {
         if let Some(names) = &self.names {
-            names.restore(kept);
+            names.restore(cached);
         }
     }
 
@@ -156,10 +156,10 @@ impl Scorer {
         (setup.protect, self.dry_run || setup.observe_only)
     }
 
-    /// Has all clones follow a hub's orders, and returns their version. After an error, the old ones stay.
+    /// Applies a hub's policy bundle to all clones, and returns its version. After an error, the old one stays.
     #[doc(hidden)]
-    pub fn obey(&self, orders: &[u8]) -> Result<u64, Error> {
-        Compiled::from_json(orders).and_then(|it| Setup::change_orders(self.setup.arc_swap(), it)).map_err(Error)
+    pub fn apply_bundle(&self, bundle: &[u8]) -> Result<u64, Error> {
+        Compiled::from_json(bundle).and_then(|it| Setup::change_bundle(self.setup.arc_swap(), it)).map_err(Error)
     }
 
     /// Why the newest version of a file is not in use, for logs and health checks. The one before it is.
@@ -198,7 +198,7 @@ impl fmt::Debug for Scorer {
 }
 
 fn look_up(snapshot: &Snapshot, request: &Request<'_>, agent: Option<Agent>) -> Known {
-    let [address, network] = request.ip.map(|ip| snapshot.conduct_of(ip)).unwrap_or_default();
+    let [address, network] = request.ip.map(|ip| snapshot.stats_of(ip)).unwrap_or_default();
     let pairing = request.ja4.zip(agent.and_then(Agent::family));
     let pairing_networks = pairing.and_then(|(ja4, family)| snapshot.networks_of((ja4, family as u8)));
     Known { signals: request.ja4.and_then(|ja4| snapshot.get(&ja4)), address, network, pairing_networks }

@@ -1,4 +1,4 @@
-//! All that a scorer works from: the operator's own files, and the hub's orders after them.
+//! All that a scorer works from: the operator's own files, and the hub's policy bundle after them.
 
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -9,8 +9,8 @@ use whorl_snapshot::Snapshot;
 
 use crate::Error;
 use crate::bots::Bots;
+use crate::bundle::Compiled;
 use crate::model::{Model, Shadow};
-use crate::orders::Compiled;
 
 /// What the operator's files hold, or the built-in parts in their place.
 #[derive(Clone)]
@@ -36,7 +36,7 @@ pub(crate) struct Setup {
     pub(crate) bots: Bots,
     pub(crate) observe_only: bool,
     pub(crate) protect: Option<ProtectMode>,
-    /// Files and orders change on threads of their own, and neither may undo the other.
+    /// Files and bundles change on threads of their own, and neither may undo the other.
     changing: Arc<Mutex<()>>,
 }
 
@@ -52,9 +52,9 @@ impl Setup {
             rules: own.rules.followed_by(from_hub.map_or(&Rules::default(), |hub| &hub.rules)),
             model: Arc::clone(hubs_model.unwrap_or(&own.model)),
             shadows: own.shadows.iter().chain(from_hub.and_then(|hub| hub.shadow.as_ref())).cloned().collect(),
-            bots: own.bots.with_addresses(from_hub.map_or(&Default::default(), |hub| &hub.orders.addresses)),
-            observe_only: from_hub.is_some_and(|hub| hub.orders.observe_only),
-            protect: from_hub.and_then(|hub| hub.orders.protect),
+            bots: own.bots.with_addresses(from_hub.map_or(&Default::default(), |hub| &hub.bundle.addresses)),
+            observe_only: from_hub.is_some_and(|hub| hub.bundle.observe_only),
+            protect: from_hub.and_then(|hub| hub.bundle.protect),
             own,
             hub,
             changing,
@@ -66,18 +66,18 @@ impl Setup {
     }
 
     /// Returns their version.
-    pub(crate) fn change_orders(current: &ArcSwap<Self>, mut new: Compiled) -> Result<u64, String> {
+    pub(crate) fn change_bundle(current: &ArcSwap<Self>, mut new: Compiled) -> Result<u64, String> {
         Self::change(current, |(_, hub)| {
             if let Some(old) = hub {
-                if new.orders.issued < old.orders.issued {
-                    let version = old.orders.version;
+                if new.bundle.issued < old.bundle.issued {
+                    let version = old.bundle.version;
                     return Err(format!(
                         "they are older than version {version}, which is in use; save a change to replace it"
                     ));
                 }
                 new.rules.keep_counts_of(&old.rules);
             }
-            Ok(hub.insert(Arc::new(new)).orders.version)
+            Ok(hub.insert(Arc::new(new)).bundle.version)
         })
     }
 

@@ -2,7 +2,7 @@ use std::fmt;
 
 use serde::ser::{Serialize, SerializeMap, Serializer};
 use whorl_attack::Attack;
-use whorl_rules::{Awaiting, Decision, Facts};
+use whorl_rules::{Decision, Facts, PendingLimits};
 use whorl_schemas::{Action, Event, ProtectMode, Request, Signals, Timestamp};
 
 use crate::bots::{Bot, Category};
@@ -137,8 +137,15 @@ impl<'a> Verdict<'a> {
     }
 
     /// The rate limits that are to be told the origin's status. It borrows nothing, so it can wait for the response.
-    pub fn awaiting(&self, request: &Request<'_>) -> Awaiting {
-        self.with_facts(request, |facts| self.setup.rules.awaiting(facts, request.ts.unwrap_or_else(Timestamp::now)))
+    pub fn pending_limits(&self, request: &Request<'_>) -> PendingLimits {
+        self.with_facts(request, |facts| {
+            self.setup.rules.pending_limits(facts, request.ts.unwrap_or_else(Timestamp::now))
+        })
+    }
+
+    /// Another name for [`Self::pending_limits`].
+    pub fn awaiting(&self, request: &Request<'_>) -> PendingLimits {
+        self.pending_limits(request)
     }
 
     /// Adds itself to the request's event, for the hub. Only the heuristics feed the signals: a model that was fed its

@@ -15,7 +15,7 @@ use self::checkpoint::{Checkpoint, Pending, Saved};
 use self::rotation::Log;
 pub use self::rotation::is_rotation_of;
 use crate::ship::{BATCH_BYTES, encode};
-use crate::{DOUBT_KINDS, Reading, Report};
+use crate::{Reading, Report, WARNING_KINDS};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(250);
 /// Skipped records are logged at once, and then summed up at this interval.
@@ -39,7 +39,7 @@ pub struct Follower {
     /// What has not been logged yet, here and at the hub.
     unlogged: (Report, SkipCounts),
     last_logged: Option<Instant>,
-    logged_doubts: [bool; DOUBT_KINDS],
+    logged_warnings: [bool; WARNING_KINDS],
 }
 
 impl Follower {
@@ -55,7 +55,7 @@ impl Follower {
         checkpoint.save(&saved).map_err(at(&checkpoint.path))?;
         tracing::info!("following {}, with the checkpoint {}", path.display(), checkpoint.path.display());
         let path = path.into();
-        let (unlogged, logged_doubts) = Default::default();
+        let (unlogged, logged_warnings) = Default::default();
         Ok(Self {
             path,
             log,
@@ -65,7 +65,7 @@ impl Follower {
             has_had_events: false,
             unlogged,
             last_logged: None,
-            logged_doubts,
+            logged_warnings,
         })
     }
 
@@ -128,8 +128,8 @@ impl Follower {
         }
         let at_hub = at_hub.iter().map(|(reason, count)| (count, reason.name(), reason.meaning()));
         lines.extend(at_hub.map(|(count, name, why)| format!("the hub skipped {count} events as {name}: {why}")));
-        for (doubt, is_logged) in report.doubts().into_iter().zip(&mut self.logged_doubts) {
-            lines.extend(doubt.filter(|_| !std::mem::replace(is_logged, true)));
+        for (warning, is_logged) in report.warnings().into_iter().zip(&mut self.logged_warnings) {
+            lines.extend(warning.filter(|_| !std::mem::replace(is_logged, true)));
         }
         if !lines.is_empty() {
             lines.iter().for_each(|line| tracing::warn!("{}: {line}", self.path.display()));

@@ -8,7 +8,7 @@ use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
-use super::tail::{Cursor, HEAD_BYTES, Tail, head, mark};
+use super::tail::{Cursor, HEAD_BYTES, Tail, checksum, head};
 use crate::unpack::is_packed;
 use crate::{Block, Reading, unpack};
 
@@ -78,7 +78,7 @@ impl Log {
     /// Some of what is new, oldest first.
     pub(super) fn read(&mut self) -> io::Result<Vec<Block>> {
         self.notice_renaming()?;
-        // With nothing read there is no mark, and so no other way to notice a truncation.
+        // With nothing read there is no checksum, and so no other way to notice a truncation.
         if self.live.as_ref().is_some_and(|live| live.cursor.offset == 0) {
             self.open_missed()?;
         }
@@ -123,7 +123,7 @@ impl Log {
         let Some(file) = open_if_there(&self.path)? else { return Ok(()) };
         let inode = file.metadata()?.ino();
         if self.live.as_ref().is_none_or(|live| live.cursor.inode != inode) {
-            let header = self.live.as_ref().and_then(|live| live.cursor.place.header.clone());
+            let header = self.live.as_ref().and_then(|live| live.cursor.resume_point.header.clone());
             self.old.extend(self.live.take());
             self.open_live(header)?;
             self.open_missed()?;
@@ -139,10 +139,10 @@ impl Log {
             None => tracing::warn!(
                 "{} was truncated or replaced, and no rotated copy is beside it: any lines after line {} are lost",
                 self.path.display(),
-                cursor.place.lines
+                cursor.resume_point.lines
             ),
         }
-        self.open_live(cursor.place.header.clone())?;
+        self.open_live(cursor.resume_point.header.clone())?;
         self.open_missed()
     }
 
@@ -190,7 +190,7 @@ impl Log {
                 is_new &= tail.cursor.inode != inode && !head(&tail.file)?.starts_with(&start);
             }
             if is_new {
-                let header = self.old.last().and_then(|tail| tail.cursor.place.header.clone());
+                let header = self.old.last().and_then(|tail| tail.cursor.resume_point.header.clone());
                 self.old.push(Tail::from_start(plain(file)?, header, &self.reading)?);
             }
         }
@@ -199,7 +199,7 @@ impl Log {
 
     /// Notes how a rotated file starts, and says whether that is news. Compressing it makes it look new otherwise.
     fn remember(&mut self, start: &[u8]) -> bool {
-        let start = mark(start);
+        let start = checksum(start);
         let is_new = !self.known.contains(&start);
         self.known.extend(is_new.then_some(start));
         self.known.drain(..self.known.len().saturating_sub(MAX_KNOWN_FILES));

@@ -7,21 +7,23 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
-use crate::cutter::{Cutter, Place};
+use crate::cutter::{Cutter, ResumePoint};
 use crate::{Block, MAX_RECORD_BYTES, Reading};
 
-const MARK_BYTES: u64 = 1024;
+const CHECKSUM_BYTES: u64 = 1024;
 /// Enough to reach past a header, to lines that no other file has.
 pub(super) const HEAD_BYTES: u64 = 4096;
 
-/// How far a file has been read. Inodes are reused and files are truncated, so what identifies it is `mark`: a hash
+/// How far a file has been read. Inodes are reused and files are truncated, so what identifies it is `checksum`: a hash
 /// of the bytes before `offset`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Cursor {
     pub(super) inode: u64,
     pub(super) offset: u64,
-    mark: String,
-    pub(super) place: Place,
+    #[serde(rename = "mark")]
+    checksum: String,
+    #[serde(rename = "place")]
+    pub(super) resume_point: ResumePoint,
 }
 
 pub(super) struct Tail {
@@ -35,7 +37,12 @@ pub(super) struct Tail {
 impl Tail {
     /// A table that is rotated may go on without its `header`.
     pub(super) fn from_start(file: File, header: Option<String>, reading: &Reading) -> io::Result<Self> {
-        let cursor = Cursor { inode: 0, offset: 0, mark: mark(b""), place: Place { header, ..Place::default() } };
+        let cursor = Cursor {
+            inode: 0,
+            offset: 0,
+            checksum: checksum(b""),
+            resume_point: ResumePoint { header, ..ResumePoint::default() },
+        };
         Self::new(file, cursor, reading)
     }
 
@@ -47,44 +54,44 @@ impl Tail {
     }
 
     fn new(file: File, cursor: Cursor, reading: &Reading) -> io::Result<Self> {
-        let cutter = Cutter::new(reading, &cursor.place);
+        let cutter = Cutter::new(reading, &cursor.resume_point);
         let cursor = Cursor { inode: file.metadata()?.ino(), ..cursor };
         Ok(Self { file, cursor, cutter, last_growth: (0, Instant::now()) })
     }
 
-    /// The marked bytes, their length, and up to `more` after them; `None` if they have changed.
+    /// The covered bytes, their length, and up to `more` after them; `None` if they have changed.
     fn fetch(&self, more: u64) -> io::Result<Option<(Vec<u8>, usize)>> {
-        let marked = self.cursor.offset.min(MARK_BYTES);
-        let start = self.cursor.offset - marked;
-        // With room for all of it, this is one read, and a truncation cannot come between the mark and the rest.
-        let length = (marked + more).min(self.file.metadata()?.len().saturating_sub(start));
+        let covered = self.cursor.offset.min(CHECKSUM_BYTES);
+        let start = self.cursor.offset - covered;
+        // With room for all of it, this is one read, and a truncation cannot come between the checksum and the rest.
+        let length = (covered + more).min(self.file.metadata()?.len().saturating_sub(start));
         let mut bytes = vec![0; length as usize];
         let read = self.file.read_at(&mut bytes, start)?;
         bytes.truncate(read);
-        let is_same = bytes.get(..marked as usize).is_some_and(|marked| mark(marked) == self.cursor.mark);
-        Ok(is_same.then_some((bytes, marked as usize)))
+        let is_same = bytes.get(..covered as usize).is_some_and(|covered| checksum(covered) == self.cursor.checksum);
+        Ok(is_same.then_some((bytes, covered as usize)))
     }
 
     /// The whole records that have been added; `None` if the file was truncated. Once it `is_finished`, a last line
     /// needs no line end.
     pub(super) fn read(&mut self, is_finished: bool) -> io::Result<Option<Vec<Block>>> {
-        let Some((bytes, marked)) = self.fetch(MAX_RECORD_BYTES as u64 + 1)? else { return Ok(None) };
-        let length = self.cursor.offset + (bytes.len() - marked) as u64;
+        let Some((bytes, covered)) = self.fetch(MAX_RECORD_BYTES as u64 + 1)? else { return Ok(None) };
+        let length = self.cursor.offset + (bytes.len() - covered) as u64;
         if length != self.last_growth.0 {
             self.last_growth = (length, Instant::now());
         }
-        let at_end = is_finished && bytes.len() - marked <= MAX_RECORD_BYTES;
+        let at_end = is_finished && bytes.len() - covered <= MAX_RECORD_BYTES;
         // After a truncation, a writer that does not append leaves a hole where its old lines were.
-        let mut position = marked + bytes[marked..].iter().take_while(|byte| **byte == 0).count();
+        let mut position = covered + bytes[covered..].iter().take_while(|byte| **byte == 0).count();
         let mut blocks = Vec::new();
         while let Some(cut) = self.cutter.cut(&bytes[position..], at_end) {
             let end = position + cut.length;
             blocks.extend(self.cutter.block(cut, bytes[position..end].into()));
             position = end;
         }
-        self.cursor.offset += (position - marked) as u64;
-        self.cursor.mark = mark(&bytes[position.saturating_sub(MARK_BYTES as usize)..position]);
-        self.cursor.place = self.cutter.place();
+        self.cursor.offset += (position - covered) as u64;
+        self.cursor.checksum = checksum(&bytes[position.saturating_sub(CHECKSUM_BYTES as usize)..position]);
+        self.cursor.resume_point = self.cutter.resume_point();
         Ok(Some(blocks))
     }
 
@@ -101,6 +108,6 @@ pub(super) fn head(mut file: &File) -> io::Result<Vec<u8>> {
     Ok(head)
 }
 
-pub(super) fn mark(bytes: &[u8]) -> String {
+pub(super) fn checksum(bytes: &[u8]) -> String {
     blake3::hash(bytes).to_hex()[..32].into()
 }

@@ -16,7 +16,8 @@ pub(super) struct Mapping {
     pub(super) help: Option<String>,
     pub(super) aliases: Vec<String>,
     pub(super) extends: Option<String>,
-    pub(super) marks: Vec<String>,
+    #[serde(rename = "marks")]
+    pub(super) markers: Vec<String>,
     pub(super) lines: Vec<String>,
     pub(super) escape: Option<char>,
     values: BTreeMap<String, BTreeMap<String, toml::Value>>,

@@ -9,10 +9,10 @@ use whorl_schemas::Protocol;
 
 use self::mapping::{Mapping, Meanings};
 pub(crate) use self::names::{Name, Names, push_normal};
-use crate::doubts::Doubts;
 use crate::fields::Field;
 use crate::text::Pattern;
 use crate::value::Value;
+use crate::warnings::Warnings;
 
 macro_rules! built_in {
     ($($name:literal),*) => { &[$(($name, include_str!(concat!("../../formats/", $name, ".toml")))),*] };
@@ -74,7 +74,7 @@ pub(crate) struct Format {
     is_users: bool,
     /// A bit for each slot that a user's mapping names.
     mapped: u32,
-    marks: Vec<Name>,
+    markers: Vec<Name>,
     /// By name.
     uses: Vec<Vec<Use>>,
     meanings: [Meanings; Slot::COUNT],
@@ -154,7 +154,7 @@ impl Formats {
             names: [name.to_owned()].into_iter().chain(mapping.aliases).collect(),
             is_users,
             mapped,
-            marks: mapping.marks.iter().map(|mark| self.names.add(mark)).collect(),
+            markers: mapping.markers.iter().map(|marker| self.names.add(marker)).collect(),
             uses,
             meanings,
             lines,
@@ -173,7 +173,7 @@ impl Formats {
         })
     }
 
-    /// The format, from the `first` on, that makes the most of a record. Where none finds a JA4, the one whose marks
+    /// The format, from the `first` on, that makes the most of a record. Where none finds a JA4, the one whose markers
     /// it bears can say best what is missing.
     pub(crate) fn recognise(&self, record: &Record<'_>, first: usize) -> usize {
         let fit = |(_, format): &(usize, &Format)| {
@@ -183,12 +183,12 @@ impl Formats {
                 format.uses(*name).iter().for_each(|it| slots |= 1 << it.slot.0);
                 used += u32::from(!format.uses(*name).is_empty());
             }
-            let marks = record.iter().filter(|(name, _)| format.marks.contains(name)).count() as u32;
-            let is_wanted = format.is_users && (format.marks.is_empty() || marks > 0);
+            let markers_found = record.iter().filter(|(name, _)| format.markers.contains(name)).count() as u32;
+            let is_wanted = format.is_users && (format.markers.is_empty() || markers_found > 0);
             if slots & 1 << Slot::JA4.0 != 0 {
-                (true, is_wanted, slots.count_ones(), used, marks)
+                (true, is_wanted, slots.count_ones(), used, markers_found)
             } else {
-                (false, is_wanted, marks, slots.count_ones(), used)
+                (false, is_wanted, markers_found, slots.count_ones(), used)
             }
         };
         self.all.iter().enumerate().skip(first).rev().max_by_key(fit).map_or(first, |(index, _)| index)
@@ -209,7 +209,7 @@ impl Format {
     }
 
     /// For each slot, the first of its names that has something to say.
-    pub(crate) fn slots<'a>(&'a self, record: &'a Record<'_>, doubts: &mut Doubts) -> [Value<'a>; Slot::COUNT] {
+    pub(crate) fn slots<'a>(&'a self, record: &'a Record<'_>, warnings: &mut Warnings) -> [Value<'a>; Slot::COUNT] {
         let mut best: [Option<(_, bool, Value)>; Slot::COUNT] = Default::default();
         for (name, value) in record {
             for it in self.uses(*name) {
@@ -220,13 +220,13 @@ impl Format {
                 if best[it.slot.0].as_ref().is_none_or(|(other, ..)| rank <= *other) {
                     best[it.slot.0] = Some((rank, it.is_guess, meant));
                 }
-                doubts.mapped[1] |= u32::from(self.is_users && it.distance == 0) << it.slot.0;
+                warnings.mapped[1] |= u32::from(self.is_users && it.distance == 0) << it.slot.0;
             }
         }
-        doubts.mapped[0] |= self.mapped;
+        warnings.mapped[0] |= self.mapped;
         std::array::from_fn(|slot| match best[slot].take() {
             Some(((.., true, _), true, value)) => {
-                doubts.left_unknown(slot, &value);
+                warnings.left_unknown(slot, &value);
                 Value::Absent
             }
             found => found.map_or(Value::Absent, |(.., value)| value),

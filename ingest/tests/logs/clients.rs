@@ -31,14 +31,14 @@ fn forwarded_for_is_believed_as_far_as_trusted_proxies_wrote_it() {
 
 #[test]
 fn a_log_of_a_few_private_addresses_is_doubted() {
-    let doubt = |ip: fn(usize) -> String| {
+    let warning_of = |ip: fn(usize) -> String| {
         let log: String = (0..200).map(|number| json!({"ja4": JA4, "ip": ip(number)}).to_string()).collect();
-        read(log).1.doubts()[0].clone()
+        read(log).1.warnings()[0].clone()
     };
-    let warning = doubt(|number| if number < 10 { "192.0.2.1".into() } else { format!("10.0.0.{}", number % 2) });
+    let warning = warning_of(|number| if number < 10 { "192.0.2.1".into() } else { format!("10.0.0.{}", number % 2) });
     assert!(warning.unwrap().starts_with("95% of the requests come from 2 private addresses, such as 10.0.0.0"));
-    assert_eq!(doubt(|number| format!("10.0.0.{number}")), None);
-    assert_eq!(doubt(|_| "192.0.2.1".into()), None);
+    assert_eq!(warning_of(|number| format!("10.0.0.{number}")), None);
+    assert_eq!(warning_of(|_| "192.0.2.1".into()), None);
 }
 
 /// An MMDB file in which 128.0.0.0/1 has the encoded `data`, and nothing else is known.

@@ -124,7 +124,7 @@ fn insisting_on_a_format_leaves_other_names_alone() {
 fn a_name_that_was_wrongly_taken_for_a_field_costs_no_request_and_no_better_name() {
     let line = r#"192.0.2.1 bob - [01/Jan/2026:12:00:03 +0000] "GET / HTTP/2.0" 200 5 "-" "a""#;
     let noon = json!("2026-01-01T12:00:03Z");
-    for (mut record, field, value, doubt) in [
+    for (mut record, field, value, warning) in [
         (json!({"protocol": "https", "server_protocol": "HTTP/2.0"}), "protocol", json!("HTTP/2"), ""),
         (json!({"protocol": "TCP", "src": "192.0.2.1"}), "protocol", Value::Null, "`TCP` as `protocol`"),
         (json!({"cache_status": "HIT, MISS"}), "cacheable", Value::Null, "`HIT, MISS` as `cacheable`"),
@@ -138,8 +138,8 @@ fn a_name_that_was_wrongly_taken_for_a_field_costs_no_request_and_no_better_name
         record["ja4"] = json!(JA4);
         let (events, report) = read(record.to_string());
         assert_eq!(events.first().map(|event| &event[field]), Some(&value), "{record}: {:?}", report.findings());
-        let doubts: String = report.doubts().into_iter().flatten().collect();
-        assert!(doubts.contains(doubt) && doubts.is_empty() == doubt.is_empty(), "{record}: {doubts}");
+        let warnings: String = report.warnings().into_iter().flatten().collect();
+        assert!(warnings.contains(warning) && warnings.is_empty() == warning.is_empty(), "{record}: {warnings}");
     }
 }
 
@@ -157,11 +157,11 @@ fn an_empty_ja4_is_not_replaced_by_one_that_the_client_sent() {
 
 #[test]
 fn what_was_not_used_is_named() {
-    let doubts = |(_, report): (_, whorl_ingest::Report)| report.doubts().into_iter().flatten().collect::<String>();
-    assert!(doubts(read(format!("ja4,count()\n{JA4},50"))).contains("not used: count()"));
+    let warnings = |(_, report): (_, whorl_ingest::Report)| report.warnings().into_iter().flatten().collect::<String>();
+    assert!(warnings(read(format!("ja4,count()\n{JA4},50"))).contains("not used: count()"));
     let (_file, options) = with_mapping("ip = 'peeer'\nua = 'who'");
     let record = json!({"ja4": JA4, "peer": "192.0.2.1", "who": "a"}).to_string();
-    assert_eq!(doubts(read_with(record, options)), "no record has the mapping's name for ip");
+    assert_eq!(warnings(read_with(record, options)), "no record has the mapping's name for ip");
 }
 
 fn with_mapping(text: &str) -> (tempfile::NamedTempFile, ReadOptions) {

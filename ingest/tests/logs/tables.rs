@@ -90,5 +90,5 @@ fn a_time_is_read_if_it_can_mean_only_one_thing() {
         let refusal = time(text, None, zone).unwrap_err();
         assert!(refusal.contains(cause), "{text}: {refusal}");
     }
-    assert!(read(table("time,ja4\n2026-02-13 15:04,@")).1.doubts()[1].as_ref().unwrap().contains("read as UTC"));
+    assert!(read(table("time,ja4\n2026-02-13 15:04,@")).1.warnings()[1].as_ref().unwrap().contains("read as UTC"));
 }

@@ -73,7 +73,7 @@ pub fn log(bytes: &[u8]) {
         block
             .decode_requests(&mut report, |event, extras| extras.with_request(event, |request| _ = black_box(request)));
     }
-    black_box((report.findings(), report.why_unusable(), report.doubts()));
+    black_box((report.findings(), report.why_unusable(), report.warnings()));
 }
 
 pub fn rules(bytes: &[u8]) {

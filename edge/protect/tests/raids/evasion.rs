@@ -102,8 +102,8 @@ fn a_pass_has_a_budget_of_pages_and_of_addresses() {
     let is_honoured = |address: &u32| {
         let mut request = Request::default();
         request.ip = Some(address.to_be_bytes().into());
-        let findings = world.edges[0].arrive(&request, Some(shared), now).findings();
-        findings.add_to(&mut request);
+        let facts = world.edges[0].arrive(&request, Some(shared), now).facts();
+        facts.add_to(&mut request);
         request.pass.is_some()
     };
     let addresses = (0..1000).filter(is_honoured).count();

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use fastrand::Rng;
-use whorl_protect::{Answer, Config, Content, Pool, Protection, RaidView, Ruling, ShownPass, View, Visit};
+use whorl_protect::{Answer, Config, Content, Mitigation, Pool, Protection, RaidView, ShownPass, View, Visit};
 use whorl_schemas::{Level, ProtectMode, Request, Timestamp};
 use whorl_scorer::{Options, Scorer};
 
@@ -144,18 +144,18 @@ impl World {
         loop {
             let mut request = request(&crowd, client, &url, now);
             let mut visit = self.edges[edge].arrive(&request, pass, now);
-            let findings = visit.findings();
-            findings.add_to(&mut request);
+            let facts = visit.facts();
+            facts.add_to(&mut request);
             let mut verdict = self.scorer.score(&request);
             match self.edges[edge].decide(&mut visit, &request, &mut verdict) {
-                Ruling::Forward => {
+                Mitigation::Forward => {
                     let free = self.workers.iter_mut().min().unwrap();
                     *free = (*free).max(self.now_ms) + self.service_ms;
                     let under_way = UnderWay { edge, visit, crowd, client, url: url.clone(), sent_ms: self.now_ms };
                     self.by_end.insert((*free, self.rng.u64(..)), under_way);
                     return fate.served += 1;
                 }
-                Ruling::Challenge(level) => {
+                Mitigation::Challenge(level) => {
                     fate.challenged += 1;
                     if crowd.passes < Some(level) {
                         return;

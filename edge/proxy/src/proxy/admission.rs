@@ -19,8 +19,8 @@ struct Counts {
     by_address: HashMap<IpAddr, usize>,
 }
 
-/// One connection's place, until it is dropped.
-pub(super) struct Seat {
+/// Counts one connection against the limits, until it is dropped.
+pub(super) struct Permit {
     admission: Arc<Admission>,
     address: Option<IpAddr>,
 }
@@ -30,12 +30,12 @@ impl Admission {
         Arc::new(Self { limits, counts: Mutex::default() })
     }
 
-    pub(super) fn enter(self: &Arc<Self>) -> Option<Seat> {
+    pub(super) fn enter(self: &Arc<Self>) -> Option<Permit> {
         let mut counts = self.counts();
         (counts.all < self.limits.max_connections).then(|| {
             counts.all += 1;
             CONNECTIONS.inc();
-            Seat { admission: Arc::clone(self), address: None }
+            Permit { admission: Arc::clone(self), address: None }
         })
     }
 
@@ -44,7 +44,7 @@ impl Admission {
     }
 }
 
-impl Seat {
+impl Permit {
     /// Behind a load balancer, the address is known only after the PROXY header. Says whether it is within its cap.
     pub(super) fn assign(&mut self, ip: IpAddr) -> bool {
         let address = match ip {
@@ -59,7 +59,7 @@ impl Seat {
     }
 }
 
-impl Drop for Seat {
+impl Drop for Permit {
     fn drop(&mut self) {
         let mut counts = self.admission.counts();
         counts.all -= 1;

@@ -15,7 +15,7 @@ use tokio::net::TcpStream;
 use tokio::time::timeout;
 use tokio_rustls::server::TlsStream;
 
-use super::admission::Seat;
+use super::admission::Permit;
 use super::floods::{Http2Watch, MAX_RESETS, MAX_STREAMS};
 use super::framing::Http1Watch;
 use super::peer::{HelloWatch, Peer};
@@ -31,8 +31,8 @@ const LINGER_BYTES: u64 = 4 << 20;
 
 type Stream = TlsStream<Tapped<TcpStream, HelloWatch>>;
 
-pub(super) async fn serve(shared: Arc<Shared>, stream: TcpStream, from: IpAddr, seat: Seat) {
-    let opening = timeout(HANDSHAKE_TIMEOUT.min(shared.limits.client_timeout), open(&shared, stream, from, seat));
+pub(super) async fn serve(shared: Arc<Shared>, stream: TcpStream, from: IpAddr, permit: Permit) {
+    let opening = timeout(HANDSHAKE_TIMEOUT.min(shared.limits.client_timeout), open(&shared, stream, from, permit));
     // Boxed, so that an idle connection holds only what its own stage needs.
     let Some(opened) = Box::pin(shared.stop.run_until_cancelled(opening)).await else { return };
     match opened.unwrap_or_else(|_| Err(("handshake_timeout", io::ErrorKind::TimedOut.into()))) {
@@ -52,14 +52,14 @@ async fn open(
     shared: &Shared,
     mut stream: TcpStream,
     from: IpAddr,
-    mut seat: Seat,
+    mut permit: Permit,
 ) -> Result<(Stream, Arc<Peer>), (&'static str, io::Error)> {
     let mut ip = from.to_canonical();
     _ = stream.set_nodelay(true);
     if shared.proxy_protocol_from.iter().any(|network| network.contains(&ip)) {
         ip = preamble::read(&mut stream).await.map_err(|error| ("proxy_protocol", error))?.unwrap_or(ip).to_canonical();
     }
-    if !seat.assign(ip) {
+    if !permit.assign(ip) {
         return Err(("too_many_connections_from_address", io::ErrorKind::QuotaExceeded.into()));
     }
     let tapped = Tapped { stream, watch: HelloWatch::Reading(Box::default()) };
@@ -67,7 +67,7 @@ async fn open(
     let HelloWatch::Read(hello) = &stream.get_ref().0.watch else {
         return Err(("handshake", io::ErrorKind::InvalidData.into()));
     };
-    let peer = Peer::new(ip, hello.clone(), seat);
+    let peer = Peer::new(ip, hello.clone(), permit);
     Ok((stream, peer))
 }
 

@@ -50,35 +50,36 @@ pub(super) async fn handle(shared: &Shared, peer: &Arc<Peer>, request: hyper::Re
 async fn judge_and_forward(shared: &Shared, peer: &Arc<Peer>, mut parts: Parts, body: Incoming) -> Answer {
     let upload = Upload::begin(body, shared.limits, &shared.held_bytes).await;
     let start = upload.as_ref().ok().map(|upload| &upload.start[..]).filter(|start| !start.is_empty());
-    shared.gate.wait_for_dns(Some(peer.ip), &parts.headers, DNS_PATIENCE).await;
-    let (mut case, notes) = match shared.gate.judge(describe(&parts, peer, start), &parts.headers, FRONT) {
-        Ok(passed) => passed,
-        Err(reply) => return own(reply),
-    };
+    shared.filter.wait_for_dns(Some(peer.ip), &parts.headers, DNS_PATIENCE).await;
+    let (mut context, upstream_headers) =
+        match shared.filter.on_request(describe(&parts, peer, start), &parts.headers, FRONT) {
+            Ok(passed) => passed,
+            Err(reply) => return own(reply),
+        };
     let upgrade = parts.extensions.remove::<OnUpgrade>().filter(|_| headers::is_websocket(&parts));
-    headers::for_origin(&mut parts.headers, peer, &notes);
+    headers::for_origin(&mut parts.headers, peer, &upstream_headers);
     if upgrade.is_some() {
         headers::add_upgrade(&mut parts.headers);
     }
     let timeout = shared.limits.upstream_timeout;
     // The time of an upload that streams is its client's, and says nothing of the origin.
     if upload.as_ref().is_ok_and(|upload| upload.meter().is_none()) {
-        case.start_timing();
+        context.start_timing();
     }
     let is_post = !parts.method.is_safe();
-    let outcome = async { shared.origin.ask(parts, upload?, timeout, case.id).await }.await;
+    let outcome = async { shared.origin.ask(parts, upload?, timeout, context.id).await }.await;
     let is_expected = |it: &Response<_>| it.status() != StatusCode::SWITCHING_PROTOCOLS || upgrade.is_some();
     let mut response = match outcome.and_then(|it| Some(it).filter(is_expected).ok_or(Failure::OriginDown)) {
         Ok(response) => response,
         Err(failure) => {
-            case.failed(failure.status());
-            return own(failure.page(case.id));
+            context.failed(failure.status());
+            return own(failure.page(context.id));
         }
     };
     let (content, link) = beacon::examine(response.headers(), is_post);
-    case.answered(response.status(), content, headers::is_cacheable(response.headers()));
+    context.answered(response.status(), content, headers::is_cacheable(response.headers()));
     headers::for_client(response.headers_mut());
-    if let Some(link) = link.filter(|_| case.wants_beacon) {
+    if let Some(link) = link.filter(|_| context.wants_beacon) {
         response.headers_mut().append(header::LINK, link);
     }
     if let Some(client) = upgrade.filter(|_| response.status() == StatusCode::SWITCHING_PROTOCOLS) {

@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 use super::failure::Failure;
 use super::peer::Peer;
 use crate::cookies;
-use crate::notes::{Notes, is_alike};
+use crate::upstream_headers::{UpstreamHeaders, is_alike};
 
 static HOP_BY_HOP: [HeaderName; 8] = [
     header::CONNECTION,
@@ -67,17 +67,19 @@ pub(super) fn is_websocket(parts: &Parts) -> bool {
     upgrade.is_some_and(|it| it.as_bytes().eq_ignore_ascii_case(b"websocket"))
 }
 
-pub(super) fn for_origin(headers: &mut HeaderMap, peer: &Peer, notes: &Notes) {
+pub(super) fn for_origin(headers: &mut HeaderMap, peer: &Peer, upstream_headers: &UpstreamHeaders) {
     let may_be_ours = |name: &HeaderName| {
         matches!(name.as_str().as_bytes(), [b'c', b'f', ..] | [b'f' | b's' | b't' | b'w' | b'x', ..])
     };
-    debug_assert!(CLAIMS.iter().chain(Notes::names()).all(may_be_ours));
-    remove(headers, |name| may_be_ours(name) && CLAIMS.iter().chain(Notes::names()).any(|ours| is_alike(name, ours)));
+    debug_assert!(CLAIMS.iter().chain(UpstreamHeaders::names()).all(may_be_ours));
+    remove(headers, |name| {
+        may_be_ours(name) && CLAIMS.iter().chain(UpstreamHeaders::names()).any(|ours| is_alike(name, ours))
+    });
     cookies::keep_only_the_sites(headers);
-    headers.reserve(2 + Notes::names().len());
+    headers.reserve(2 + UpstreamHeaders::names().len());
     headers.insert(FORWARDED_FOR, peer.ip_text.clone());
     headers.insert(FORWARDED_PROTO, HeaderValue::from_static("https"));
-    notes.add_to(headers);
+    upstream_headers.add_to(headers);
 }
 
 pub(super) fn for_client(headers: &mut HeaderMap) {

@@ -34,7 +34,7 @@ use self::certificates::Upkeep;
 pub use self::redirect::redirect_routes;
 use self::upstream::Origin;
 pub use self::upstream::Upstream;
-use crate::{Error, Gate, metrics};
+use crate::{Error, Filter, metrics};
 
 pub struct Config {
     pub upstream: Upstream,
@@ -60,7 +60,7 @@ pub struct Proxy {
 
 /// What every connection needs.
 struct Shared {
-    gate: Arc<Gate>,
+    filter: Arc<Filter>,
     origin: Origin,
     tls: TlsAcceptor,
     admission: Arc<Admission>,
@@ -73,11 +73,11 @@ struct Shared {
 }
 
 impl Proxy {
-    pub fn new(config: Config, gate: Arc<Gate>, stop: CancellationToken) -> Result<Self, Error> {
+    pub fn new(config: Config, filter: Arc<Filter>, stop: CancellationToken) -> Result<Self, Error> {
         let Config { upstream, certificates, proxy_protocol_from, limits } = config;
         let (tls, upkeep) = certificates.open()?;
         let shared = Shared {
-            gate,
+            filter,
             origin: Origin::new(upstream)?,
             tls,
             admission: Admission::new(limits),
@@ -99,7 +99,9 @@ impl Proxy {
         while let Some(accepted) = shared.stop.run_until_cancelled(listener.accept()).await {
             match accepted {
                 Ok((stream, from)) => match shared.admission.enter() {
-                    Some(seat) => drop(shared.tasks.spawn(connection::serve(shared.clone(), stream, from.ip(), seat))),
+                    Some(permit) => {
+                        drop(shared.tasks.spawn(connection::serve(shared.clone(), stream, from.ip(), permit)))
+                    }
                     None => metrics::count_failure("too_many_connections"),
                 },
                 Err(error) => {

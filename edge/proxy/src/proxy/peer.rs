@@ -10,7 +10,7 @@ use std::time::Duration;
 use hyper::header::HeaderValue;
 use whorl_fingerprint::{Ja4, TlsReader};
 
-use super::admission::Seat;
+use super::admission::Permit;
 use super::tap::Watch;
 
 pub(super) struct Peer {
@@ -24,7 +24,7 @@ pub(super) struct Peer {
     /// Bytes that were written, and [`Self::STEP`] for each wait that has ended.
     progress: AtomicU64,
     waits: AtomicU64,
-    _seat: Seat,
+    _permit: Permit,
 }
 
 #[derive(Clone)]
@@ -47,7 +47,7 @@ impl Peer {
     /// More than the answers to the PINGs that a client may send meanwhile.
     const STEP: u64 = 4096;
 
-    pub(super) fn new(ip: IpAddr, hello: Hello, seat: Seat) -> Arc<Self> {
+    pub(super) fn new(ip: IpAddr, hello: Hello, permit: Permit) -> Arc<Self> {
         Arc::new(Self {
             ip,
             ip_text: ip.to_string().try_into().expect("an address is plain text"),
@@ -57,7 +57,7 @@ impl Peer {
             responses: 0.into(),
             progress: 0.into(),
             waits: 0.into(),
-            _seat: seat,
+            _permit: permit,
         })
     }
 

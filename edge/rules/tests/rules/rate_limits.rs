@@ -66,10 +66,10 @@ fn only_the_named_statuses_of_matching_requests_count() {
     let rules = parse(&rule("a", "cf.client.bot", "rate_limit", "limit = 2\nperiod = '1m'\nstatuses = [401, 403]"));
     let facts = visitor();
     let allocations = allocation_counter::measure(|| {
-        rules.awaiting(&Facts { verified_bot: false, ..facts }, at(0)).count(401);
+        rules.pending_limits(&Facts { verified_bot: false, ..facts }, at(0)).count(401);
         for status in [200, 401, 200, 500, 403] {
             assert!(!is_limited(&rules, &facts));
-            rules.awaiting(&facts, at(0)).count(status);
+            rules.pending_limits(&facts, at(0)).count(status);
         }
         assert!(is_limited(&rules, &facts));
     });

@@ -1,4 +1,4 @@
-//! What a hub tells its edges.
+//! The policy bundle: the rules, switches, addresses and models that a hub hands to its edges.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -13,11 +13,11 @@ use whorl_schemas::ProtectMode;
 use crate::model::{Model, Shadow};
 
 /// Raised whenever an edge that passed over something new would act wrongly.
-pub const ORDERS_FORMAT: u32 = 1;
+pub const BUNDLE_FORMAT: u32 = 1;
 const AI_RULE: &str = "AI crawler switch";
 
 #[derive(Debug, Default, Serialize, Deserialize)]
-pub struct Orders {
+pub struct PolicyBundle {
     pub format: u32,
     /// Unix milliseconds. It grows with every change, and a refreshed list of addresses makes no new version.
     pub issued: u64,
@@ -41,9 +41,9 @@ pub struct PackedModel {
     base64: String,
 }
 
-/// Orders that have been understood.
+/// A bundle whose rules and models are ready to run.
 pub(crate) struct Compiled {
-    pub(crate) orders: Orders,
+    pub(crate) bundle: PolicyBundle,
     pub(crate) rules: Rules,
     pub(crate) model: Option<Arc<Model>>,
     pub(crate) shadow: Option<Arc<Shadow>>,
@@ -61,7 +61,7 @@ impl PackedModel {
     }
 }
 
-impl Orders {
+impl PolicyBundle {
     /// The switch's rule, then the others. An allowed crawler's name is no way in for one who is proven not to be it.
     pub fn all_rules(&self) -> Result<Rules, String> {
         let rules = Rules::parse(self.rules.as_bytes()).map_err(|mistakes| mistakes.to_string())?;
@@ -86,16 +86,16 @@ impl Compiled {
 
         let unreadable = |error: serde_json::Error| format!("they cannot be read: {error}");
         let Format { format } = serde_json::from_slice(json).map_err(unreadable)?;
-        if format > ORDERS_FORMAT {
-            return Err(format!("they are in format {format}, and this Whorl knows only {ORDERS_FORMAT}; upgrade it"));
+        if format > BUNDLE_FORMAT {
+            return Err(format!("they are in format {format}, and this Whorl knows only {BUNDLE_FORMAT}; upgrade it"));
         }
-        let orders: Orders = serde_json::from_slice(json).map_err(unreadable)?;
+        let bundle: PolicyBundle = serde_json::from_slice(json).map_err(unreadable)?;
         let shadow = |packed: &PackedModel| Ok::<_, String>(Arc::new(Shadow::new(packed.id.as_ref(), packed.open()?)));
         Ok(Self {
-            rules: orders.all_rules()?,
-            model: orders.model.as_ref().map(PackedModel::open).transpose()?.map(Arc::new),
-            shadow: orders.shadow_model.as_ref().map(shadow).transpose()?,
-            orders,
+            rules: bundle.all_rules()?,
+            model: bundle.model.as_ref().map(PackedModel::open).transpose()?.map(Arc::new),
+            shadow: bundle.shadow_model.as_ref().map(shadow).transpose()?,
+            bundle,
         })
     }
 }

@@ -9,24 +9,24 @@ use whorl_snapshot::internal::write_atomically;
 use crate::pull::LONG_POLL;
 use crate::{Backoff, Error, Hub};
 
-pub struct OrdersFollower<F> {
+pub struct BundleFollower<F> {
     hub: Hub,
     edge: String,
     file: PathBuf,
-    /// Takes the orders into use and gives their version, or says why not.
-    obey: F,
+    /// Puts a bundle into use and gives its version, or says why not.
+    apply: F,
     running: Option<u64>,
     trouble: String,
     /// Of the last that came, refused or not.
     etag: Option<String>,
 }
 
-impl<F: FnMut(&[u8]) -> Result<u64, String>> OrdersFollower<F> {
-    /// The last good orders, which `file` keeps, are in use on return.
-    pub fn new(hub: Hub, edge: String, file: PathBuf, mut obey: F) -> Self {
-        let stored = fs::read(&file).ok().map(|orders| obey(&orders));
+impl<F: FnMut(&[u8]) -> Result<u64, String>> BundleFollower<F> {
+    /// The last good bundle, which `file` keeps, is in use on return.
+    pub fn new(hub: Hub, edge: String, file: PathBuf, mut apply: F) -> Self {
+        let stored = fs::read(&file).ok().map(|bundle| apply(&bundle));
         let running = stored.and_then(|it| it.inspect_err(|cause| tracing::warn!("{}: {cause}", file.display())).ok());
-        Self { hub, edge, file, obey, running, trouble: String::new(), etag: None }
+        Self { hub, edge, file, apply, running, trouble: String::new(), etag: None }
     }
 
     pub fn follow(mut self) -> ! {
@@ -45,18 +45,18 @@ impl<F: FnMut(&[u8]) -> Result<u64, String>> OrdersFollower<F> {
     fn pull(&mut self, wait: Duration) -> Result<(), Error> {
         let running = self.running.map(|version| version.to_string()).unwrap_or_default();
         let report = [("edge", &*self.edge), ("running", &running), ("trouble", &self.trouble)];
-        let Some(sent) = self.hub.orders(self.etag.as_deref(), wait, report)? else {
+        let Some(sent) = self.hub.bundle(self.etag.as_deref(), wait, report)? else {
             // Something in between may answer at once instead of waiting.
             thread::sleep(Duration::from_millis(100));
             return Ok(());
         };
         self.etag = Some(sent.etag);
-        match sent.body.and_then(|orders| Ok(((self.obey)(&orders)?, orders))) {
-            Ok((version, orders)) => {
+        match sent.body.and_then(|bundle| Ok(((self.apply)(&bundle)?, bundle))) {
+            Ok((version, bundle)) => {
                 tracing::info!("running version {version} of the hub's rules");
                 self.running = Some(version);
                 self.trouble = String::new();
-                if let Err(error) = write_atomically(&self.file, &orders) {
+                if let Err(error) = write_atomically(&self.file, &bundle) {
                     tracing::warn!("{}: {error}; a restart will not find these rules", self.file.display());
                 }
             }

@@ -8,7 +8,7 @@ use whorl_scorer::Verdict;
 use crate::arrival::Arrival;
 use crate::pages::RequestId;
 
-/// In the order of their values in [`Notes::new`].
+/// In the order of their values in [`UpstreamHeaders::new`].
 static NAMES: [HeaderName; 11] = [
     HeaderName::from_static("cf-ja4"),
     HeaderName::from_static("cf-ja3-hash"),
@@ -23,7 +23,7 @@ static NAMES: [HeaderName; 11] = [
     crate::pages::REQUEST_ID,
 ];
 
-pub(crate) struct Notes {
+pub(crate) struct UpstreamHeaders {
     /// All values, end to end. One that is empty is not sent.
     text: Bytes,
     ends: [usize; NAMES.len()],
@@ -31,7 +31,7 @@ pub(crate) struct Notes {
     changes: Vec<(HeaderName, Option<HeaderValue>)>,
 }
 
-impl Notes {
+impl UpstreamHeaders {
     pub(crate) fn new(request: &Request<'_>, verdict: &Verdict<'_>, id: RequestId, resumed: Option<&Arrival>) -> Self {
         let mut text = Vec::with_capacity(640);
         let mut ends = [0; NAMES.len()];

@@ -11,20 +11,20 @@ use hyper::{HeaderMap, Response, StatusCode, header};
 use smallvec::SmallVec;
 use thread_local::ThreadLocal;
 use whorl_client::Reporter;
-use whorl_protect::{Answer, Content, Protection, Report, Ruling, Subject, Visit};
+use whorl_protect::{Answer, Content, Mitigation, Protection, Report, Subject, Visit};
 use whorl_schemas::{Event, Level, ProtectMode, Request, Timestamp};
-use whorl_scorer::{Action, Awaiting, Scorer, Verdict};
+use whorl_scorer::{Action, PendingLimits, Scorer, Verdict};
 
 use crate::arrival::Arrival;
 use crate::challenge::{Exchange, Front};
-use crate::notes::Notes;
-use crate::pages::{self, Refusal, RequestId};
+use crate::pages::{self, LocalReply, RequestId};
 use crate::token::Signer;
+use crate::upstream_headers::UpstreamHeaders;
 use crate::{beacon, metrics};
 
 const DNS_POLL: Duration = Duration::from_millis(5);
 
-pub struct Gate {
+pub struct Filter {
     scorer: Mutex<Scorer>,
     scorers: ThreadLocal<RefCell<Scorer>>,
     protection: Mutex<Protection>,
@@ -34,19 +34,19 @@ pub struct Gate {
 }
 
 /// A request that may go to the origin. It is counted when this is dropped, so a client that hangs up still counts.
-pub(crate) struct Case<'a> {
+pub(crate) struct RequestContext<'a> {
     pub(crate) id: RequestId,
     pub(crate) wants_beacon: bool,
-    gate: &'a Gate,
-    awaiting: Awaiting,
+    filter: &'a Filter,
+    pending_limits: PendingLimits,
     event: Option<Event<'static>>,
     visit: Option<Visit>,
     answer: Answer,
     sent: Option<Instant>,
 }
 
-impl Gate {
-    /// Gates with the same `secret` honour each other's passes.
+impl Filter {
+    /// Filters with the same `secret` honour each other's passes.
     pub fn new(scorer: Scorer, protection: Protection, name: String, secret: &str, reporter: Option<Reporter>) -> Self {
         let signer = Signer::new(secret);
         Self {
@@ -88,19 +88,19 @@ impl Gate {
     }
 
     /// Lets the request pass with headers for the origin, or gives the edge's own reply.
-    pub(crate) fn judge(
+    pub(crate) fn on_request(
         &self,
         request: Request<'_>,
         headers: &HeaderMap,
         front: Front,
-    ) -> Result<(Case<'_>, Notes), Response<Bytes>> {
+    ) -> Result<(RequestContext<'_>, UpstreamHeaders), Response<Bytes>> {
         self.with_exchange(request, headers, front, |exchange| match self.answer_own(exchange) {
             Some(reply) => Err(reply),
             None => self.enforce(exchange),
         })
     }
 
-    /// The reply to a solution, or else a challenge, for a request that has been judged and counted elsewhere.
+    /// The reply to a solution, or else a challenge, for a request that has been scored and counted elsewhere.
     pub(crate) fn challenge_again(&self, request: Request<'_>, headers: &HeaderMap, front: Front) -> Response<Bytes> {
         self.with_exchange(request, headers, front, |exchange| {
             self.answer_own(exchange).unwrap_or_else(|| exchange.challenge(Some(Level::Proof), Subject(0)))
@@ -139,40 +139,40 @@ impl Gate {
         Some(reply)
     }
 
-    fn enforce(&self, exchange: &Exchange<'_>) -> Result<(Case<'_>, Notes), Response<Bytes>> {
+    fn enforce(&self, exchange: &Exchange<'_>) -> Result<(RequestContext<'_>, UpstreamHeaders), Response<Bytes>> {
         let Exchange { id, now, .. } = *exchange;
         let shown = self.signer.pass_in(exchange.request, now);
         let mut visit = self.protection().arrive(exchange.request, shown, now);
-        let findings = visit.findings();
+        let facts = visit.facts();
         let mut request = *exchange.request;
-        findings.add_to(&mut request);
+        facts.add_to(&mut request);
 
         let mut scorer = self.scorer();
         let mut verdict = scorer.score(&request);
-        let (ruling, mode) = {
+        let (mitigation, mode) = {
             let mut protection = self.protection();
             (protection.decide(&mut visit, &request, &mut verdict), protection.mode_for(&verdict))
         };
-        record(&request, &verdict, ruling, id);
+        record(&request, &verdict, mitigation, id);
         let subject = || Protection::subject(&visit, &verdict);
         let seconds = verdict.retry_after_seconds().unwrap_or(1);
-        let reply = match (verdict.action(), ruling) {
-            (_, Ruling::Challenge(level)) => Some(exchange.challenge(Some(level), subject())),
-            (_, Ruling::Queue) => Some(exchange.challenge(None, subject())),
-            (_, Ruling::Ration) => Some(Refusal::Ration { seconds }.page(id)),
-            (_, Ruling::Throttle) => Some(Refusal::Throttle { seconds }.page(id)),
-            (Action::Block, _) => Some(Refusal::Block.page(id)),
-            (Action::RateLimit, _) => Some(Refusal::RateLimit { seconds }.page(id)),
+        let reply = match (verdict.action(), mitigation) {
+            (_, Mitigation::Challenge(level)) => Some(exchange.challenge(Some(level), subject())),
+            (_, Mitigation::Queue) => Some(exchange.challenge(None, subject())),
+            (_, Mitigation::Ration) => Some(LocalReply::Ration { seconds }.page(id)),
+            (_, Mitigation::Throttle) => Some(LocalReply::Throttle { seconds }.page(id)),
+            (Action::Block, _) => Some(LocalReply::Block.page(id)),
+            (Action::RateLimit, _) => Some(LocalReply::RateLimit { seconds }.page(id)),
             (Action::Challenge, _) => {
                 Some(exchange.challenge(Some(verdict.decision().challenge.unwrap_or_default().level), subject()))
             }
             _ => None,
         };
-        let case = Case {
+        let context = RequestContext {
             id,
             wants_beacon: mode != ProtectMode::Off,
-            gate: self,
-            awaiting: verdict.awaiting(&request),
+            filter: self,
+            pending_limits: verdict.pending_limits(&request),
             event: self.reporter.as_ref().and_then(|_| self.event(&request, &verdict, id)),
             visit: reply.is_none().then_some(visit),
             answer: Answer::default(),
@@ -180,9 +180,10 @@ impl Gate {
         };
         match reply {
             Some(reply) => Err(reply),
-            None => {
-                Ok((case, Notes::new(&request, &verdict, id, Arrival::resumed_by(&request, exchange.scope()).as_ref())))
-            }
+            None => Ok((
+                context,
+                UpstreamHeaders::new(&request, &verdict, id, Arrival::resumed_by(&request, exchange.scope()).as_ref()),
+            )),
         }
     }
 
@@ -204,7 +205,7 @@ impl Gate {
     }
 }
 
-impl Case<'_> {
+impl RequestContext<'_> {
     pub(crate) fn start_timing(&mut self) {
         self.sent = Some(Instant::now());
     }
@@ -221,7 +222,7 @@ impl Case<'_> {
     }
 
     fn count_status(&mut self, status: StatusCode, cacheable: Option<bool>) {
-        self.awaiting.count(status.as_u16());
+        self.pending_limits.count(status.as_u16());
         if let Some(event) = &mut self.event {
             event.status = Some(status.as_u16());
             event.cacheable = cacheable;
@@ -229,13 +230,13 @@ impl Case<'_> {
     }
 }
 
-impl Drop for Case<'_> {
+impl Drop for RequestContext<'_> {
     fn drop(&mut self) {
         if let Some(visit) = self.visit.take() {
             self.answer.time = self.sent.map(|sent| sent.elapsed());
-            self.gate.protection().answered(visit, self.answer, Timestamp::now());
+            self.filter.protection().answered(visit, self.answer, Timestamp::now());
         }
-        if let Some((reporter, event)) = self.gate.reporter.as_ref().zip(self.event.take()) {
+        if let Some((reporter, event)) = self.filter.reporter.as_ref().zip(self.event.take()) {
             reporter.report(event);
         }
     }
@@ -245,12 +246,12 @@ pub(crate) fn text(bytes: &[u8]) -> Cow<'_, str> {
     encoding_rs::UTF_8.decode_without_bom_handling(bytes).0
 }
 
-fn record(request: &Request<'_>, verdict: &Verdict<'_>, ruling: Ruling, id: RequestId) {
+fn record(request: &Request<'_>, verdict: &Verdict<'_>, mitigation: Mitigation, id: RequestId) {
     metrics::count_request(verdict.action());
     let Some(rule) = verdict.rule() else { return };
     metrics::RULES.with_label_values(&[rule]).inc();
     // A raid is logged as a whole, or its thousands of requests would bury everything else.
-    let is_swarms = ruling != Ruling::Forward && !tracing::enabled!(tracing::Level::DEBUG);
+    let is_swarms = mitigation != Mitigation::Forward && !tracing::enabled!(tracing::Level::DEBUG);
     if verdict.action() != Action::Allow && !is_swarms {
         let short = |text: Option<&'_ str>| text.map(|text| text[..text.floor_char_boundary(300)].to_owned());
         tracing::info!(

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use serde::Deserialize;
 use tokio::sync::Mutex;
-use whorl_publisher::Refusal;
+use whorl_publisher::ApiError;
 use whorl_rules::Facts;
 use whorl_schemas::{Action, Event, Request, Signals};
 use whorl_scorer::{Options, Scorer, Verdict};
@@ -14,13 +14,13 @@ use whorl_scorer::{Options, Scorer, Verdict};
 use crate::Dashboard;
 use crate::samples::in_window;
 
-/// Of the time, at most a tenth goes into judging samples.
+/// Of the time, at most a tenth goes into scoring samples.
 const REST: u32 = 10;
 
 /// With the window's revision, and the moment until which they serve even if that changes.
-pub(crate) type Cache = Mutex<Option<(u64, Instant, Arc<Vec<Judged>>)>>;
+pub(crate) type Cache = Mutex<Option<(u64, Instant, Arc<Vec<Scored>>)>>;
 
-pub(crate) struct Judged {
+pub(crate) struct Scored {
     pub(crate) event: Arc<Event<'static>>,
     pub(crate) weight: f64,
     /// Otherwise the request came from a log, and was scored here.
@@ -43,7 +43,7 @@ pub(crate) struct Outcome {
     pub(crate) shadows: Vec<(String, u8)>,
 }
 
-impl Judged {
+impl Scored {
     pub(crate) fn looks_human(&self) -> bool {
         self.outcome.score >= Some(30)
     }
@@ -79,8 +79,8 @@ impl From<Verdict<'_>> for Outcome {
     }
 }
 
-pub(crate) async fn all(dashboard: &Arc<Dashboard>) -> Result<Arc<Vec<Judged>>, Refusal> {
-    let mut cache = dashboard.judged.lock().await;
+pub(crate) async fn all(dashboard: &Arc<Dashboard>) -> Result<Arc<Vec<Scored>>, ApiError> {
+    let mut cache = dashboard.scored.lock().await;
     let newest = dashboard.newest()?;
     let started = Instant::now();
     let revision = newest.revision;
@@ -93,22 +93,22 @@ pub(crate) async fn all(dashboard: &Arc<Dashboard>) -> Result<Arc<Vec<Judged>>, 
         let mut scorer = Scorer::open(Options::default())?;
         scorer.obey(&serde_json::to_vec(&orders).unwrap_or_default())?;
         let samples = in_window(&dashboard.window.read(), |_| true);
-        let judged = samples.into_iter().map(|(event, weight)| {
+        let scored = samples.into_iter().map(|(event, weight)| {
             let recorded: Option<Outcome> = event.verdict.as_deref().and_then(|json| serde_json::from_str(json).ok());
             let is_from_edge = recorded.is_some();
             let mut request = Request::from(&*event);
             request.ts = None;
             let outcome = recorded.unwrap_or_else(|| scorer.score_by(&request, Some(&newest.snapshot)).into());
-            Judged { event, weight, is_from_edge, outcome }
+            Scored { event, weight, is_from_edge, outcome }
         });
-        Ok::<_, whorl_scorer::Error>(Arc::new(judged.collect::<Vec<_>>()))
+        Ok::<_, whorl_scorer::Error>(Arc::new(scored.collect::<Vec<_>>()))
     };
-    let all = dashboard.blocking(judge).await?.map_err(|error| Refusal::Internal(error.to_string()))?;
+    let all = dashboard.blocking(judge).await?.map_err(|error| ApiError::Internal(error.to_string()))?;
     let rest = (REST * started.elapsed()).min(Duration::from_secs(15));
     *cache = Some((revision, Instant::now() + rest, Arc::clone(&all)));
     Ok(all)
 }
 
-pub(crate) fn requests<'a>(judged: impl IntoIterator<Item = &'a Judged>) -> f64 {
-    judged.into_iter().fold(0.0, |sum, it| sum + it.weight)
+pub(crate) fn requests<'a>(scored: impl IntoIterator<Item = &'a Scored>) -> f64 {
+    scored.into_iter().fold(0.0, |sum, it| sum + it.weight)
 }

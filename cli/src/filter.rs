@@ -8,15 +8,15 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use clap::builder::{BoolishValueParser, NonEmptyStringValueParser};
-use whorl_client::{Hub, OrdersFollower, Puller, Reporter};
-use whorl_proxy::Gate;
+use whorl_client::{BundleFollower, Hub, Puller, Reporter};
+use whorl_proxy::Filter;
 use whorl_scorer::{Dns, Scorer};
 use whorl_service::metrics;
 
 use crate::access::{self, TrustFlags};
 use crate::hub::DataFolder;
 use crate::protect::{self, ProtectFlags};
-use crate::score::{Refusals, ScorerFlags};
+use crate::score::{LoggedErrors, ScorerFlags};
 use crate::serve::Service;
 use crate::{bot_names, flags};
 
@@ -24,7 +24,7 @@ use crate::{bot_names, flags};
 const LAST_EVENTS: Duration = Duration::from_secs(2);
 
 #[derive(clap::Args)]
-pub(crate) struct GateFlags {
+pub(crate) struct FilterFlags {
     /// Log what the rules would have done, and let every request pass
     #[arg(long, env = "WHORL_DRY_RUN", value_parser = BoolishValueParser::new())]
     dry_run: bool,
@@ -58,9 +58,9 @@ pub(crate) struct LinkFlags {
     trust: TrustFlags,
 }
 
-/// Where a gate runs.
+/// Where a filter runs.
 pub(crate) struct Setting<'a> {
-    /// It sets this gate's default name apart from others on the machine.
+    /// It sets this filter's default name apart from others on the machine.
     pub(crate) port: &'a str,
     /// With a hub, its snapshots arrive here, and its rules are kept here.
     pub(crate) data: Option<&'a Path>,
@@ -69,7 +69,7 @@ pub(crate) struct Setting<'a> {
 }
 
 pub(crate) struct Started {
-    pub(crate) gate: Arc<Gate>,
+    pub(crate) filter: Arc<Filter>,
     reporter: Option<Reporter>,
 }
 
@@ -82,7 +82,7 @@ impl LinkFlags {
     pub(crate) fn start(
         &self,
         service: &mut Service,
-        flags: &GateFlags,
+        flags: &FilterFlags,
         port: &str,
         is_sidecar: bool,
     ) -> Result<Started> {
@@ -102,7 +102,7 @@ impl LinkFlags {
     }
 }
 
-impl GateFlags {
+impl FilterFlags {
     pub(crate) fn start(&self, service: &mut Service, setting: &Setting<'_>) -> Result<Started> {
         let port = setting.port;
         let hub = setting.hub.zip(setting.data);
@@ -127,8 +127,8 @@ impl GateFlags {
         let name = self.name.clone().unwrap_or_else(|| format!("{}-{port}", gethostname::gethostname().display()));
         if let Some((hub, data)) = hub {
             let scorer = scorer.clone();
-            let obey = move |orders: &[u8]| scorer.obey(orders).map_err(|error| error.to_string());
-            let follower = OrdersFollower::new(hub.clone(), name.clone(), data.join("orders.json"), obey);
+            let apply = move |bundle: &[u8]| scorer.apply_bundle(bundle).map_err(|error| error.to_string());
+            let follower = BundleFollower::new(hub.clone(), name.clone(), data.join("orders.json"), apply);
             service.spawn_thread(move || follower.follow());
         }
         let secret = self.secret(setting.data);
@@ -136,9 +136,9 @@ impl GateFlags {
             bot_names::keep(service, scorer.clone(), data.join("bot-names.json"));
         }
         let protection = self.protect.protection(setting.is_sidecar);
-        let gate = Arc::new(Gate::new(scorer, protection, name, &secret, reporter.clone()));
-        protect::start(service, &gate, setting.hub);
-        Ok(Started { gate, reporter })
+        let filter = Arc::new(Filter::new(scorer, protection, name, &secret, reporter.clone()));
+        protect::start(service, &filter, setting.hub);
+        Ok(Started { filter, reporter })
     }
 
     /// A folder that cannot be used costs visitors one more challenge after a restart, which is no reason not to start.
@@ -190,7 +190,7 @@ fn watch(service: &mut Service, scorer: Scorer) {
         reports.map(|it| (it.path.display().to_string(), it.stricter + it.milder)).collect()
     });
     service.spawn_thread(move || {
-        let mut refusals = Refusals::default();
+        let mut refusals = LoggedErrors::default();
         loop {
             refusals.new_in(&scorer).iter().for_each(|refusal| tracing::warn!("not taken into use: {refusal}"));
             thread::sleep(Duration::from_millis(500));

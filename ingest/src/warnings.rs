@@ -8,10 +8,10 @@ use crate::report::shown;
 use crate::value::Value;
 
 /// How many kinds there are. Those who log for a long time say each kind once.
-pub const DOUBT_KINDS: usize = 5;
+pub const WARNING_KINDS: usize = 5;
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct Doubts {
+pub(crate) struct Warnings {
     pub(crate) addresses: PrivateAddresses,
     pub(crate) assumed_utc: bool,
     /// How many values were left unknown, and one of them.
@@ -21,7 +21,7 @@ pub(crate) struct Doubts {
     pub(crate) mapped: [u32; 2],
 }
 
-impl Doubts {
+impl Warnings {
     #[cold]
     pub(crate) fn left_unknown(&mut self, field: usize, value: &Value<'_>) {
         self.unreadable.0 += 1;
@@ -36,7 +36,7 @@ impl Doubts {
         self.mapped = [self.mapped[0] | other.mapped[0], self.mapped[1] | other.mapped[1]];
     }
 
-    pub(crate) fn warnings(&self) -> [Option<String>; DOUBT_KINDS] {
+    pub(crate) fn messages(&self) -> [Option<String>; WARNING_KINDS] {
         const MAPPING: &str = "--mapping says what a field means; see docs/logs.md#your-own-format";
         let (count, example) = &self.unreadable;
         let unmatched = (0..Field::NAMES.len()).filter(|field| (self.mapped[0] & !self.mapped[1]) >> field & 1 == 1);
