@@ -15,7 +15,7 @@ x-whorl: &whorl
     context: .
     dockerfile: deploy/Dockerfile
   restart: unless-stopped
-  # Whorl stops within 10 s of SIGTERM.
+  # Whorl stops within 8 s of SIGTERM.
   stop_grace_period: 15s
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]

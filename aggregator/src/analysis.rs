@@ -3,37 +3,26 @@
 use std::collections::BTreeMap;
 use std::io;
 use std::num::NonZeroUsize;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, PoisonError};
 use std::thread;
 
+use whorl_aggregator_core::{Activity, Batch, BatchWriter, HashKey};
 use whorl_ingest::{Block, Report, admit_skew};
+use whorl_schemas::Timestamp;
 use whorl_schemas::span::{Minute, Span};
-use whorl_schemas::{Ja4, Timestamp};
 use whorl_snapshot::Snapshot;
-use whorl_snapshot::internal::{Rows, Stamp};
+use whorl_snapshot::internal::Stamp;
 
-use crate::core::{Activity, ByJa4, Context, Digest, Digester, Dimension, HashKey, LAST_MINUTE, Sighting, Table};
+use crate::lock;
 pub use crate::lookback::Window;
 
-/// An event with no time counts, wherever the window turns out to be.
-const UNTIMED: Minute = LAST_MINUTE;
-
 pub struct Analysis {
-    key: HashKey,
     /// The end of the window, if it is not to be the newest event.
     at: Option<Timestamp>,
     window: Window,
     threads: usize,
-    /// Each key belongs to one shard, so no state is held twice and none has to be merged at the end.
-    shards: Vec<Mutex<Shard>>,
+    batch: Batch,
     times: Mutex<Times>,
-    /// With the oldest minute that it holds. Only a snapshot needs it.
-    context: Option<Mutex<(Context, Minute)>>,
-}
-
-struct Shard {
-    table: Table<ByJa4>,
-    oldest: Minute,
 }
 
 #[derive(Default)]
@@ -59,13 +48,12 @@ pub struct Outcome {
 impl Analysis {
     pub fn new(key: HashKey, at: Option<Timestamp>, window: Window) -> Self {
         let threads = thread::available_parallelism().map_or(1, NonZeroUsize::get);
-        let shards = (0..4 * threads).map(|_| Mutex::new(Shard { table: Table::roomy(), oldest: Minute(0) })).collect();
-        Self { key, at, window, threads, shards, times: Mutex::default(), context: None }
+        Self { at, window, threads, batch: Batch::new(key, window.minutes(), threads), times: Mutex::default() }
     }
 
     /// Also works out what scorers want to know of pairings, addresses and networks.
     pub fn keep_context(&mut self) {
-        self.context = Some(Mutex::default());
+        self.batch.keep_context();
     }
 
     /// Adds one input. The records before a read error count.
@@ -75,15 +63,15 @@ impl Analysis {
         thread::scope(|scope| {
             for _ in 0..self.threads {
                 scope.spawn(|| {
-                    let mut worker = Worker::new(self);
+                    let mut writer = self.batch.writer();
                     let next = || lock(&blocks).next();
                     while let Some(block) = next() {
-                        match block.map(|block| worker.add(&block)) {
+                        match block.map(|block| self.add_block(&block, &mut writer)) {
                             Ok(report) => lock(&outcome).0.merge(report),
                             Err(error) => lock(&outcome).1 = Err(error),
                         }
                     }
-                    worker.hand_over(1);
+                    writer.finish(self.span());
                 });
             }
         });
@@ -91,26 +79,15 @@ impl Analysis {
     }
 
     pub fn finish(self, now: Timestamp) -> Result<Outcome, whorl_snapshot::Error> {
+        let span = self.span();
         let mut times = std::mem::take(&mut *lock(&self.times));
-        let span = self.span(times.newest);
-        let mut rows = Rows::with_capacity(self.shards.iter().map(|shard| lock(shard).table.keys()).sum());
-        for shard in self.shards {
-            let mut table = shard.into_inner().unwrap_or_else(PoisonError::into_inner).table;
-            if times.events.keys().next() < Some(&span.oldest) {
-                table.expire(span.oldest);
-            }
-            table.into_rows().for_each(|(ja4, totals)| rows.fingerprint(ja4, &totals));
-        }
-        let untimed = times.events.remove(&UNTIMED).unwrap_or(0);
+        let rows = self.batch.into_rows(span, times.events.keys().next().copied());
+        let untimed = times.events.remove(&Batch::UNTIMED).unwrap_or(0);
         let timed_inside: u64 = times.events.range(span.oldest..=span.newest).map(|(_, events)| events).sum();
         let extent = times.events.keys().next().zip(times.events.keys().next_back());
         let window_end = self.at.or(times.newest);
         let stamp =
             Stamp { generation: now.as_millis(), window_end: window_end.unwrap_or(now), simulated: times.simulated };
-        let (mut context, _) =
-            self.context.as_ref().map(|context| std::mem::take(&mut *lock(context))).unwrap_or_default();
-        context.expire(span.oldest);
-        context.changes(&mut rows);
         Ok(Outcome {
             snapshot: Snapshot::of_part(rows.into_part(stamp, None, None)?)?,
             span: window_end.map(|_| match extent.filter(|_| self.window == Window::All) {
@@ -124,41 +101,22 @@ impl Analysis {
         })
     }
 
-    fn span(&self, newest: Option<Timestamp>) -> Span {
-        Span::ending(Minute::of(self.at.or(newest).unwrap_or_default()), self.window.minutes())
-    }
-}
-
-struct Worker<'a> {
-    analysis: &'a Analysis,
-    digester: Digester,
-    /// Sightings that wait for their shard.
-    sorted: Vec<Vec<(Ja4, Sighting)>>,
-    for_context: Vec<Digest>,
-}
-
-impl<'a> Worker<'a> {
-    const BATCH: usize = 128;
-
-    fn new(analysis: &'a Analysis) -> Self {
-        Self {
-            analysis,
-            digester: Digester::new(analysis.key.clone()),
-            sorted: vec![Vec::new(); analysis.shards.len()],
-            for_context: Vec::new(),
-        }
+    /// The window, as far as the events so far tell.
+    fn span(&self) -> Span {
+        let end = self.at.or(lock(&self.times).newest);
+        Span::ending(Minute::of(end.unwrap_or_default()), self.window.minutes())
     }
 
-    fn add(&mut self, block: &Block) -> Report {
-        let analysis = self.analysis;
+    fn add_block(&self, block: &Block, writer: &mut BatchWriter<'_>) -> Report {
         let now = Timestamp::now();
         let mut report = Report::default();
         let mut times = Times::default();
-        let last = analysis.at.map_or(UNTIMED, Minute::of);
-        let mut run = (UNTIMED, 0);
+        let last = self.at.map_or(Batch::UNTIMED, Minute::of);
+        // A minute, and how many events in a row have been in it.
+        let mut run = (Batch::UNTIMED, 0);
         block.decode(&mut report, |event| {
             event.ts.map_or(Ok(()), |time| admit_skew(time, now))?;
-            let minute = event.ts.map_or(UNTIMED, Minute::of);
+            let minute = event.ts.map_or(Batch::UNTIMED, Minute::of);
             times.newest = times.newest.max(event.ts);
             times.simulated |= event.edge.as_ref().is_some_and(|edge| edge.starts_with(Activity::SIMULATED));
             if minute != run.0 {
@@ -166,64 +124,15 @@ impl<'a> Worker<'a> {
             }
             run.1 += 1;
             // Where nothing expires, one minute holds it all in less memory.
-            let is_timeless = analysis.window == Window::All && minute <= last;
-            self.digester.push(event, if is_timeless { UNTIMED } else { minute });
-            if self.digester.is_full() {
-                self.sort();
-            }
+            let is_timeless = self.window == Window::All && minute <= last;
+            writer.add(event, if is_timeless { Batch::UNTIMED } else { minute });
             Ok(())
         });
-        self.sort();
         times.count(run);
-        lock(&analysis.times).merge(times);
-        self.hand_over(Self::BATCH);
-        if let Some(context) = &analysis.context {
-            let span = analysis.span(lock(&analysis.times).newest);
-            self.for_context.retain(|digest| counts(span, digest.minute));
-            let (context, oldest) = &mut *lock(context);
-            if span.oldest.0 > oldest.0 + Span::MINUTES / 4 {
-                context.expire(span.oldest);
-                *oldest = span.oldest;
-            }
-            context.add(&self.for_context, &analysis.key);
-            self.for_context.clear();
-        }
+        lock(&self.times).merge(times);
+        writer.merge(self.span());
         report
     }
-
-    fn sort(&mut self) {
-        self.digester.drain(|digests, key| {
-            if self.analysis.context.is_some() {
-                self.for_context.extend_from_slice(digests);
-            }
-            for digest in digests {
-                let shard = ((digest.fingerprint.bits() >> 32) * self.sorted.len() as u64) >> 32;
-                self.sorted[shard as usize].extend(ByJa4::observe(digest, key));
-            }
-        });
-    }
-
-    /// Adds the sightings of each shard that has `at_least` of them.
-    fn hand_over(&mut self, at_least: usize) {
-        let span = self.analysis.span(lock(&self.analysis.times).newest);
-        let window = self.analysis.window;
-        let waiting = self.analysis.shards.iter().zip(&mut self.sorted);
-        for (shard, sightings) in waiting.filter(|(_, sightings)| sightings.len() >= at_least) {
-            sightings.retain(|(_, sighting)| counts(span, sighting.minute()));
-            let mut shard = lock(shard);
-            // Expiry visits every key, so it waits until there is a good part of a window to free.
-            if span.oldest.0 > shard.oldest.0 + window.minutes() / 4 {
-                shard.table.expire(span.oldest);
-                shard.oldest = span.oldest;
-            }
-            shard.table.add(sightings);
-            sightings.clear();
-        }
-    }
-}
-
-fn counts(span: Span, minute: Minute) -> bool {
-    span.contains(minute) || minute == UNTIMED
 }
 
 impl Times {
@@ -238,9 +147,4 @@ impl Times {
         self.simulated |= other.simulated;
         self.newest = self.newest.max(other.newest);
     }
-}
-
-/// A thread that panics ends the whole run, so a poisoned lock needs no handling of its own.
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

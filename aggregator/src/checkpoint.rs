@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use whorl_schemas::span::Minute;
 use whorl_schemas::wire::{Format, WireError, decode};
 
-use crate::core::{Dump, KeyId, MessageError, Window};
 use crate::record_file::{self, Next, Reader};
+use whorl_aggregator_core::{Dump, KeyId, MessageError, Window};
 
 /// The first record. Messages of slices follow, then this again with the position that they have reached, and [`END`].
 const HEADER: Format = Format { name: "a checkpoint", magic: *b"\xf7WCP", version: 1 };

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use whorl_schemas::wire::{Format, WireError, decode};
 
-use crate::core::{HashKey, KeyId};
+use whorl_aggregator_core::{HashKey, KeyId};
 
 const RECORD: Format = Format { name: "a hash key record", magic: *b"\xf7WKY", version: 1 };
 const DEPLOYMENT: u8 = 1;

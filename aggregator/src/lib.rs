@@ -1,15 +1,14 @@
 //! Turns events into generations of signals. Internal: not a stable API.
 //!
-//! [`core`] is pure, with no I/O and no clock. [`analysis`] drives it from files; the [`ranker`] drives it from a
-//! [`journal`] or from [`kafka`], with [`history`] in ClickHouse beside it. May depend on every crate above it.
+//! `whorl-aggregator-core` does the counting, and this crate its I/O. [`analysis`] drives the core from files. The
+//! [`ranker`] drives it from a [`journal`] or from [`kafka`], with [`history`] in ClickHouse beside it.
+//! Also depends on `whorl-ingest`, `whorl-service` and `whorl-snapshot`.
 
 #![forbid(unsafe_code)]
 
 pub mod analysis;
 mod checkpoint;
-pub mod core;
 mod deployment;
-mod generation;
 pub mod history;
 pub mod journal;
 pub mod kafka;
@@ -17,4 +16,11 @@ mod lookback;
 pub mod ranker;
 mod record_file;
 
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
 pub use deployment::KeyError;
+
+/// A thread that panics ends the whole run, so a poisoned lock needs no handling of its own.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -17,8 +17,7 @@ use whorl_service::metrics::{self, Latency};
 use whorl_service::signing::SigningKey;
 
 use crate::checkpoint::{self, Position, Unfinished};
-use crate::core::{KeyId, MessageError, Window};
-pub use crate::generation::{Generation, Step};
+use whorl_aggregator_core::{Generation, KeyId, MessageError, Sign, Step, Window};
 
 const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(300);
 /// The longest that a feed may keep the ranker from noticing a shutdown.
@@ -214,7 +213,8 @@ impl Ranker {
         self.config.last_generation = wall.as_millis().max(self.config.last_generation + 1);
         let step = Step::of(&mut self.window.write(), self.config.last_generation, self.config.clock.at(wall));
         let last = self.generations.borrow().clone();
-        let generation = step.after(last.as_deref(), self.config.signing_key.clone())?;
+        let sign = self.config.signing_key.clone().map(|key| Arc::new(move |header: &[u8]| key.sign(header)) as Sign);
+        let generation = step.after(last.as_deref(), sign)?;
         KEYS.set(generation.snapshot.len() as i64);
         self.generations.send_replace(Some(Arc::new(generation)));
         self.health.set_ready("ranker");

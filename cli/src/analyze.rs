@@ -3,11 +3,11 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, anyhow, ensure};
 use indicatif::HumanCount;
 use whorl_aggregator::analysis::{Analysis, Outcome, Window};
-use whorl_aggregator::core::HashKey;
+use whorl_aggregator_core::HashKey;
+use whorl_atomic_file::write_atomically;
 use whorl_ingest::Pace;
 use whorl_schemas::Timestamp;
 use whorl_schemas::span::{Minute, Span};
-use whorl_snapshot::internal::write_atomically;
 
 use crate::input::{Input, progress_bar};
 use crate::output::{self, Format};

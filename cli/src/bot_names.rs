@@ -5,9 +5,9 @@ use std::time::Duration;
 use std::{fs, thread};
 
 use serde::{Deserialize, Serialize};
+use whorl_atomic_file::write_atomically;
 use whorl_scorer::Scorer;
 use whorl_scorer::internal::CachedNames;
-use whorl_snapshot::internal::write_atomically;
 
 use crate::serve::Service;
 

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
+use whorl_alerts::Webhook;
 use whorl_control::{AddressList, Control, Store, published_lists};
-use whorl_dashboard::{Dashboard, Webhook};
+use whorl_dashboard::Dashboard;
 use whorl_schemas::ProtectMode;
 use whorl_service::signing::SigningKey;
 
@@ -67,24 +68,16 @@ impl ControlFlags {
         Ok(control)
     }
 
-    pub(crate) fn watch(
-        &self,
-        service: &mut Service,
-        dashboard: &Arc<Dashboard>,
-        url: &str,
-        data: &Path,
-        tick: Duration,
-    ) -> Result<()> {
+    pub(crate) fn follow_robots(&self, service: &mut Service, dashboard: &Arc<Dashboard>) {
         if let Some(source) = self.robots_txt.clone() {
             service.spawn_forever(dashboard.clone().follow_robots(source));
         }
-        if let Some(webhook) = self.alert_webhook.clone().filter(|url| !url.is_empty()) {
-            let is_url = url::Url::parse(&webhook).is_ok_and(|url| matches!(url.scheme(), "http" | "https"));
-            anyhow::ensure!(is_url, "--alert-webhook is not an http or https URL");
-            let webhook =
-                Webhook { url: webhook, dashboard: url.into(), file: data.join("alerts"), interval: 5 * tick };
-            service.spawn_forever(dashboard.clone().send_alerts(webhook));
-        }
-        Ok(())
+    }
+
+    pub(crate) fn webhook(&self, public_url: &str, data: &Path, tick: Duration) -> Result<Option<Webhook>> {
+        let Some(url) = self.alert_webhook.clone().filter(|url| !url.is_empty()) else { return Ok(None) };
+        let is_url = url::Url::parse(&url).is_ok_and(|url| matches!(url.scheme(), "http" | "https"));
+        anyhow::ensure!(is_url, "--alert-webhook is not an http or https URL");
+        Ok(Some(Webhook { url, dashboard: public_url.into(), file: data.join("alerts"), interval: 5 * tick }))
     }
 }

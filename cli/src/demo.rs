@@ -4,14 +4,14 @@ use std::thread;
 use std::time::Duration;
 
 use anyhow::Result;
-use whorl_aggregator::core::Activity;
+use whorl_aggregator_core::Activity;
 use whorl_client::{Hub, new_batch_key};
+use whorl_demo::{Actor, Demo};
 use whorl_protect::{Config, Protection, Replay};
 use whorl_schemas::span::Span;
 use whorl_schemas::{Action, Request, Timestamp};
 use whorl_scorer::internal::PolicyBundle;
 use whorl_scorer::{Options, Scorer};
-use whorl_traffic::{Actor, Demo};
 
 use crate::access::TrustFlags;
 use crate::serve;
@@ -94,7 +94,7 @@ impl Edge {
         _ = serde_json::to_vec(&bundle).map(|bundle| self.scorer.apply_bundle(&bundle));
     }
 
-    fn protect(&mut self, simulated: &mut whorl_traffic::Request) {
+    fn protect(&mut self, simulated: &mut whorl_demo::Request) {
         let mut request = Request::default();
         request.ts = Some(Timestamp::from_unix(simulated.ts as u64));
         request.ip = simulated.ip.as_deref().and_then(|ip| ip.parse().ok());

@@ -10,6 +10,7 @@ use anyhow::{Context, Result, anyhow};
 use tempfile::TempDir;
 use whorl_aggregator::history::HistoryWriter;
 use whorl_aggregator::ranker::{self, Ranker};
+use whorl_alerts::Sources;
 use whorl_client::Hub;
 use whorl_control::Store;
 use whorl_dashboard::Dashboard;
@@ -112,7 +113,12 @@ pub(crate) fn start(
     let control = flags.control.start(service, store)?;
     let dashboard = Dashboard::new(ranker.generations(), ranker.window(), clock, clickhouse.clone(), control.clone());
     service.spawn_forever(dashboard.watch_history());
-    flags.control.watch(service, &dashboard, public_url, &data.path, flags.tick)?;
+    flags.control.follow_robots(service, &dashboard);
+    if let Some(webhook) = flags.control.webhook(public_url, &data.path, flags.tick)? {
+        let sources =
+            Sources { generations: ranker.generations(), window: ranker.window(), clock, control: control.clone() };
+        service.spawn_forever(webhook.watch(sources));
+    }
     if let Some(clickhouse) = clickhouse {
         let spool = Folder::new(data.path.join("history"));
         let writer = HistoryWriter::new(clickhouse, ranker.generations(), ranker.window(), spool);

@@ -17,6 +17,8 @@ mod output;
 mod protect;
 mod pull;
 mod reading;
+#[cfg(test)]
+mod released;
 mod rules;
 mod score;
 mod serve;

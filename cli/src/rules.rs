@@ -187,7 +187,7 @@ fn push(file: &Path, force: bool, change: &ChangeFlags) -> Result<()> {
     })?;
     if let Some(number) = pulled_version.filter(|_| file.is_file()) {
         let text = text.replacen(&format!("{VERSION_COMMENT}{number}"), &format!("{VERSION_COMMENT}{made}"), 1);
-        if let Err(error) = whorl_snapshot::internal::write_atomically(&file.canonicalize()?, text.as_bytes()) {
+        if let Err(error) = whorl_atomic_file::write_atomically(&file.canonicalize()?, text.as_bytes()) {
             eprintln!("warning: {}: {error}; put {made} in its line from `pull` before the next push", file.display());
         }
     }

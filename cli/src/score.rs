@@ -220,8 +220,8 @@ impl Tally {
         self.without_ja4 += weight * u64::from(lacks_ja4);
         if let Some(rule) = verdict.rule() {
             let (hit, human) = self.rules.entry(rule.into()).or_default();
-            *hit = *hit + weight;
-            *human = *human + weight * u64::from(is_automated == Some(false));
+            *hit += weight;
+            *human += weight * u64::from(is_automated == Some(false));
         }
     }
 }

@@ -49,8 +49,14 @@ impl Service {
             }
             on_signal.cancel();
         });
-        let (parts, front, stop) = Default::default();
-        Ok(Self { runtime: Some(runtime), parts, front, draining, stop, health: Health::default() })
+        Ok(Self {
+            runtime: Some(runtime),
+            parts: Default::default(),
+            front: Default::default(),
+            draining,
+            stop: Default::default(),
+            health: Health::default(),
+        })
     }
 
     pub(crate) fn handle(&self) -> tokio::runtime::Handle {

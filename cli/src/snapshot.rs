@@ -5,9 +5,10 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use serde_json::json;
 use whorl_aggregator::analysis::Window;
+use whorl_atomic_file::write_atomically;
 use whorl_schemas::{Ja4, Timestamp};
 use whorl_snapshot::Snapshot;
-use whorl_snapshot::internal::{FORMAT_VERSION, Folder, write_atomically};
+use whorl_snapshot::internal::{FORMAT_VERSION, Folder};
 
 use crate::flags::ClickHouseFlags;
 use crate::output::{self, Format};

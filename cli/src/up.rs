@@ -6,9 +6,9 @@ use clap::builder::BoolishValueParser;
 use whorl_aggregator::journal::Journal;
 use whorl_aggregator::ranker::Generations;
 use whorl_control::Store;
+use whorl_demo::{CHROME_JA4, SCRAPER_JA4};
 use whorl_proxy::Upstream;
 use whorl_schemas::Timestamp;
-use whorl_traffic::{CHROME_JA4, SCRAPER_JA4};
 
 use crate::demo;
 use crate::edge::ProxyFlags;

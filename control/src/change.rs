@@ -1,10 +1,10 @@
 //! From what an operator asks for to the next version. No I/O.
 
 use serde::{Deserialize, Deserializer};
-use whorl_publisher::ApiError;
 use whorl_rules::Rules;
 use whorl_schemas::{ProtectMode, Timestamp};
 use whorl_scorer::internal::Bots;
+use whorl_service::api::ApiError;
 
 use crate::ledger::{Ledger, Policy, Version};
 

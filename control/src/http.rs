@@ -13,8 +13,8 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use bytes::Bytes;
 use serde_json::{Value, json};
-use whorl_publisher::{ApiError, JsonBody, Parameters};
 use whorl_scorer::internal::PackedModel;
+use whorl_service::api::{ApiError, JsonBody, Parameters};
 use whorl_service::signing::SigningKey;
 
 use crate::change::Change;

@@ -101,12 +101,11 @@ pub struct Ledger {
 
 impl Ledger {
     pub(crate) fn new() -> Self {
-        let (corrections, addresses, models) = Default::default();
         Self {
             versions: vec![Version::default()],
-            corrections,
-            addresses,
-            models,
+            corrections: Default::default(),
+            addresses: Default::default(),
+            models: Default::default(),
             issued: 0,
             position: 0,
             is_whole: false,

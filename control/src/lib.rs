@@ -1,5 +1,5 @@
 //! The rules, switches and models that a hub hands to its edges, and their history. Internal: not a stable API.
-//! May depend on the publisher, the scorer and every crate above them.
+//! May depend on `whorl-service` and the crates in `edge/`, but not on the aggregator.
 //!
 //! All of it is one log of records, in a folder or in a Kafka topic. Of two records that claim one version number the
 //! first holds, so hubs that share a topic agree without a leader.
@@ -21,8 +21,8 @@ use std::time::Duration;
 use tokio::sync::{Mutex, watch};
 use tokio_util::sync::CancellationToken;
 use whorl_protect::Pool;
-use whorl_publisher::ApiError;
 use whorl_schemas::ProtectMode;
+use whorl_service::api::ApiError;
 use whorl_service::signing::SigningKey;
 
 pub use crate::addresses::{AddressList, published_lists};

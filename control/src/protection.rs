@@ -10,8 +10,8 @@ use prometheus::core::{Collector, Desc};
 use prometheus::proto::MetricFamily;
 use prometheus::{Gauge, GaugeVec, Opts};
 use whorl_protect::{Challenges, OriginLoad, Pool, Report, View};
-use whorl_publisher::{ApiError, JsonBody};
 use whorl_schemas::Timestamp;
+use whorl_service::api::{ApiError, JsonBody};
 
 use crate::Control;
 use crate::http::signed_json;

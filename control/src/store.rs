@@ -9,8 +9,8 @@ use rdkafka::error::KafkaError;
 use rdkafka::producer::{FutureProducer, FutureRecord};
 use rdkafka::{Message, Offset, TopicPartitionList};
 use tokio::sync::watch::Sender;
+use whorl_atomic_file::write_atomically;
 use whorl_service::kafka::{self, Context, REQUEST_TIMEOUT, RETRY_PAUSE, RULES, Settings};
-use whorl_snapshot::internal::write_atomically;
 
 use crate::ledger::{Ledger, Unreadable};
 

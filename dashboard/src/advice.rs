@@ -3,7 +3,7 @@
 
 use serde::Serialize;
 use whorl_agents::{Agent, classify};
-use whorl_aggregator::core::Weighted;
+use whorl_aggregator_core::Weighted;
 use whorl_schemas::{Event, Request, Signals};
 
 use crate::handshake::Handshake;

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use axum::extract::Path;
 use axum::http::{HeaderValue, header};
 use axum::response::{Html, IntoResponse, Response};
-use whorl_publisher::ApiError;
+use whorl_service::api::ApiError;
 
 /// The page shows what strangers wrote. Should any of it ever become markup, it could still run and load nothing.
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; \

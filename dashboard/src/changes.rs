@@ -8,15 +8,16 @@ use axum::Json;
 use axum::extract::State;
 use serde::Serialize;
 use tokio::sync::Mutex;
-use whorl_aggregator::core::Weighted;
-use whorl_publisher::{ApiError, Parameters};
+use whorl_aggregator_core::Weighted;
 use whorl_schemas::{Event, Ja4, Signals};
+use whorl_service::api::{ApiError, Parameters};
 use whorl_snapshot::Snapshot;
 
 use crate::Dashboard;
-use crate::rise::{DEFAULT_MINUTES, Rise, Split};
-use crate::samples::in_window;
+use whorl_aggregator_core::{Rise, Split};
 
+/// How many of the last minutes are compared with those before them.
+pub(crate) const DEFAULT_MINUTES: u32 = 15;
 const ROWS: usize = 10;
 
 /// The last answer, with its generation and minutes. Working one out holds up the ranker, so viewers share it.
@@ -88,7 +89,7 @@ fn find(dashboard: &Dashboard, snapshot: &Snapshot, minutes: u32) -> Changes {
             rises[1].extend(split.rise(loads.map(|load| load.errors.into())).map(|rise| (ja4, rise)));
         }
     }
-    let samples = in_window(&window, |_| true);
+    let samples = window.samples_where(|_| true);
     drop(window);
 
     rises.iter_mut().for_each(|rises| {

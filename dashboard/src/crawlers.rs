@@ -6,10 +6,9 @@ use std::time::Duration;
 use axum::Json;
 use axum::extract::State;
 use serde_json::{Value, json};
-use texting_robots::Robot;
-use whorl_publisher::ApiError;
 use whorl_schemas::Action;
 use whorl_scorer::internal::Bots;
+use whorl_service::api::ApiError;
 
 use crate::Dashboard;
 use crate::scored::{self, Scored, requests};
@@ -51,7 +50,8 @@ pub(crate) async fn crawlers(State(dashboard): State<Arc<Dashboard>>) -> Result<
         let named: Vec<_> = all.iter().filter(|it| it.outcome.bot_name.is_some()).collect();
         let row = |name: &str| {
             let own: Vec<_> = named.iter().copied().filter(|it| it.outcome.bot_name.as_deref() == Some(name)).collect();
-            let robot = robots.as_ref().filter(|_| !own.is_empty()).and_then(|it| Robot::new(name, it.as_bytes()).ok());
+            let robot =
+                robots.as_ref().filter(|_| !own.is_empty()).map(|it| robotxt::Robots::parse(it.as_bytes(), name));
             let has_list = dashboard.control.read(|ledger| ledger.addresses.contains_key(name)).unwrap_or_default();
             row(name, &own, robot, has_list)
         };
@@ -60,10 +60,10 @@ pub(crate) async fn crawlers(State(dashboard): State<Arc<Dashboard>>) -> Result<
     Ok(Json(json!({"crawlers": dashboard.blocking(rows).await?, "has_robots": has_robots, "robots_trouble": trouble})))
 }
 
-fn row(name: &str, own: &[&Scored], robot: Option<Robot>, has_list: bool) -> Value {
+fn row(name: &str, own: &[&Scored], robot: Option<robotxt::Robots>, has_list: bool) -> Value {
     let sum = |wanted: &dyn Fn(&Scored) -> bool| requests(own.iter().copied().filter(|it| wanted(it)));
     let is_forbidden =
-        |it: &Scored| robot.as_ref().zip(it.event.path.as_deref()).is_some_and(|(it, path)| !it.allowed(path));
+        |it: &Scored| robot.as_ref().zip(it.event.path.as_deref()).is_some_and(|(it, path)| !it.is_allowed(path));
     let example = own.iter().rev().find(|it| is_forbidden(it)).and_then(|it| it.event.path.as_deref());
     json!({
         "name": name,

@@ -7,9 +7,9 @@ use axum::extract::State;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use toml_edit::{Array, ArrayOfTables, DocumentMut, Item, Table, value};
-use whorl_publisher::{ApiError, JsonBody};
 use whorl_rules::Rules;
 use whorl_schemas::Timestamp;
+use whorl_service::api::{ApiError, JsonBody};
 use whorl_snapshot::Snapshot;
 
 use crate::Dashboard;

@@ -9,22 +9,23 @@ use axum::Json;
 use axum::extract::{Path, State};
 use ipnet::IpNet;
 use serde::Serialize;
-use whorl_aggregator::core::{Weighted, network_of};
-use whorl_publisher::{ApiError, Parameters};
+use whorl_aggregator_core::{Weighted, network_of};
 use whorl_schemas::span::Minute;
 use whorl_schemas::{Event, Ja4, Signals};
+use whorl_service::api::{ApiError, Parameters};
 use whorl_snapshot::Snapshot;
 use whorl_snapshot::internal::Totals;
 
 use crate::Dashboard;
 use crate::advice::{Advice, Evidence, is_asset};
+use crate::changes::DEFAULT_MINUTES;
 use crate::fingerprints::value_of;
 use crate::handshake::{Handshake, Piece, are_siblings};
 use crate::history::Range;
-use crate::rise::{DEFAULT_MINUTES, Split};
 use crate::samples::{self, Part};
 use crate::search::SearchTerm;
 use crate::suggestion::{Choice, Suggestion};
+use whorl_aggregator_core::Split;
 
 const ROWS: usize = 8;
 /// The signals that are not themselves a place.

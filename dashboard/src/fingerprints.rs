@@ -9,8 +9,8 @@ use axum::extract::State;
 use axum::http::header;
 use axum::response::IntoResponse;
 use serde::Serialize;
-use whorl_publisher::{ApiError, Parameters};
 use whorl_schemas::{Ja4, Signals};
+use whorl_service::api::{ApiError, Parameters};
 use whorl_snapshot::Snapshot;
 use whorl_snapshot::internal::Totals;
 

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use tokio::sync::watch;
 use whorl_aggregator::history::{ClickHouse, Error};
-use whorl_publisher::{ApiError, Parameters};
 use whorl_schemas::span::{Minute, Span};
+use whorl_service::api::{ApiError, Parameters};
 
 const CHECK_INTERVAL: Duration = Duration::from_secs(3);
 const PATIENCE: Duration = Duration::from_secs(20);

@@ -1,5 +1,5 @@
 //! The hub's web page, and the queries behind it. Internal: not a stable API, and neither are its routes under `/ui/`.
-//! May depend on `whorl-control` and on every crate above it.
+//! May depend on the aggregator, `whorl-control` and what those depend on.
 //!
 //! Counts come from the snapshot and the window, and are exact. Whatever names a path, an agent or an address comes
 //! from the samples, and is an estimate.
@@ -7,7 +7,6 @@
 #![forbid(unsafe_code)]
 
 mod advice;
-mod alerts;
 mod assets;
 mod changes;
 mod chart;
@@ -17,7 +16,6 @@ mod fingerprint;
 mod fingerprints;
 mod handshake;
 mod history;
-mod rise;
 mod rules;
 mod samples;
 mod scored;
@@ -32,12 +30,12 @@ use std::sync::Arc;
 use axum::Router;
 use axum::routing::{get, post};
 use whorl_aggregator::history::ClickHouse;
-use whorl_aggregator::ranker::{Generation, Generations, SharedWindow};
+use whorl_aggregator::ranker::{Generations, SharedWindow};
+use whorl_aggregator_core::Generation;
 use whorl_control::Control;
-use whorl_publisher::ApiError;
 use whorl_schemas::span::Clock;
+use whorl_service::api::ApiError;
 
-pub use crate::alerts::Webhook;
 use crate::history::History;
 
 pub struct Dashboard {
@@ -60,18 +58,21 @@ impl Dashboard {
         control: Arc<Control>,
     ) -> Arc<Self> {
         let history = Arc::new(History::new(clickhouse));
-        let (changes, scored, robots) = Default::default();
-        Arc::new(Self { generations, window, clock, history, control, changes, scored, robots })
+        Arc::new(Self {
+            generations,
+            window,
+            clock,
+            history,
+            control,
+            changes: Default::default(),
+            scored: Default::default(),
+            robots: Default::default(),
+        })
     }
 
     /// Keeps a copy of the `robots.txt` at a URL or in a file. It never ends.
     pub async fn follow_robots(self: Arc<Self>, source: String) {
         self.robots.follow(source).await;
-    }
-
-    /// It never ends.
-    pub async fn send_alerts(self: Arc<Self>, webhook: Webhook) {
-        webhook.watch(self).await;
     }
 
     /// Finds out whether ClickHouse is there, so that no page has to wait to learn that it is not. It never ends.

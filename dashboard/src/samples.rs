@@ -5,20 +5,14 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use serde::Serialize;
-use whorl_aggregator::core::{Weighted, Window};
 use whorl_aggregator::history::ClickHouse;
-use whorl_publisher::ApiError;
+use whorl_aggregator_core::Weighted;
 use whorl_schemas::Event;
-use whorl_schemas::span::Minute;
+use whorl_service::api::ApiError;
 
 use crate::Dashboard;
 use crate::history::{Older, Range};
 use crate::search::SearchTerm;
-
-pub(crate) fn in_window(window: &Window, wanted: impl Fn(&Event<'_>) -> bool) -> Vec<Weighted> {
-    let minutes = (window.span().oldest.0..=window.span().newest.0).map(Minute);
-    minutes.flat_map(|minute| window.samples(minute)).filter(|(event, _)| wanted(event)).collect()
-}
 
 /// The window's samples that fit a term, and those of the rest of `range`.
 pub(crate) async fn matching(
@@ -30,7 +24,7 @@ pub(crate) async fn matching(
     let read = move |dashboard: &Dashboard| {
         let (span, mut samples) = {
             let window = dashboard.window.read();
-            (window.span(), in_window(&window, |_| true))
+            (window.span(), window.samples_where(|_| true))
         };
         samples.retain(|(event, _)| term.fits(event));
         (span, samples)

@@ -6,13 +6,12 @@ use std::time::{Duration, Instant};
 
 use serde::Deserialize;
 use tokio::sync::Mutex;
-use whorl_publisher::ApiError;
 use whorl_rules::Facts;
 use whorl_schemas::{Action, Event, Request, Signals};
 use whorl_scorer::{Options, Scorer, Verdict};
+use whorl_service::api::ApiError;
 
 use crate::Dashboard;
-use crate::samples::in_window;
 
 /// Of the time, at most a tenth goes into scoring samples.
 const REST: u32 = 10;
@@ -87,12 +86,13 @@ pub(crate) async fn all(dashboard: &Arc<Dashboard>) -> Result<Arc<Vec<Scored>>, 
     if let Some((.., all)) = cache.as_ref().filter(|(known, until, _)| *known == revision || started < *until) {
         return Ok(Arc::clone(all));
     }
-    let mut orders = dashboard.control.read(|ledger| ledger.orders()).unwrap_or_default();
-    (orders.rules, orders.shadow_model) = Default::default();
-    let judge = move |dashboard: &Dashboard| {
+    let mut bundle = dashboard.control.read(|ledger| ledger.bundle()).unwrap_or_default();
+    bundle.rules = String::new();
+    bundle.shadow_model = None;
+    let score_samples = move |dashboard: &Dashboard| {
         let mut scorer = Scorer::open(Options::default())?;
-        scorer.obey(&serde_json::to_vec(&orders).unwrap_or_default())?;
-        let samples = in_window(&dashboard.window.read(), |_| true);
+        scorer.apply_bundle(&serde_json::to_vec(&bundle).unwrap_or_default())?;
+        let samples = dashboard.window.read().samples_where(|_| true);
         let scored = samples.into_iter().map(|(event, weight)| {
             let recorded: Option<Outcome> = event.verdict.as_deref().and_then(|json| serde_json::from_str(json).ok());
             let is_from_edge = recorded.is_some();
@@ -103,7 +103,7 @@ pub(crate) async fn all(dashboard: &Arc<Dashboard>) -> Result<Arc<Vec<Scored>>, 
         });
         Ok::<_, whorl_scorer::Error>(Arc::new(scored.collect::<Vec<_>>()))
     };
-    let all = dashboard.blocking(judge).await?.map_err(|error| ApiError::Internal(error.to_string()))?;
+    let all = dashboard.blocking(score_samples).await?.map_err(|error| ApiError::Internal(error.to_string()))?;
     let rest = (REST * started.elapsed()).min(Duration::from_secs(15));
     *cache = Some((revision, Instant::now() + rest, Arc::clone(&all)));
     Ok(all)

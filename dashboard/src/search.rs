@@ -9,8 +9,8 @@ use axum::Json;
 use axum::extract::State;
 use ipnet::IpNet;
 use serde::Serialize;
-use whorl_publisher::{ApiError, Parameters};
 use whorl_schemas::{Event, Ja4, Signals};
+use whorl_service::api::{ApiError, Parameters};
 
 use crate::Dashboard;
 use crate::history::Range;

@@ -1,14 +1,14 @@
 //! Which rule to offer for a fingerprint, and what it would have hit.
 
 use serde::Serialize;
-use whorl_aggregator::core::Weighted;
-use whorl_publisher::{ApiError, Parameters};
+use whorl_aggregator_core::Weighted;
 use whorl_schemas::{Event, Signals};
+use whorl_service::api::{ApiError, Parameters};
 
 use crate::advice::{Who, is_asset};
-use crate::rise::{Rise, Split};
 use crate::rules::{Action, Rule, Snippet};
 use crate::samples;
+use whorl_aggregator_core::{Rise, Split};
 
 const PATHS: usize = 8;
 const MIN_BYSTANDERS: usize = 10;

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use axum::Json;
 use axum::extract::State;
 use serde::Serialize;
-use whorl_aggregator::core::Load;
-use whorl_publisher::{ApiError, Parameters};
+use whorl_aggregator_core::Load;
 use whorl_schemas::span::Minute;
 use whorl_schemas::{Ja4, Timestamp};
+use whorl_service::api::{ApiError, Parameters};
 
 use crate::Dashboard;
 use crate::chart::{self, Chart};

@@ -7,7 +7,7 @@ use axum::Json;
 use axum::extract::State;
 use serde::Serialize;
 use serde_json::{Value, json};
-use whorl_publisher::ApiError;
+use whorl_service::api::ApiError;
 
 use crate::Dashboard;
 use crate::scored::{self, Scored, requests};

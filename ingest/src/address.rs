@@ -75,7 +75,7 @@ fn plain_v6(mut rest: &[u8]) -> Option<(Ipv6Addr, &[u8])> {
         let four = rest.first_chunk::<4>()?.iter().fold(0, |all, byte| all << 4 | HEX[usize::from(*byte)]);
         let digits = Some((four & !0xffff | 1 << 12).leading_zeros() / 4).filter(|digits| *digits > 0 && groups < 8)?;
         tail = tail << 16 | u128::from((four & 0xffff) >> (16 - 4 * digits));
-        groups = groups + 1;
+        groups += 1;
         rest = match &rest[digits as usize..] {
             [b':', b':', rest @ ..] if head.is_none() => {
                 head = Some(std::mem::take(&mut tail) << (128 - 16 * groups));

@@ -1,5 +1,5 @@
 //! Turns logs and HTTP requests into events, and hands them on. Internal: not a stable API.
-//! Depends on `whorl-schemas`, `whorl-service`, `whorl-snapshot`, `whorl-capture` and `whorl-client`.
+//! Depends on `whorl-schemas`, `whorl-service`, `whorl-atomic-file`, `whorl-capture` and `whorl-client`.
 //!
 //! Bytes are [`unpack`]ed, cut into [`Block`]s of whole records, which any thread can decode, and decoded to events.
 //! Over [`http`], the events are then cut into chunks for a [`Sink`].

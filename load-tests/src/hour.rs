@@ -12,7 +12,7 @@ use anyhow::{Context, Result, ensure};
 use hdrhistogram::Histogram;
 use rdkafka::ClientConfig;
 use rdkafka::producer::{BaseRecord, DefaultProducerContext, Producer, ThreadedProducer};
-use whorl_aggregator::core::{Combiner, HashKey};
+use whorl_aggregator_core::{Combiner, HashKey};
 use whorl_load_tests::{PATIENCE, Usage, agent, event_of, metric, post, whorl};
 use whorl_schemas::{Ja4, Timestamp};
 use whorl_snapshot::{Reader, Snapshot};
@@ -129,7 +129,7 @@ fn fill(kafka: &Kafka, stream: &mut Stream, rate: u64) -> Result<u64> {
         for _ in 0..rate * 2 / 5 {
             let event = event_of(stream.draw().context("the hour took over half an hour to make")?);
             time = event.ts.unwrap_or_default();
-            events = events + 1;
+            events += 1;
             combiner.add(&event, time);
         }
         for message in combiner.drain() {

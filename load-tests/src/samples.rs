@@ -78,7 +78,7 @@ pub(crate) fn run(out: &Path) -> Result<()> {
         while let Some((length, after)) = rest.split_first_chunk() {
             let message;
             (message, rest) = after.split_at(u32::from_be_bytes(*length) as usize);
-            number = number + 1;
+            number += 1;
             fs::write(at(&format!("kafka/{topic}.{number}")), message)?;
         }
         ensure!(number > 0, "{topic} is empty");

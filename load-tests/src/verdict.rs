@@ -45,7 +45,7 @@ fn main() -> Result<()> {
             let started = Instant::now();
             let verdict = black_box(scorer.score(black_box(request)));
             let elapsed = started.elapsed().as_nanos() as u64;
-            nanos[usize::from(verdict.source() == "model")].saturating_record(elapsed);
+            nanos[usize::from(verdict.source_kind() == whorl_scorer::Source::Model)].saturating_record(elapsed);
             with_signals += usize::from(verdict.signals().is_some());
         }
     };

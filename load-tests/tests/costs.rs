@@ -6,8 +6,8 @@ use std::fs;
 use std::hint::black_box;
 use std::process::Command;
 
-use whorl_aggregator::core::{Combiner, HashKey, Window};
-use whorl_aggregator::ranker::Step;
+use whorl_aggregator_core::Step;
+use whorl_aggregator_core::{Combiner, HashKey, Window};
 use whorl_fingerprint::TlsReader;
 use whorl_ingest::{Block, Report};
 use whorl_load_tests::event_of;

@@ -6,10 +6,10 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use tokio::sync::Mutex;
-use whorl_aggregator::ranker::Generation;
+use whorl_aggregator_core::Generation;
 use whorl_snapshot::internal::Part;
 
-use crate::ApiError;
+use whorl_service::api::ApiError;
 
 /// Nearly all pullers are one or two ticks behind.
 const KEPT_CHANGES: usize = 8;

@@ -1,10 +1,9 @@
 //! Serves generations of signals over HTTP and keeps them as files. Internal: not a stable API.
-//! May depend on the aggregator and on every crate above it.
+//! May depend on the aggregator and what that depends on.
 
 #![forbid(unsafe_code)]
 
 mod bodies;
-mod refusal;
 mod signals;
 mod snapshots;
 mod status;
@@ -14,12 +13,13 @@ use std::sync::Arc;
 use axum::Router;
 use axum::routing::get;
 use tokio_util::sync::CancellationToken;
-use whorl_aggregator::ranker::{Generation, Generations};
+use whorl_aggregator::ranker::Generations;
+use whorl_aggregator_core::Generation;
 use whorl_service::metrics;
 use whorl_snapshot::internal::Folder;
 
 use crate::bodies::Bodies;
-pub use crate::refusal::{ApiError, JsonBody, Parameters};
+use whorl_service::api::ApiError;
 
 pub struct Publisher {
     generations: Generations,

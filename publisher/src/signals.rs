@@ -5,7 +5,8 @@ use axum::extract::{Path, State};
 use axum::response::IntoResponse;
 use whorl_schemas::{Ja4, Signals};
 
-use crate::{ApiError, Parameters, Publisher};
+use crate::Publisher;
+use whorl_service::api::{ApiError, Parameters};
 
 const DEFAULT_LIMIT: usize = 100;
 const MAX_LIMIT: usize = 100_000;

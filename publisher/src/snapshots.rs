@@ -6,10 +6,11 @@ use std::time::Duration;
 use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use whorl_aggregator::ranker::Generation;
+use whorl_aggregator_core::Generation;
 
+use crate::Publisher;
 use crate::bodies::Encoding;
-use crate::{ApiError, Parameters, Publisher};
+use whorl_service::api::{ApiError, Parameters};
 
 const MAX_WAIT_SECONDS: f64 = 300.0;
 /// A client that comes from another hub may be a little ahead, and waits. One that is far ahead gets the file, and so

@@ -4,7 +4,8 @@ use axum::Json;
 use axum::extract::State;
 use serde_json::{Value, json};
 
-use crate::{ApiError, Publisher};
+use crate::Publisher;
+use whorl_service::api::ApiError;
 
 pub(crate) async fn status(State(hub): State<Arc<Publisher>>) -> Result<Json<Value>, ApiError> {
     let newest = hub.newest()?;

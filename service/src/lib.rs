@@ -1,9 +1,10 @@
-//! What Whorl's services have in common: metrics, health routes, access and the way to Kafka.
+//! What Whorl's services have in common: metrics, health routes, access, the API's errors and the way to Kafka.
 //! Internal: not a stable API. Depends on `whorl-schemas` alone.
 
 #![forbid(unsafe_code)]
 
 pub mod access;
+pub mod api;
 pub mod health;
 pub mod kafka;
 pub mod metrics;

@@ -3,9 +3,8 @@
 use std::fs::{self, File};
 use std::io::{self, BufRead, Read, Write};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
-use tempfile::NamedTempFile;
+use whorl_atomic_file::{finish, remove_abandoned, unfinished_in, write_atomically};
 
 use crate::part::Part;
 use crate::snapshot::must_be_newer;
@@ -13,9 +12,6 @@ use crate::{Error, Snapshot, container};
 
 const WHOLE: &str = "whorl";
 const CHANGES: &str = "changes";
-const UNFINISHED_PREFIX: &str = ".unfinished-";
-/// An unfinished file that nothing has touched for this long was left by a writer that died.
-const ABANDONED_AFTER: Duration = Duration::from_secs(600);
 /// Past this many files of changes, or twice the whole's bytes in them, they give way to a whole file. That adds a half
 /// to what they cost to write, and bounds the folder and a reader's start.
 const MAX_CHANGES: usize = 100;
@@ -187,40 +183,10 @@ impl Folder {
                 fs::remove_file(file.path)?;
             }
         }
-        for entry in fs::read_dir(&self.0)? {
-            let entry = entry?;
-            if entry.file_name().to_string_lossy().starts_with(UNFINISHED_PREFIX)
-                && entry.metadata()?.modified()?.elapsed().is_ok_and(|idle| idle > ABANDONED_AFTER)
-            {
-                fs::remove_file(entry.path())?;
-            }
-        }
-        Ok(())
+        remove_abandoned(&self.0)
     }
 
     fn file_of(&self, generation: u64, kind: &str) -> PathBuf {
         self.0.join(format!("{generation:016}.{kind}"))
     }
-}
-
-/// Writes a new file, syncs it and renames it to `path`, so that nobody sees a part of it.
-pub fn write_atomically(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let mut file = unfinished_in(folder_of(path))?;
-    file.write_all(bytes)?;
-    finish(file, path)
-}
-
-fn unfinished_in(folder: &Path) -> io::Result<NamedTempFile> {
-    // Made as any other file is, not for the owner alone: a proxy that runs as another user reads it.
-    tempfile::Builder::new().prefix(UNFINISHED_PREFIX).make_in(folder, |path| File::create_new(path))
-}
-
-fn finish(file: NamedTempFile, path: &Path) -> io::Result<()> {
-    file.as_file().sync_all()?;
-    file.persist(path)?;
-    File::open(folder_of(path))?.sync_all()
-}
-
-fn folder_of(path: &Path) -> &Path {
-    path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }

@@ -1,7 +1,8 @@
 //! Reads Whorl's snapshots: immutable files that hold the signals of every JA4 fingerprint.
 //!
 //! [`Reader`] follows the folder that `whorl pull` fills and answers lookups from the newest valid file. [`Snapshot`]
-//! is one generation. This crate depends on no Whorl crate but `whorl-schemas`, and on no async runtime.
+//! is one generation. This crate depends on no async runtime, and of Whorl's crates only on `whorl-schemas`,
+//! `whorl-index` and `whorl-atomic-file`.
 //!
 //! ```no_run
 //! let reader = whorl_snapshot::Reader::watch("/var/lib/whorl/snapshots")?;
@@ -17,7 +18,6 @@ mod container;
 mod context;
 mod error;
 mod folder;
-mod index;
 mod part;
 mod ranks;
 mod reader;
@@ -35,8 +35,7 @@ pub use whorl_schemas::{Ja4, Signals, Timestamp};
 pub mod internal {
     pub use crate::container::{FORMAT_VERSION, Stamp};
     pub use crate::context::{MAX_SOURCES, Pairing, Source, SourceStats};
-    pub use crate::folder::{Folder, write_atomically};
-    pub use crate::index::Index;
+    pub use crate::folder::Folder;
     pub use crate::part::{Part, Rows, Signer};
     pub use crate::reader::Swapper;
     pub use crate::row::{Row, Totals};

@@ -6,7 +6,7 @@ use std::hint::black_box;
 use bytes::Bytes;
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::index::Index;
+use whorl_index::Index;
 
 /// A row's place is its layer over its number there.
 const ROW_BITS: u32 = 25;

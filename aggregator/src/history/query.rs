@@ -9,7 +9,7 @@ use whorl_schemas::span::{Minute, Span};
 use whorl_schemas::{Event, Ja4, Timestamp};
 
 use super::{ClickHouse, Error};
-use crate::core::{Load, Weighted};
+use whorl_aggregator_core::{Load, Weighted};
 
 const IN_SPAN: &str = "minute BETWEEN toDateTime({from:UInt32}) AND toDateTime({to:UInt32})";
 /// More are thinned out at random, with their weights raised to match.

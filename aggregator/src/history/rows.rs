@@ -6,7 +6,7 @@ use whorl_schemas::span::Minute;
 use whorl_schemas::{Ja4, Signals, Timestamp};
 use whorl_snapshot::Snapshot;
 
-use crate::core::{Counters, Weighted};
+use whorl_aggregator_core::{Counters, Weighted};
 
 #[derive(Row, Serialize, Deserialize)]
 pub(super) struct GenerationRow {

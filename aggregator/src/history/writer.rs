@@ -15,8 +15,9 @@ use whorl_snapshot::internal::Folder;
 
 use super::rows::{GenerationRow, SampleRow, SignalsRow, TrafficRow};
 use super::{ClickHouse, Error};
-use crate::core::MinuteRecord;
-use crate::ranker::{Generation, Generations, SharedWindow};
+use crate::ranker::{Generations, SharedWindow};
+use whorl_aggregator_core::Generation;
+use whorl_aggregator_core::MinuteRecord;
 
 /// Rounds are spaced so that they take about a tenth of the time, within these bounds.
 const MIN_INTERVAL: Duration = Duration::from_secs(3);

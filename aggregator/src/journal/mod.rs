@@ -21,11 +21,11 @@ use whorl_service::health::Health;
 use self::segments::{Offset, Segments};
 pub use self::writer::read_record;
 use self::writer::{Entry, Request, Writer};
-use crate::analysis::lock;
 use crate::checkpoint::Position;
-use crate::core::{HashKey, KeyId, Seen};
 use crate::deployment::{Deployment, KeyError};
+use crate::lock;
 use crate::ranker::{self, Delivery, Feed, Ranker};
+use whorl_aggregator_core::{HashKey, KeyId, Seen};
 
 const WAITING_CHUNKS: usize = 128;
 const WAITING_RECORDS: usize = 128;

@@ -14,10 +14,10 @@ use whorl_service::metrics::CONSUMER_LAG;
 
 use super::Error;
 use super::segments::{Offset, Segments};
-use crate::analysis::lock;
-use crate::core::{Combiner, HashKey, Seen};
 use crate::deployment::random;
+use crate::lock;
 use crate::record_file::{Next, Reader};
+use whorl_aggregator_core::{Combiner, HashKey, Seen};
 
 /// One record of the journal. Its chunks' ids and their slices are stored together or not at all.
 const COMMIT: Format = Format { name: "a journal record", magic: *b"\xf7WJN", version: 1 };

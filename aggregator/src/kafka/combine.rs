@@ -18,8 +18,8 @@ use whorl_service::metrics::{self, Latency};
 use super::follower::{Extent, Follower};
 use super::work::Work;
 use super::{Detached, Error, key, leftovers, retry};
-use crate::core::{Combiner, HashKey, Seen};
 use crate::deployment::random;
+use whorl_aggregator_core::{Combiner, HashKey, Seen};
 
 const IDS: Format = Format { name: "a list of chunk ids", magic: *b"\xf7WID", version: 1 };
 const ID_LIST: u8 = 1;

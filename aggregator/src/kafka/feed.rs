@@ -11,9 +11,9 @@ use whorl_service::kafka::{SLICES, Settings};
 use super::follower::{Extent, Follower};
 use super::{Error, key, retry};
 use crate::checkpoint::Position;
-use crate::core::Seen;
 use crate::deployment::Deployment;
 use crate::ranker::{Delivery, Feed, Ranker};
+use whorl_aggregator_core::Seen;
 
 const DISCOVERY_INTERVAL: Duration = Duration::from_secs(10);
 /// Short, since the tick waits meanwhile.

@@ -13,7 +13,7 @@ use whorl_service::kafka::EVENTS;
 
 use super::Error;
 use super::follower::Offsets;
-use crate::core::{Combiner, Seen};
+use whorl_aggregator_core::{Combiner, Seen};
 
 /// How long events wait for company. It adds to every signal's age, and divides the number of slices.
 const COMMIT_INTERVAL: Duration = Duration::from_millis(400);

@@ -77,7 +77,7 @@ impl Edge {
         let mut roots = RootCertStore::empty();
         let made = rcgen::generate_simple_self_signed(["localhost".to_owned()]).unwrap();
         roots.add(made.cert.der().clone()).unwrap();
-        let pem = scratch.write("site.pem", made.cert.pem() + &made.signing_key.serialize_pem());
+        let pem = scratch.write("site.pem", made.cert.pem() + &made.key_pair.serialize_pem());
         let rules = scratch.write("rules.toml", RULES);
         let data = scratch.path("data");
         let listen = format!("127.0.0.1:{port}");

@@ -17,6 +17,7 @@ mod hostile;
 mod logs;
 mod queries;
 mod recipes;
+mod released;
 mod score;
 mod services;
 mod snapshots;

@@ -1,5 +1,7 @@
 use serde::ser::{Serialize, SerializeStruct, Serializer};
 
+use crate::AttackClass;
+
 /// The kinds of attack, in the order of a model's outputs: SQL injection, XSS, command injection.
 pub(crate) const KINDS: usize = 3;
 
@@ -33,11 +35,16 @@ impl Attack {
 
     /// `attack`, `likely_attack`, `likely_clean` or `clean`.
     pub fn class(&self) -> &'static str {
+        self.class_kind().name()
+    }
+
+    /// [`Self::class`] as an enum.
+    pub fn class_kind(&self) -> AttackClass {
         match self.score() {
-            ..=20 => "attack",
-            21..=50 => "likely_attack",
-            51..=80 => "likely_clean",
-            81.. => "clean",
+            ..=20 => AttackClass::Attack,
+            21..=50 => AttackClass::LikelyAttack,
+            51..=80 => AttackClass::LikelyClean,
+            81.. => AttackClass::Clean,
         }
     }
 

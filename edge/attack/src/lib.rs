@@ -16,10 +16,12 @@
 
 mod attack;
 mod cache;
+mod class;
 mod error;
 mod escapes;
 mod features;
 mod inspector;
+#[cfg(feature = "litert")]
 mod litert;
 mod model;
 mod network;
@@ -29,6 +31,7 @@ mod values;
 mod words;
 
 pub use attack::Attack;
+pub use class::AttackClass;
 pub use error::Error;
 pub use features::{Features, INPUTS};
 pub use inspector::Inspector;

@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use crate::attack::KINDS;
 use crate::error::Error;
 use crate::features::INPUTS;
+#[cfg(feature = "litert")]
 use crate::litert::{Pool, Runtime};
 use crate::network::Network;
 use crate::tflite::{self, Stop};
@@ -21,6 +22,7 @@ pub(crate) struct ModelId(u64);
 
 enum Engine {
     Native(Network),
+    #[cfg(feature = "litert")]
     LiteRt(Pool),
 }
 
@@ -65,6 +67,7 @@ impl Model {
         }
         let chances = match &self.engine {
             Engine::Native(network) => network.predict(grams),
+            #[cfg(feature = "litert")]
             Engine::LiteRt(pool) => pool.predict(grams)?,
         };
         chances.iter().all(|chance| !chance.is_nan()).then_some(chances)
@@ -74,12 +77,18 @@ impl Model {
         self.id
     }
 
+    #[cfg(feature = "litert")]
     fn compile(file: &[u8], library: &Path, what: String) -> Result<Self, Error> {
         match Runtime::load(library).map(|runtime| Pool::new(runtime, file)) {
             Ok(Ok(pool)) => Ok(Self::new(Engine::LiteRt(pool))),
             Ok(Err(cause)) => Err(Error::LiteRt { what, cause: cause.to_string() }),
             Err(cause) => Err(Error::NeedsLiteRt { what, cause: format!("{}: {cause}", library.display()) }),
         }
+    }
+
+    #[cfg(not(feature = "litert"))]
+    fn compile(_: &[u8], _: &Path, what: String) -> Result<Self, Error> {
+        Err(Error::LiteRt { what, cause: "this program was built without the `litert` feature".into() })
     }
 
     fn new(engine: Engine) -> Self {
@@ -90,7 +99,7 @@ impl Model {
 
 impl fmt::Debug for Model {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let on_litert = matches!(self.engine, Engine::LiteRt(_));
+        let on_litert = !matches!(self.engine, Engine::Native(_));
         formatter.debug_struct("Model").field("on_litert", &on_litert).finish_non_exhaustive()
     }
 }

@@ -7,6 +7,6 @@ pub struct Category(pub(crate) i32);
 impl Category {
     /// Hashes a value. One that was an integer in training is given in decimal.
     pub fn of(text: &str) -> Self {
-        Self(naive_cityhash::cityhash64(text.as_bytes()) as i32)
+        Self(ch_cityhash102::cityhash64(text.as_bytes()) as i32)
     }
 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 use std::{fs, thread};
 
-use whorl_snapshot::internal::write_atomically;
+use whorl_atomic_file::write_atomically;
 
 use crate::pull::LONG_POLL;
 use crate::{Backoff, Error, Hub};

@@ -1,5 +1,5 @@
 //! Sends events to a hub and pulls its snapshots and rules, with blocking calls. Internal: not a stable API.
-//! Depends on `whorl-schemas` and `whorl-snapshot` alone.
+//! Depends on `whorl-schemas`, `whorl-snapshot` and `whorl-atomic-file` alone.
 
 #![forbid(unsafe_code)]
 

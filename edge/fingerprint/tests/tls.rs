@@ -114,7 +114,7 @@ fn any_split_gives_the_first_hello_once_and_allocates_nothing() {
                 let found = reader.feed(&wire[fed..end]).unwrap().map(|hello| (hello.ja4(), hello.ja3()));
                 assert_eq!(found, (fed < first.len() && end >= first.len()).then_some(expected));
                 fed = end;
-                answers = answers + usize::from(found.is_some());
+                answers += usize::from(found.is_some());
             }
             assert_eq!(answers, 1);
         });

@@ -1,5 +1,5 @@
 //! Finds raids by swarms of scrapers, and decides who is challenged. Internal: not a stable API. It does no I/O and
-//! is told the time, so an edge, a replayed log and a test drive it alike. Depends on the scorer and the crates above it.
+//! is told the time, so an edge, a replayed log and a test drive it alike. Depends on the scorer and what that uses.
 //!
 //! One request proves nothing, so requests are counted by *group*: a host and the shape of a path. Once a second the
 //! counts decide which groups are raided, and at which level. `docs/protection.md` describes the method.

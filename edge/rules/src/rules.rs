@@ -94,8 +94,11 @@ impl Rule {
 /// A reader of the facts, and one with the path's other reading if it has one. Their buffers are too large to return.
 macro_rules! readers {
     ($facts:ident, $reader:ident, $other:ident) => {
-        let (other_path, mut other_facts) = ($facts.request.path.and_then(other_reading), None);
-        let (mut path, mut scratch, mut other_buffers) = (Buffer::new(), Buffer::new(), None);
+        let other_path = $facts.request.path.and_then(other_reading);
+        let mut other_facts = None;
+        let mut path = Buffer::new();
+        let mut scratch = Buffer::new();
+        let mut other_buffers = None;
         let mut $reader = Reader::new($facts, &mut path, &mut scratch);
         let mut $other = other_path.as_deref().map(|path| {
             let facts: &mut Facts<'_> = other_facts.insert(*$facts);

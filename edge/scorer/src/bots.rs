@@ -8,9 +8,9 @@ use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
 use ipnet::IpNet;
 use serde::Deserialize;
 
-use crate::Error;
 use crate::dns::Names;
 use crate::reload::read;
+use crate::{BotCategory, Error};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -23,7 +23,7 @@ struct File {
 #[serde(deny_unknown_fields)]
 struct Entry {
     name: String,
-    category: Option<Category>,
+    category: Option<BotCategory>,
     agents: Option<Vec<String>>,
     dns: Option<Vec<String>>,
     #[serde(default)]
@@ -31,30 +31,10 @@ struct Entry {
     addresses_file: Option<PathBuf>,
 }
 
-#[derive(Clone, Copy, Debug, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Category {
-    SearchEngine,
-    AiCrawler,
-    Monitoring,
-    LinkPreview,
-    FeedFetcher,
-    Seo,
-    Archiver,
-    Other,
-}
-
-impl Category {
-    pub(crate) fn name(self) -> &'static str {
-        ["search_engine", "ai_crawler", "monitoring", "link_preview", "feed_fetcher", "seo", "archiver", "other"]
-            [self as usize]
-    }
-}
-
 #[derive(Clone, Debug)]
 pub(crate) struct Bot {
     pub(crate) name: String,
-    pub(crate) category: Category,
+    pub(crate) category: BotCategory,
     agents: Vec<String>,
     domains: Vec<String>,
     /// Sorted, and none inside another.
@@ -82,7 +62,7 @@ impl Bots {
             let index = bots.iter().position(|bot| bot.name.eq_ignore_ascii_case(&entry.name)).unwrap_or(bots.len());
             if index == bots.len() {
                 let name = entry.name.clone();
-                let category = Category::Other;
+                let category = BotCategory::Other;
                 bots.push(Bot {
                     agents: vec![name.clone()],
                     name,
@@ -131,7 +111,7 @@ impl Bots {
     }
 
     pub fn ai_crawlers(&self) -> impl Iterator<Item = &str> {
-        self.bots.iter().filter(|bot| matches!(bot.category, Category::AiCrawler)).map(|bot| &*bot.name)
+        self.bots.iter().filter(|bot| matches!(bot.category, BotCategory::AiCrawler)).map(|bot| &*bot.name)
     }
 
     pub(crate) fn with_addresses(&self, by_name: &BTreeMap<String, Vec<IpNet>>) -> Self {

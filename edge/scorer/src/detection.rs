@@ -35,7 +35,8 @@ findings! {
 pub(crate) struct Findings(u32);
 
 impl Findings {
-    pub(crate) const MAX_DETECTIONS: usize = 7;
+    /// Each finding has one bit.
+    pub(crate) const MAX_DETECTIONS: usize = u32::BITS as usize;
 
     pub(crate) fn add(&mut self, finding: Finding) {
         self.add_if(true, finding);

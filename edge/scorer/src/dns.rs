@@ -1,40 +1,30 @@
-//! Forward-confirmed reverse DNS, looked up away from the requests.
+//! The names that reverse DNS has confirmed. A request only reads them, and leaves the lookups to another thread.
 
 use std::collections::{BTreeMap, HashMap};
 use std::net::IpAddr;
-use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
+use std::sync::mpsc::{SyncSender, sync_channel};
 use std::sync::{Arc, PoisonError, RwLock};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use hickory_resolver::TokioResolver;
-use hickory_resolver::config::{NameServerConfig, ResolveHosts, ResolverConfig};
-use hickory_resolver::net::NetError;
-use hickory_resolver::net::runtime::TokioRuntimeProvider;
-use hickory_resolver::proto::rr::{RData, RecordType};
-use tokio::sync::Semaphore;
-
+#[cfg(feature = "dns")]
+use crate::resolver::start as start_resolver;
 use crate::{Dns, Error};
 
-/// Anyone can claim to be a bot from ever new addresses, so all of these are bounded.
+/// Anyone can claim to be a bot from ever new addresses, so both of these are bounded.
 const MAX_WAITING: usize = 1024;
-const MAX_LOOKUPS: usize = 32;
-const MAX_ADDRESSES: usize = 50_000;
-const MAX_NAMES: usize = 4;
-const TIMEOUT: Duration = Duration::from_secs(2);
-const KEEP_ANSWER: Duration = Duration::from_secs(3600);
-const KEEP_FAILURE: Duration = Duration::from_secs(60);
+pub(crate) const MAX_ADDRESSES: usize = 50_000;
 
 /// The confirmed names of each address that has any.
 pub type CachedNames = BTreeMap<IpAddr, Vec<String>>;
 
-type Cache = RwLock<HashMap<IpAddr, Known>>;
+pub(crate) type Cache = RwLock<HashMap<IpAddr, Known>>;
 
-struct Known {
+pub(crate) struct Known {
     /// Those that lead back to the address. `None` if no answer has come.
-    hosts: Option<Vec<String>>,
-    is_pending: bool,
-    until: Instant,
+    pub(crate) hosts: Option<Vec<String>>,
+    pub(crate) is_pending: bool,
+    pub(crate) until: Instant,
 }
 
 /// Its thread ends when it is dropped.
@@ -45,29 +35,12 @@ pub(crate) struct Names {
 
 impl Names {
     pub(crate) fn start(dns: Dns) -> Result<Option<Self>, Error> {
-        let refusal = |cause: &dyn std::fmt::Display| Error(format!("DNS: {cause}"));
-        let mut builder = match dns {
-            Dns::Off => return Ok(None),
-            Dns::System => TokioResolver::builder_tokio().map_err(|error| refusal(&error))?,
-            Dns::Server(address) => {
-                let mut server = NameServerConfig::udp_and_tcp(address.ip());
-                server.connections.iter_mut().for_each(|connection| connection.port = address.port());
-                let config = ResolverConfig::from_name_servers(vec![server]);
-                TokioResolver::builder_with_config(config, TokioRuntimeProvider::default())
-            }
-        };
-        let options = builder.options_mut();
-        options.timeout = TIMEOUT;
-        options.attempts = 1;
-        options.use_hosts_file = ResolveHosts::Never;
-        let resolver = builder.build().map_err(|error| refusal(&error))?;
-        let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build();
-        let runtime = runtime.map_err(|error| refusal(&error))?;
+        if dns == Dns::Off {
+            return Ok(None);
+        }
         let cache = Arc::<Cache>::default();
         let (wanted, queue) = sync_channel(MAX_WAITING);
-        let shared = Arc::clone(&cache);
-        let thread = thread::Builder::new().name("whorl-dns".into());
-        thread.spawn(move || serve(&runtime, &resolver, &shared, &queue)).map_err(|error| refusal(&error))?;
+        start_resolver(dns, Arc::clone(&cache), queue)?;
         Ok(Some(Self { cache, wanted }))
     }
 
@@ -107,57 +80,7 @@ impl Names {
     }
 }
 
-fn serve(runtime: &tokio::runtime::Runtime, resolver: &TokioResolver, cache: &Arc<Cache>, queue: &Receiver<IpAddr>) {
-    let turns = Arc::new(Semaphore::new(MAX_LOOKUPS));
-    for ip in queue {
-        let mut all = cache.write().unwrap_or_else(PoisonError::into_inner);
-        if all.get(&ip).is_some_and(|known| known.until >= Instant::now()) {
-            continue;
-        }
-        if all.len() >= MAX_ADDRESSES {
-            // Real bots have names, and are the last to go.
-            all.retain(|_, known| known.hosts.as_ref().is_some_and(|hosts| !hosts.is_empty()));
-            if all.len() >= MAX_ADDRESSES / 2 {
-                all.clear();
-            }
-        }
-        // An old answer stands until a new one comes.
-        let hosts = all.remove(&ip).and_then(|known| known.hosts);
-        all.insert(ip, Known { hosts: hosts.clone(), is_pending: true, until: Instant::now() + KEEP_FAILURE });
-        drop(all);
-        let turn = runtime.block_on(Arc::clone(&turns).acquire_owned());
-        let resolver = resolver.clone();
-        let cache = Arc::clone(cache);
-        runtime.spawn(async move {
-            let (hosts, keep) =
-                confirmed_names(&resolver, ip).await.map_or((hosts, KEEP_FAILURE), |it| (Some(it), KEEP_ANSWER));
-            let known = Known { hosts, is_pending: false, until: Instant::now() + keep };
-            cache.write().unwrap_or_else(PoisonError::into_inner).insert(ip, known);
-            drop(turn);
-        });
-    }
-}
-
-/// Whoever holds an address can give it any name, so a name counts only if it leads back to the address.
-async fn confirmed_names(resolver: &TokioResolver, ip: IpAddr) -> Result<Vec<String>, NetError> {
-    let records = async |name, kind| match resolver.lookup(name, kind).await {
-        Ok(found) => Ok(found.answers().iter().map(|record| record.data.clone()).collect()),
-        Err(error) if error.is_no_records_found() => Ok(Vec::new()),
-        Err(error) => Err(error),
-    };
-    let pointers: Vec<RData> = records(hickory_resolver::proto::rr::Name::from(ip), RecordType::PTR).await?;
-    let mut hosts = Vec::new();
-    for name in pointers
-        .into_iter()
-        .filter_map(|it| if let RData::PTR(name) = it { Some(name.0) } else { None })
-        .take(MAX_NAMES)
-    {
-        let addresses = records(name.clone(), if ip.is_ipv4() { RecordType::A } else { RecordType::AAAA }).await?;
-        // A label may itself hold a dot, which would pass for the end of one.
-        let is_plain = name.iter().all(|label| !label.contains(&b'.'));
-        if is_plain && addresses.iter().any(|address| address.ip_addr() == Some(ip)) {
-            hosts.push(name.to_ascii().trim_end_matches('.').to_ascii_lowercase());
-        }
-    }
-    Ok(hosts)
+#[cfg(not(feature = "dns"))]
+fn start_resolver(_: Dns, _: Arc<Cache>, _: std::sync::mpsc::Receiver<IpAddr>) -> Result<(), Error> {
+    Err(Error("DNS: this program was built without the `dns` feature of whorl-scorer".into()))
 }

@@ -10,6 +10,12 @@
 //! assert_eq!(scorer.score(&request).score(), Some(1));
 //! # Ok::<(), whorl_scorer::Error>(())
 //! ```
+//!
+//! Two features are on by default. Without them, the crate has far fewer dependencies, and asking for what they do is an
+//! [`Error`].
+//!
+//! - `dns` verifies bots by reverse DNS, for [`Options::dns`].
+//! - `litert` loads LiteRT, for an [`Options::attack_model`] that is not a chain of dense layers.
 
 #![forbid(unsafe_code)]
 #![warn(missing_docs)]
@@ -23,18 +29,22 @@ mod detection;
 mod dns;
 mod features;
 mod heuristics;
+mod kinds;
 mod model;
 mod options;
 mod reload;
+#[cfg(feature = "dns")]
+mod resolver;
 mod scorer;
 mod setup;
 mod verdict;
 
+pub use kinds::{BotCategory, Source};
 pub use model::ShadowReport;
 pub use options::{Dns, Error, Options};
 pub use scorer::Scorer;
 pub use verdict::Verdict;
-pub use whorl_attack::{Attack, MAX_BODY_BYTES};
+pub use whorl_attack::{Attack, AttackClass, MAX_BODY_BYTES};
 pub use whorl_rules::{Awaiting, PendingLimits};
 pub use whorl_schemas::{Action, Request};
 

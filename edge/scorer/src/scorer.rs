@@ -18,7 +18,7 @@ use crate::dns::{CachedNames, Names};
 use crate::features::{Features, Known};
 use crate::model::{HUMAN, MAX_SHADOWS};
 use crate::setup::Setup;
-use crate::{Error, Options, ShadowReport, Verdict, heuristics, reload};
+use crate::{BotCategory, Error, Options, ShadowReport, Verdict, heuristics, reload};
 
 /// The model may call a request automated only once it has seen this many requests from its address, or from its
 /// fingerprint if no browser has that. So being rare is never enough.
@@ -92,7 +92,7 @@ impl Scorer {
             lacked.into_iter().for_each(|lacked| findings.add(lacked));
             by_model(setup, request, &features, &known, &mut findings, &mut shadow_scores)
         });
-        let category = bot.map(|bot| bot.category).or(findings.has(Finding::Crawler).then_some(bots::Category::Other));
+        let category = bot.map(|bot| bot.category).or(findings.has(Finding::Crawler).then_some(BotCategory::Other));
         let signals = known.signals;
         let decision = Default::default();
         let is_dry_run = self.dry_run || setup.observe_only;

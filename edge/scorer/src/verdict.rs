@@ -5,11 +5,12 @@ use whorl_attack::Attack;
 use whorl_rules::{Decision, Facts, PendingLimits};
 use whorl_schemas::{Action, Event, ProtectMode, Request, Signals, Timestamp};
 
-use crate::bots::{Bot, Category};
+use crate::bots::Bot;
 use crate::detection::{Finding, Findings};
 use crate::features::Features;
 use crate::model::MAX_SHADOWS;
 use crate::setup::Setup;
+use crate::{BotCategory, Source};
 
 /// What a [`Scorer`](crate::Scorer) makes of a request. It serializes to the JSON that `whorl score` prints.
 #[derive(Clone, Copy)]
@@ -18,7 +19,7 @@ pub struct Verdict<'a> {
     pub(crate) attack: Attack,
     pub(crate) findings: Findings,
     pub(crate) bot: Option<&'a Bot>,
-    pub(crate) category: Option<Category>,
+    pub(crate) category: Option<BotCategory>,
     pub(crate) signals: Option<Signals>,
     pub(crate) features: Features,
     pub(crate) shadow_scores: [Option<u8>; MAX_SHADOWS],
@@ -40,11 +41,16 @@ impl<'a> Verdict<'a> {
 
     /// Where the score comes from: `heuristics`, `verified_bot`, `model` or `not_computed`.
     pub fn source(&self) -> &'static str {
+        self.source_kind().name()
+    }
+
+    /// [`Self::source`] as an enum.
+    pub fn source_kind(&self) -> Source {
         match self.score {
-            None => "not_computed",
-            Some(_) if self.is_verified_bot() => "verified_bot",
-            Some(_) if self.findings.score().is_some() => "heuristics",
-            Some(_) => "model",
+            None => Source::NotComputed,
+            Some(_) if self.is_verified_bot() => Source::VerifiedBot,
+            Some(_) if self.findings.score().is_some() => Source::Heuristics,
+            Some(_) => Source::Model,
         }
     }
 
@@ -70,7 +76,12 @@ impl<'a> Verdict<'a> {
 
     /// The kind of crawler that it claims to be, verified or not, such as `ai_crawler`.
     pub fn bot_category(&self) -> Option<&'static str> {
-        self.category.map(Category::name)
+        self.category.map(BotCategory::name)
+    }
+
+    /// [`Self::bot_category`] as an enum.
+    pub fn category_kind(&self) -> Option<BotCategory> {
+        self.category
     }
 
     /// The known bot that it claims to be, verified or not, such as `GPTBot`.

@@ -1,5 +1,5 @@
 use whorl_schemas::{Ja4, Level, Pass, Timestamp};
-use whorl_scorer::{Options, Request, Scorer};
+use whorl_scorer::{AttackClass, BotCategory, Options, Request, Scorer};
 use whorl_snapshot::internal::{Rows, Source, Stamp, Totals};
 
 const CHROME: &str =
@@ -112,6 +112,23 @@ fn feed_readers_and_link_previews_have_their_categories() {
     ] {
         assert_eq!(scorer.score(&request(ua, GO)).bot_category(), category, "{ua}");
     }
+}
+
+#[test]
+fn each_string_of_a_verdict_has_its_enum() {
+    let mut scorer = Scorer::open(Options::default()).unwrap();
+    let mut attack = request("GPTBot/1.0", GO);
+    attack.query = Some("id=1%27+or+1=1--");
+    let verdict = scorer.score(&attack);
+    assert_eq!(verdict.source_kind(), whorl_scorer::Source::Heuristics);
+    assert_eq!(verdict.category_kind(), Some(BotCategory::AiCrawler));
+    assert_eq!(verdict.attack().class_kind(), AttackClass::Attack);
+    assert_eq!(verdict.source_kind().to_string(), verdict.source());
+
+    let verdict = scorer.score(&Request::default());
+    assert_eq!(verdict.source_kind(), whorl_scorer::Source::NotComputed);
+    assert_eq!(verdict.category_kind(), None);
+    assert_eq!(verdict.attack().class_kind(), AttackClass::Clean);
 }
 
 #[test]

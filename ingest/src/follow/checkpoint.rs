@@ -6,7 +6,7 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
-use whorl_snapshot::internal::write_atomically;
+use whorl_atomic_file::write_atomically;
 
 use super::rotation::Position;
 

@@ -55,7 +55,6 @@ impl Follower {
         checkpoint.save(&saved).map_err(at(&checkpoint.path))?;
         tracing::info!("following {}, with the checkpoint {}", path.display(), checkpoint.path.display());
         let path = path.into();
-        let (unlogged, logged_warnings) = Default::default();
         Ok(Self {
             path,
             log,
@@ -63,9 +62,9 @@ impl Follower {
             checkpoint,
             saved,
             has_had_events: false,
-            unlogged,
+            unlogged: Default::default(),
             last_logged: None,
-            logged_warnings,
+            logged_warnings: Default::default(),
         })
     }
 

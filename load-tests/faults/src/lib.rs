@@ -105,7 +105,7 @@ fn make_trouble(cluster: &mut Cluster, seed: u64, faults: usize) -> BTreeMap<(&'
             cluster.inflict(part, fault);
             under_way.push((part, fault, step + random.u32(if fault == Fault::Freeze { 10..24 } else { 0..16 })));
             *tally.entry((Cluster::name(part), fault)).or_default() += 1;
-            left = left - 1;
+            left -= 1;
             next_step = step + random.u32(1..12);
         }
         thread::sleep(STEP);

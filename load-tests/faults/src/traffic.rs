@@ -48,8 +48,8 @@ pub(crate) fn send(hub: &Hub, seed: u64, offered: &AtomicU64, stop: &AtomicBool)
             let receipt = hub.send(batches[number].as_bytes(), &format!("{seed}-{number}"), PATIENCE);
             assert_eq!(receipt.expect("a batch was given up").accepted, EVENTS_PER_BATCH);
         }
-        sent.events = sent.events + EVENTS_PER_BATCH;
-        sent.repeats = sent.repeats + u64::from(repeat.is_some());
+        sent.events += EVENTS_PER_BATCH;
+        sent.repeats += u64::from(repeat.is_some());
         thread::sleep(PAUSE);
     }
     sent

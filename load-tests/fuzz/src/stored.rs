@@ -5,9 +5,9 @@ use std::hint::black_box;
 use std::path::Path;
 use std::sync::LazyLock;
 
-use whorl_aggregator::core::{Combiner, Dump, HashKey, Seen, Window};
 use whorl_aggregator::journal::read_record;
-use whorl_aggregator::ranker::Step;
+use whorl_aggregator_core::Step;
+use whorl_aggregator_core::{Combiner, Dump, HashKey, Seen, Window};
 use whorl_catboost::Category;
 use whorl_ingest::{Blocks, Pace, Reading, Report, unpack};
 use whorl_rules::{Facts, Rules};
@@ -34,7 +34,7 @@ pub fn snapshot(bytes: &[u8]) {
     for signals in snapshot.iter().take(8).chain(snapshot.ranked(0..3)) {
         black_box((snapshot.get(&signals.ja4), snapshot.networks_of((signals.ja4, 0))));
     }
-    black_box((snapshot.conduct_of([192, 0, 2, 1].into()), snapshot.age(), snapshot.window_end().to_string()));
+    black_box((snapshot.stats_of([192, 0, 2, 1].into()), snapshot.age(), snapshot.window_end().to_string()));
 }
 
 /// Whatever is merged can be ranked, checkpointed and expired.

@@ -87,7 +87,7 @@ fn is_grease(code: u16) -> bool {
 }
 
 fn hash(text: &str) -> String {
-    let digest = ring::digest::digest(&ring::digest::SHA256, text.as_bytes());
+    let digest = aws_lc_rs::digest::digest(&aws_lc_rs::digest::SHA256, text.as_bytes());
     format!("{:012x}", if text.is_empty() { 0 } else { number(&digest.as_ref()[..6]) })
 }
 

@@ -54,7 +54,7 @@ pub(super) fn check_generation(theirs: &Generation, ours: &Snapshot) -> Result<(
         let expected = rows(&theirs.sources[table])?;
         let mut same = 0;
         for row in &expected {
-            let Some(found) = ours.conduct_of(ip_of(row["source"].as_u64().unwrap_or(0)))[table] else { continue };
+            let Some(found) = ours.stats_of(ip_of(row["source"].as_u64().unwrap_or(0)))[table] else { continue };
             // Whorl sheds quiet addresses, so it may have missed some requests of one that became busy later.
             ensure!(Some(found.reqs.into()) <= row["reqs"].as_u64(), "{row}, but Whorl has {found:?}");
             if row["reqs"] == found.reqs {

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use whorl_aggregator::core::{Combiner, HashKey, Window};
-use whorl_aggregator::ranker::Step;
+use whorl_aggregator_core::Step;
+use whorl_aggregator_core::{Combiner, HashKey, Window};
 use whorl_load_tests::{Usage, event_of};
 use whorl_schemas::Timestamp;
 use whorl_schemas::span::{Clock, Span};
@@ -21,6 +21,7 @@ const TICKS: u32 = 60;
 
 pub(super) struct Outcome {
     pub(super) combining: Duration,
+    pub(super) first_generation: Duration,
     pub(super) mean_tick: Duration,
     pub(super) snapshot: Snapshot,
 }
@@ -62,7 +63,7 @@ pub(super) fn run(bench: &Bench) -> Result<Outcome> {
     }
     println!("Whorl's longest tick: {:.2?}", ticks.iter().max().copied().unwrap_or_default());
     let snapshot = generation.expect("one was made above").snapshot;
-    Ok(Outcome { combining, mean_tick: ticks.iter().sum::<Duration>() / TICKS, snapshot })
+    Ok(Outcome { combining, first_generation: first, mean_tick: ticks.iter().sum::<Duration>() / TICKS, snapshot })
 }
 
 /// The CPU time from decoded events to the messages of one commit, and those.

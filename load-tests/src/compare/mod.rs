@@ -47,8 +47,13 @@ pub(crate) fn run(bench: &Bench, only: &[Job]) -> Result<()> {
         let generation = peer.generation()?;
         answers::check_generation(&generation, &ours.snapshot)?;
         rates("Combiner", inserted, ours.combining, 5.0);
-        let [theirs, mean] = [generation.cpu, ours.mean_tick].map(|cpu| cpu.as_secs_f64() * 1e3);
-        println!("| A generation, CPU-ms | ClickHouse | {theirs:.0} | {mean:.0} | {:.0} | 10 |", theirs / mean);
+        let [theirs, whole, tick] =
+            [generation.cpu, ours.first_generation, ours.mean_tick].map(|cpu| cpu.as_secs_f64() * 1e3);
+        println!("| A whole generation, CPU-ms | ClickHouse | {theirs:.0} | {whole:.0} | {:.0} | 10 |", theirs / whole);
+        println!(
+            "| An incremental tick, CPU-ms | ClickHouse, in full | {theirs:.0} | {tick:.0} | {:.0} | |",
+            theirs / tick
+        );
     }
     if is_wanted(Job::Pipeline) {
         let inserted = peer.insert_json(bench)?;

@@ -7,7 +7,8 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 use std::{fs, thread};
 
-use whorl_snapshot::internal::{Folder, Stamp, Swapper, Totals, write_atomically};
+use whorl_atomic_file::write_atomically;
+use whorl_snapshot::internal::{Folder, Stamp, Swapper, Totals};
 use whorl_snapshot::{Error, Ja4, Reader, Snapshot};
 
 thread_local! {

@@ -53,7 +53,7 @@ impl Permit {
         };
         let mut counts = self.admission.counts();
         let count = counts.by_address.entry(address).or_default();
-        *count = *count + 1;
+        *count += 1;
         self.address = Some(address);
         *count <= self.admission.limits.max_connections_per_address
     }

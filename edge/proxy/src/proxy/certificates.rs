@@ -88,7 +88,11 @@ impl ResolvesServerCert for Shelf {
 fn self_signed() -> Result<Arc<CertifiedKey>, Error> {
     let made = rcgen::generate_simple_self_signed(["localhost", "127.0.0.1", "::1"].map(String::from));
     let made = made.map_err(|error| Error(error.to_string()))?;
-    let key = CertifiedKey::from_der(vec![made.cert.into()], made.signing_key.into(), &provider());
+    let key = CertifiedKey::from_der(
+        vec![made.cert.into()],
+        PrivateKeyDer::Pkcs8(made.key_pair.serialize_der().into()),
+        &provider(),
+    );
     key.map(Arc::new).map_err(|error| Error(error.to_string()))
 }
 

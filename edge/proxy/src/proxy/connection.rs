@@ -74,7 +74,8 @@ async fn open(
 macro_rules! service {
     ($shared:ident, $peer:ident) => {
         service_fn(|request| {
-            let (shared, peer) = ($shared.clone(), $peer.clone());
+            let shared = $shared.clone();
+            let peer = $peer.clone();
             async move { Ok::<_, Infallible>(forward::handle(&shared, &peer, request).await) }
         })
     };

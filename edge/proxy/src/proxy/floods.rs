@@ -125,7 +125,7 @@ impl Watch for Http2Watch {
             let skipped = self.payload_left.min(bytes.len());
             let taken = (9 - self.header.len()).min(bytes.len() - skipped);
             self.header.extend(&bytes[skipped..skipped + taken]);
-            self.payload_left = self.payload_left - skipped;
+            self.payload_left -= skipped;
             bytes = &bytes[skipped + taken..];
             let [high, middle, low, frame_type, flags, _, _, _, _] = self.header[..] else { return Ok(()) };
             self.header.clear();
@@ -138,7 +138,7 @@ impl Watch for Http2Watch {
     }
 
     fn wrote(&mut self, bytes: usize) {
-        self.written = self.written + bytes;
+        self.written += bytes;
         self.is_between_frames = false;
         self.peer.wrote(bytes);
     }

@@ -49,7 +49,7 @@ impl Heads {
     fn feed(&mut self, mut bytes: &[u8]) {
         while !self.is_done {
             let skipped = self.body_left.min(bytes.len() as u64);
-            self.body_left = self.body_left - skipped;
+            self.body_left -= skipped;
             bytes = &bytes[skipped as usize..];
             let end = memchr::memchr(b'\n', bytes);
             let part = bytes[..end.unwrap_or(bytes.len())].iter().filter(|byte| !byte.is_ascii_whitespace());

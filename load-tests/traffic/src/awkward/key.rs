@@ -3,8 +3,9 @@
 use fastrand::Rng;
 
 use super::values;
-use crate::random::Draw;
-use crate::{Actor, Request, ja4};
+use crate::{Actor, Request};
+use whorl_demo::parts::ja4;
+use whorl_demo::parts::random::Draw;
 
 const SMALL_KEYS: usize = 130;
 

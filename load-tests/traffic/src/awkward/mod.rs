@@ -9,7 +9,7 @@ use std::iter;
 
 use self::key::Key;
 use crate::Request;
-use crate::random::{derive, stream};
+use whorl_demo::parts::random::{derive, stream};
 
 /// Exactly `events` valid events over 200 fingerprints, at unordered times in the `seconds` from `start`.
 ///

@@ -2,7 +2,8 @@ use std::collections::{HashMap, HashSet};
 use std::net::IpAddr;
 use std::sync::LazyLock;
 
-use crate::{Request, awkward, ja4, network};
+use crate::{Request, awkward};
+use whorl_demo::parts::{ja4, network};
 
 const START: i64 = 1_767_225_600;
 

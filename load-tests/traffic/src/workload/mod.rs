@@ -9,7 +9,7 @@ use self::popularity::Popularity;
 pub use self::population::Drawn;
 use self::population::Population;
 use crate::Request;
-use crate::random::{derive, stream};
+use whorl_demo::parts::random::{derive, stream};
 
 /// Traffic of an exact size, shaped like a large site's.
 ///

@@ -5,12 +5,13 @@ use std::net::IpAddr;
 use fastrand::Rng;
 
 use super::popularity::Key;
-use crate::browser::Browser;
-use crate::ja4::{self, CHROMIUM, GECKO, WEBKIT};
-use crate::network::Origin;
-use crate::random::{Draw, derive, stream};
-use crate::shop::{Exchange, PRODUCTS};
-use crate::{Actor, Request, agents};
+use crate::{Actor, Request};
+use whorl_demo::parts::agents;
+use whorl_demo::parts::browser::Browser;
+use whorl_demo::parts::ja4::{self, CHROMIUM, GECKO, WEBKIT};
+use whorl_demo::parts::network::Origin;
+use whorl_demo::parts::random::{Draw, derive, stream};
+use whorl_demo::parts::shop::{Exchange, PRODUCTS};
 
 const REQUESTS_PER_CLIENT: u64 = 6;
 const AGENTS_PER_FAMILY: u32 = 8_192;

@@ -1,7 +1,8 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::LazyLock;
 
-use crate::{Actor, CHROME_JA4, Request, Workload, ja4, network};
+use crate::{Actor, CHROME_JA4, Request, Workload};
+use whorl_demo::parts::{ja4, network};
 
 const WORKLOAD: Workload =
     Workload { seed: 1, events: 120_000, fingerprints: 3_600, start: 1_767_225_600, seconds: 600 };

@@ -1,0 +1,120 @@
+use whorl_schemas::span::{Clock, Minute};
+use whorl_schemas::wire::{Chunk, SkipCounts};
+use whorl_schemas::{Event, Timestamp};
+
+use crate::keyed::Keyed;
+use crate::log::Scratch;
+use crate::message::{CLIENTS, FINGERPRINTS, NETWORKS, PAIRINGS, Writer};
+use crate::sample::Sampler;
+use crate::tally::Tally;
+use crate::{Activity, ByAddress, ByJa4, ByNetwork, ByPairing, Digest, Digester, Dimension, Edge, HashKey};
+
+/// Adds events up to slices and samples, until they are drained as messages.
+pub struct Combiner {
+    digester: Digester,
+    by_ja4: Tallies<ByJa4>,
+    pairings: Tallies<ByPairing>,
+    /// Only one of these two is used: an address's slices also count for its network.
+    addresses: Tallies<ByAddress>,
+    networks: Tallies<ByNetwork>,
+    anonymize: bool,
+    /// For the finest sketch, whose marks include those that a coarser one needs.
+    scratch: Scratch,
+    sampler: Sampler,
+    activity: Activity,
+}
+
+impl Combiner {
+    /// `seed` drives the sampling. With `anonymize`, only an address's /24 or /48 is kept.
+    pub fn new(key: HashKey, seed: u64, anonymize: bool) -> Self {
+        Self {
+            digester: Digester::new(key),
+            by_ja4: Tallies(Keyed::default()),
+            pairings: Tallies(Keyed::default()),
+            addresses: Tallies(Keyed::default()),
+            networks: Tallies(Keyed::default()),
+            anonymize,
+            scratch: Scratch::new(ByJa4::LG_K).roomy(),
+            sampler: Sampler::new(seed, anonymize),
+            activity: Activity::default(),
+        }
+    }
+
+    /// Adds an event that intake admitted at `received`.
+    #[inline]
+    pub fn add(&mut self, event: &Event<'_>, received: Timestamp) {
+        let time = event.ts.unwrap_or(received);
+        let fingerprint = self.digester.push(event, Minute::of(time));
+        self.sampler.offer(Minute::of(time), fingerprint, event);
+        self.activity
+            .hear(event.edge.as_deref().unwrap_or_default(), Edge { last_heard: received, newest_event: time });
+        if self.digester.is_full() {
+            self.settle();
+        }
+    }
+
+    /// Adds what intake admitted and skipped, at a time that `clock` tells from the chunk's.
+    pub fn add_chunk(&mut self, chunk: &Chunk<'_>, clock: Clock) {
+        chunk.events.iter().for_each(|event| self.add(event, chunk.received));
+        self.skip(clock.at(chunk.received), &chunk.skipped);
+    }
+
+    pub fn skip(&mut self, now: Timestamp, skipped: &SkipCounts) {
+        self.activity.skip(Minute::of(now), skipped);
+    }
+
+    /// About how many slices wait to be drained.
+    pub fn slices(&self) -> usize {
+        self.by_ja4.0.entries.len() + self.addresses.0.entries.len() + self.networks.0.entries.len()
+    }
+
+    /// Everything since the last call, in messages of under 1 MB.
+    pub fn drain(&mut self) -> Vec<Vec<u8>> {
+        self.settle();
+        let mut messages = Vec::new();
+        let mut writer = Writer::new(self.digester.key().id(), |message| messages.push(message));
+        self.by_ja4.drain(FINGERPRINTS, &mut writer, &mut self.scratch);
+        self.pairings.drain(PAIRINGS, &mut writer, &mut self.scratch);
+        self.addresses.drain(CLIENTS, &mut writer, &mut self.scratch);
+        self.networks.drain(NETWORKS, &mut writer, &mut self.scratch);
+        self.sampler.drain(|candidate| writer.sample(candidate));
+        writer.finish(&std::mem::take(&mut self.activity));
+        messages
+    }
+
+    fn settle(&mut self) {
+        let scratch = &mut self.scratch;
+        self.digester.drain(|events, key| {
+            self.by_ja4.add(events, key, scratch);
+            self.pairings.add(events, key, scratch);
+            if self.anonymize {
+                self.networks.add(events, key, scratch)
+            } else {
+                self.addresses.add(events, key, scratch)
+            }
+        });
+    }
+}
+
+/// By minute too. In one tally, a value from a fast clock would stand in for the same value now, and then wait in the
+/// window for its minute.
+struct Tallies<D: Dimension>(Keyed<(D::Key, Minute), Tally>);
+
+impl<D: Dimension> Tallies<D> {
+    fn add(&mut self, events: &[Digest], key: &HashKey, scratch: &mut Scratch) {
+        let seen = events.iter().filter_map(|digest| D::observe(digest, key).map(|it| ((it.0, digest.minute), it.1)));
+        self.0.warm(seen.clone().map(|(key, _)| key), Tally::last_word);
+        for (key, sighting) in seen {
+            let number = self.0.number(key, Tally::default);
+            self.0.entries[number].1.add(sighting, scratch);
+        }
+    }
+
+    fn drain(&mut self, tag: u8, writer: &mut Writer<impl FnMut(Vec<u8>)>, scratch: &mut Scratch) {
+        for ((key, _), tally) in &mut self.0.entries {
+            tally.compact(scratch);
+            writer.tally(tag, *key, tally);
+        }
+        self.0.clear();
+    }
+}

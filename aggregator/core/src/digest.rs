@@ -1,0 +1,124 @@
+//! The costly things about an event, worked out once for all dimensions.
+
+use std::hint::black_box;
+use std::net::IpAddr;
+
+use whorl_schemas::span::Minute;
+use whorl_schemas::{Event, Ja4, Protocol};
+use whorl_snapshot::internal::Source;
+
+use crate::keyed::WARM_BATCH;
+use crate::{Facts, HashKey, ValueHash};
+
+#[derive(Clone, Copy, Debug)]
+pub struct Digest {
+    pub minute: Minute,
+    pub ja4: Ja4,
+    pub address: Option<Source>,
+    pub fingerprint: ValueHash,
+    pub ip: Option<ValueHash>,
+    pub ua: Option<ValueHash>,
+    pub path: Option<ValueHash>,
+    /// The number of the browser that the agent claims to be.
+    pub family: Option<u8>,
+    pub facts: Facts,
+    pub weight: u32,
+}
+
+/// Works in batches, so that their cache misses can be taken together.
+pub struct Digester {
+    key: HashKey,
+    /// Classifying an agent costs more than all the rest, and most agents recur.
+    /// An entry is an agent's hash, with its lowest byte, which the entry's set tells anyway, replaced by its family.
+    /// Each set has several, so that common agents do not keep evicting each other.
+    agents: Vec<CacheSet>,
+    /// Their families are still to be found.
+    waiting: Vec<Digest>,
+    /// Their agents end to end, and where each ends.
+    texts: String,
+    ends: Vec<usize>,
+}
+
+#[derive(Clone, Copy, Default)]
+#[repr(align(32))]
+struct CacheSet([u64; 4]);
+
+impl Digester {
+    const CACHE_SETS: usize = 1 << 13;
+
+    pub fn new(key: HashKey) -> Self {
+        Self {
+            key,
+            agents: vec![CacheSet::default(); Self::CACHE_SETS],
+            waiting: Default::default(),
+            texts: Default::default(),
+            ends: Default::default(),
+        }
+    }
+
+    pub fn key(&self) -> &HashKey {
+        &self.key
+    }
+
+    /// Whether it is time for [`Self::drain`].
+    #[inline]
+    pub fn is_full(&self) -> bool {
+        self.waiting.len() >= WARM_BATCH
+    }
+
+    /// Returns the hash of its fingerprint.
+    #[inline(always)]
+    pub fn push(&mut self, event: &Event<'_>, minute: Minute) -> ValueHash {
+        let ip = event.ip.map(|ip| match ip {
+            IpAddr::V4(ip) => self.key.hash(&ip.to_ipv6_mapped().octets()),
+            IpAddr::V6(ip) => self.key.hash(&ip.octets()),
+        });
+        let path = event.path.as_ref().map(|path| self.key.hash(path.as_bytes()));
+        let ua = event.ua.as_ref().map(|ua| self.key.hash(ua.as_bytes()));
+        let facts = Facts::new([
+            event.protocol.map(|protocol| matches!(protocol, Protocol::Http2 | Protocol::Http3)),
+            ua.map(|_| false),
+            event.cacheable,
+            event.heuristic,
+            event.method.as_ref().map(|method| method.trim_ascii().eq_ignore_ascii_case("POST")),
+            event.status.map(|status| status >= 400),
+        ]);
+        let ja4 = event.ja4;
+        let address = event.ip.map(Source::address);
+        let weight = event.weight.get();
+        let fingerprint = self.key.hash(&ja4.to_key());
+        self.waiting.push(Digest { minute, ja4, address, fingerprint, ip, ua, path, family: None, facts, weight });
+        self.texts.push_str(event.ua.as_deref().unwrap_or_default());
+        self.ends.push(self.texts.len());
+        fingerprint
+    }
+
+    /// Hands over the events since the last call.
+    #[inline]
+    pub fn drain(&mut self, take: impl FnOnce(&[Digest], &HashKey)) {
+        self.find_families();
+        take(&self.waiting, &self.key);
+        self.waiting.clear();
+        self.texts.clear();
+        self.ends.clear();
+    }
+
+    fn find_families(&mut self) {
+        let set = |ua: ValueHash| ua.bits() as usize % Self::CACHE_SETS;
+        black_box(self.waiting.iter().filter_map(|it| it.ua).fold(0, |any, ua| any | self.agents[set(ua)].0[0]));
+        let mut start = 0;
+        for (digest, end) in self.waiting.iter_mut().zip(&self.ends) {
+            let text = std::mem::replace(&mut start, *end)..*end;
+            let Some(ua) = digest.ua else { continue };
+            let CacheSet(entries) = &mut self.agents[set(ua)];
+            let hash = ua.bits() & !0xff;
+            let mut family = entries.iter().fold(u64::MAX, |least, entry| least.min(entry ^ hash));
+            if family > 0xff {
+                family = whorl_agents::classify(&self.texts[text]).family().map_or(0, |family| family as u64 + 1);
+                *entries = [hash | family, entries[0], entries[1], entries[2]];
+            }
+            digest.family = (family as u8).checked_sub(1);
+            digest.facts = digest.facts.with_held(Facts::BROWSER, family > 0);
+        }
+    }
+}

@@ -1,0 +1,58 @@
+//! Adds events up to signals. Internal: not a stable API. It does no I/O and reads no clock, so the same events and key
+//! give the same result, whatever their order and batching. Depends on `whorl-schemas`, `whorl-agents`, `whorl-index`
+//! and `whorl-snapshot`, none of which can reach Kafka or ClickHouse.
+//!
+//! - In the services, each [`Combiner`] adds events up to messages of slices, a [`Window`] merges those messages, and
+//!   each tick's [`Step`] makes a [`Generation`].
+//! - For logs that end, each thread's [`BatchWriter`] adds events to one [`Batch`], which makes a single snapshot.
+
+#![forbid(unsafe_code)]
+
+mod activity;
+mod batch;
+mod combiner;
+mod context;
+mod counters;
+mod digest;
+mod dimension;
+mod distinct;
+mod dump;
+mod generation;
+mod hash;
+mod keyed;
+mod log;
+mod message;
+mod rise;
+mod sample;
+mod seen;
+mod sighting;
+mod sketch;
+mod slice;
+mod table;
+mod tally;
+mod window;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub use activity::{Activity, Edge};
+pub use batch::{Batch, BatchWriter};
+pub use combiner::Combiner;
+pub use context::Context;
+pub use counters::{Counters, Load};
+pub use digest::{Digest, Digester};
+pub use dimension::{ByAddress, ByJa4, ByNetwork, ByPairing, Dimension};
+pub use dump::Dump;
+pub use generation::{Generation, Sign, Step};
+pub use hash::{HashKey, KeyId, ValueHash};
+pub use message::MessageError;
+pub use rise::{Rise, Split, Sum};
+pub use sample::{SAMPLES_PER_MINUTE, Weighted, is_acted_on, network_of};
+pub use seen::Seen;
+pub use sighting::{Facts, LAST_MINUTE, Sighting};
+pub use table::{Shed, Table};
+pub use window::{MinuteRecord, Window};
+
+/// A thread that panics ends the whole run, so a poisoned lock needs no handling of its own.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

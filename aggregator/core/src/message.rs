@@ -1,0 +1,181 @@
+//! The messages that carry slices from combiners to the window: in Kafka, in the journal and in checkpoints.
+
+use std::sync::Arc;
+
+use whorl_schemas::span::Minute;
+use whorl_schemas::wire::{Format, Message, WireError, WireEvent, decode};
+use whorl_schemas::{Event, Ja4};
+use whorl_snapshot::internal::{Pairing, Source};
+
+use crate::dimension::Key;
+use crate::sample::Candidate;
+use crate::slice::{Kind, Slice};
+use crate::tally::Tally;
+use crate::{Activity, KeyId};
+
+const SLICES: Format = Format { name: "a message of slices", magic: *b"\xf7WSL", version: 1 };
+/// Comes first.
+const KEY_ID: u8 = 1;
+const SAMPLE: u8 = 2;
+const ACTIVITY: u8 = 3;
+/// Only checkpoints have these.
+const GAP: u8 = 4;
+/// Each of these is a run of slices, each after its key.
+pub(crate) const FINGERPRINTS: u8 = 16;
+pub(crate) const PAIRINGS: u8 = 17;
+pub(crate) const ADDRESSES: u8 = 18;
+pub(crate) const NETWORKS: u8 = 19;
+/// By address, and to be counted for the address's network too, which spares a third of the bytes.
+pub(crate) const CLIENTS: u8 = 20;
+
+/// With the largest record on top, this stays under the 1 MB that a stock broker takes.
+const FULL_BYTES: usize = 512 << 10;
+const FULL_RUN_BYTES: usize = 64 << 10;
+
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub enum MessageError {
+    #[error(transparent)]
+    Wire(#[from] WireError),
+    #[error("it was made with hash key {found}, but this deployment's is {expected}")]
+    OtherKey { found: KeyId, expected: KeyId },
+}
+
+/// Writes records into as many messages as they need.
+pub(crate) struct Writer<F> {
+    key: KeyId,
+    open: Option<Message>,
+    /// The tag and the slices of the next record.
+    run: (u8, Vec<u8>),
+    emit: F,
+}
+
+impl<F: FnMut(Vec<u8>)> Writer<F> {
+    pub(crate) fn new(key: KeyId, emit: F) -> Self {
+        Self { key, open: None, run: (0, Vec::new()), emit }
+    }
+
+    #[inline]
+    pub(crate) fn tally(&mut self, tag: u8, key: impl Key, tally: &Tally) {
+        tally.lists().for_each(|(kind, words)| {
+            Slice::pieces(words).for_each(|piece| self.slice(tag, key, kind, piece.iter().copied()));
+        });
+    }
+
+    #[inline(always)]
+    pub(crate) fn slice(&mut self, tag: u8, key: impl Key, kind: Kind, words: impl ExactSizeIterator<Item = u64>) {
+        if self.run.0 != tag || self.run.1.len() >= FULL_RUN_BYTES {
+            self.end_run();
+            self.run.0 = tag;
+        }
+        key.write(&mut self.run.1);
+        Slice::write(kind, words, &mut self.run.1);
+    }
+
+    pub(crate) fn sample(&mut self, candidate: &Candidate) {
+        self.push(SAMPLE, &(candidate.priority, candidate.importance, WireEvent::from(&*candidate.event)));
+    }
+
+    pub(crate) fn gap(&mut self, gap: (Option<Ja4>, Minute)) {
+        self.push(GAP, &gap);
+    }
+
+    /// Ends the last message with `activity`.
+    pub(crate) fn finish(mut self, activity: &Activity) {
+        self.end_run();
+        if !activity.is_empty() {
+            self.push(ACTIVITY, activity);
+        }
+        self.emit_open();
+    }
+
+    fn end_run(&mut self) {
+        let (tag, mut run) = std::mem::take(&mut self.run);
+        if !run.is_empty() {
+            self.write(|message| message.push_bytes(tag, &run));
+        }
+        run.clear();
+        self.run.1 = run;
+    }
+
+    fn push(&mut self, tag: u8, record: &impl serde::Serialize) {
+        self.end_run();
+        self.write(|message| message.push(tag, record));
+    }
+
+    fn write(&mut self, push: impl FnOnce(&mut Message)) {
+        let message = self.open.get_or_insert_with(|| {
+            let mut message = SLICES.begin();
+            message.push(KEY_ID, &self.key);
+            message
+        });
+        push(message);
+        if message.size() >= FULL_BYTES {
+            self.emit_open();
+        }
+    }
+
+    fn emit_open(&mut self) {
+        if let Some(message) = self.open.take() {
+            (self.emit)(message.finish());
+        }
+    }
+}
+
+/// A whole message, read before any of it is used, so that a damaged one changes nothing.
+#[derive(Default)]
+pub(crate) struct Contents<'a> {
+    pub(crate) by_ja4: Vec<(Ja4, Slice<'a>)>,
+    pub(crate) context: ContextSlices<'a>,
+    pub(crate) candidates: Vec<Candidate>,
+    pub(crate) gaps: Vec<(Option<Ja4>, Minute)>,
+    pub(crate) activity: Activity,
+}
+
+#[derive(Default)]
+pub(crate) struct ContextSlices<'a> {
+    pub(crate) pairings: Vec<(Pairing, Slice<'a>)>,
+    pub(crate) addresses: Vec<(Source, Slice<'a>)>,
+    pub(crate) networks: Vec<(Source, Slice<'a>)>,
+}
+
+impl<'a> Contents<'a> {
+    pub(crate) fn read(bytes: &'a [u8], expected: KeyId) -> Result<Self, MessageError> {
+        let mut records = SLICES.open(bytes)?;
+        let Some((KEY_ID, record)) = records.next().transpose()? else { return Err(WireError::Damaged.into()) };
+        let found = decode(record)?;
+        if found != expected {
+            return Err(MessageError::OtherKey { found, expected });
+        }
+        let mut contents = Self::default();
+        for record in records {
+            match record? {
+                (FINGERPRINTS, run) => read_run(run, &mut contents.by_ja4)?,
+                (PAIRINGS, run) => read_run(run, &mut contents.context.pairings)?,
+                (ADDRESSES, run) => read_run(run, &mut contents.context.addresses)?,
+                (NETWORKS, run) => read_run(run, &mut contents.context.networks)?,
+                (CLIENTS, run) => {
+                    let ContextSlices { addresses, networks, .. } = &mut contents.context;
+                    let first = addresses.len();
+                    read_run(run, addresses)?;
+                    networks.extend(addresses[first..].iter().map(|(address, slice)| (address.network(), *slice)));
+                }
+                (GAP, record) => contents.gaps.push(decode(record)?),
+                (ACTIVITY, record) => contents.activity = decode(record)?,
+                (SAMPLE, record) => {
+                    let (priority, importance, event): (_, _, WireEvent) = decode(record)?;
+                    let event = Arc::new(Event::from(event).into_owned());
+                    contents.candidates.push(Candidate { priority, importance, event });
+                }
+                _ => {}
+            }
+        }
+        Ok(contents)
+    }
+}
+
+fn read_run<'a, K: Key>(mut run: &'a [u8], slices: &mut Vec<(K, Slice<'a>)>) -> Result<(), WireError> {
+    while !run.is_empty() {
+        slices.push((K::read(&mut run).ok_or(WireError::Damaged)?, Slice::read(&mut run)?));
+    }
+    Ok(())
+}

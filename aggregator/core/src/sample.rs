@@ -1,0 +1,159 @@
+//! Whole events, kept under one budget a minute by priority sampling.
+//!
+//! Each event gets an importance, and a priority: its importance divided by a random number in (0, 1]. A minute keeps
+//! the events of highest priority, so samples merge by keeping the highest again. The first priority left out is the
+//! threshold, and weighting each kept event by threshold ÷ importance makes every sum over them an unbiased estimate.
+
+use std::cmp::{Ordering, Reverse};
+use std::collections::{BTreeMap, BinaryHeap};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+use std::sync::Arc;
+
+use whorl_schemas::Event;
+use whorl_schemas::span::{Minute, Span};
+
+use crate::ValueHash;
+
+pub const SAMPLES_PER_MINUTE: usize = 2000;
+/// How much likelier a request is to be kept if a rule acted on it. Someone may ask why it did.
+const ACTED_ON: f32 = 10.0;
+
+/// An event that may belong in its minute's sample.
+#[derive(Debug)]
+pub(crate) struct Candidate {
+    pub(crate) priority: f32,
+    pub(crate) importance: f32,
+    pub(crate) event: Arc<Event<'static>>,
+}
+
+/// A sampled event and the number of requests that it stands for, its own weight included.
+pub type Weighted = (Arc<Event<'static>>, f64);
+
+/// Passes on the events that could make their minute's sample, as far as one combiner can tell.
+pub(crate) struct Sampler {
+    random: fastrand::Rng,
+    anonymize: bool,
+    minutes: BTreeMap<Minute, Reservoir>,
+}
+
+struct Reservoir {
+    /// Events so far, by a hash of their fingerprint. A collision only makes a rare one look less rare.
+    seen: Vec<u32>,
+    /// The bits of the highest priorities so far, which are ordered as the positive floats are.
+    highest: BinaryHeap<Reverse<u32>>,
+    waiting: Vec<Candidate>,
+}
+
+impl Sampler {
+    const COUNTERS: usize = 1 << 15;
+    /// The window, and the minutes that a fast clock can reach.
+    const MINUTES: usize = Span::MINUTES as usize + 8;
+
+    pub(crate) fn new(seed: u64, anonymize: bool) -> Self {
+        Self { random: fastrand::Rng::with_seed(seed), anonymize, minutes: BTreeMap::new() }
+    }
+
+    #[inline]
+    pub(crate) fn offer(&mut self, minute: Minute, fingerprint: ValueHash, event: &Event<'_>) {
+        let reservoir = self.minutes.entry(minute).or_insert_with(|| Reservoir {
+            seen: vec![0; Self::COUNTERS],
+            highest: BinaryHeap::new(),
+            waiting: Vec::new(),
+        });
+        let seen = &mut reservoir.seen[fingerprint.bits() as usize % Self::COUNTERS];
+        *seen = seen.saturating_add(1);
+        // A fingerprint's share of the budget then grows with the square root of its traffic, which favours the rare.
+        let importance = event.weight.get() as f32
+            / if is_acted_on(event) { (*seen as f32).sqrt() / ACTED_ON } else { (*seen as f32).sqrt() };
+        let priority = importance / (1.0 - self.random.f64()) as f32;
+        if priority.to_bits() < reservoir.threshold() {
+            return;
+        }
+        reservoir.highest.push(Reverse(priority.to_bits()));
+        if reservoir.highest.len() > SAMPLES_PER_MINUTE + 1 {
+            reservoir.highest.pop();
+        }
+        let mut event = event.clone().into_owned();
+        event.ip = event.ip.map(|ip| if self.anonymize { network_of(ip) } else { ip });
+        reservoir.waiting.push(Candidate { priority, importance, event: Arc::new(event) });
+    }
+
+    pub(crate) fn drain(&mut self, mut each: impl FnMut(&Candidate)) {
+        for reservoir in self.minutes.values_mut() {
+            let threshold = reservoir.threshold();
+            let waiting = std::mem::take(&mut reservoir.waiting);
+            waiting.iter().filter(|candidate| candidate.priority.to_bits() >= threshold).for_each(&mut each);
+        }
+        while self.minutes.len() > Self::MINUTES {
+            self.minutes.pop_first();
+        }
+    }
+}
+
+impl Reservoir {
+    #[inline]
+    fn threshold(&self) -> u32 {
+        self.highest.peek().filter(|_| self.highest.len() > SAMPLES_PER_MINUTE).map_or(0, |lowest| lowest.0)
+    }
+}
+
+/// Parsing the whole verdict would cost more than all else that is done with an event.
+#[inline]
+pub fn is_acted_on(event: &Event<'_>) -> bool {
+    let action = event.verdict.as_deref().and_then(|verdict| verdict.split_once("\"action\""));
+    action.is_some_and(|(_, value)| !value.trim_start_matches([':', ' ']).starts_with("\"allow\""))
+}
+
+/// The /24 or /48 that an address is in.
+pub fn network_of(ip: IpAddr) -> IpAddr {
+    match ip {
+        IpAddr::V4(ip) => Ipv4Addr::from_bits(ip.to_bits() & !0 << 8).into(),
+        IpAddr::V6(ip) => Ipv6Addr::from_bits(ip.to_bits() & !0 << 80).into(),
+    }
+}
+
+/// One minute's sample, from all combiners, and the candidate that sets its threshold.
+#[derive(Default)]
+pub(crate) struct Sample(BinaryHeap<Reverse<Candidate>>);
+
+impl Sample {
+    pub(crate) fn offer(&mut self, candidate: Candidate) {
+        self.0.push(Reverse(candidate));
+        if self.0.len() > SAMPLES_PER_MINUTE + 1 {
+            self.0.pop();
+        }
+    }
+
+    pub(crate) fn candidates(&self) -> impl Iterator<Item = &Candidate> {
+        self.0.iter().map(|candidate| &candidate.0)
+    }
+
+    pub(crate) fn weighted(&self) -> impl Iterator<Item = Weighted> {
+        let left_out = self.0.peek().filter(|_| self.0.len() > SAMPLES_PER_MINUTE).map(|lowest| &lowest.0);
+        let threshold = left_out.map_or(0.0, |candidate| candidate.priority);
+        self.candidates().filter(move |kept| left_out.is_none_or(|out| !std::ptr::eq(*kept, out))).map(move |kept| {
+            let stands_for = f64::from(threshold / kept.importance).max(1.0);
+            (Arc::clone(&kept.event), f64::from(kept.event.weight.get()) * stands_for)
+        })
+    }
+}
+
+impl Ord for Candidate {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.priority.total_cmp(&other.priority)
+    }
+}
+
+impl PartialOrd for Candidate {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for Candidate {
+    fn eq(&self, other: &Self) -> bool {
+        self.cmp(other).is_eq()
+    }
+}
+
+impl Eq for Candidate {}
