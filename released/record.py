@@ -2,6 +2,7 @@
 
 import json
 import pathlib
+import re
 import sys
 from collections.abc import Iterator
 from dataclasses import replace
@@ -76,19 +77,22 @@ def as_dict(kind: Json | str | None) -> Json:
 def uses_of_impl(syntax: Syntax, path: str, block: Json) -> Iterator[str]:
     items = [] if block["blanket_impl"] else members(syntax.crate, block["items"])
     if block["trait"] is None:
-        syntax = replace(syntax, self_type=syntax.type(block["for"]))
+        syntax = replace(syntax, self_type=replace(syntax, elided="'any").type(block["for"]))
+        parameters = syntax.parameters(block["generics"]) + (["'any"] if "'any" in syntax.self_type else [])
         for item in items:
             name = f"{path}::{item['name']}"
             if constant := item["inner"].get("assoc_const"):
                 static = replace(syntax, is_static=True)
                 yield f"const _: {static.type(constant['type'])} = {name};"
             else:
-                yield call(syntax, name, item["inner"]["function"], syntax.parameters(block["generics"]))
+                yield call(syntax, name, item["inner"]["function"], parameters)
     elif not (block["blanket_impl"] or block["is_negative"] or block["trait"]["path"] in INCIDENTAL_TRAITS):
         syntax = replace(syntax, is_static=True)
         types = [(item["name"], item["inner"]["assoc_type"]["type"]) for item in items if "assoc_type" in item["inner"]]
         trait = syntax.path(block["trait"], tuple(f"{name} = {syntax.type(value)}" for name, value in types))
-        yield f"const _: () = {{ const fn has<T: {trait}>() {{}} has::<{syntax.type(block['for'])}>() }};"
+        # A conversion from an internal crate's type is of no use to a program.
+        if all(name in PUBLIC_CRATES for name in re.findall(r"whorl_(\w+)::", trait)):
+            yield f"const _: () = {{ const fn has<T: {trait}>() {{}} has::<{syntax.type(block['for'])}>() }};"
 
 
 def call(syntax: Syntax, path: str, function: Json, outer_parameters: list[str]) -> str:

@@ -59,7 +59,8 @@ class Syntax:
     def bounds(self, bounds: list[Json]) -> str:
         def write(bound: Json) -> str:
             if "use" in bound:
-                return f"use<{', '.join(name for captured in bound['use'] for name in captured.values())}>"
+                captured = [self.lifetime(it["lifetime"]) if "lifetime" in it else it["param"] for it in bound["use"]]
+                return f"use<{', '.join(captured)}>"
             return str(bound["outlives"]) if "outlives" in bound else self.path(bound["trait_bound"]["trait"])
 
         return " + ".join(map(write, bounds))

@@ -44,7 +44,7 @@ fn main() -> Result<()> {
         let [whorl, peer] = [&mut whorl, &mut peer].map(|times| *times.select_nth_unstable(ROUNDS / 2).1);
         println!("allocations on the way to a JA4: {}", allocations.count_total);
         let bytes = wires[0].len();
-let ratio = peer as f64 / whorl as f64;
+        let ratio = peer as f64 / whorl as f64;
         println!("| A ClientHello of {bytes} bytes → JA4, ns | `huginn-net-tls` | {peer} | {whorl} | {ratio:.1} | 5 |");
     }
     Ok(())

@@ -51,11 +51,11 @@ fn main() -> Result<()> {
     // Both in memory, as `mmap-sync` advises.
     let scratch = tempfile::tempdir_in("/dev/shm")?;
     let folder = Folder::new(scratch.path().join("whorl"));
-let prefix = scratch.path().join("peer");
+    let prefix = scratch.path().join("peer");
     let mut snapshot = Snapshot::build(Stamp::default(), &rows)?;
     let map: Map = snapshot.iter().map(|signals| (signals.ja4.to_key(), row_of(&signals))).collect();
     let archive = rkyv::to_bytes::<_, 1024>(&map)?;
-let mut writer = Synchronizer::new(prefix.as_os_str());
+    let mut writer = Synchronizer::new(prefix.as_os_str());
     writer.write_raw::<Map>(&archive, TICK)?;
     folder.save(&snapshot)?;
     let reader = Reader::watch(folder.path())?;
@@ -63,7 +63,7 @@ let mut writer = Synchronizer::new(prefix.as_os_str());
     let mut swap_theirs = || Ok(writer.write_raw::<Map>(&archive, TICK).map(drop)?);
     let mut swap_ours = || {
         let mut changed = Rows::default();
-let stamp = Stamp { generation: snapshot.generation() + 1, ..Stamp::default() };
+        let stamp = Stamp { generation: snapshot.generation() + 1, ..Stamp::default() };
         let some = (0..KEYS * 3 / 100).map(|_| rows[random.usize(..rows.len())]);
         some.for_each(|(ja4, totals)| changed.fingerprint(ja4, &totals));
         let part = changed.into_part(stamp, Some(&snapshot), None)?;
@@ -73,7 +73,7 @@ let stamp = Stamp { generation: snapshot.generation() + 1, ..Stamp::default() };
     for (order, keys) in [("as the traffic has them", &traffic), ("at random", &anywhere)] {
         for threads in [1, 2] {
             let mut theirs = Vec::new();
-let mut ours = Vec::new();
+            let mut ours = Vec::new();
             for _ in 0..ROUNDS {
                 theirs.push(during_swaps(threads, &mut swap_theirs, || peer(&prefix), keys)?);
                 ours.push(during_swaps(threads, &mut swap_ours, || whorl(reader.clone()), keys)?);
@@ -82,7 +82,7 @@ let mut ours = Vec::new();
             let [theirs, ours] =
                 [theirs, ours].map(|mut it| it.select_nth_unstable_by(ROUNDS / 2, |a, b| a.0.total_cmp(&b.0)).1.0);
             let job = format!("A lookup on {threads} thread(s), keys {order}, ns");
-let ratio = theirs / ours;
+            let ratio = theirs / ours;
             println!("| {job} | `mmap-sync` | {theirs:.0} | {ours:.0} | {ratio:.1} | 2 |");
         }
     }
@@ -121,11 +121,11 @@ fn sum(whole: u64, [a, b, c, d, e, f, g, h]: [f64; 8]) -> f64 {
 #[inline(always)]
 fn shares(it: &Signals) -> [f64; 8] {
     let h2h3 = it.h2h3_ratio_1h;
-let browser = it.browser_ratio_1h;
-let cache = it.cache_ratio_1h;
+    let browser = it.browser_ratio_1h;
+    let cache = it.cache_ratio_1h;
     let heuristic = it.heuristic_ratio_1h;
-let post = it.post_ratio_1h;
-let error = it.error_ratio_1h;
+    let post = it.post_ratio_1h;
+    let error = it.error_ratio_1h;
     [h2h3, browser, cache, heuristic, post, error, Some(it.reqs_quantile_1h), it.ips_quantile_1h]
         .map(|it| it.unwrap_or(0.0))
 }
@@ -148,12 +148,12 @@ fn during_swaps<L: FnMut(&Ja4) -> Option<f64> + Send>(
     keys: &[Ja4],
 ) -> Result<(f64, f64)> {
     let is_done = &AtomicBool::new(false);
-let now = || ClockId::CLOCK_THREAD_CPUTIME_ID.now().map(Duration::from);
+    let now = || ClockId::CLOCK_THREAD_CPUTIME_ID.now().map(Duration::from);
     thread::scope(|scope| {
         let look_up = |mut get: L| {
             let started = now()?;
-let mut passes = 0;
-let mut total = 0.0;
+            let mut passes = 0;
+            let mut total = 0.0;
             while !is_done.load(Ordering::Relaxed) {
                 total = keys.iter().map(|ja4| black_box(get(ja4)).unwrap_or(f64::NAN)).sum();
                 passes += 1;

@@ -34,8 +34,8 @@ fn main() -> Result<()> {
         let before = (peer.allocation_count)();
         for (index, row) in rows.iter().enumerate() {
             let whorl = ours(index);
-let cpp = peer.predict(index);
-let python = row.expected;
+            let cpp = peer.predict(index);
+            let python = row.expected;
             let agree = (whorl - cpp).abs() < 1e-6 && (whorl - python).abs() < 1e-6;
             ensure!(agree, "{label}, row {index}: Whorl says {whorl}, the C++ {cpp} and Python {python}");
         }
@@ -43,7 +43,7 @@ let python = row.expected;
         let allocations = allocation_counter::measure(|| (0..rows.len()).for_each(|index| _ = black_box(ours(index))));
 
         let mut whorl = Histogram::new(3)?;
-let mut cpp = Histogram::new(3)?;
+        let mut cpp = Histogram::new(3)?;
         for _ in 0..ROUNDS {
             time(&mut whorl, rows.len(), &mut ours)?;
             time(&mut cpp, rows.len(), |index| peer.predict(index))?;
@@ -104,7 +104,7 @@ impl Peer {
                 row.categories.iter().for_each(|text| add_category(text.as_ptr(), text.len()));
             }
             let predict = *library.get(b"predict")?;
-let allocation_count = *library.get(b"allocation_count")?;
+            let allocation_count = *library.get(b"allocation_count")?;
             Ok(Self { rows: rows.len(), predict, allocation_count, _library: library })
         }
     }

@@ -3,7 +3,7 @@
 //!
 //! `scripts/record-release` adds the lines. Never remove or change one: mend the crate that broke it.
 
-#![allow(dead_code, deprecated, clippy::all, reason = "the lines are generated, and only compiled")]
+#![allow(warnings, clippy::all, reason = "the lines are generated, and only compiled")]
 
 #[rustfmt::skip]
 mod catboost;

@@ -49,7 +49,7 @@ fn every_released_variable_is_still_read() {
         // Nothing is sent there, since each value ends the command first.
         let ship = ["ship", &not_a_folder, "--follow", "--to", "http://127.0.0.1:1"];
         match name {
-            "STATE_DIRECTORY" | "XDG_STATE_HOME" => with(&not_a_folder, &ship).assert_fails_with("not a folder/"),
+            "STATE_DIRECTORY" | "XDG_STATE_HOME" => with(&not_a_folder, &ship).assert_fails_with(&not_a_folder),
             "WHORL_LITERT" => {
                 let library = write_attack_models(&scratch);
                 let score = ["score", "-", "--attack-model", &scratch.path("absolute")];

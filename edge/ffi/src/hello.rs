@@ -31,7 +31,9 @@ unsafe impl Growing for whorl_hello {
 pub unsafe extern "C" fn whorl_fingerprint(bytes: *const u8, length: usize, hello: *mut whorl_hello) -> whorl_status {
     guard(|| {
         // SAFETY: each is null or valid, by the header's terms.
-        let (bytes, size) = unsafe { (items(bytes, length, "bytes")?, whorl_hello::shared_bytes(hello)?) };
+        let bytes = unsafe { items(bytes, length, "bytes") }?;
+        // SAFETY: likewise.
+        let size = unsafe { whorl_hello::shared_bytes(hello) }?;
         let mut reader = TlsReader::new();
         let fed = reader.feed(bytes.unwrap_or_default());
         let Some(read) = fed.map_err(|error| Failure::new(whorl_status::WhorlMalformed, error))? else {

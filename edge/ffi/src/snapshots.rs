@@ -75,9 +75,12 @@ pub unsafe extern "C" fn whorl_snapshots_get(
     signals: *mut whorl_signals,
 ) -> whorl_status {
     guard(|| {
-        // SAFETY: each is null or valid, by the header's terms.
-        let (reader, ja4, size) =
-            unsafe { (reader(snapshots)?, ja4.parse("ja4")?, whorl_signals::shared_bytes(signals)?) };
+        // SAFETY: it is null or valid, by the header's terms.
+        let reader = unsafe { reader(snapshots) }?;
+        // SAFETY: likewise.
+        let ja4 = unsafe { ja4.parse("ja4") }?;
+        // SAFETY: likewise.
+        let size = unsafe { whorl_signals::shared_bytes(signals) }?;
         let ja4 = ja4.ok_or_else(|| Failure::argument("ja4", "it is empty"))?;
         match reader.with(|snapshot| Some((snapshot.get(&ja4)?, snapshot.age()))) {
             None => Ok(whorl_status::WhorlNoSnapshot),
