@@ -1,6 +1,6 @@
 # Build from the root of the checkout: docker build --file deploy/Dockerfile --tag whorl .
 
-# The full image has make, perl and the C and C++ compilers that librdkafka and OpenSSL are built with.
+# The full image has make, the C and C++ compilers and OpenSSL's headers, which librdkafka is built with.
 FROM rust:1.95.0-bookworm AS build
 WORKDIR /src
 COPY . .
@@ -12,7 +12,7 @@ RUN --mount=type=cache,target=/usr/local/cargo/registry,sharing=locked \
 FROM debian:bookworm-slim
 # curl is for health checks.
 RUN apt-get update \
-    && apt-get install --yes --no-install-recommends ca-certificates curl \
+    && apt-get install --yes --no-install-recommends ca-certificates curl libssl3 \
     && rm -rf /var/lib/apt/lists/* \
     && groupadd --gid 10001 whorl \
     && useradd --uid 10001 --gid whorl --home-dir /data --no-create-home --shell /usr/sbin/nologin whorl \
