@@ -24,6 +24,7 @@ paths:
           application/json: { schema: { type: array, items: { $ref: "#/components/schemas/Event" } } }
           application/x-ndjson: { schema: { type: string } }
           text/plain: { schema: { type: string } }
+          application/vnd.whorl.chunk: { schema: { type: string, format: binary } }
       responses:
         "200": { $ref: "#/components/responses/Receipt", description: The accepted events are stored durably }
         "400": { $ref: "#/components/responses/Receipt", description: No record could be understood }

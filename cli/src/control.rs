@@ -49,6 +49,10 @@ impl ControlFlags {
 
     pub(crate) fn start(&self, service: &mut Service, store: Store) -> Result<Arc<Control>> {
         let control = Control::new(store, self.signing_key()?, self.protect, service.stop.clone())?;
+        for lost in control.read(|ledger| ledger.lost.clone()).unwrap_or_default() {
+            service
+                .degrade("rules-history", &anyhow::anyhow!("{lost}; going on with the newest rules that can be read"));
+        }
         let pooling = control.clone();
         whorl_control::show_protection(move || pooling.protection());
         let follower = control.clone();

@@ -1,17 +1,20 @@
 //! The reverse proxy, alone or in `up`.
 
-use std::net::{IpAddr, TcpListener};
+use std::net::IpAddr;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use clap::builder::BoolishValueParser;
 use ipnet::IpNet;
-use whorl_proxy::{Acme, Certificates, Config, Limits, Proxy, Upstream, redirect_routes};
+use whorl_listen::{Caps, HttpServer, Listener};
+use whorl_proxy::{Acme, Certificates, Config, Filter, Limits, Proxy, Upstream, redirect_routes};
 
 use crate::access::AccessFlags;
-use crate::filter::{FilterFlags, LinkFlags, Started};
-use crate::serve::{self, Service};
+use crate::filter::{FilterFlags, LinkFlags};
+use crate::listen::{Listeners, MAX_CONNECTIONS, Role};
+use crate::serve::Service;
 use crate::{flags, protect};
 
 #[derive(clap::Args)]
@@ -76,74 +79,92 @@ pub(crate) struct ProxyFlags {
     #[arg(long, env = "WHORL_MAX_BODY", default_value = "100MiB", value_name = "SIZE")]
     max_body: bytesize::ByteSize,
     /// The most connections from clients
-    #[arg(long, env = "WHORL_MAX_CONNECTIONS", default_value_t = 10_000, value_name = "N")]
+    #[arg(long, env = "WHORL_MAX_CONNECTIONS", default_value_t = MAX_CONNECTIONS, value_name = "N")]
     max_connections: usize,
     /// The most from one address, or one /64
     #[arg(long, env = "WHORL_MAX_CONNECTIONS_PER_ADDRESS", default_value_t = 1000, value_name = "N")]
     max_connections_per_address: usize,
 }
 
+pub(crate) struct ProxyListeners {
+    pub(crate) https: Listener,
+    redirect: Option<Listener>,
+}
+
 pub(crate) fn run(args: Args) -> Result<()> {
-    let listener = serve::bind(&args.listen)?;
     let mut service = Service::new()?;
-    let port = listener.local_addr()?.port().to_string();
-    let started = args.link.start(&mut service, &args.filter, &port, false)?;
-    let protection = whorl_control::protection_route(protect::view_of(&started.filter));
-    args.proxy.start(&mut service, listener, args.upstream, started, || args.link.folder(&port))?;
-    service.listen_for_checks(
-        serve::bind_or_any(args.status_listen.as_deref(), "127.0.0.1:8083")?,
-        protection,
-        &args.access,
-    )?;
+    let data = args.link.folder(port_in(&args.listen)).ok();
+    service.listeners.look_for_predecessor(data.as_deref(), &args.listen);
+    let status = args.status_listen.map(|address| service.listeners.bind(&address, Role::Side)).transpose()?;
+    let listeners = args.proxy.bind(&mut service.listeners, &args.listen)?;
+    let status = status.map_or_else(|| service.listeners.bind_usual_or_any("127.0.0.1:8083"), Ok)?;
+    let port = listeners.https.local_addr()?.port().to_string();
+    let filter = args.link.start(&mut service, &args.filter, &port, false)?;
+    let protection = whorl_control::protection_route(protect::view_of(&filter));
+    // Nothing may take a connection before all that can fail is done: it might be the predecessor's.
+    let proxy = args.proxy.open(&service.listeners, args.upstream, filter, || args.link.folder(&port))?;
+    service.listen_for_checks(status, protection, &args.access)?;
+    args.proxy.start(&mut service, proxy, listeners)?;
     service.run()
 }
 
+pub(crate) fn port_in(address: &str) -> &str {
+    address.rsplit(':').next().unwrap_or_default()
+}
+
 impl ProxyFlags {
-    pub(crate) fn start(
+    pub(crate) fn bind(&self, listeners: &mut Listeners, address: &str) -> Result<ProxyListeners> {
+        let redirect = self.redirect_listen.as_ref().map(|address| listeners.bind(address, Role::Side)).transpose()?;
+        Ok(ProxyListeners { https: listeners.bind(address, Role::Main)?, redirect })
+    }
+
+    pub(crate) fn open(
         &self,
-        service: &mut Service,
-        listener: TcpListener,
+        listeners: &Listeners,
         upstream: Upstream,
-        started: Started,
+        filter: Arc<Filter>,
         data: impl FnOnce() -> Result<PathBuf>,
-    ) -> Result<()> {
-        let address = listener.local_addr()?;
-        let open_files = rlimit::increase_nofile_limit(u64::MAX)?;
-        // Each client may need a connection to the origin too.
-        let max_connections = self.max_connections.min((open_files.saturating_sub(128) / 2) as usize);
+    ) -> Result<Proxy> {
+        let limits = self.limits(listeners);
+        let certificates = self.certificates(data)?;
+        let proxy_protocol_from = self.proxy_protocol_from.clone();
+        Ok(Proxy::new(Config { upstream, certificates, proxy_protocol_from, limits }, filter)?)
+    }
+
+    pub(crate) fn start(&self, service: &mut Service, proxy: Proxy, listeners: ProxyListeners) -> Result<()> {
+        let address = listeners.https.local_addr()?;
+        if let Some(listener) = listeners.redirect {
+            let routes = redirect_routes(address.port());
+            // A balancer sends no PROXY header here, so all its clients have its address.
+            let is_direct = self.proxy_protocol_from.is_empty();
+            let per_client = if is_direct { self.max_connections_per_address } else { usize::MAX };
+            let caps = Caps { per_client, ..service.listeners.caps_for(Role::Side) };
+            let idle_timeout = Some(self.client_timeout);
+            service
+                .spawn_front(self.drain_timeout, |stop| HttpServer { routes, caps, idle_timeout, stop }.run(listener));
+        }
+        tracing::info!("serving {} at https://{address}", proxy.upstream());
+        service.spawn_front(self.drain_timeout, |stop| proxy.run(listeners.https, stop));
+        Ok(())
+    }
+
+    /// Each client's connection may need one to the origin. A fifth of the files is kept for HTTP/2's further streams.
+    fn limits(&self, listeners: &Listeners) -> Limits {
+        let files = listeners.files_for(Role::Main);
+        let max_connections = self.max_connections.min(files * 2 / 5);
         if max_connections < self.max_connections {
+            let open_files = listeners.open_files;
             tracing::warn!("a limit of {open_files} open files leaves room for only {max_connections} connections");
         }
-        let limits = Limits {
+        Limits {
             client_timeout: self.client_timeout,
             upstream_timeout: self.upstream_timeout,
             max_body_bytes: self.max_body.as_u64(),
             max_connections,
             max_connections_per_address: self.max_connections_per_address,
-        };
-        let certificates = self.certificates(data)?;
-        let proxy_protocol_from = self.proxy_protocol_from.clone();
-        let config = Config { upstream: upstream.clone(), certificates, proxy_protocol_from, limits };
-        let proxy = Proxy::new(config, started.filter.clone(), service.draining.clone())?;
-        if let Some(plain) = &self.redirect_listen {
-            service.listen_bare(serve::bind(plain)?, redirect_routes(address.port()))?;
+            max_extra_origin_connections: (files - 2 * max_connections).min(self.max_connections.max(MAX_CONNECTIONS)),
+            max_idle_origin_connections: listeners.files_for(Role::Side),
         }
-        let draining = service.draining.clone();
-        let drain_timeout = self.drain_timeout;
-        service.spawn_front(async move {
-            let deadline = async {
-                draining.cancelled().await;
-                tokio::time::sleep(drain_timeout).await;
-            };
-            tokio::select! {
-                outcome = proxy.run(listener) => outcome?,
-                () = deadline => tracing::warn!("cutting off the requests that did not end within {drain_timeout:?}"),
-            }
-            started.send_last_events().await;
-            Ok(())
-        });
-        tracing::info!("serving {upstream} at https://{address}");
-        Ok(())
     }
 
     fn certificates(&self, data: impl FnOnce() -> Result<PathBuf>) -> Result<Certificates> {

@@ -14,7 +14,7 @@ use whorl_scorer::{Dns, Scorer};
 use whorl_service::metrics;
 
 use crate::access::{self, TrustFlags};
-use crate::hub::DataFolder;
+use crate::data_folder::DataFolder;
 use crate::protect::{self, ProtectFlags};
 use crate::score::{LoggedErrors, ScorerFlags};
 use crate::serve::Service;
@@ -68,11 +68,6 @@ pub(crate) struct Setting<'a> {
     pub(crate) is_sidecar: bool,
 }
 
-pub(crate) struct Started {
-    pub(crate) filter: Arc<Filter>,
-    reporter: Option<Reporter>,
-}
-
 impl LinkFlags {
     pub(crate) fn folder(&self, port: &str) -> Result<PathBuf> {
         let default = || Some(flags::state_folder()?.join(format!("edge-{port}")));
@@ -85,25 +80,29 @@ impl LinkFlags {
         flags: &FilterFlags,
         port: &str,
         is_sidecar: bool,
-    ) -> Result<Started> {
+    ) -> Result<Arc<Filter>> {
         let Some(hub) = &self.hub else {
             return flags
                 .start(service, &Setting { port, data: self.folder(port).ok().as_deref(), hub: None, is_sidecar });
         };
         let hub = &self.trust.connect(hub)?;
-        let data = DataFolder::open(Some(&self.folder(port)?))?;
-        let puller = Puller::new(hub.clone(), &data.path.join("snapshots"))?;
-        let started = flags.start(service, &Setting { port, data: Some(&data.path), hub: Some(hub), is_sidecar })?;
+        let data = DataFolder::open(Some(&self.folder(port)?), service.listeners.has_predecessor())?;
+        let filter = flags.start(service, &Setting { port, data: Some(&data.path), hub: Some(hub), is_sidecar })?;
+        let hub = hub.clone();
+        let draining = service.draining.clone();
+        // Until a predecessor exits, it is the one that keeps the folder's snapshots fresh.
         service.spawn_thread(move || {
-            let _lock = data;
-            puller.follow()
+            if data.wait_for_lock(&draining) {
+                Puller::new(hub, &data.path.join("snapshots"))?.follow();
+            }
+            Ok(())
         });
-        Ok(started)
+        Ok(filter)
     }
 }
 
 impl FilterFlags {
-    pub(crate) fn start(&self, service: &mut Service, setting: &Setting<'_>) -> Result<Started> {
+    pub(crate) fn start(&self, service: &mut Service, setting: &Setting<'_>) -> Result<Arc<Filter>> {
         let port = setting.port;
         let hub = setting.hub.zip(setting.data);
         let mut options = self.scorer.options();
@@ -121,6 +120,7 @@ impl FilterFlags {
         let reporter = hub.filter(|_| !self.no_events).map(|(hub, _)| Reporter::new(hub.clone()));
         if let Some(reporter) = reporter.clone() {
             show_events(&reporter);
+            service.after_drain = Some(Box::pin(send_last_events(reporter.clone())));
             service.spawn_thread(move || reporter.run());
         }
         watch(service, scorer.clone());
@@ -136,9 +136,9 @@ impl FilterFlags {
             bot_names::keep(service, scorer.clone(), data.join("bot-names.json"));
         }
         let protection = self.protect.protection(setting.is_sidecar);
-        let filter = Arc::new(Filter::new(scorer, protection, name, &secret, reporter.clone()));
+        let filter = Arc::new(Filter::new(scorer, protection, name, &secret, reporter)?);
         protect::start(service, &filter, setting.hub);
-        Ok(Started { filter, reporter })
+        Ok(filter)
     }
 
     /// A folder that cannot be used costs visitors one more challenge after a restart, which is no reason not to start.
@@ -155,12 +155,9 @@ impl FilterFlags {
     }
 }
 
-impl Started {
-    pub(crate) async fn send_last_events(self) {
-        let Some(reporter) = self.reporter else { return };
-        if tokio::time::timeout(LAST_EVENTS, tokio::task::spawn_blocking(move || reporter.flush())).await.is_err() {
-            tracing::warn!("stopping without the events that the hub has not taken");
-        }
+async fn send_last_events(reporter: Reporter) {
+    if tokio::time::timeout(LAST_EVENTS, tokio::task::spawn_blocking(move || reporter.flush())).await.is_err() {
+        tracing::warn!("stopping without the events that the hub has not taken");
     }
 }
 

@@ -1,27 +1,28 @@
-//! What `up` and `publish` share: the data folder, the ranker, and all that hangs on it.
+//! What `up` and `publish` share: the ranker, and all that hangs on it.
 
-use std::fs::{self, File};
-use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener};
-use std::path::{Path, PathBuf};
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow};
-use tempfile::TempDir;
-use whorl_aggregator::history::HistoryWriter;
+use anyhow::Result;
+use axum::Router;
+use whorl_aggregator::history::{ClickHouse, HistoryWriter};
 use whorl_aggregator::ranker::{self, Ranker};
-use whorl_alerts::Sources;
+use whorl_alerts::{Sources, Webhook};
 use whorl_client::Hub;
 use whorl_control::Store;
 use whorl_dashboard::Dashboard;
-use whorl_ingest::Sink;
+use whorl_ingest::{Reading, Sink};
 use whorl_publisher::Publisher;
-use whorl_service::access::Right;
+use whorl_service::access::{Access, Right};
+use whorl_service::signing::SigningKey;
 use whorl_snapshot::internal::Folder;
 
 use crate::access::{self, AccessFlags};
 use crate::control::ControlFlags;
+use crate::data_folder::DataFolder;
 use crate::flags::{self, ClickHouseFlags, ClockFlags, KeyFlags};
+use crate::logs;
 use crate::reading::ReadFlags;
 use crate::serve::Service;
 
@@ -49,54 +50,59 @@ pub(crate) struct HubFlags {
     pub(crate) control: ControlFlags,
 }
 
-pub(crate) struct Started {
-    /// For the caller to feed.
-    pub(crate) ranker: Ranker,
+/// How a hub is reached.
+pub(crate) struct Door {
+    pub(crate) access: Access,
     pub(crate) url: String,
     /// For the clients in this process.
     pub(crate) client: Hub,
 }
 
-/// A folder that no other hub is using.
-pub(crate) struct DataFolder {
-    pub(crate) path: PathBuf,
-    _lock: File,
-    _temporary: Option<TempDir>,
+/// What the flags say, once they have been checked. A mistake in them must show before a predecessor is dismissed.
+pub(crate) struct Settings {
+    clickhouse: Option<ClickHouse>,
+    signing_key: Option<SigningKey>,
+    webhook: Option<Webhook>,
+    reading: Reading,
+    /// With the admin's token, unless the operator gave that.
+    admin_link: Option<String>,
 }
 
-impl DataFolder {
-    /// With no path, a temporary one.
-    pub(crate) fn open(path: Option<&Path>) -> Result<Self> {
-        let temporary = if path.is_none() { Some(TempDir::with_prefix("whorl-")?) } else { None };
-        let path = path.or(temporary.as_ref().map(TempDir::path)).unwrap_or(Path::new(".")).to_owned();
-        let lock = fs::create_dir_all(&path).and_then(|()| File::create(path.join("lock")));
-        let lock = lock.with_context(|| format!("cannot use {} for data", path.display()))?;
-        lock.try_lock()
-            .map_err(|_| anyhow!("another Whorl is using {}\n  help: give each its own --data", path.display()))?;
-        Ok(Self { path, _lock: lock, _temporary: temporary })
-    }
-}
-
-/// Starts what hangs on the ranker, and answers HTTP.
-pub(crate) fn start(
-    service: &mut Service,
+pub(crate) fn prepare(
+    service: &Service,
     flags: &HubFlags,
     read: &ReadFlags,
     data: &DataFolder,
-    listener: TcpListener,
-    sink: Arc<dyn Sink>,
-    store: Store,
-) -> Result<Started> {
-    let address = listener.local_addr()?;
+    address: SocketAddr,
+) -> Result<(Door, Settings)> {
     let mut tokens = access::tokens()?;
-    let own_token = tokens[Right::Admin as usize].is_none().then(|| access::own_token(&data.path.join("admin-token")));
-    let own_token = own_token.transpose()?.inspect(|token| tokens[Right::Admin as usize] = Some(token.clone()));
+    let own_token = tokens[Right::Admin as usize].is_none().then(|| admin_token(service, data));
+    let own_token = own_token.inspect(|token| tokens[Right::Admin as usize] = Some(token.clone()));
     let access = flags.access.access(address, &tokens, &[Right::Write, Right::Read])?;
     let url = local_url(address);
     let public_url = flags.control.public_url.as_ref().map_or(&*url, |url| url.as_str().trim_end_matches('/'));
+    let settings = Settings {
+        clickhouse: flags.clickhouse.server()?,
+        signing_key: flags.control.signing_key()?,
+        webhook: flags.control.webhook(public_url, &data.path, flags.tick)?,
+        reading: read.reading()?,
+        admin_link: own_token.map(|token| format!("{public_url}/#token={token}")),
+    };
+    Ok((Door { access, client: Hub::new(&url)?.trusting(access::trust(tokens)), url }, settings))
+}
 
+/// Starts what hangs on the ranker. Returns the ranker, for the caller to feed, and the hub's routes.
+pub(crate) fn start(
+    service: &mut Service,
+    flags: &HubFlags,
+    settings: Settings,
+    data: &DataFolder,
+    sink: Arc<dyn Sink>,
+    store: Store,
+) -> Result<(Ranker, Router)> {
+    let Settings { clickhouse, signing_key, webhook, reading, admin_link } = settings;
+    let control = flags.control.start(service, store)?;
     let clock = flags.clock.clock();
-    let clickhouse = flags.clickhouse.server()?;
     let snapshots = Folder::new(data.path.join("snapshots"));
     let config = ranker::Config {
         clock,
@@ -104,17 +110,16 @@ pub(crate) fn start(
         checkpoint: data.path.join("checkpoint"),
         keeps_history: clickhouse.is_some(),
         max_keys: flags.max_keys as usize,
-        signing_key: flags.control.signing_key()?,
+        signing_key,
         last_generation: snapshots.last_generation().unwrap_or(0),
     };
     let ranker = Ranker::new(config, service.health.clone());
 
     service.spawn_forever(whorl_publisher::keep_files(ranker.generations(), snapshots));
-    let control = flags.control.start(service, store)?;
     let dashboard = Dashboard::new(ranker.generations(), ranker.window(), clock, clickhouse.clone(), control.clone());
     service.spawn_forever(dashboard.watch_history());
     flags.control.follow_robots(service, &dashboard);
-    if let Some(webhook) = flags.control.webhook(public_url, &data.path, flags.tick)? {
+    if let Some(webhook) = webhook {
         let sources =
             Sources { generations: ranker.generations(), window: ranker.window(), clock, control: control.clone() };
         service.spawn_forever(webhook.watch(sources));
@@ -130,12 +135,20 @@ pub(crate) fn start(
         });
     }
     let routes = Publisher::new(ranker.generations(), service.stop.clone()).routes().merge(dashboard.routes());
-    let routes = routes.merge(control.routes()).merge(whorl_ingest::http::routes(sink, clock, read.reading()?));
-    service.listen(listener, routes, access)?;
-    if let Some(token) = own_token {
-        eprintln!("To change rules, open this link, and keep it to yourself: {public_url}/#token={token}");
+    let routes = routes.merge(control.routes()).merge(whorl_ingest::http::routes(sink, clock, reading));
+    if let Some(link) = admin_link {
+        logs::say(format_args!("To change rules, open this link, and keep it to yourself: {link}"));
     }
-    Ok(Started { ranker, client: Hub::new(&url)?.trusting(access::trust(tokens)), url })
+    Ok((ranker, routes))
+}
+
+/// A file that cannot be used is left as it is, and the token then holds only for this process.
+fn admin_token(service: &Service, data: &DataFolder) -> String {
+    access::own_token(&data.path.join("admin-token")).unwrap_or_else(|error| {
+        let help = "using a token for this run only; delete the file to get a lasting one";
+        service.degrade("admin-token", &anyhow::anyhow!("{error:#}; {help}"));
+        whorl_client::new_batch_key()
+    })
 }
 
 fn local_url(mut address: SocketAddr) -> String {

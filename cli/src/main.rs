@@ -6,6 +6,7 @@ mod access;
 mod analyze;
 mod bot_names;
 mod control;
+mod data_folder;
 mod demo;
 mod edge;
 mod filter;
@@ -13,6 +14,8 @@ mod fingerprint;
 mod flags;
 mod hub;
 mod input;
+mod listen;
+mod logs;
 mod output;
 mod protect;
 mod pull;
@@ -28,11 +31,10 @@ mod sidecar;
 mod snapshot;
 mod up;
 
-use std::io::{self, IsTerminal};
+use std::io;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand, ValueEnum};
-use tracing_subscriber::EnvFilter;
+use clap::{Parser, Subcommand};
 
 /// The window is millions of small lists, reached at random. This allocator keeps them in huge pages.
 #[global_allocator]
@@ -49,7 +51,7 @@ struct Cli {
     command: Command,
     /// How Whorl's own logs are written to standard error. WHORL_LOG sets their level
     #[arg(long, global = true, env = "WHORL_LOGS", default_value = "text", display_order = 100)]
-    logs: LogFormat,
+    logs: logs::Format,
 }
 
 #[derive(Subcommand)]
@@ -92,15 +94,9 @@ enum Command {
     Publish(services::PublishArgs),
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-enum LogFormat {
-    Text,
-    Json,
-}
-
 fn main() -> ExitCode {
     let cli = Cli::parse();
-    start_logging(cli.logs);
+    logs::start(cli.logs);
     let outcome = match cli.command {
         Command::Up(args) => up::run(args),
         Command::Edge(args) => edge::run(args),
@@ -119,7 +115,7 @@ fn main() -> ExitCode {
         Command::Combine(args) => services::combine(args),
         Command::Publish(args) => services::publish(args),
     };
-    match outcome {
+    let code = match outcome {
         Ok(()) => ExitCode::SUCCESS,
         // Whoever reads the results has seen enough, as `head` does.
         Err(error)
@@ -131,17 +127,7 @@ fn main() -> ExitCode {
             output::print_error(&error);
             ExitCode::FAILURE
         }
-    }
-}
-
-fn start_logging(format: LogFormat) {
-    let filter = EnvFilter::try_from_env("WHORL_LOG").unwrap_or_else(|_| EnvFilter::new("info"));
-    // At their finest level they print whole requests, with their tokens.
-    let filter =
-        ["ureq=info", "ureq_proto=info"].iter().flat_map(|it| it.parse()).fold(filter, EnvFilter::add_directive);
-    let logs = tracing_subscriber::fmt().with_env_filter(filter).with_writer(io::stderr).with_target(false);
-    match format {
-        LogFormat::Text => logs.with_ansi(io::stderr().is_terminal()).init(),
-        LogFormat::Json => logs.json().init(),
-    }
+    };
+    logs::finish();
+    code
 }

@@ -96,7 +96,7 @@ fn percent(share: f64) -> String {
 }
 
 pub(crate) fn print_error(error: &anyhow::Error) {
-    eprintln!("error: {error:#}");
+    crate::logs::say(format_args!("error: {error:#}"));
 }
 
 /// Prints all errors but the last, which it returns.

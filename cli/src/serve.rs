@@ -1,62 +1,84 @@
 //! The life of a service: start its parts, wait for a signal or a failure, and stop within a deadline.
 
-use std::net::TcpListener;
-use std::os::unix::net::UnixListener;
 use std::thread;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
-use axum::Router;
-use axum::serve::ListenerExt;
+use anyhow::{Result, anyhow};
+use futures_util::future::BoxFuture;
 use tokio::runtime::Runtime;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
-use whorl_service::access::{Access, Right};
+use whorl_listen::Stop;
 use whorl_service::health::Health;
+use whorl_service::metrics;
 
-use crate::access::{AccessFlags, tokens};
+use crate::listen::Listeners;
+use crate::logs;
 
 /// Within the 10 s that Docker allows. What was acknowledged is on disk or in Kafka, so missing it loses nothing.
 const STOP_DEADLINE: Duration = Duration::from_secs(8);
+/// How long visitors are still let in after a signal, so that a successor that starts just then can take over.
+const GRACE: Duration = Duration::from_secs(2);
 
 pub(crate) struct Service {
     runtime: Option<Runtime>,
-    /// A stop waits for these. If one ends before it, the service does.
+    /// A stop waits for these. If one ends before it, so does the service, unless it has visitors to serve.
     parts: JoinSet<Result<()>>,
     /// Those that face a site's visitors. They end first, while the others can still take their last events.
     front: JoinSet<Result<()>>,
+    /// Runs between the two.
+    pub(crate) after_drain: Option<BoxFuture<'static, ()>>,
+    /// A successor has taken over.
+    pub(crate) replaced: CancellationToken,
+    /// That, or a signal has come.
     pub(crate) draining: CancellationToken,
+    /// The front has ended.
     pub(crate) stop: CancellationToken,
     pub(crate) health: Health,
+    pub(crate) listeners: Listeners,
 }
 
 impl Service {
     pub(crate) fn new() -> Result<Self> {
+        let listeners = Listeners::new()?;
+        logs::start_queue()?;
         let runtime = Runtime::new()?;
-        let draining = CancellationToken::new();
+        let replaced = CancellationToken::new();
+        let draining = replaced.child_token();
+        let health = Health::default();
+        let shown = health.clone();
+        let help = "Faults that this process works around, and that /readyz names.";
+        metrics::computed_gauge("whorl_degraded_parts", help, move || shown.degraded_parts() as f64);
         let (mut terminate, mut interrupt) = {
             let _context = runtime.enter();
             (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?)
         };
         // Caught, it makes a write past `ulimit -f` an error like a full disk's, and not the process's end.
         runtime.block_on(async { signal(SignalKind::from_raw(libc::SIGXFSZ)).map(drop) })?;
-        let on_signal = draining.clone();
-        runtime.spawn(async move {
+        let service = Self {
+            runtime: Some(runtime),
+            parts: Default::default(),
+            front: Default::default(),
+            after_drain: None,
+            replaced: replaced.clone(),
+            draining: draining.clone(),
+            stop: Default::default(),
+            health: health.clone(),
+            listeners,
+        };
+        service.handle().spawn(async move {
             tokio::select! {
                 _ = terminate.recv() => {}
                 _ = interrupt.recv() => {}
             }
-            on_signal.cancel();
+            health.set_unready("stop", "draining");
+            draining.cancel();
+            // The site is then served again, and a hub's port is this process's until it exits.
+            replaced.cancelled().await;
+            health.set_ready("stop");
         });
-        Ok(Self {
-            runtime: Some(runtime),
-            parts: Default::default(),
-            front: Default::default(),
-            draining,
-            stop: Default::default(),
-            health: Health::default(),
-        })
+        Ok(service)
     }
 
     pub(crate) fn handle(&self) -> tokio::runtime::Handle {
@@ -68,10 +90,30 @@ impl Service {
         self.parts.spawn_on(part, &self.handle());
     }
 
-    /// A part that watches `draining`, and sets its own deadline.
-    pub(crate) fn spawn_front(&mut self, part: impl Future<Output = Result<()>> + Send + 'static) {
-        let draining = self.draining.clone().drop_guard();
-        self.front.spawn_on(async move { (part.await, drop(draining)).0 }, &self.handle());
+    /// A part that serves visitors until the [`Stop`] that it is given, and is cut off `drain_timeout` after it.
+    pub(crate) fn spawn_front<F>(&mut self, drain_timeout: Duration, part: impl FnOnce(Stop) -> F)
+    where
+        F: Future<Output = std::io::Result<()>> + Send + 'static,
+    {
+        let draining = self.draining.clone();
+        let part = part(Stop {
+            asked: draining.clone(),
+            replaced: self.replaced.clone(),
+            grace: GRACE.min(drain_timeout / 3),
+        });
+        let supervised = async move {
+            let _ends_the_others = draining.clone().drop_guard();
+            let deadline = async {
+                draining.cancelled().await;
+                tokio::time::sleep(drain_timeout).await;
+            };
+            tokio::select! {
+                outcome = part => outcome?,
+                () = deadline => tracing::warn!("cutting off the requests that did not end within {drain_timeout:?}"),
+            }
+            Ok(())
+        };
+        self.front.spawn_on(supervised, &self.handle());
     }
 
     /// [`Self::spawn`] for a part that blocks.
@@ -100,53 +142,31 @@ impl Service {
         self.spawn_until_stop(async { outcome.await? });
     }
 
-    /// Answers `routes`, and those that every service has.
-    pub(crate) fn listen(&mut self, listener: TcpListener, routes: Router, access: Access) -> Result<()> {
-        let address = listener.local_addr()?;
-        self.listen_bare(listener, access.guard(routes.merge(self.health.routes())))?;
-        tracing::info!("listening on http://{address}");
-        Ok(())
-    }
-
-    /// For a service whose `routes`, if it has any, only tell how it is doing.
-    pub(crate) fn listen_for_checks(
-        &mut self,
-        listener: TcpListener,
-        routes: Router,
-        flags: &AccessFlags,
-    ) -> Result<()> {
-        let access = flags.access(listener.local_addr()?, &tokens()?, &[Right::Read])?;
-        self.listen(listener, routes, access)
-    }
-
-    pub(crate) fn listen_bare(&mut self, listener: TcpListener, routes: Router) -> Result<()> {
-        listener.set_nonblocking(true)?;
-        let stop = self.stop.clone();
-        self.spawn(async move {
-            let listener = tokio::net::TcpListener::from_std(listener)?.tap_io(|stream| drop(stream.set_nodelay(true)));
-            Ok(axum::serve(listener, routes).with_graceful_shutdown(stop.cancelled_owned()).await?)
+    /// Dismisses any predecessor, and waits for a successor in turn.
+    pub(crate) fn take_over(&mut self) {
+        let replaced = self.replaced.clone();
+        self.listeners.take_over(move || {
+            tracing::info!("a new process has taken over");
+            replaced.cancel();
         });
-        Ok(())
     }
 
-    pub(crate) fn listen_on_socket(&mut self, listener: UnixListener, routes: Router) -> Result<()> {
-        listener.set_nonblocking(true)?;
-        let routes = routes.merge(self.health.routes());
-        let stop = self.stop.clone();
-        self.spawn(async move {
-            let listener = tokio::net::UnixListener::from_std(listener)?;
-            Ok(axum::serve(listener, routes).with_graceful_shutdown(stop.cancelled_owned()).await?)
-        });
-        Ok(())
+    /// Reports a fault that the service goes on without.
+    pub(crate) fn degrade(&self, part: &'static str, error: &anyhow::Error) {
+        tracing::error!("{error:#}");
+        self.health.set_degraded(part, format!("{error:#}"));
     }
 
     pub(crate) fn run(mut self) -> Result<()> {
+        self.take_over();
         let outcome = self.handle().block_on(async {
-            let first = self.draining.run_until_cancelled(self.parts.join_next()).await.flatten();
+            let mut outcome = self.supervise().await;
             self.draining.cancel();
-            let mut outcome = first.map_or(Ok(()), |part| part?);
             while let Some(part) = self.front.join_next().await {
                 outcome = outcome.and(part.map_err(Into::into).flatten());
+            }
+            if let Some(last_work) = self.after_drain.take() {
+                last_work.await;
             }
             self.stop.cancel();
             let rest = async {
@@ -163,6 +183,22 @@ impl Service {
         });
         outcome.inspect(|()| tracing::info!("stopped"))
     }
+
+    /// Returns when it is time to stop.
+    async fn supervise(&mut self) -> Result<()> {
+        while let Some(Some(part)) = self.draining.run_until_cancelled(self.parts.join_next()).await {
+            let outcome = part.map_err(|error| anyhow!(error)).flatten();
+            if self.front.is_empty() {
+                return outcome;
+            } else if let Err(error) = outcome {
+                self.degrade("service", &error.context("the site is still served, but a part of Whorl has stopped"));
+            }
+        }
+        if !self.front.is_empty() {
+            self.draining.cancelled().await;
+        }
+        Ok(())
+    }
 }
 
 impl Drop for Service {
@@ -171,17 +207,6 @@ impl Drop for Service {
         // Dropping a runtime would wait for blocking parts, with no deadline.
         self.runtime.take().into_iter().for_each(Runtime::shutdown_background);
     }
-}
-
-pub(crate) fn bind(address: &str) -> Result<TcpListener> {
-    TcpListener::bind(address)
-        .map_err(|error| anyhow::anyhow!("{error}\n  help: choose another HOST:PORT with --listen"))
-        .with_context(|| format!("cannot listen on {address}"))
-}
-
-/// With no address, `usual` or else a free port, so that several can run on one machine.
-pub(crate) fn bind_or_any(address: Option<&str>, usual: &str) -> Result<TcpListener> {
-    address.map_or_else(|| bind(usual).or_else(|_| bind("127.0.0.1:0")), bind)
 }
 
 /// Runs `work` until it fails or a signal comes.

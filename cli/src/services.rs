@@ -12,10 +12,12 @@ use whorl_service::access::Right;
 use whorl_service::kafka::{CHUNKS, EVENTS, KEY, RULES, SLICES, Settings};
 
 use crate::access::{AccessFlags, tokens};
+use crate::data_folder::DataFolder;
 use crate::flags::{self, ClickHouseFlags, ClockFlags, KafkaFlags, KeyFlags, SampleFlags};
-use crate::hub::{self, DataFolder, HubFlags};
+use crate::hub::{self, HubFlags};
+use crate::listen::Role;
 use crate::reading::ReadFlags;
-use crate::serve::{self, Service};
+use crate::serve::Service;
 
 const TOPICS: [&str; 5] = [EVENTS, SLICES, CHUNKS, KEY, RULES];
 
@@ -63,9 +65,14 @@ pub(crate) struct IngestArgs {
 pub(crate) fn ingest(args: &IngestArgs) -> Result<()> {
     let mut service = Service::new()?;
     let sink = start_sink(&mut service, &args.kafka.settings()?)?;
-    let listener = serve::bind(&args.listen)?;
+    let listener = service.listeners.bind(&args.listen, Role::Main)?;
     let access = args.access.access(listener.local_addr()?, &tokens()?, &[Right::Write])?;
-    service.listen(listener, whorl_ingest::http::routes(sink, args.clock.clock(), args.read.reading()?), access)?;
+    service.listen(
+        listener,
+        Role::Main,
+        whorl_ingest::http::routes(sink, args.clock.clock(), args.read.reading()?),
+        access,
+    )?;
     service.run()
 }
 
@@ -94,7 +101,11 @@ pub(crate) struct CombineArgs {
 }
 
 pub(crate) fn combine(args: CombineArgs) -> Result<()> {
-    let listener = serve::bind_or_any(args.listen.as_deref(), "127.0.0.1:8082")?;
+    let mut service = Service::new()?;
+    let listener = match &args.listen {
+        Some(address) => service.listeners.bind(address, Role::Main)?,
+        None => service.listeners.bind_usual_or_any("127.0.0.1:8082")?,
+    };
     let port = listener.local_addr()?.port();
     let config = CombineConfig {
         kafka: args.kafka.settings()?,
@@ -104,7 +115,6 @@ pub(crate) fn combine(args: CombineArgs) -> Result<()> {
         anonymize: args.samples.anonymize_ips,
         clock: args.clock.clock(),
     };
-    let mut service = Service::new()?;
     let health = service.health.clone();
     let stop = service.stop.clone();
     health.set_unready("combiner", "starting");
@@ -127,13 +137,15 @@ pub(crate) struct PublishArgs {
 }
 
 pub(crate) fn publish(args: PublishArgs) -> Result<()> {
-    let settings = args.kafka.settings()?;
-    let listener = serve::bind(&args.hub.listen)?;
-    let data = DataFolder::open(args.data.as_deref())?;
     let mut service = Service::new()?;
+    let settings = args.kafka.settings()?;
+    let listener = service.listeners.bind(&args.hub.listen, Role::Main)?;
+    let data = DataFolder::open(args.data.as_deref(), false)?;
+    let (door, hub_settings) = hub::prepare(&service, &args.hub, &args.read, &data, listener.local_addr()?)?;
     let sink = start_sink(&mut service, &settings)?;
     let store = Store::in_kafka(settings.clone())?;
-    let ranker = hub::start(&mut service, &args.hub, &args.read, &data, listener, sink, store)?.ranker;
+    let (ranker, routes) = hub::start(&mut service, &args.hub, hub_settings, &data, sink, store)?;
+    service.listen(listener, Role::Main, routes, door.access)?;
     let health = service.health.clone();
     let stop = service.stop.clone();
     let hash_key = args.hub.key.hash_key;

@@ -1,14 +1,16 @@
-use std::fs::{self, Permissions};
-use std::os::unix::fs::{FileTypeExt, PermissionsExt};
-use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::Path;
+use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
+use whorl_listen::HttpServer;
 use whorl_proxy::sidecar_routes;
 
-use crate::filter::{FilterFlags, LinkFlags, Started};
-use crate::protect;
-use crate::serve::{self, Service};
+use crate::filter::{FilterFlags, LinkFlags};
+use crate::listen::Role;
+use crate::serve::Service;
+use crate::{edge, protect};
+
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(6);
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -23,45 +25,27 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: Args) -> Result<()> {
     let mut service = Service::new()?;
-    let socket = args.listen.strip_prefix("unix:").or(args.listen.contains('/').then_some(&args.listen));
-    let started = if let Some(path) = socket.map(Path::new) {
-        let listener = bind_socket(path).with_context(|| format!("cannot listen on {}", path.display()))?;
-        let name = path.file_stem().unwrap_or_default().display().to_string();
-        let started = args.link.start(&mut service, &args.filter, &name, true)?;
-        service.listen_on_socket(listener, routes(&started))?;
-        tracing::info!("listening on unix:{}", path.display());
-        started
+    let socket = args.listen.strip_prefix("unix:").or(args.listen.contains('/').then_some(&args.listen)).map(Path::new);
+    let file_name = socket.map(|path| path.file_stem().unwrap_or_default().display().to_string());
+    let data = args.link.folder(file_name.as_deref().unwrap_or(edge::port_in(&args.listen))).ok();
+    service.listeners.look_for_predecessor(data.as_deref(), &args.listen);
+    let (listener, name, url) = if let Some((path, name)) = socket.zip(file_name) {
+        (service.listeners.bind_unix(path)?, name, format!("unix:{}", path.display()))
     } else {
-        let listener = serve::bind(&args.listen)?;
+        let listener = service.listeners.bind(&args.listen, Role::Main)?;
         let address = listener.local_addr()?;
         ensure!(
             address.ip().is_loopback(),
             "whoever reaches a sidecar can claim any address and JA4\n  help: listen on 127.0.0.1 or on unix:PATH"
         );
-        let started = args.link.start(&mut service, &args.filter, &address.port().to_string(), true)?;
-        service.listen_bare(listener, routes(&started).merge(service.health.routes()))?;
-        tracing::info!("listening on http://{address}");
-        started
+        (listener, address.port().to_string(), format!("http://{address}"))
     };
-    let stop = service.stop.clone();
-    service.spawn(async move {
-        stop.cancelled().await;
-        started.send_last_events().await;
-        Ok(())
-    });
+    let filter = args.link.start(&mut service, &args.filter, &name, true)?;
+    let protection = whorl_control::protection_route(protect::view_of(&filter));
+    let routes = sidecar_routes(filter).merge(protection).merge(service.health.routes());
+    let caps = service.listeners.caps_for(Role::Main);
+    // The proxy that asks decides how long it keeps a connection. Closing one first could cross a question.
+    service.spawn_front(DRAIN_TIMEOUT, |stop| HttpServer { routes, caps, idle_timeout: None, stop }.run(listener));
+    tracing::info!("listening on {url}");
     service.run()
-}
-
-fn routes(started: &Started) -> axum::Router {
-    sidecar_routes(started.filter.clone()).merge(whorl_control::protection_route(protect::view_of(&started.filter)))
-}
-
-/// The proxy runs as another user, so anyone who may enter the socket's folder may connect.
-fn bind_socket(path: &Path) -> std::io::Result<UnixListener> {
-    if fs::metadata(path).is_ok_and(|it| it.file_type().is_socket()) && UnixStream::connect(path).is_err() {
-        fs::remove_file(path)?;
-    }
-    let listener = UnixListener::bind(path)?;
-    fs::set_permissions(path, Permissions::from_mode(0o666))?;
-    Ok(listener)
 }

@@ -2,21 +2,28 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::Result;
+use axum::Router;
+use axum::response::IntoResponse;
 use clap::builder::BoolishValueParser;
 use whorl_aggregator::journal::Journal;
 use whorl_aggregator::ranker::Generations;
+use whorl_client::Hub;
 use whorl_control::Store;
 use whorl_demo::{CHROME_JA4, SCRAPER_JA4};
+use whorl_ingest::{Sealed, Sink, Stored, Unavailable};
 use whorl_proxy::Upstream;
 use whorl_schemas::Timestamp;
+use whorl_service::api::ApiError;
 
-use crate::demo;
+use crate::data_folder::DataFolder;
 use crate::edge::ProxyFlags;
 use crate::filter::{FilterFlags, Setting};
 use crate::flags::SampleFlags;
-use crate::hub::{self, DataFolder, HubFlags};
+use crate::hub::{self, Door, HubFlags, Settings};
+use crate::listen::Role;
 use crate::reading::ReadFlags;
-use crate::serve::{self, Service};
+use crate::serve::Service;
+use crate::{demo, logs};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -50,53 +57,118 @@ pub(crate) struct Args {
     proxy: ProxyFlags,
 }
 
-pub(crate) fn run(mut args: Args) -> Result<()> {
-    let listener = serve::bind(&args.hub.listen)?;
-    // Simulated traffic must not end up among the real by default.
-    let data = DataFolder::open(args.data.as_deref().or((!args.demo).then_some(Path::new("whorl-data"))))?;
-    let journal = Journal::open(&data.path, args.hub.key.hash_key.as_deref(), args.samples.anonymize_ips)?;
+/// Stands in for a journal that cannot be opened.
+struct NoJournal(Unavailable);
 
+/// The edge starts first and needs nothing of the hub, so that no fault of the hub's keeps the site down.
+pub(crate) fn run(mut args: Args) -> Result<()> {
     let mut service = Service::new()?;
-    // Until the edge listens too.
-    service.health.set_unready("up", "starting");
+    let has_edge = args.upstream.is_some();
+    // Simulated traffic must not end up among the real by default.
+    let path = args.data.as_deref().or((!args.demo).then_some(Path::new("whorl-data")));
+    service.listeners.look_for_predecessor(path.filter(|_| has_edge), &args.edge_listen);
+    let role = if has_edge { Role::Side } else { Role::Main };
+    let listener = service.listeners.bind(&args.hub.listen, role)?;
+    let data = DataFolder::open(path, service.listeners.has_predecessor())?;
+    Journal::check_key(&data.path, args.hub.key.hash_key.as_deref())?;
+
     let of_origin = args.upstream.as_ref().map(|upstream| format!("{upstream}/robots.txt"));
     args.hub.control.robots_txt = args.hub.control.robots_txt.or(of_origin);
     // With no edge of its own, the flag can only be meant for those that report to it.
-    args.hub.control.protect = args.filter.protect.protect.filter(|_| args.upstream.is_none());
-    let sink = Arc::new(journal.sink());
-    let store = Store::Folder(data.path.join("rules"));
-    let hub::Started { ranker, url, client } =
-        hub::start(&mut service, &args.hub, &args.read, &data, listener, sink, store)?;
-    let generations = ranker.generations();
-    let health = service.health.clone();
-    let stop = service.stop.clone();
-    service.spawn_blocking(move || Ok(journal.run(ranker, health, &stop)?));
-    if let Some(upstream) = args.upstream {
-        let listener = serve::bind(&args.edge_listen)?;
-        let port = listener.local_addr()?.port().to_string();
-        let started = args.filter.start(
-            &mut service,
-            &Setting { port: &port, data: Some(&data.path), hub: Some(&client), is_sidecar: false },
-        )?;
-        args.proxy.start(&mut service, listener, upstream, started, || Ok(data.path.clone()))?;
+    args.hub.control.protect = args.filter.protect.protect.filter(|_| !has_edge);
+    let (Door { access, url, client }, settings) =
+        hub::prepare(&service, &args.hub, &args.read, &data, listener.local_addr()?)?;
+    if let Some(upstream) = args.upstream.clone() {
+        start_edge(&mut service, &args, upstream, &data.path, &client)?;
     } else if args.filter.scorer.rules.is_some() {
         tracing::warn!("with no --upstream there is no edge for --rules; `whorl rules push` gives a hub its rules");
     }
-    service.health.set_ready("up");
-    if args.demo {
-        let handle = service.handle();
-        service.spawn_thread(move || {
-            let mut generations = generations;
-            handle.block_on(newer_than(&mut generations, Timestamp::default()));
-            demo::feed(&client, || {
-                handle.block_on(newer_than(&mut generations, Timestamp::now()));
-                print_demo_help(&url);
-            })
-        });
-    } else {
-        eprintln!("Whorl keeps its data in {}. Open {url}/, and POST events to {url}/v1/events.", data.path.display());
+    service.take_over();
+    if !data.wait_for_lock(&service.draining) {
+        return service.run();
+    }
+    let (generations, routes) = match start_hub(&mut service, &args, settings, &data) {
+        Ok((generations, routes)) => (Some(generations), routes),
+        Err(error) if has_edge => {
+            let cause = format!("{error:#}");
+            service
+                .degrade("hub", &error.context("the site is served with the edge's last rules, but the hub is down"));
+            (None, Router::new().fallback(async move || ApiError::Unavailable(cause).into_response()))
+        }
+        Err(error) => return Err(error),
+    };
+    service.listen(listener, role, routes, access)?;
+    match generations.filter(|_| args.demo) {
+        Some(generations) => start_demo(&mut service, generations, client, url),
+        None => logs::say(format_args!(
+            "Whorl keeps its data in {}. Open {url}/, and POST events to {url}/v1/events.",
+            data.path.display()
+        )),
     }
     service.run()
+}
+
+fn start_edge(service: &mut Service, args: &Args, upstream: Upstream, data: &Path, hub: &Hub) -> Result<()> {
+    let listeners = args.proxy.bind(&mut service.listeners, &args.edge_listen)?;
+    let port = listeners.https.local_addr()?.port().to_string();
+    let filter =
+        args.filter.start(service, &Setting { port: &port, data: Some(data), hub: Some(hub), is_sidecar: false })?;
+    let proxy = args.proxy.open(&service.listeners, upstream, filter, || Ok(data.into()))?;
+    args.proxy.start(service, proxy, listeners)
+}
+
+/// Beside an edge, a hub with no journal still keeps the rules.
+fn start_hub(
+    service: &mut Service,
+    args: &Args,
+    settings: Settings,
+    data: &DataFolder,
+) -> Result<(Generations, Router)> {
+    let journal = match Journal::open(&data.path, args.hub.key.hash_key.as_deref(), args.samples.anonymize_ips) {
+        Err(error) if args.upstream.is_none() => return Err(error.into()),
+        journal => journal,
+    };
+    let sink: Arc<dyn Sink> = match &journal {
+        Ok(journal) => Arc::new(journal.sink()),
+        Err(error) => Arc::new(NoJournal(Unavailable(error.to_string()))),
+    };
+    let (ranker, routes) =
+        hub::start(service, &args.hub, settings, data, sink, Store::Folder(data.path.join("rules")))?;
+    let generations = ranker.generations();
+    let health = service.health.clone();
+    let stop = service.stop.clone();
+    match journal {
+        Ok(journal) => service.spawn_blocking(move || {
+            Ok(journal.run(ranker, health.clone(), &stop).inspect_err(|error| health.set_degraded("ranker", error))?)
+        }),
+        Err(error) => {
+            service
+                .degrade("ranker", &anyhow::Error::new(error).context("the site is served, but no request is counted"));
+            // What waits for a generation goes on waiting while the ranker exists.
+            service.spawn_forever(async move {
+                let _ranker = ranker;
+                std::future::pending().await
+            });
+        }
+    }
+    Ok((generations, routes))
+}
+
+impl Sink for NoJournal {
+    fn store(&self, _: Sealed) -> Stored {
+        Box::pin(std::future::ready(Err(self.0.clone())))
+    }
+}
+
+fn start_demo(service: &mut Service, mut generations: Generations, hub: Hub, url: String) {
+    let handle = service.handle();
+    service.spawn_thread(move || {
+        handle.block_on(newer_than(&mut generations, Timestamp::default()));
+        demo::feed(&hub, || {
+            handle.block_on(newer_than(&mut generations, Timestamp::now()));
+            print_demo_help(&url);
+        })
+    });
 }
 
 async fn newer_than(generations: &mut Generations, time: Timestamp) {
@@ -104,7 +176,7 @@ async fn newer_than(generations: &mut Generations, time: Timestamp) {
 }
 
 fn print_demo_help(url: &str) {
-    eprintln!(
+    logs::say(format_args!(
         "
 Whorl is running on SIMULATED traffic: a small shop with a swarm, a scraper and a credential stuffer.
 
@@ -123,5 +195,5 @@ Whorl is running on SIMULATED traffic: a small shop with a swarm, a scraper and 
 
 Ctrl-C stops it.
 "
-    );
+    ));
 }

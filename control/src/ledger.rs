@@ -92,6 +92,8 @@ pub struct Ledger {
     pub versions: Vec<Version>,
     pub corrections: BTreeMap<String, Correction>,
     pub addresses: BTreeMap<String, Vec<IpNet>>,
+    /// Why each record that was passed over could not be read.
+    pub lost: Vec<String>,
     pub(crate) models: BTreeMap<String, PackedModel>,
     pub(crate) issued: u64,
     /// That of the next record in its store.
@@ -105,6 +107,7 @@ impl Ledger {
             versions: vec![Version::default()],
             corrections: Default::default(),
             addresses: Default::default(),
+            lost: Vec::new(),
             models: Default::default(),
             issued: 0,
             position: 0,
@@ -124,6 +127,9 @@ impl Ledger {
         }
         let Record { when, entry, .. } = serde_json::from_value(value)?;
         let issued = when.as_millis().max(self.issued + 1);
+        if let Entry::Version(version) = &entry {
+            self.fill_lost_versions(version.version);
+        }
         match entry {
             Entry::Version(version) if version.version == self.versions.len() as u64 => {
                 self.versions.push(version);
@@ -139,6 +145,18 @@ impl Ledger {
             Entry::Model(model) => drop(self.models.insert(model.id.clone(), model)),
         }
         Ok(())
+    }
+
+    /// Each version has the whole policy, so those after a lost one still hold.
+    fn fill_lost_versions(&mut self, next: u64) {
+        let missing = self.versions.len() as u64..next;
+        if missing.end.saturating_sub(missing.start) <= self.lost.len() as u64 {
+            for version in missing {
+                let why = "its record is damaged; these are the rules of the version before".into();
+                let Version { when, policy, .. } = self.current().clone();
+                self.versions.push(Version { version, when, why, policy, ..Version::default() });
+            }
+        }
     }
 
     pub fn bundle(&self) -> PolicyBundle {

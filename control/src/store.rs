@@ -46,13 +46,18 @@ impl Store {
         let names = names.map_err(|cause| Error::Disk { path: folder.clone(), cause })?;
         let positions =
             names.iter().filter_map(|it| it.file_name().to_str()?.strip_suffix(".json")?.parse::<u64>().ok());
-        // A gap is an error: the versions after it would be passed over.
         for position in 0..positions.max().map_or(0, |last| last + 1) {
             let path = folder.join(file_name(position));
-            let json = fs::read(&path).map_err(|cause| Error::Disk { path: path.clone(), cause })?;
-            ledger
-                .apply(&json, position)
-                .map_err(|cause| Error::Record { place: path.display().to_string(), cause })?;
+            let place = path.display().to_string();
+            match fs::read(&path).map(|json| ledger.apply(&json, position)) {
+                Ok(Ok(())) => {}
+                Ok(Err(cause @ Unreadable::Newer(_))) => return Err(Error::Record { place, cause }),
+                Ok(Err(cause)) => ledger.lost.push(format!("{place}: {cause}")),
+                Err(cause) if cause.kind() == io::ErrorKind::NotFound => {
+                    ledger.lost.push(format!("{place} is missing"))
+                }
+                Err(cause) => return Err(Error::Disk { path, cause }),
+            }
         }
         ledger.is_whole = true;
         Ok(ledger)

@@ -4,7 +4,8 @@ use whorl_schemas::span::Clock;
 use whorl_schemas::wire::{ChunkId, ChunkWriter, SkipCounts};
 use whorl_schemas::{Event, Timestamp};
 
-use crate::{Block, Report, Sealed, admit};
+use crate::fields::apply_limits;
+use crate::{Block, Report, Sealed, Skip, admit};
 
 /// Well under the 1 MB that a stock broker takes.
 const CHUNK_BYTES: usize = 512 << 10;
@@ -37,21 +38,24 @@ impl Chunker {
 
     /// Takes a block that arrived at `wall`, and returns the chunks that it completed.
     pub fn push(&mut self, block: &Block, wall: Timestamp) -> Vec<Sealed> {
-        let now = self.clock.at(wall);
         let mut sealed = Vec::new();
         let mut report = Report::default();
-        block.decode(&mut report, |event| {
-            if self.open.size >= CHUNK_BYTES {
-                sealed.push(self.seal(wall));
+        block.decode(&mut report, |event| self.add(event, wall, &mut sealed));
+        self.count(report);
+        sealed
+    }
+
+    /// Like [`Self::push`], for the events of a chunk that an edge posted. They are cut just as their JSON would be.
+    pub(crate) fn push_events(&mut self, events: Vec<Event<'_>>, wall: Timestamp) -> Vec<Sealed> {
+        let mut sealed = Vec::new();
+        let mut report = Report::default();
+        for (mut event, number) in events.into_iter().zip(1..) {
+            match apply_limits(&mut event).and_then(|()| self.add(&mut event, wall, &mut sealed)) {
+                Ok(()) => report.accepted += 1,
+                Err(skip) => report.skip(skip, || number),
             }
-            self.open.size += size_of(event);
-            event.ts = Some(admit(event.ts, now)?);
-            self.open.writer.push(event);
-            self.open.accepted += 1;
-            Ok(())
-        });
-        self.open.skipped.merge(&report.skipped);
-        self.report.merge(report);
+        }
+        self.count(report);
         sealed
     }
 
@@ -66,6 +70,23 @@ impl Chunker {
 
     pub fn report(&self) -> &Report {
         &self.report
+    }
+
+    #[inline]
+    fn add(&mut self, event: &mut Event<'_>, wall: Timestamp, sealed: &mut Vec<Sealed>) -> Result<(), Skip> {
+        if self.open.size >= CHUNK_BYTES {
+            sealed.push(self.seal(wall));
+        }
+        self.open.size += size_of(event);
+        event.ts = Some(admit(event.ts, self.clock.at(wall))?);
+        self.open.writer.push(event);
+        self.open.accepted += 1;
+        Ok(())
+    }
+
+    fn count(&mut self, report: Report) {
+        self.open.skipped.merge(&report.skipped);
+        self.report.merge(report);
     }
 
     fn seal(&mut self, wall: Timestamp) -> Sealed {

@@ -163,6 +163,24 @@ impl Field {
     }
 }
 
+/// Holds an event that came ready-made to the limits of one that is read from a record.
+pub(crate) fn apply_limits(event: &mut Event<'_>) -> Result<(), Skip> {
+    let values = [
+        (Field::Ua, event.ua.take().map(Value::Text)),
+        (Field::Path, event.path.take().map(Value::Text)),
+        (Field::Method, event.method.take().map(Value::Text)),
+        (Field::Status, event.status.map(|status| Value::Whole(status.into()))),
+        (Field::Weight, Some(Value::Whole(event.weight.get().into()))),
+        (Field::Host, event.host.take().map(Value::Text)),
+        (Field::Edge, event.edge.take().map(Value::Text)),
+        (Field::RequestId, event.request_id.take().map(Value::Text)),
+        (Field::Country, event.country.take().map(Value::Text)),
+        (Field::Verdict, event.verdict.take().map(Value::Text)),
+    ];
+    event.ip = event.ip.map(|ip| ip.to_canonical());
+    values.into_iter().try_for_each(|(field, value)| value.map_or(Ok(()), |value| field.assign(event, value)))
+}
+
 #[inline(always)]
 fn ja4_of(value: &Value<'_>) -> Result<Ja4, Skip> {
     match value {

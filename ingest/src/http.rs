@@ -10,18 +10,19 @@ use axum::extract::{Query, State};
 use axum::http::{HeaderMap, StatusCode, Uri, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::post;
-use axum::{Json, Router};
+use axum::{Extension, Json, Router};
 use futures_util::StreamExt;
 use serde::Serialize;
 use tokio::runtime::Handle;
-use tokio::sync::Semaphore;
 use tokio::time::timeout;
 use tokio_util::io::{StreamReader, SyncIoBridge};
+use whorl_listen::ClientAddress;
 use whorl_schemas::Timestamp;
 use whorl_schemas::span::Clock;
-use whorl_schemas::wire::SkipCounts;
+use whorl_schemas::wire::{CHUNK_INPUT_FORMAT, CHUNK_MEDIA_TYPE, Chunk, MAX_POSTED_CHUNK_BYTES, SkipCounts};
 use whorl_service::metrics::{self, Latency};
 
+use crate::turns::Turns;
 use crate::unpack::{decode, decompress};
 use crate::{BadOption, Blocks, Chunker, Pace, Reading, Report, Sealed, Sink, Stored, Unavailable, WARNING_KINDS};
 
@@ -30,7 +31,6 @@ const MAX_BODY_BYTES: u64 = 2 << 30;
 /// What RFC 9659 allows zstd over HTTP. Every level up to 19 stays within it.
 const MAX_WINDOW_BYTES: u32 = 8 << 20;
 const MAX_DRAINED_BYTES: u64 = 64 << 20;
-const MAX_REQUESTS: usize = 128;
 const MAX_CHUNKS_IN_FLIGHT: usize = 4;
 /// How long a request may wait for its turn, and a body may pause.
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -43,13 +43,13 @@ struct Intake {
     sink: Arc<dyn Sink>,
     clock: Clock,
     reading: Reading,
-    turns: Arc<Semaphore>,
+    turns: Turns,
 }
 
 pub fn routes(sink: Arc<dyn Sink>, clock: Clock, reading: Reading) -> Router {
     metrics::count_events(0, &SkipCounts::default());
     LazyLock::force(&LATENCY);
-    let intake = Intake { sink, clock, reading, turns: Arc::new(Semaphore::new(MAX_REQUESTS)) };
+    let intake = Intake { sink, clock, reading, turns: Turns::default() };
     Router::new().route("/v1/events", post(receive)).with_state(Arc::new(intake))
 }
 
@@ -73,8 +73,8 @@ enum Failure {
     Unreadable(io::Error),
     #[error("zstd may have a window of {MAX_WINDOW_BYTES} bytes: compress without --long or --ultra")]
     Window,
-    #[error("a body may have {MAX_BODY_BYTES} bytes, after decompression")]
-    TooLarge,
+    #[error("a body may have {0} bytes, after decompression")]
+    TooLarge(u64),
     #[error("the content encoding is not supported: use gzip, zstd or none")]
     Encoding,
     #[error("the body has no usable event: {0}")]
@@ -90,14 +90,22 @@ impl From<io::Error> for Failure {
     }
 }
 
-async fn receive(State(intake): State<Arc<Intake>>, uri: Uri, headers: HeaderMap, body: Body) -> Response {
+async fn receive(
+    State(intake): State<Arc<Intake>>,
+    client: Option<Extension<ClientAddress>>,
+    uri: Uri,
+    headers: HeaderMap,
+    body: Body,
+) -> Response {
     let started = Instant::now();
-    let (mut reply, outcome) = match intake.take(&uri, &headers, body).await {
+    let (mut reply, outcome) = match intake.take(client.map(|it| it.0), &uri, &headers, body).await {
         Ok(taken) => taken,
         Err(failure) => (Reply::default(), Err(failure)),
     };
     LATENCY.record(started.elapsed());
-    let Err(failure) = outcome else { return Json(reply).into_response() };
+    let Err(failure) = outcome else {
+        return ([("accept-post", format!("*/*, {CHUNK_MEDIA_TYPE}"))], Json(reply)).into_response();
+    };
     reply.error = Some(failure.to_string());
     let status = match failure {
         Failure::Unavailable(_) => {
@@ -106,17 +114,23 @@ async fn receive(State(intake): State<Arc<Intake>>, uri: Uri, headers: HeaderMap
         }
         Failure::Unreadable(error) if error.kind() == io::ErrorKind::TimedOut => StatusCode::REQUEST_TIMEOUT,
         Failure::Unreadable(_) | Failure::Unusable(_) | Failure::Parameter(_) => StatusCode::BAD_REQUEST,
-        Failure::TooLarge | Failure::Window => StatusCode::PAYLOAD_TOO_LARGE,
+        Failure::TooLarge(_) | Failure::Window => StatusCode::PAYLOAD_TOO_LARGE,
         Failure::Encoding => StatusCode::UNSUPPORTED_MEDIA_TYPE,
     };
     (status, Json(reply)).into_response()
 }
 
 impl Intake {
-    async fn take(&self, uri: &Uri, headers: &HeaderMap, body: Body) -> Result<(Reply, Result<(), Failure>), Failure> {
+    async fn take(
+        &self,
+        client: Option<ClientAddress>,
+        uri: &Uri,
+        headers: &HeaderMap,
+        body: Body,
+    ) -> Result<(Reply, Result<(), Failure>), Failure> {
         let text = |name| headers.get(name).and_then(|value| value.to_str().ok());
         if text(header::CONTENT_LENGTH).and_then(|length| length.parse().ok()) > Some(MAX_BODY_BYTES) {
-            return Err(Failure::TooLarge);
+            return Err(Failure::TooLarge(MAX_BODY_BYTES));
         }
         let encoding = text(header::CONTENT_ENCODING).unwrap_or_default().to_ascii_lowercase();
         if !matches!(&*encoding, "" | "identity" | "gzip" | "x-gzip" | "zstd") {
@@ -124,9 +138,14 @@ impl Intake {
         }
         let Query(query) = Query::<HashMap<String, String>>::try_from_uri(uri).unwrap_or_default();
         let format = query.get("input-format").or(query.get("input_format"));
-        let reading = format.map_or_else(|| Ok(self.reading.clone()), |format| self.reading.insisting_on(format))?;
-        let Ok(Ok(turn)) = timeout(PATIENCE, Arc::clone(&self.turns).acquire_owned()).await else {
-            return Err(Unavailable(format!("{MAX_REQUESTS} batches are being taken already")).into());
+        // Only text needs to be told how to be read.
+        let reading = match format {
+            Some(format) if format == CHUNK_INPUT_FORMAT => None,
+            Some(format) => Some(self.reading.insisting_on(format)?),
+            None => Some(self.reading.clone()),
+        };
+        let Ok(Ok(turn)) = timeout(PATIENCE, self.turns.take(client)).await else {
+            return Err(Unavailable("too many batches are being taken already".into()).into());
         };
         let key = headers.get("idempotency-key").map(|key| key.as_bytes()).filter(|key| !key.is_empty());
         let mut batch = Batch {
@@ -138,7 +157,10 @@ impl Intake {
         let mut body = blocking_reader(body);
         let task = tokio::task::spawn_blocking(move || {
             let _turn = turn;
-            let read = batch.read(&mut body, &reading);
+            let read = match reading {
+                Some(reading) => batch.read_text(&mut body, &reading),
+                None => batch.read_chunk(&mut body),
+            };
             // Most clients read no answer until they have sent everything, and would see only a broken pipe.
             if matches!(read, Err(Failure::Unavailable(_) | Failure::Window)) {
                 _ = io::copy(&mut body.take(MAX_DRAINED_BYTES), &mut io::sink());
@@ -186,7 +208,7 @@ struct Batch {
 }
 
 impl Batch {
-    fn read(&mut self, body: impl Read + Send, reading: &Reading) -> Result<(), Failure> {
+    fn read_text(&mut self, body: impl Read + Send, reading: &Reading) -> Result<(), Failure> {
         let mut text = decode(decompress(body, MAX_WINDOW_BYTES)?).take(MAX_BODY_BYTES + 1);
         for block in Blocks::new(&mut text, Pace::Full, reading) {
             for chunk in self.chunker.push(&block?, Timestamp::now()) {
@@ -194,7 +216,7 @@ impl Batch {
             }
         }
         if text.limit() == 0 {
-            return Err(Failure::TooLarge);
+            return Err(Failure::TooLarge(MAX_BODY_BYTES));
         }
         if let Some(chunk) = self.chunker.finish(Timestamp::now()) {
             self.store(chunk)?;
@@ -202,6 +224,18 @@ impl Batch {
         // A batch of old or plain-HTTP requests is no mistake of its sender's, and the reply names what happened.
         let report = self.chunker.report();
         report.why_unusable().filter(|_| !report.understood_any()).map_or(Ok(()), |why| Err(Failure::Unusable(why)))
+    }
+
+    fn read_chunk(&mut self, body: impl Read + Send) -> Result<(), Failure> {
+        const MAX_BYTES: u64 = MAX_POSTED_CHUNK_BYTES as u64;
+        let mut bytes = Vec::new();
+        if decompress(body, MAX_WINDOW_BYTES)?.take(MAX_BYTES + 1).read_to_end(&mut bytes)? > MAX_POSTED_CHUNK_BYTES {
+            return Err(Failure::TooLarge(MAX_BYTES));
+        }
+        let posted = Chunk::decode(&bytes).map_err(|error| Failure::Unusable(error.to_string()))?;
+        let mut chunks = self.chunker.push_events(posted.events, Timestamp::now());
+        chunks.extend(self.chunker.finish(Timestamp::now()));
+        Ok(chunks.into_iter().try_for_each(|chunk| self.store(chunk))?)
     }
 
     fn store(&mut self, chunk: Sealed) -> Result<(), Unavailable> {

@@ -30,6 +30,7 @@ mod sink;
 mod table;
 mod text;
 mod time;
+mod turns;
 mod unpack;
 mod value;
 mod warnings;

@@ -44,8 +44,11 @@ enum Benchmark {
         /// [default: all]
         only: Vec<compare::Job>,
     },
-    /// `whorl edge` beside nginx
-    Edge,
+    /// `whorl edge` beside nginx, beside one greedy address, and through restarts
+    Edge {
+        /// [default: all]
+        only: Vec<edge::Part>,
+    },
     /// `whorl up` with so many million fingerprints, at ten events each
     Scale {
         #[arg(default_values_t = [1.0, 3.0, 10.0])]
@@ -80,7 +83,7 @@ fn main() -> Result<()> {
     let workload = |usually| Workload { seed, events, fingerprints: fingerprints.unwrap_or(usually), start, seconds };
     match benchmark {
         Benchmark::Clickhouse { only } => compare::run(&Bench::new(workload(300_000))?, &only),
-        Benchmark::Edge => edge::run(),
+        Benchmark::Edge { only } => edge::run(&only),
         Benchmark::Scale { millions } => scale::run(workload(0), &millions),
         Benchmark::Hour { rate } => hour::run(seed, rate, workload(1_000_000).fingerprints),
         Benchmark::Dashboard => dashboard::run(&Bench::new(workload(1_000_000))?),

@@ -63,6 +63,10 @@ pub struct Event<'a> {
     /// What an edge's scorer made of it, as the text of a JSON object. Samples keep it for training.
     #[serde(skip_serializing_if = "Option::is_none", serialize_with = "as_json")]
     pub verdict: Option<Cow<'a, str>>,
+    /// How many events like it this one stands for in a sample. With 0 it is counted, but never sampled.
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub sample_weight: u32,
 }
 
 /// Line breaks in JSON are only ever white space, and an event is one line.
@@ -100,6 +104,7 @@ impl Event<'_> {
             asn: None,
             country: None,
             verdict: None,
+            sample_weight: 1,
         }
     }
 
@@ -124,6 +129,7 @@ impl Event<'_> {
             asn: self.asn,
             country: own(self.country),
             verdict: own(self.verdict),
+            sample_weight: self.sample_weight,
         }
     }
 }

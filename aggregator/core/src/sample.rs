@@ -7,6 +7,7 @@
 use std::cmp::{Ordering, Reverse};
 use std::collections::{BTreeMap, BinaryHeap};
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+use std::num::NonZeroU32;
 use std::sync::Arc;
 
 use whorl_schemas::Event;
@@ -62,8 +63,9 @@ impl Sampler {
         });
         let seen = &mut reservoir.seen[fingerprint.bits() as usize % Self::COUNTERS];
         *seen = seen.saturating_add(1);
+        let Some(weight) = NonZeroU32::new(event.weight.get().saturating_mul(event.sample_weight)) else { return };
         // A fingerprint's share of the budget then grows with the square root of its traffic, which favours the rare.
-        let importance = event.weight.get() as f32
+        let importance = weight.get() as f32
             / if is_acted_on(event) { (*seen as f32).sqrt() / ACTED_ON } else { (*seen as f32).sqrt() };
         let priority = importance / (1.0 - self.random.f64()) as f32;
         if priority.to_bits() < reservoir.threshold() {
@@ -74,6 +76,8 @@ impl Sampler {
             reservoir.highest.pop();
         }
         let mut event = event.clone().into_owned();
+        event.weight = weight;
+        event.sample_weight = 1;
         event.ip = event.ip.map(|ip| if self.anonymize { network_of(ip) } else { ip });
         reservoir.waiting.push(Candidate { priority, importance, event: Arc::new(event) });
     }

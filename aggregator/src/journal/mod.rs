@@ -27,6 +27,7 @@ use crate::lock;
 use crate::ranker::{self, Delivery, Feed, Ranker};
 use whorl_aggregator_core::{HashKey, KeyId, Seen};
 
+const KEY_FILE: &str = "hash-key";
 const WAITING_CHUNKS: usize = 128;
 const WAITING_RECORDS: usize = 128;
 /// How long intake waits for room in the queue before it tells the sender to try again.
@@ -40,6 +41,8 @@ pub enum Error {
     Unreadable { path: PathBuf, cause: WireError },
     #[error("{0}\n  help: to change the key, start with an empty --data folder")]
     Key(#[from] KeyError),
+    #[error("{}: {cause}\n  help: restore it, or move it, `journal` and `checkpoint` away to count afresh", path.display())]
+    KeyFile { path: PathBuf, cause: KeyError },
     #[error(transparent)]
     Ranker(#[from] ranker::Error),
     #[error("the journal's writer has stopped")]
@@ -63,11 +66,11 @@ pub struct Journal {
 impl Journal {
     /// Opens or begins the journal in the folder `data`, which no other process may be using.
     pub fn open(data: &Path, hash_key: Option<&str>, anonymize: bool) -> Result<Self, Error> {
-        let key_file = data.join("hash-key");
+        let key_file = data.join(KEY_FILE);
         if !key_file.exists() {
             create_private(data, &key_file, &Deployment::new(hash_key).encode()).map_err(Error::at(&key_file))?;
         }
-        let deployment = Deployment::decode(&fs::read(&key_file).map_err(Error::at(&key_file))?)?;
+        let deployment = read_deployment(&key_file)?;
         let folder = data.join("journal");
         Ok(Self {
             segments: Segments::open(&folder).map_err(Error::at(&folder))?,
@@ -76,6 +79,12 @@ impl Journal {
             anonymize,
             requests: crossbeam_channel::bounded(WAITING_CHUNKS),
         })
+    }
+
+    /// Fails if the folder has another key than `hash_key`. It writes nothing, so another process may be using the folder.
+    pub fn check_key(data: &Path, hash_key: Option<&str>) -> Result<(), Error> {
+        let Ok(deployment) = read_deployment(&data.join(KEY_FILE)) else { return Ok(()) };
+        Ok(deployment.key(hash_key).map(drop)?)
     }
 
     pub fn sink(&self) -> impl Sink + use<> {
@@ -105,6 +114,16 @@ impl Journal {
         let thread = thread::Builder::new().name("journal".into());
         thread.spawn(move || writer.run(checkpoint, &requests)).map_err(Error::at("the journal's thread"))?;
         ranker.run(feed, stop)
+    }
+}
+
+fn read_deployment(key_file: &Path) -> Result<Deployment, Error> {
+    let damaged = |cause| Error::KeyFile { path: key_file.into(), cause };
+    let deployment = Deployment::decode(&fs::read(key_file).map_err(Error::at(key_file))?).map_err(damaged)?;
+    // A key that was made here is stored with its id, so a changed byte shows.
+    match deployment.key(None) {
+        Err(KeyError::Different { .. }) => Err(damaged(WireError::Damaged.into())),
+        _ => Ok(deployment),
     }
 }
 

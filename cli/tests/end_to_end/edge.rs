@@ -2,20 +2,24 @@
 
 mod certificates;
 mod challenges;
+mod events;
 mod floods;
 mod limits;
+mod passing;
 mod protection;
 mod proxying;
+mod restarts;
+mod shares;
 mod sidecar;
+mod troubles;
 
 use std::io::{Read, Write};
 use std::net::TcpStream;
 use std::process::Command;
-use std::sync::Arc;
 
-use rustls::{ClientConfig, ClientConnection, RootCertStore, StreamOwned};
 use serde_json::Value;
 use whorl_testbed::{Process, free_port, wait_for};
+use whorl_visitors::{Certificate, Site, Tls};
 
 use crate::harness::{PATIENCE, Ran, Scratch, Service, run};
 
@@ -29,8 +33,6 @@ rule = [
     { name = "logins", when = 'true', action = "rate_limit", limit = 2, period = "1h", statuses = [401] },
     { name = "mark", when = 'cf.bot_management.score lt 30', action = "set_header", header = "X-Bot", value = "1" },
 ]"#;
-
-type Tls = StreamOwned<ClientConnection, TcpStream>;
 
 struct Origin {
     process: Process,
@@ -61,7 +63,7 @@ pub(crate) struct Edge {
     pub(crate) service: Service,
     origin: Origin,
     port: u16,
-    roots: RootCertStore,
+    site: Site,
     pub(crate) scratch: Scratch,
 }
 
@@ -71,20 +73,26 @@ impl Edge {
     }
 
     pub(crate) fn start_before(upstream: Option<&str>, more: &[&str]) -> Self {
+        Self::start_by(Service::start, upstream, more)
+    }
+
+    fn launched_by(launcher: &str, more: &[&str]) -> Self {
+        Self::start_by(|args| Service::launched_by(launcher, args), None, more)
+    }
+
+    fn start_by(start: impl FnOnce(&[&str]) -> Service, upstream: Option<&str>, more: &[&str]) -> Self {
         let scratch = Scratch::new();
         let origin = Origin::start();
         let port = free_port();
-        let mut roots = RootCertStore::empty();
-        let made = rcgen::generate_simple_self_signed(["localhost".to_owned()]).unwrap();
-        roots.add(made.cert.der().clone()).unwrap();
-        let pem = scratch.write("site.pem", made.cert.pem() + &made.key_pair.serialize_pem());
+        let certificate = Certificate::generate();
+        let pem = scratch.write("site.pem", &certificate.pem);
         let rules = scratch.write("rules.toml", RULES);
         let data = scratch.path("data");
         let listen = format!("127.0.0.1:{port}");
         let upstream = upstream.map_or(origin.url(), Into::into);
         let args =
             ["edge", "--listen", &listen, "--upstream", &upstream, "--cert", &pem, "--rules", &rules, "--data", &data];
-        Self { service: Service::start(&[&args, more].concat()), origin, port, roots, scratch }
+        Self { service: start(&[&args, more].concat()), origin, port, site: certificate.site_on(port), scratch }
     }
 
     pub(crate) fn url(&self, path: &str) -> String {
@@ -96,20 +104,11 @@ impl Edge {
     }
 
     fn tcp(&self) -> TcpStream {
-        let stream = TcpStream::connect(("127.0.0.1", self.port)).unwrap();
-        stream.set_read_timeout(Some(PATIENCE)).and_then(|()| stream.set_nodelay(true)).unwrap();
-        stream
+        self.site.tcp()
     }
 
     fn tls_over(&self, stream: TcpStream, protocol: &str) -> Tls {
-        let builder = ClientConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into());
-        let mut config = builder
-            .with_safe_default_protocol_versions()
-            .unwrap()
-            .with_root_certificates(self.roots.clone())
-            .with_no_client_auth();
-        config.alpn_protocols = vec![protocol.into()];
-        StreamOwned::new(ClientConnection::new(Arc::new(config), "localhost".try_into().unwrap()).unwrap(), stream)
+        self.site.tls_over(stream, protocol)
     }
 
     fn send(&self, bytes: &str) -> Tls {
@@ -121,6 +120,10 @@ impl Edge {
     fn wait_for_count(&self, series: &str, count: usize) {
         let line = format!("{series} {count}\n");
         wait_for(&line, PATIENCE, || self.service.get("/metrics", &[]).text().contains(&line).then_some(()));
+    }
+
+    fn wait_for_log(&self, text: &str) {
+        wait_for(text, PATIENCE, || self.service.process.log().contains(text).then_some(()));
     }
 
     fn wait_for_failure(&self, cause: &str) {

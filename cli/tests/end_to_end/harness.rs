@@ -97,6 +97,8 @@ impl Scratch {
 pub(crate) struct Service {
     pub(crate) process: Process,
     pub(crate) url: String,
+    /// A shell command that runs `"$@"`.
+    launcher: Option<String>,
     args: Vec<String>,
     variables: Vec<(String, String)>,
 }
@@ -131,17 +133,32 @@ impl Service {
         service
     }
 
-    pub(crate) fn spawn(args: &[&str], mut variables: Vec<(String, String)>) -> Self {
+    pub(crate) fn launched_by(launcher: &str, args: &[&str]) -> Self {
+        let mut service = Self::spawn_by(Some(launcher), args, Vec::new());
+        service.wait_until_ready();
+        service
+    }
+
+    pub(crate) fn spawn(args: &[&str], variables: Vec<(String, String)>) -> Self {
+        Self::spawn_by(None, args, variables)
+    }
+
+    pub(crate) fn spawn_by(launcher: Option<&str>, args: &[&str], mut variables: Vec<(String, String)>) -> Self {
         let address = format!("127.0.0.1:{}", free_port());
         // An edge is given its own --listen.
         variables.extend(["WHORL_LISTEN", "WHORL_STATUS_LISTEN"].map(|name| (name.into(), address.clone())));
         variables.push(("WHORL_TICK".into(), "200ms".into()));
         let args: Vec<String> = args.iter().map(|arg| (*arg).into()).collect();
-        Self { process: Self::process(&args, &variables), url: format!("http://{address}"), args, variables }
+        let process = Self::process(launcher, &args, &variables);
+        Self { process, url: format!("http://{address}"), launcher: launcher.map(Into::into), args, variables }
     }
 
-    fn process(args: &[String], variables: &[(String, String)]) -> Process {
+    fn process(launcher: Option<&str>, args: &[String], variables: &[(String, String)]) -> Process {
         let mut command = command(&[]);
+        if let Some(launcher) = launcher {
+            command = Command::new("sh");
+            command.env_clear().args(["-c", launcher, "sh", env!("CARGO_BIN_EXE_whorl")]);
+        }
         command.args(args).envs(variables.iter().cloned());
         Process::spawn(&args[0], command)
     }
@@ -154,8 +171,17 @@ impl Service {
     /// After `kill -9`, unless it has ended already.
     pub(crate) fn restart(&mut self) {
         self.process.kill();
-        self.process = Self::process(&self.args, &self.variables);
+        self.start_successor();
         self.wait_until_ready();
+    }
+
+    /// Starts the same command again, and returns the process that was running.
+    pub(crate) fn start_successor(&mut self) -> Process {
+        std::mem::replace(&mut self.process, Self::process(self.launcher.as_deref(), &self.args, &self.variables))
+    }
+
+    pub(crate) fn port(&self) -> u16 {
+        self.url.rsplit(':').next().unwrap().parse().unwrap()
     }
 
     pub(crate) fn wait_until_ready(&mut self) {

@@ -13,7 +13,8 @@ use ureq::http::{Response, StatusCode, header};
 use ureq::tls::RootCerts;
 use ureq::typestate::WithoutBody;
 use ureq::{Body, RequestBuilder};
-use whorl_schemas::wire::SkipCounts;
+use whorl_schemas::Timestamp;
+use whorl_schemas::wire::{CHUNK_INPUT_FORMAT, CHUNK_MEDIA_TYPE, ChunkWriter, SkipCounts};
 
 use crate::agent::{TIMEOUT, base_of, hub_agent};
 use crate::{Backoff, Trust};
@@ -108,14 +109,42 @@ impl Hub {
 
     /// Sends events as JSON lines, and tries again for up to `patience`. The key makes sure that they count once.
     pub fn send(&self, lines: &[u8], key: &str, patience: Duration) -> Result<Receipt, Error> {
-        let body = zstd::bulk::compress(lines, 1).map_err(|error| self.unavailable(error))?;
-        self.persist(patience, || {
-            // Whatever format the hub was told to expect.
-            let request =
-                self.agent.post(format!("{}/v1/events?input-format=whorl", self.base())).header("idempotency-key", key);
-            let request = request.content_type("application/x-ndjson").header(header::CONTENT_ENCODING, "zstd");
-            self.json(self.bearing(&self.trust.write_token, request).send(&body[..]))
-        })
+        self.persist(patience, || self.send_lines(lines, key))
+    }
+
+    pub(crate) fn send_lines(&self, lines: &[u8], key: &str) -> Result<Receipt, Error> {
+        // Whatever format the hub was told to expect.
+        self.json(self.post_events("whorl", "application/x-ndjson", lines, key))
+    }
+
+    pub(crate) fn send_chunk(&self, chunk: &[u8], key: &str) -> Result<Receipt, Error> {
+        self.json(self.post_events(CHUNK_INPUT_FORMAT, CHUNK_MEDIA_TYPE, chunk, key))
+    }
+
+    /// Asks with an empty chunk, which an older hub refuses.
+    pub(crate) fn takes_chunks(&self) -> Result<bool, Error> {
+        let empty = ChunkWriter::default().finish(None, Timestamp::default(), &SkipCounts::default());
+        match self.check(self.post_events(CHUNK_INPUT_FORMAT, CHUNK_MEDIA_TYPE, &empty, "")) {
+            Ok(response) => {
+                let types = response.headers().get("accept-post").and_then(|value| value.to_str().ok());
+                Ok(types.is_some_and(|types| types.contains(CHUNK_MEDIA_TYPE)))
+            }
+            Err(Error::Refused { .. }) => Ok(false),
+            Err(error) => Err(error),
+        }
+    }
+
+    fn post_events(
+        &self,
+        format: &str,
+        media_type: &str,
+        events: &[u8],
+        key: &str,
+    ) -> Result<Response<Body>, ureq::Error> {
+        let body = zstd::bulk::compress(events, 1)?;
+        let request = self.agent.post(format!("{}/v1/events?input-format={format}", self.base()));
+        let request = request.header("idempotency-key", key).header(header::CONTENT_ENCODING, "zstd");
+        self.bearing(&self.trust.write_token, request.content_type(media_type)).send(&body[..])
     }
 
     /// `GET /v1/status`, tried again for up to `patience`.
@@ -234,7 +263,11 @@ impl Hub {
         Ok(Some(Box::new(body.take(MAX_SNAPSHOT_BYTES))))
     }
 
-    fn persist<T>(&self, patience: Duration, attempt: impl Fn() -> Result<T, Error>) -> Result<T, Error> {
+    pub(crate) fn persist<T>(
+        &self,
+        patience: Duration,
+        mut attempt: impl FnMut() -> Result<T, Error>,
+    ) -> Result<T, Error> {
         let started = Instant::now();
         let mut backoff = Backoff::default();
         loop {

@@ -8,7 +8,9 @@ mod backoff;
 mod bundle;
 mod hub;
 mod pull;
+mod queue;
 mod report;
+mod thinning;
 mod trust;
 
 pub use agent::web_agent;

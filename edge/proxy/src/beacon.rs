@@ -3,7 +3,7 @@
 //! A `Link` header has the browser preload it. That needs no script, no cookie and no change to the page, and is the
 //! same for every visitor, so pages stay cacheable.
 
-use hyper::header::{self, HeaderMap, HeaderValue};
+use hyper::header::HeaderValue;
 use whorl_protect::Content;
 use whorl_schemas::Request;
 
@@ -20,20 +20,20 @@ pub(crate) const USUAL_LINK: HeaderValue = HeaderValue::from_static(LINKS[0].0);
 const MAX_RECEIPT_BYTES: u64 = 512;
 
 /// What an answer holds and, if it is a page, the link that its policy allows.
-pub(crate) fn examine(headers: &HeaderMap, is_post: bool) -> (Content, Option<HeaderValue>) {
-    let text = |name| headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
-    let media_type = text(header::CONTENT_TYPE).split(';').next().unwrap_or_default().trim();
+pub(crate) fn examine<'a, I: Iterator<Item = &'a str>>(
+    values_of: impl Fn(&'static str) -> I,
+    is_post: bool,
+) -> (Content, Option<&'static str>) {
+    let text = |name| values_of(name).next().unwrap_or_default();
+    let media_type = text("content-type").split(';').next().unwrap_or_default().trim();
     let is_html = ["text/html", "application/xhtml+xml"].iter().any(|html| html.eq_ignore_ascii_case(media_type));
-    let is_receipt = is_post && text(header::CONTENT_LENGTH).parse().is_ok_and(|bytes: u64| bytes < MAX_RECEIPT_BYTES);
-    if !is_html || is_receipt || text(header::CONTENT_DISPOSITION).starts_with("attachment") {
+    let is_receipt = is_post && text("content-length").parse().is_ok_and(|bytes: u64| bytes < MAX_RECEIPT_BYTES);
+    if !is_html || is_receipt || text("content-disposition").starts_with("attachment") {
         return (Content::Other, None);
     }
-    let policies = || {
-        let values = headers.get_all(header::CONTENT_SECURITY_POLICY).iter().filter_map(|value| value.to_str().ok());
-        values.flat_map(|value| value.split(','))
-    };
+    let policies = || values_of("content-security-policy").flat_map(|value| value.split(','));
     match LINKS.iter().find(|(_, directives)| policies().all(|policy| allows_own_site(policy, directives))) {
-        Some((link, _)) => (Content::Page, Some(HeaderValue::from_static(link))),
+        Some((link, _)) => (Content::Page, Some(link)),
         None => (Content::SealedPage, None),
     }
 }
@@ -71,11 +71,10 @@ mod tests {
             ("default-src 'self'; img-src cdn.example, style-src cdn.example", Some("fetch; crossorigin")),
             ("default-src 'none'", None),
         ] {
-            let headers =
-                [(header::CONTENT_TYPE, "Text/HTML; charset=utf-8"), (header::CONTENT_SECURITY_POLICY, policy)];
-            let (content, link) =
-                examine(&headers.map(|(name, value)| (name, value.parse().unwrap())).into_iter().collect(), false);
-            assert_eq!(link.as_ref().map(|link| link.to_str().unwrap().split_once("as=").unwrap().1), kind, "{policy}");
+            let headers = [("content-type", "Text/HTML; charset=utf-8"), ("content-security-policy", policy)];
+            let values_of = |name| headers.into_iter().filter(move |it| it.0 == name).map(|it| it.1);
+            let (content, link) = examine(values_of, false);
+            assert_eq!(link.map(|link| link.split_once("as=").unwrap().1), kind, "{policy}");
             assert_eq!(content, if kind.is_some() { Content::Page } else { Content::SealedPage });
         }
     }

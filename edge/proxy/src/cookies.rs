@@ -1,9 +1,12 @@
 //! Whorl's own cookies. None is set before a challenge, and the origin sees none of them.
 
+use std::borrow::Cow;
 use std::net::IpAddr;
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use hyper::header::{self, HeaderMap, HeaderValue};
+use memchr::memmem::Finder;
 use whorl_rules::bare_host;
 use whorl_schemas::Request;
 
@@ -74,18 +77,18 @@ pub(crate) fn registrable_domain(host: &str) -> Option<&str> {
     psl::domain_str(host).filter(|_| is_name && host.parse::<IpAddr>().is_err())
 }
 
-/// Leaves the site's own cookies in one header, as HTTP/1 needs them. HTTP/2 may have split them.
-pub(crate) fn keep_only_the_sites(headers: &mut HeaderMap) {
-    let values = || headers.get_all(header::COOKIE).iter().map(HeaderValue::as_bytes);
-    if values().nth(1).is_none() && values().all(|value| memchr::memmem::find(value, b"whorl_").is_none()) {
-        return;
+/// The site's own cookies in one value, as HTTP/1 needs them. HTTP/2 may have split them.
+pub(crate) fn of_the_site<'a>(values: impl Iterator<Item = &'a [u8]> + Clone) -> Cow<'a, [u8]> {
+    static OURS: LazyLock<Finder<'static>> = LazyLock::new(|| Finder::new("whorl_"));
+    let mut each = values.clone();
+    if let (Some(only), None) = (each.next(), each.next())
+        && OURS.find(only).is_none()
+    {
+        return only.into();
     }
-    let cookies = values().flat_map(|value| value.split(|byte| *byte == b';')).map(<[u8]>::trim_ascii);
+    let cookies = values.flat_map(|value| value.split(|byte| *byte == b';')).map(<[u8]>::trim_ascii);
     let kept: Vec<_> = cookies.filter(|cookie| !cookie.is_empty() && !is_ours(cookie)).collect();
-    match HeaderValue::from_bytes(&kept.join(&b"; "[..])) {
-        Ok(joined) if !joined.is_empty() => headers.insert(header::COOKIE, joined),
-        _ => headers.remove(header::COOKIE),
-    };
+    kept.join(&b"; "[..]).into()
 }
 
 fn is_ours(cookie: &[u8]) -> bool {

@@ -2,21 +2,21 @@
 
 use std::borrow::Cow;
 use std::cell::{RefCell, RefMut};
-use std::net::IpAddr;
+use std::io;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use hyper::{HeaderMap, Response, StatusCode, header};
-use smallvec::SmallVec;
+use hyper::{Response, StatusCode};
 use thread_local::ThreadLocal;
 use whorl_client::Reporter;
 use whorl_protect::{Answer, Content, Mitigation, Protection, Report, Subject, Visit};
 use whorl_schemas::{Event, Level, ProtectMode, Request, Timestamp};
-use whorl_scorer::{Action, PendingLimits, Scorer, Verdict};
+use whorl_scorer::{Action, Attack, PendingLimits, Scorer, Verdict};
 
 use crate::arrival::Arrival;
 use crate::challenge::{Exchange, Front};
+use crate::inspection::Inspectors;
 use crate::pages::{self, LocalReply, RequestId};
 use crate::token::Signer;
 use crate::upstream_headers::UpstreamHeaders;
@@ -27,11 +27,15 @@ const DNS_POLL: Duration = Duration::from_millis(5);
 pub struct Filter {
     scorer: Mutex<Scorer>,
     scorers: ThreadLocal<RefCell<Scorer>>,
+    inspectors: Inspectors,
     protection: Mutex<Protection>,
     signer: Signer,
     reporter: Option<Reporter>,
     name: String,
 }
+
+/// A request that may pass with its headers for the origin, or the edge's own reply.
+pub(crate) type Judged<'a> = Result<(RequestContext<'a>, UpstreamHeaders), Response<Bytes>>;
 
 /// A request that may go to the origin. It is counted when this is dropped, so a client that hangs up still counts.
 pub(crate) struct RequestContext<'a> {
@@ -39,7 +43,7 @@ pub(crate) struct RequestContext<'a> {
     pub(crate) wants_beacon: bool,
     filter: &'a Filter,
     pending_limits: PendingLimits,
-    event: Option<Event<'static>>,
+    event: Option<Event<'a>>,
     visit: Option<Visit>,
     answer: Answer,
     sent: Option<Instant>,
@@ -47,16 +51,23 @@ pub(crate) struct RequestContext<'a> {
 
 impl Filter {
     /// Filters with the same `secret` honour each other's passes.
-    pub fn new(scorer: Scorer, protection: Protection, name: String, secret: &str, reporter: Option<Reporter>) -> Self {
+    pub fn new(
+        scorer: Scorer,
+        protection: Protection,
+        name: String,
+        secret: &str,
+        reporter: Option<Reporter>,
+    ) -> io::Result<Self> {
         let signer = Signer::new(secret);
-        Self {
+        Ok(Self {
+            inspectors: Inspectors::start(&scorer)?,
             scorer: scorer.into(),
             scorers: ThreadLocal::new(),
             protection: protection.into(),
             signer,
             reporter,
             name,
-        }
+        })
     }
 
     pub fn protection(&self) -> MutexGuard<'_, Protection> {
@@ -75,55 +86,53 @@ impl Filter {
     }
 
     /// Returns at once, unless the agent names a bot that DNS has yet to verify.
-    pub(crate) async fn wait_for_dns(&self, ip: Option<IpAddr>, headers: &HeaderMap, patience: Duration) {
-        let mut request = Request::default();
-        request.ip = ip;
-        request.ua = headers.get(header::USER_AGENT).and_then(|ua| ua.to_str().ok());
+    pub(crate) async fn wait_for_dns(&self, request: &Request<'_>, patience: Duration) {
         let mut waited = Duration::ZERO;
-        while waited < patience && self.scorer().awaits_dns(&request) {
+        while waited < patience && self.scorer().awaits_dns(request) {
             let began = Instant::now();
-            tokio::time::sleep(DNS_POLL).await;
+            Box::pin(tokio::time::sleep(DNS_POLL)).await;
             waited += began.elapsed();
         }
     }
 
+    /// The attack scores of a request with this start of a body.
+    pub(crate) async fn inspect<'a>(&self, request: &Request<'a>, body: Option<&'a [u8]>) -> Attack {
+        let with_body = || {
+            let mut request = *request;
+            request.body = body;
+            request
+        };
+        if let Some(attack) = self.inspect_here(&with_body()) {
+            return attack;
+        }
+        let elsewhere = Box::pin(async { self.inspectors.inspect(&with_body()).await });
+        elsewhere.await.unwrap_or_else(|| self.scorer().inspect(&with_body()))
+    }
+
+    /// The edge's own reply, if that is certain whatever the body holds. Otherwise the request is not counted yet.
+    pub(crate) fn on_head(&self, request: &Request<'_>, front: Front) -> Option<Response<Bytes>> {
+        let attack = self.inspect_here(request).unwrap_or_default();
+        self.judge(request, front, |scorer, request| scorer.score_if_refused(request, attack))?.err()
+    }
+
     /// Lets the request pass with headers for the origin, or gives the edge's own reply.
-    pub(crate) fn on_request(
-        &self,
-        request: Request<'_>,
-        headers: &HeaderMap,
-        front: Front,
-    ) -> Result<(RequestContext<'_>, UpstreamHeaders), Response<Bytes>> {
-        self.with_exchange(request, headers, front, |exchange| match self.answer_own(exchange) {
-            Some(reply) => Err(reply),
-            None => self.enforce(exchange),
-        })
+    pub(crate) fn on_request<'a>(&'a self, request: &Request<'a>, attack: Attack, front: Front) -> Judged<'a> {
+        let judged = self.judge(request, front, |scorer, request| Some(scorer.score_inspected(request, None, attack)));
+        judged.expect("it was given a verdict")
     }
 
     /// The reply to a solution, or else a challenge, for a request that has been scored and counted elsewhere.
-    pub(crate) fn challenge_again(&self, request: Request<'_>, headers: &HeaderMap, front: Front) -> Response<Bytes> {
-        self.with_exchange(request, headers, front, |exchange| {
-            self.answer_own(exchange).unwrap_or_else(|| exchange.challenge(Some(Level::Proof), Subject(0)))
-        })
+    pub(crate) fn challenge_again(&self, request: &Request<'_>, front: Front) -> Response<Bytes> {
+        let exchange = self.exchange(request, front);
+        self.answer_own(&exchange).unwrap_or_else(|| exchange.challenge(Some(Level::Proof), Subject(0)))
     }
 
-    /// Fills in the request's time, agent and headers.
-    fn with_exchange<T>(
-        &self,
-        request: Request<'_>,
-        headers: &HeaderMap,
-        front: Front,
-        take: impl FnOnce(&Exchange<'_>) -> T,
-    ) -> T {
-        let values: SmallVec<[Cow<'_, str>; 32]> = headers.iter().map(|(_, value)| text(value.as_bytes())).collect();
-        let pairs: SmallVec<[(&str, &str); 32]> =
-            headers.iter().zip(&values).map(|((name, _), value)| (name.as_str(), &**value)).collect();
-        let now = Timestamp::now();
-        let mut request = request;
-        request.ts = Some(now);
-        request.headers = Some(&pairs[..]);
-        request.ua = Some(request.header("user-agent").unwrap_or_default());
-        take(&Exchange { signer: &self.signer, request: &request, front, id: RequestId::new(), now })
+    fn inspect_here(&self, request: &Request<'_>) -> Option<Attack> {
+        self.inspectors.try_here(request, || self.scorer().inspect(request))
+    }
+
+    fn exchange<'a>(&'a self, request: &'a Request<'a>, front: Front) -> Exchange<'a> {
+        Exchange { signer: &self.signer, request, front, id: RequestId::new(), now: Timestamp::now() }
     }
 
     /// The beacon and solutions are Whorl's own requests, which are neither scored nor reported.
@@ -139,16 +148,27 @@ impl Filter {
         Some(reply)
     }
 
-    fn enforce(&self, exchange: &Exchange<'_>) -> Result<(RequestContext<'_>, UpstreamHeaders), Response<Bytes>> {
-        let Exchange { id, now, .. } = *exchange;
-        let shown = self.signer.pass_in(exchange.request, now);
-        let mut visit = self.protection().arrive(exchange.request, shown, now);
+    /// `None` if `score` gives no verdict.
+    fn judge<'a>(
+        &'a self,
+        arrived: &Request<'a>,
+        front: Front,
+        score: impl for<'s> FnOnce(&'s mut Scorer, &Request<'_>) -> Option<Verdict<'s>>,
+    ) -> Option<Judged<'a>> {
+        let exchange = self.exchange(arrived, front);
+        if let Some(reply) = self.answer_own(&exchange) {
+            return Some(Err(reply));
+        }
+        let Exchange { id, now, .. } = exchange;
+        let shown = self.signer.pass_in(arrived, now);
+        let mut visit = self.protection().arrive(arrived, shown, now);
         let facts = visit.facts();
-        let mut request = *exchange.request;
+        let mut request = *arrived;
+        request.ts = Some(now);
         facts.add_to(&mut request);
 
         let mut scorer = self.scorer();
-        let mut verdict = scorer.score(&request);
+        let mut verdict = score(&mut scorer, &request)?;
         let (mitigation, mode) = {
             let mut protection = self.protection();
             (protection.decide(&mut visit, &request, &mut verdict), protection.mode_for(&verdict))
@@ -173,34 +193,44 @@ impl Filter {
             wants_beacon: mode != ProtectMode::Off,
             filter: self,
             pending_limits: verdict.pending_limits(&request),
-            event: self.reporter.as_ref().and_then(|_| self.event(&request, &verdict, id)),
+            event: self.event(arrived, &verdict, id, now),
             visit: reply.is_none().then_some(visit),
             answer: Answer::default(),
             sent: None,
         };
-        match reply {
+        Some(match reply {
             Some(reply) => Err(reply),
             None => Ok((
                 context,
                 UpstreamHeaders::new(&request, &verdict, id, Arrival::resumed_by(&request, exchange.scope()).as_ref()),
             )),
-        }
+        })
     }
 
     /// A refused request has no status. With one, a rule on `error_ratio_1h` would keep itself true for ever.
-    fn event(&self, request: &Request<'_>, verdict: &Verdict<'_>, id: RequestId) -> Option<Event<'static>> {
+    fn event<'a>(
+        &'a self,
+        request: &Request<'a>,
+        verdict: &Verdict<'_>,
+        id: RequestId,
+        now: Timestamp,
+    ) -> Option<Event<'a>> {
+        let reporter = self.reporter.as_ref()?;
         let mut event = Event::new(request.ja4?);
-        let own = |text: Option<&str>| text.map(|text| Cow::Owned(text.into()));
-        event.ts = request.ts;
+        event.ts = Some(now);
         event.ip = request.ip;
         event.protocol = request.protocol;
-        event.ua = own(request.ua);
-        event.path = own(request.path);
-        event.method = own(request.method);
-        event.host = own(request.host);
-        event.edge = own(Some(&self.name));
-        event.request_id = Some(id.to_string().into());
-        verdict.record_in(&mut event);
+        event.ua = request.ua.map(Cow::Borrowed);
+        event.path = request.path.map(Cow::Borrowed);
+        event.method = request.method.map(Cow::Borrowed);
+        event.host = request.host.map(Cow::Borrowed);
+        event.edge = Some(Cow::Borrowed(&self.name));
+        event.heuristic = Some(verdict.is_by_heuristics());
+        event.sample_weight = reporter.sample_weight(event.ja4, verdict.action() != Action::Allow, now);
+        if event.sample_weight > 0 {
+            event.request_id = Some(id.to_string().into());
+            verdict.record_in(&mut event);
+        }
         Some(event)
     }
 }
@@ -236,7 +266,7 @@ impl Drop for RequestContext<'_> {
             self.answer.time = self.sent.map(|sent| sent.elapsed());
             self.filter.protection().answered(visit, self.answer, Timestamp::now());
         }
-        if let Some((reporter, event)) = self.filter.reporter.as_ref().zip(self.event.take()) {
+        if let Some((reporter, event)) = self.filter.reporter.as_ref().zip(self.event.as_mut()) {
             reporter.report(event);
         }
     }

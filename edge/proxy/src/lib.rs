@@ -1,5 +1,5 @@
 //! Enforces verdicts: as a reverse proxy, or as a sidecar that another proxy asks. Internal: not a stable API.
-//! Depends on `whorl-schemas` and other crates in `edge/`.
+//! Depends on `whorl-schemas`, `whorl-listen` and other crates in `edge/`.
 
 #![forbid(unsafe_code)]
 
@@ -9,6 +9,7 @@ mod challenge;
 mod challenge_pages;
 mod cookies;
 mod filter;
+mod inspection;
 mod metrics;
 mod pages;
 mod proof;

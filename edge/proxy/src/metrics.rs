@@ -16,9 +16,25 @@ pub(crate) static FAILURES: ByLabel = LazyLock::new(|| {
 });
 pub(crate) static FLOODS: ByLabel =
     LazyLock::new(|| by("whorl_edge_http2_floods_total", "HTTP/2 connections that were sent away.", "cause"));
-pub(crate) static CONNECTIONS: LazyLock<IntGauge> = LazyLock::new(|| {
+static CONNECTIONS: LazyLock<IntGauge> = LazyLock::new(|| {
     register_int_gauge!("whorl_edge_connections", "Open connections from clients.").expect("it is made once")
 });
+
+/// Counts a client's connection until it is dropped.
+pub(crate) struct OpenConnection(());
+
+impl OpenConnection {
+    pub(crate) fn count() -> Self {
+        CONNECTIONS.inc();
+        Self(())
+    }
+}
+
+impl Drop for OpenConnection {
+    fn drop(&mut self) {
+        CONNECTIONS.dec();
+    }
+}
 
 fn by(name: &str, help: &str, label: &str) -> IntCounterVec {
     register_int_counter_vec!(name, help, &[label]).expect("each is made once")

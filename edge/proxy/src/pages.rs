@@ -23,6 +23,11 @@ impl RequestId {
     pub(crate) fn new() -> Self {
         Self(fastrand::u64(..))
     }
+
+    /// As it is displayed.
+    pub(crate) fn to_ascii(self) -> [u8; 16] {
+        std::array::from_fn(|at| b"0123456789abcdef"[(self.0 >> (60 - 4 * at)) as usize % 16])
+    }
 }
 
 impl fmt::Display for RequestId {

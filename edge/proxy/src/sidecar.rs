@@ -18,11 +18,11 @@ use whorl_schemas::{Protocol, Request};
 use crate::challenge::Front;
 use crate::filter::text;
 use crate::pages::{ACTION, LocalReply, REQUEST_ID, RequestId};
-use crate::upstream_headers::UpstreamHeaders;
+use crate::upstream_headers::NAMES;
 use crate::{Filter, beacon};
 
 /// What the asking proxy must set or remove.
-const TOLD: [&str; 8] = [
+const TOLD: [&str; 7] = [
     "x-forwarded-proto",
     "x-forwarded-method",
     "x-forwarded-host",
@@ -30,7 +30,6 @@ const TOLD: [&str; 8] = [
     "x-forwarded-for",
     "x-ja4",
     "x-http-version",
-    "user-agent",
 ];
 const HELP: &str = "expected /v1/forward-auth, /v1/auth-request or /v1/envoy/PATH; see docs/sidecar.md\n";
 /// The value of the `Link` header that the proxy is to add to the origin's answer.
@@ -60,7 +59,7 @@ pub fn sidecar_routes(filter: Arc<Filter>) -> Router {
 async fn answer(State(sidecar): State<Arc<Sidecar>>, parts: Parts) -> Response {
     let last = |name| parts.headers.get_all(name).iter().next_back().map(|value| text(value.as_bytes()));
     let told = TOLD.map(last);
-    let [scheme, method, host, uri, forwarded_for, ja4, version, ua] = told.each_ref().map(Option::as_deref);
+    let [scheme, method, host, uri, forwarded_for, ja4, version] = told.each_ref().map(Option::as_deref);
     let own_host = last("host");
     let route = parts.uri.path();
     let own_uri = parts.uri.path_and_query().map_or("", |it| it.as_str());
@@ -76,7 +75,10 @@ async fn answer(State(sidecar): State<Arc<Sidecar>>, parts: Parts) -> Response {
     request.host = host;
     request.path = Some(path);
     request.query = query;
-    request.ua = ua;
+    let values: Vec<_> = parts.headers.values().map(|value| text(value.as_bytes())).collect();
+    let pairs: Vec<_> = parts.headers.iter().zip(&values).map(|((name, _), value)| (name.as_str(), &**value)).collect();
+    request.headers = Some(&pairs);
+    request.ua = Some(request.header("user-agent").unwrap_or_default());
     // Those before the last are the client's own claims.
     request.ip = forwarded_for.and_then(|list| list.rsplit(',').next()?.trim().parse().ok());
     request.ja4 = ja4.and_then(|ja4| ja4.parse().ok());
@@ -88,30 +90,31 @@ async fn answer(State(sidecar): State<Arc<Sidecar>>, parts: Parts) -> Response {
     let reply = match route {
         // No client sends a fragment, and servers differ on where such a path ends.
         _ if uri.contains('#') => LocalReply::Block.page(RequestId::new()),
-        "/v1/forward-auth" => for_traefik(sidecar.on_request(request, headers, front).await, headers, scheme.zip(host)),
-        "/v1/auth-request" => sidecar.for_nginx(sidecar.on_request(request, headers, front).await),
-        "/v1/refusal" => sidecar.refusal(request, headers, front),
-        _ if route == "/v1/beacon" || route.starts_with("/v1/envoy") => {
-            sidecar.on_request(request, headers, front).await
-        }
+        "/v1/forward-auth" => for_traefik(sidecar.on_request(&request, front).await, headers, scheme.zip(host)),
+        "/v1/auth-request" => sidecar.for_nginx(sidecar.on_request(&request, front).await),
+        "/v1/refusal" => sidecar.refusal(&request, headers, front),
+        _ if route == "/v1/beacon" || route.starts_with("/v1/envoy") => sidecar.on_request(&request, front).await,
         _ => return (StatusCode::NOT_FOUND, HELP).into_response(),
     };
     reply.map(Body::from)
 }
 
 impl Sidecar {
-    async fn on_request(&self, request: Request<'_>, headers: &HeaderMap, front: Front) -> Reply {
-        self.filter.wait_for_dns(request.ip, headers, DNS_PATIENCE).await;
-        let (context, upstream_headers) = match self.filter.on_request(request, headers, front) {
+    async fn on_request(&self, request: &Request<'_>, front: Front) -> Reply {
+        self.filter.wait_for_dns(request, DNS_PATIENCE).await;
+        let attack = self.filter.inspect(request, None).await;
+        let (context, added) = match self.filter.on_request(request, attack, front) {
             Ok(passed) => passed,
             Err(reply) => return reply,
         };
         let mut reply = Reply::default();
         // With every name in the answer, a proxy that copies them replaces whatever the client sent.
-        reply
-            .headers_mut()
-            .extend(UpstreamHeaders::names().iter().map(|name| (name.clone(), HeaderValue::from_static(""))));
-        upstream_headers.add_to(reply.headers_mut());
+        let blanks = NAMES.into_iter().filter(|name| !added.replaces(name)).map(|name| (name, &b""[..]));
+        for (name, value) in blanks.chain(added.pairs()) {
+            if let (Ok(name), Ok(value)) = (HeaderName::try_from(name), HeaderValue::from_bytes(value)) {
+                reply.headers_mut().insert(name, value);
+            }
+        }
         if context.wants_beacon && !request.is_for_static_resource() {
             reply.headers_mut().insert(BEACON_LINK, beacon::USUAL_LINK);
         }
@@ -140,13 +143,13 @@ impl Sidecar {
     }
 
     /// The reply that [`Self::for_nginx`] could not send. If another sidecar holds that, it is made from the headers.
-    fn refusal(&self, request: Request<'_>, headers: &HeaderMap, front: Front) -> Reply {
+    fn refusal(&self, request: &Request<'_>, headers: &HeaderMap, front: Front) -> Reply {
         let id = request_id(headers).unwrap_or_else(RequestId::new);
         if let Some(reply) = self.held().by_id.remove(&id) {
             return reply;
         }
         match value(headers, &ACTION) {
-            "challenge" | "pass" | "beacon" => self.filter.challenge_again(request, headers, front),
+            "challenge" | "pass" | "beacon" => self.filter.challenge_again(request, front),
             "rate_limit" => {
                 LocalReply::RateLimit { seconds: value(headers, &header::RETRY_AFTER).parse().unwrap_or(1) }.page(id)
             }

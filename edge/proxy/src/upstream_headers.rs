@@ -1,90 +1,122 @@
 //! The headers in which the origin learns the verdict.
 
-use bytes::Bytes;
-use hyper::header::{HeaderMap, HeaderName, HeaderValue};
-use whorl_schemas::Request;
+use std::cell::RefCell;
+use std::hash::BuildHasher;
+
+use hyper::header::HeaderValue;
+use whorl_schemas::{Ja4, Request, Signals};
 use whorl_scorer::Verdict;
 
 use crate::arrival::Arrival;
 use crate::pages::RequestId;
 
 /// In the order of their values in [`UpstreamHeaders::new`].
-static NAMES: [HeaderName; 11] = [
-    HeaderName::from_static("cf-ja4"),
-    HeaderName::from_static("cf-ja3-hash"),
-    HeaderName::from_static("cf-bot-score"),
-    HeaderName::from_static("cf-verified-bot"),
-    HeaderName::from_static("cf-waf-score"),
-    HeaderName::from_static("cf-waf-score-sqli"),
-    HeaderName::from_static("cf-waf-score-xss"),
-    HeaderName::from_static("cf-waf-score-rce"),
-    HeaderName::from_static("cf-waf-score-class"),
-    HeaderName::from_static("cf-ja4-signals"),
-    crate::pages::REQUEST_ID,
+pub(crate) const NAMES: [&str; 11] = [
+    "cf-ja4",
+    "cf-ja3-hash",
+    "cf-bot-score",
+    "cf-verified-bot",
+    "cf-waf-score",
+    "cf-waf-score-sqli",
+    "cf-waf-score-xss",
+    "cf-waf-score-rce",
+    "cf-waf-score-class",
+    "cf-ja4-signals",
+    "whorl-request-id",
 ];
+const USUAL_BYTES: usize = 896;
+/// For each thread.
+const CACHED_SIGNALS: usize = 256;
 
 pub(crate) struct UpstreamHeaders {
-    /// All values, end to end. One that is empty is not sent.
-    text: Bytes,
-    ends: [usize; NAMES.len()],
-    /// Those that a challenge had taken from the request, and then those that rules set or remove.
-    changes: Vec<(HeaderName, Option<HeaderValue>)>,
+    /// As HTTP/1 writes them.
+    lines: Vec<u8>,
+    /// The names that a challenge had taken from the request, and those that rules set or remove.
+    replaced: Vec<String>,
 }
 
 impl UpstreamHeaders {
     pub(crate) fn new(request: &Request<'_>, verdict: &Verdict<'_>, id: RequestId, resumed: Option<&Arrival>) -> Self {
-        let mut text = Vec::with_capacity(640);
-        let mut ends = [0; NAMES.len()];
-        let mut count = 0;
-        let mut add = |write: &dyn Fn(&mut Vec<u8>)| {
-            write(&mut text);
-            ends[count] = text.len();
-            count += 1;
-        };
-        let number =
-            |number: Option<u8>| move |text: &mut Vec<u8>| _ = number.map(|it| serde_json::to_writer(text, &it));
+        let mut headers = Self { lines: Vec::with_capacity(USUAL_BYTES), replaced: Vec::new() };
+        let mut names = NAMES.into_iter();
+        let mut add = |value: &[u8]| headers.add(names.next().unwrap_or_default(), value);
+        let mut digits = itoa::Buffer::new();
         let attack = verdict.attack();
-        add(&|text| text.extend(request.ja4.iter().flat_map(|ja4| ja4.to_ascii())));
-        add(&|text| text.extend(request.ja3.unwrap_or_default().bytes()));
-        add(&number(verdict.score()));
-        add(&|text| text.extend(if verdict.is_verified_bot() { "true" } else { "false" }.bytes()));
+        add(request.ja4.map(|ja4| ja4.to_ascii()).as_ref().map_or(&[], |ja4| ja4));
+        add(request.ja3.unwrap_or_default().as_bytes());
+        add(verdict.score().map_or("", |score| digits.format(score)).as_bytes());
+        add(if verdict.is_verified_bot() { b"true" } else { b"false" });
         for score in [attack.score(), attack.sqli(), attack.xss(), attack.rce()] {
-            add(&number(Some(score)));
+            add(digits.format(score).as_bytes());
         }
-        add(&|text| text.extend(attack.class().bytes()));
-        add(&|text| _ = verdict.signals().map(|signals| serde_json::to_writer(text, signals)));
-        add(&|text| _ = std::io::Write::write_fmt(text, format_args!("{id}")));
-        let change = |(name, value): (&str, Option<&str>)| {
-            Some((name.parse().ok()?, value.map(HeaderValue::from_str).transpose().ok()?))
-        };
-        let restored =
-            resumed.into_iter().flat_map(|arrival| arrival.headers(request)).map(|(name, value)| (name, Some(value)));
-        Self { text: text.into(), ends, changes: restored.chain(verdict.header_changes()).filter_map(change).collect() }
+        add(attack.class().as_bytes());
+        match request.ja4.zip(verdict.signals()) {
+            Some((ja4, signals)) => with_json(ja4, signals, &mut add),
+            None => add(&[]),
+        }
+        add(&id.to_ascii());
+        for (name, value) in resumed.into_iter().flat_map(|arrival| arrival.headers(request)) {
+            headers.replace(name, Some(value));
+        }
+        verdict.header_changes().for_each(|(name, value)| headers.replace(name, value));
+        headers
     }
 
-    pub(crate) fn names() -> &'static [HeaderName] {
-        &NAMES
+    pub(crate) fn lines(&self) -> &[u8] {
+        &self.lines
     }
 
-    pub(crate) fn add_to(&self, headers: &mut HeaderMap) {
-        let mut start = 0;
-        for (name, end) in NAMES.iter().zip(self.ends) {
-            let value = self.text.slice(std::mem::replace(&mut start, end)..end);
-            if let Some(value) = HeaderValue::from_maybe_shared(value).ok().filter(|value| !value.is_empty()) {
-                headers.insert(name, value);
-            }
+    pub(crate) fn pairs(&self) -> impl Iterator<Item = (&str, &[u8])> {
+        self.lines.split(|byte| *byte == b'\n').filter_map(|line| {
+            let (name, rest) = line.split_at(memchr::memchr(b':', line)?);
+            Some((str::from_utf8(name).ok()?, rest.strip_prefix(b": ")?.strip_suffix(b"\r")?))
+        })
+    }
+
+    /// Whether the origin must get no other header of this name.
+    pub(crate) fn replaces(&self, name: &str) -> bool {
+        self.replaced.iter().any(|replaced| is_alike(replaced, name))
+    }
+
+    /// One with no value is not sent.
+    fn add(&mut self, name: &str, value: &[u8]) {
+        if !value.is_empty() {
+            self.write(name, value);
         }
-        for (name, value) in &self.changes {
-            let twins: Vec<_> = headers.keys().filter(|other| is_alike(other, name)).cloned().collect();
-            twins.iter().for_each(|twin| drop(headers.remove(twin)));
-            headers.extend(value.clone().map(|value| (name.clone(), value)));
+    }
+
+    fn write(&mut self, name: &str, value: &[u8]) {
+        for part in [name.as_bytes(), b": ", value, b"\r\n"] {
+            self.lines.extend_from_slice(part);
         }
+    }
+
+    fn replace(&mut self, name: &str, value: Option<&str>) {
+        // A restored value comes from a cookie, which can hold anything.
+        if value.is_some_and(|value| HeaderValue::from_str(value).is_err()) {
+            return;
+        }
+        let name = name.to_ascii_lowercase();
+        let before = Self { lines: std::mem::take(&mut self.lines), replaced: Vec::new() };
+        before.pairs().filter(|(other, _)| !is_alike(other, &name)).for_each(|(name, value)| self.write(name, value));
+        value.into_iter().for_each(|value| self.write(&name, value.as_bytes()));
+        self.replaced.push(name);
     }
 }
 
+/// Signals change every few seconds, and writing their numbers costs as much as scoring a request.
+fn with_json(ja4: Ja4, signals: &Signals, take: impl FnOnce(&[u8])) {
+    type Entry = Option<(Signals, Vec<u8>)>;
+    thread_local!(static CACHE: RefCell<Vec<Entry>> = RefCell::new(vec![None; CACHED_SIGNALS]));
+    CACHE.with_borrow_mut(|cache| {
+        let entry = &mut cache[foldhash::fast::FixedState::default().hash_one(ja4) as usize % CACHED_SIGNALS];
+        entry.take_if(|(cached, _)| cached != signals);
+        take(&entry.get_or_insert_with(|| (*signals, serde_json::to_vec(signals).unwrap_or_default())).1);
+    });
+}
+
 /// CGI and its heirs hand `cf_ja4` and `cf-ja4` to a program under one name.
-pub(crate) fn is_alike(name: &HeaderName, other: &HeaderName) -> bool {
+pub(crate) fn is_alike(name: &str, other: &str) -> bool {
     let plain = |byte: u8| if byte.is_ascii_alphanumeric() { byte } else { b'-' };
-    name.as_str().len() == other.as_str().len()
-        && name.as_str().bytes().map(plain).eq(other.as_str().bytes().map(plain))
+    name.len() == other.len() && name.bytes().map(plain).eq(other.bytes().map(plain))
 }

@@ -71,6 +71,12 @@ impl RateLimit {
         (before.count >= self.terms.limit).then_some(seconds as u32)
     }
 
+    /// Whether this request would be one too many. It is not counted.
+    pub(crate) fn is_exceeded(&self, reader: &mut Reader<'_>, now: Timestamp) -> bool {
+        let before = self.key(reader).and_then(|key| self.counters.get(key, now.as_millis()));
+        before.is_some_and(|before| before.count >= self.terms.limit)
+    }
+
     pub(crate) fn counts_responses(&self) -> bool {
         !self.terms.statuses.is_empty()
     }

@@ -239,6 +239,25 @@ impl Rules {
         decision
     }
 
+    /// Whether some rule refuses the request whatever its attack scores turn out to be. It counts nothing.
+    #[doc(hidden)]
+    pub fn refuses_uninspected(&self, facts: &Facts<'_>, now: Timestamp) -> bool {
+        readers!(facts, reader, other);
+        for rule in self.rules.iter().filter(|rule| !rule.log_only) {
+            let is_open = rule.when.reads(Field::needs_inspection);
+            let is_certain = !is_open && rule.matches(&mut reader, &mut other, now);
+            match &rule.effect {
+                Effect::End(Action::Allow) if is_open || is_certain => return false,
+                _ if !is_certain => {}
+                Effect::End(action) if *action != Action::Log => return true,
+                Effect::Challenge(challenge) if !challenge.is_met_by(&facts.request, now) => return true,
+                Effect::Limit(limit) if limit.is_exceeded(&mut reader, now) => return true,
+                _ => {}
+            }
+        }
+        false
+    }
+
     /// The rate limits that count responses to this request. It allocates only for more than two.
     pub fn pending_limits(&self, facts: &Facts<'_>, now: Timestamp) -> PendingLimits {
         let mut pending_limits = PendingLimits { limits: Default::default(), arrived: now };

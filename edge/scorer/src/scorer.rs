@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use arc_swap::{ArcSwap, Cache};
 use whorl_agents::{Agent, classify};
-use whorl_attack::Inspector;
+use whorl_attack::{Attack, Inspector};
 use whorl_catboost::Category;
-use whorl_schemas::{ProtectMode, Request, Timestamp};
+use whorl_schemas::{Action, ProtectMode, Request, Timestamp};
 use whorl_snapshot::{Reader, Snapshot};
 
 use crate::bots::{self, Bot};
@@ -61,8 +61,48 @@ impl Scorer {
     /// With a snapshot that is `given` in place of its own.
     #[doc(hidden)]
     pub fn score_by(&mut self, request: &Request<'_>, given: Option<&Snapshot>) -> Verdict<'_> {
-        let setup = &**self.setup.load();
+        let attack = self.inspect(request);
+        self.score_inspected(request, given, attack)
+    }
+
+    /// The attack scores alone. This is the only step that reads the body, or whose time grows with the request.
+    #[doc(hidden)]
+    pub fn inspect(&mut self, request: &Request<'_>) -> Attack {
+        self.inspector.inspect(&self.setup.load().own.attack_model, request)
+    }
+
+    /// The rest of [`Self::score_by`], after [`Self::inspect`].
+    #[doc(hidden)]
+    pub fn score_inspected(&mut self, request: &Request<'_>, given: Option<&Snapshot>, attack: Attack) -> Verdict<'_> {
         let now = request.ts.unwrap_or_else(Timestamp::now);
+        let (mut verdict, model_floor) = self.assess(request, given, attack, now);
+        decide(&mut verdict, model_floor, request, now);
+        verdict
+    }
+
+    /// The verdict, if the rules refuse the request whatever a whole inspection would show. Only then is it counted.
+    #[doc(hidden)]
+    pub fn score_if_refused(&mut self, request: &Request<'_>, attack_so_far: Attack) -> Option<Verdict<'_>> {
+        let now = request.ts.unwrap_or_else(Timestamp::now);
+        let (mut verdict, model_floor) = self.assess(request, None, attack_so_far, now);
+        let rules = &verdict.setup.rules;
+        if verdict.is_dry_run || !verdict.with_facts(request, |facts| rules.refuses_uninspected(facts, now)) {
+            return None;
+        }
+        decide(&mut verdict, model_floor, request, now);
+        Some(verdict).filter(|verdict| !matches!(verdict.action(), Action::Allow | Action::Log))
+    }
+
+    /// A verdict with no decision yet, and the lowest score that a model may give, if one was asked. It counts nothing.
+    #[inline(always)]
+    fn assess(
+        &mut self,
+        request: &Request<'_>,
+        given: Option<&Snapshot>,
+        attack: Attack,
+        now: Timestamp,
+    ) -> (Verdict<'_>, Option<u8>) {
+        let setup = &**self.setup.load();
         let agent = request.ua.map(classify);
         let mut findings = Findings::default();
         let look_up = |snapshot: &Snapshot| {
@@ -87,33 +127,34 @@ impl Scorer {
         }
         let features = Features::new(request, agent, &known);
         let certain = findings.score();
-        let mut shadow_scores = [None; MAX_SHADOWS];
+        let mut model_floor = None;
         let score = certain.or_else(|| {
             lacked.into_iter().for_each(|lacked| findings.add(lacked));
-            by_model(setup, request, &features, &known, &mut findings, &mut shadow_scores)
+            let (score, floor) = by_model(setup, request, &features, &known, &mut findings)?;
+            model_floor = Some(floor);
+            Some(score)
         });
         let category = bot.map(|bot| bot.category).or(findings.has(Finding::Crawler).then_some(BotCategory::Other));
         let signals = known.signals;
         let decision = Default::default();
         let is_dry_run = self.dry_run || setup.observe_only;
         let solved_challenge = request.solved_challenge;
-        let mut verdict = Verdict {
+        let verdict = Verdict {
             score,
-            attack: self.inspector.inspect(&setup.own.attack_model, request),
+            attack,
             findings,
             bot,
             category,
             signals,
             features,
-            shadow_scores,
+            shadow_scores: [None; MAX_SHADOWS],
             setup,
             decision,
             solved_challenge,
             is_dry_run,
             is_by_protection: false,
         };
-        verdict.decision = verdict.with_facts(request, |facts| setup.rules.decide(facts, now));
-        verdict
+        (verdict, model_floor)
     }
 
     /// Waits for the DNS answer that `request` needs, if any. A replay of a log calls this before [`Self::score`].
@@ -213,14 +254,26 @@ fn check(bot: &Bot, request: &Request<'_>, names: Option<&Names>, findings: &mut
     });
 }
 
+/// Runs the shadow models and the rules, which both count the request.
+fn decide(verdict: &mut Verdict<'_>, model_floor: Option<u8>, request: &Request<'_>, now: Timestamp) {
+    let setup = verdict.setup;
+    if let Some((floor, own)) = model_floor.zip(verdict.score) {
+        for (shadow, score) in setup.shadows.iter().zip(&mut verdict.shadow_scores) {
+            let hashed = verdict.features.categories().map(Category::of);
+            *score = Some(shadow.count(shadow.model.score(&verdict.features, &hashed).max(floor), own));
+        }
+    }
+    verdict.decision = verdict.with_facts(request, |facts| setup.rules.decide(facts, now));
+}
+
+/// The score, and the lowest that it could have been.
 fn by_model(
     setup: &Setup,
     request: &Request<'_>,
     features: &Features,
     known: &Known,
     findings: &mut Findings,
-    shadow_scores: &mut [Option<u8>],
-) -> Option<u8> {
+) -> Option<(u8, u8)> {
     let handshake = Handshake::new(request.ja4?, None);
     let is_shared = handshake.is_any_browsers() || findings.has(Finding::NewRelease);
     // Many share an address, and a passed challenge says more of this client than the others' requests do.
@@ -231,8 +284,5 @@ fn by_model(
     let hashed = features.categories().map(Category::of);
     let own = setup.model.score(features, &hashed);
     findings.add_if(own < HUMAN, if has_seen_enough { Finding::ModelSuspects } else { Finding::TooLittle });
-    for (shadow, score) in setup.shadows.iter().zip(shadow_scores) {
-        *score = Some(shadow.count(shadow.model.score(features, &hashed).max(floor), own.max(floor)));
-    }
-    Some(own.max(floor))
+    Some((own.max(floor), floor))
 }

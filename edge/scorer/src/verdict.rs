@@ -162,10 +162,16 @@ impl<'a> Verdict<'a> {
     /// Adds itself to the request's event, for the hub. Only the heuristics feed the signals: a model that was fed its
     /// own scores would come to agree with itself.
     pub fn record_in(&self, event: &mut Event<'_>) {
-        event.heuristic = Some(self.findings.score().is_some());
+        event.heuristic = Some(self.is_by_heuristics());
         let mut json = Vec::with_capacity(1024);
         let written = serde_json::to_writer(&mut json, &Sampled(self)).ok();
         event.verdict = written.and_then(|()| String::from_utf8(json).ok()).map(Into::into);
+    }
+
+    /// What an event's `heuristic` says.
+    #[doc(hidden)]
+    pub fn is_by_heuristics(&self) -> bool {
+        self.findings.score().is_some()
     }
 
     pub(crate) fn with_facts<T>(&self, request: &Request<'_>, read: impl FnOnce(&Facts<'_>) -> T) -> T {

@@ -71,6 +71,12 @@ impl Process {
         wait_for(&format!("{} to exit on SIGTERM", self.name), Self::TERMINATE_TIMEOUT, || self.exit_status())
     }
 
+    /// Sends SIGTERM, and does not wait.
+    #[track_caller]
+    pub fn ask_to_stop(&self) {
+        self.signal(Signal::SIGTERM);
+    }
+
     /// Sends SIGSTOP: the process keeps its connections and answers nothing.
     #[track_caller]
     pub fn freeze(&self) {

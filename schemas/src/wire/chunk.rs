@@ -6,6 +6,12 @@ use crate::{Event, Timestamp};
 /// The first byte never occurs in UTF-8, which tells a chunk from the JSON that edges may write to the same topic.
 pub const CHUNK: Format = Format { name: "a chunk of events", magic: *b"\xf7WEV", version: 1 };
 
+/// An edge may send a chunk to `POST /v1/events` under this `input-format`, if the hub's `Accept-Post` has the type.
+pub const CHUNK_INPUT_FORMAT: &str = "chunk";
+pub const CHUNK_MEDIA_TYPE: &str = "application/vnd.whorl.chunk";
+/// Of a chunk that is sent so, after decompression.
+pub const MAX_POSTED_CHUNK_BYTES: usize = 8 << 20;
+
 const EVENT: u8 = 1;
 /// Comes last, so a chunk that was cut between two records is noticed.
 const TRAILER: u8 = 2;
@@ -35,7 +41,7 @@ impl<'a> Chunk<'a> {
         let mut events = Vec::with_capacity(bytes.len() / 128);
         for record in CHUNK.open(bytes)? {
             match record? {
-                (EVENT, record) => events.push(decode::<WireEvent>(record)?.into()),
+                (EVENT, record) => events.push(decode_event(record)?),
                 (TRAILER, record) => {
                     let (id, received, skipped) = decode(record)?;
                     return Ok(Self { id, received, skipped, events });
@@ -45,6 +51,17 @@ impl<'a> Chunk<'a> {
         }
         Err(WireError::Damaged)
     }
+}
+
+/// The sample weight follows the other fields, unless it is 1.
+#[inline]
+fn decode_event(record: &[u8]) -> Result<Event<'_>, WireError> {
+    let (event, rest) = postcard::take_from_bytes::<WireEvent>(record).map_err(|_| WireError::Damaged)?;
+    let mut event = Event::from(event);
+    if !rest.is_empty() {
+        event.sample_weight = decode(rest)?;
+    }
+    Ok(event)
 }
 
 /// A chunk being written.
@@ -59,7 +76,14 @@ impl Default for ChunkWriter {
 
 impl ChunkWriter {
     pub fn push(&mut self, event: &Event<'_>) {
-        self.0.push(EVENT, &WireEvent::from(event));
+        match event.sample_weight {
+            1 => self.0.push(EVENT, &WireEvent::from(event)),
+            sample_weight => self.0.push(EVENT, &(WireEvent::from(event), sample_weight)),
+        }
+    }
+
+    pub fn size(&self) -> usize {
+        self.0.size()
     }
 
     pub fn finish(mut self, id: Option<ChunkId>, received: Timestamp, skipped: &SkipCounts) -> Vec<u8> {
@@ -79,15 +103,18 @@ mod tests {
         event.ip = "2001:db8::1".parse().ok();
         event.ua = Some("".into());
         event.path = Some("/café".into());
+        let mut unsampled = event.clone();
+        unsampled.sample_weight = 0;
         let mut skipped = SkipCounts::default();
         skipped.add(Reason::BadJa4, 3);
         let id = Some(ChunkId { batch: [7; 16], index: 2 });
         let received = Timestamp::from_millis(5);
         let mut writer = ChunkWriter::default();
         writer.push(&event);
+        writer.push(&unsampled);
         let bytes = writer.finish(id, received, &skipped);
 
-        assert_eq!(Chunk::decode(&bytes), Ok(Chunk { id, received, skipped, events: vec![event] }));
+        assert_eq!(Chunk::decode(&bytes), Ok(Chunk { id, received, skipped, events: vec![event, unsampled] }));
         for length in 0..bytes.len() {
             assert!(Chunk::decode(&bytes[..length]).is_err(), "cut at {length}");
         }

@@ -76,6 +76,7 @@ impl<'a> From<WireEvent<'a>> for Event<'a> {
             asn: wire.asn,
             country: wire.country.map(Cow::Borrowed),
             verdict: wire.verdict.map(Cow::Borrowed),
+            sample_weight: 1,
         }
     }
 }

@@ -5,7 +5,7 @@ mod event;
 mod frame;
 mod skip;
 
-pub use chunk::{CHUNK, Chunk, ChunkId, ChunkWriter};
+pub use chunk::{CHUNK, CHUNK_INPUT_FORMAT, CHUNK_MEDIA_TYPE, Chunk, ChunkId, ChunkWriter, MAX_POSTED_CHUNK_BYTES};
 pub use event::WireEvent;
 pub use frame::{Format, Message, Records, WireError, decode};
 pub use skip::{Reason, SkipCounts};

@@ -1,5 +1,7 @@
 use std::io::{Read, Write};
 
+use whorl_visitors::frame;
+
 use super::{Edge, program};
 
 const GO: &str = r#"package main
@@ -34,10 +36,6 @@ func main() {
 const OPENING: &[u8] = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n\0\0\0\x04\0\0\0\0\0";
 const ENHANCE_YOUR_CALM: u32 = 11;
 const GOAWAY: u8 = 7;
-
-fn frame(kind: u8, flags: u8, stream: u32, payload: &[u8]) -> Vec<u8> {
-    [&(payload.len() as u32).to_be_bytes()[1..], &[kind, flags], &stream.to_be_bytes(), payload].concat()
-}
 
 fn request(flags: u8, stream: u32, path: &str) -> Vec<u8> {
     frame(1, flags, stream, &[&[0x83, 0x87, 1, 1, b'a', 4, path.len() as u8], path.as_bytes()].concat())
@@ -78,7 +76,7 @@ fn each_flood_is_told_to_enhance_its_calm() {
     ] {
         assert_eq!(first_of(&edge, &frames, &[GOAWAY]).1[4..8], ENHANCE_YOUR_CALM.to_be_bytes(), "{cause}");
         edge.wait_for_count(&format!("whorl_edge_http2_floods_total{{cause=\"{cause}\"}}"), count);
-        assert!(edge.service.process.log().contains(&format!("cause=\"{cause}\"")));
+        edge.wait_for_log(&format!("cause=\"{cause}\""));
     }
     assert!(edge.service.peak_megabytes() < before + 100, "from {before} MB to {}", edge.service.peak_megabytes());
 }

@@ -34,7 +34,7 @@ fn rules_refuse_with_an_id_that_is_logged() {
         let reply = edge.curl(path, &[]);
         let id = reply.header("whorl-request-id");
         assert!(reply.status == 403 && reply.body.contains(id), "{reply:?}");
-        assert!(edge.service.process.log().contains(&format!("block request_id={id} rule=\"admin\"")));
+        edge.wait_for_log(&format!("block request_id={id} rule=\"admin\""));
     }
     let statuses = ["q=plain", "q=1' or 1=1--"].map(|body| edge.curl("/form", &["-d", body]).status);
     assert_eq!(statuses, [200, 403]);
@@ -50,7 +50,7 @@ fn a_dry_run_only_logs() {
     let edge = Edge::start(&["--dry-run"]);
     assert_eq!(edge.curl("/admin", &[]).status, 200);
     assert_eq!(edge.curl("/", &[]).echo()["headers"]["x-bot"], Value::Null);
-    assert!(edge.service.process.log().contains("would block request_id="));
+    edge.wait_for_log("would block request_id=");
 }
 
 #[test]

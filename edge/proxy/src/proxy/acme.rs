@@ -25,7 +25,7 @@ impl Acme {
     pub(super) fn open(self) -> Result<(Arc<dyn ResolvesServerCert>, Upkeep), Error> {
         let created = DirBuilder::new().recursive(true).mode(0o700).create(&self.folder);
         created.map_err(|error| Error(format!("{}: {error}", self.folder.display())))?;
-        let tls = client_config(true).map_err(|error| Error(format!("ACME: {error}")))?;
+        let tls = client_config().map_err(|error| Error(format!("ACME: {error}")))?;
         let domains: Vec<_> = self.domains.iter().map(|it| it.trim().trim_end_matches('.').to_lowercase()).collect();
         let mut state = AcmeConfig::new_with_client_config(&domains, Arc::new(tls))
             .directory(self.directory)

@@ -12,7 +12,7 @@ use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName};
 use rustls::server::{ClientHello, ParsedCertificate, ResolvesServerCert};
 use rustls::sign::CertifiedKey;
-use rustls::{ClientConfig, RootCertStore, ServerConfig};
+use rustls::{ClientConfig, ServerConfig};
 use rustls_platform_verifier::BuilderVerifierExt;
 use tokio_rustls::TlsAcceptor;
 
@@ -59,15 +59,10 @@ fn provider() -> Arc<CryptoProvider> {
     Arc::new(aws_lc_rs::default_provider())
 }
 
-/// For the edge's own connections. Without `trusts_system` it trusts nobody, and needs no root certificates.
-pub(super) fn client_config(trusts_system: bool) -> Result<ClientConfig, rustls::Error> {
+/// For the edge's own connections.
+pub(super) fn client_config() -> Result<ClientConfig, rustls::Error> {
     let builder = ClientConfig::builder_with_provider(provider()).with_safe_default_protocol_versions()?;
-    let builder = if trusts_system {
-        builder.with_platform_verifier()?
-    } else {
-        builder.with_root_certificates(RootCertStore::empty())
-    };
-    Ok(builder.with_no_client_auth())
+    Ok(builder.with_platform_verifier()?.with_no_client_auth())
 }
 
 #[derive(Debug)]

@@ -1,39 +1,54 @@
 //! The reverse proxy.
+//!
+//! One task accepts connections, and deals them out to a worker thread for each core. A connection, its requests and
+//! their connections to the origin then stay on that thread, so a request crosses no channel and wakes no other thread.
 
 mod acme;
-mod admission;
-mod bodies;
 mod certificates;
 mod connection;
+mod downstream;
 mod failure;
-mod floods;
+mod fields;
 mod forward;
-mod framing;
 mod headers;
+mod hello;
+mod http1;
+mod http2;
 mod peer;
+mod pool;
 mod preamble;
+mod progress;
 mod redirect;
-mod tap;
+mod relay;
+mod request;
+mod sender;
+mod shares;
+mod upload;
 mod upstream;
+mod wire;
+mod worker;
 
+use std::io;
+use std::net::IpAddr;
 use std::sync::Arc;
-use std::sync::atomic::AtomicUsize;
 use std::time::Duration;
-use std::{io, net};
 
 use ipnet::IpNet;
-use tokio::net::TcpListener;
 use tokio_rustls::TlsAcceptor;
+use tokio_util::either::Either;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
+use whorl_listen::{Acceptor, Caps, Connections, Listener, Stop};
 
 pub use self::acme::Acme;
-use self::admission::Admission;
 pub use self::certificates::Certificates;
 use self::certificates::Upkeep;
+use self::connection::Accepted;
 pub use self::redirect::redirect_routes;
+use self::shares::{Budgets, Share};
 use self::upstream::Origin;
 pub use self::upstream::Upstream;
+use self::worker::Workers;
 use crate::{Error, Filter, metrics};
 
 pub struct Config {
@@ -51,10 +66,14 @@ pub struct Limits {
     pub max_body_bytes: u64,
     pub max_connections: usize,
     pub max_connections_per_address: usize,
+    /// Each client's connection may use one connection to the origin. These are for the further streams of HTTP/2.
+    pub max_extra_origin_connections: usize,
+    pub max_idle_origin_connections: usize,
 }
 
 pub struct Proxy {
     shared: Arc<Shared>,
+    workers: Workers,
     upkeep: Upkeep,
 }
 
@@ -63,57 +82,64 @@ struct Shared {
     filter: Arc<Filter>,
     origin: Origin,
     tls: TlsAcceptor,
-    admission: Arc<Admission>,
+    connections: Arc<Connections<Share>>,
+    budgets: Budgets,
     proxy_protocol_from: Vec<IpNet>,
     limits: Limits,
-    /// Of all bodies that wait to be inspected.
-    held_bytes: AtomicUsize,
-    tasks: TaskTracker,
-    stop: CancellationToken,
+    draining: CancellationToken,
 }
 
 impl Proxy {
-    pub fn new(config: Config, filter: Arc<Filter>, stop: CancellationToken) -> Result<Self, Error> {
+    pub fn new(config: Config, filter: Arc<Filter>) -> Result<Self, Error> {
         let Config { upstream, certificates, proxy_protocol_from, limits } = config;
         let (tls, upkeep) = certificates.open()?;
-        let shared = Shared {
+        let caps = Caps { all: limits.max_connections, per_client: limits.max_connections_per_address };
+        let shared = Arc::new(Shared {
             filter,
             origin: Origin::new(upstream)?,
             tls,
-            admission: Admission::new(limits),
+            connections: Connections::new(caps),
+            budgets: Budgets::new(limits),
             proxy_protocol_from,
             limits,
-            held_bytes: AtomicUsize::new(0),
-            tasks: TaskTracker::new(),
-            stop,
-        };
-        Ok(Self { shared: Arc::new(shared), upkeep })
+            draining: CancellationToken::new(),
+        });
+        let workers = Workers::start(&shared).map_err(|error| Error(format!("cannot start a thread: {error}")))?;
+        Ok(Self { shared, workers, upkeep })
+    }
+
+    pub fn upstream(&self) -> &Upstream {
+        &self.shared.origin.upstream
     }
 
     /// After a stop, it takes no more connections, and returns when the requests under way have ended.
-    pub async fn run(self, listener: net::TcpListener) -> io::Result<()> {
-        listener.set_nonblocking(true)?;
-        let listener = TcpListener::from_std(listener)?;
-        let shared = self.shared;
-        tokio::spawn(shared.stop.clone().run_until_cancelled_owned(self.upkeep));
-        while let Some(accepted) = shared.stop.run_until_cancelled(listener.accept()).await {
-            match accepted {
-                Ok((stream, from)) => match shared.admission.enter() {
-                    Some(permit) => {
-                        drop(shared.tasks.spawn(connection::serve(shared.clone(), stream, from.ip(), permit)))
-                    }
-                    None => metrics::count_failure("too_many_connections"),
+    pub async fn run(self, listener: Listener, stop: Stop) -> io::Result<()> {
+        let Self { shared, workers, upkeep } = self;
+        tokio::spawn(stop.asked.clone().run_until_cancelled_owned(upkeep));
+        let tasks = TaskTracker::new();
+        let mut acceptor = Acceptor::new(listener, shared.connections.clone(), stop)?;
+        while let Some((Either::Left(stream), from)) = acceptor.next(|| metrics::count_failure("accept")).await {
+            let connections = &shared.connections;
+            let admitted =
+                if shared.is_balancer(from) { connections.admit_balancer(from) } else { connections.admit(from) };
+            match admitted {
+                Ok(permit) => match stream.into_std() {
+                    Ok(stream) => workers.take(Accepted { stream, from, permit }, tasks.token()),
+                    Err(_) => metrics::count_failure("accept"),
                 },
-                Err(error) => {
-                    metrics::count_failure("accept");
-                    tracing::warn!("cannot accept a connection: {error}");
-                    tokio::time::sleep(Duration::from_millis(100)).await;
-                }
+                Err(cap) => metrics::count_failure(connection::cause_of(cap)),
             }
         }
-        drop(listener);
-        shared.tasks.close();
-        shared.tasks.wait().await;
+        drop(acceptor);
+        shared.draining.cancel();
+        tasks.close();
+        tasks.wait().await;
         Ok(())
+    }
+}
+
+impl Shared {
+    fn is_balancer(&self, ip: IpAddr) -> bool {
+        self.proxy_protocol_from.iter().any(|network| network.contains(&ip))
     }
 }

@@ -169,6 +169,11 @@ impl Field {
         )
     }
 
+    /// Whether it is known only once the request has been inspected for attacks.
+    pub(crate) fn needs_inspection(&self) -> bool {
+        matches!(self, Self::AttackScore(_) | Self::AttackClass | Self::Truncated)
+    }
+
     pub(super) fn is_array(&self) -> bool {
         matches!(self, Self::Header(_) | Self::HeaderNames | Self::HeaderValues | Self::DetectionIds)
     }

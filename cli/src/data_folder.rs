@@ -1,0 +1,42 @@
+//! A folder that only one process at a time may write.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::thread;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use tempfile::TempDir;
+use tokio_util::sync::CancellationToken;
+
+const LOCK_POLL: Duration = Duration::from_millis(20);
+
+pub(crate) struct DataFolder {
+    pub(crate) path: PathBuf,
+    lock: File,
+    _temporary: Option<TempDir>,
+}
+
+impl DataFolder {
+    /// With no path, a temporary one. A predecessor keeps it until it exits: see [`Self::wait_for_lock`].
+    pub(crate) fn open(path: Option<&Path>, has_predecessor: bool) -> Result<Self> {
+        let temporary = if path.is_none() { Some(TempDir::with_prefix("whorl-")?) } else { None };
+        let path = path.or(temporary.as_ref().map(TempDir::path)).unwrap_or(Path::new(".")).to_owned();
+        let lock = fs::create_dir_all(&path).and_then(|()| File::create(path.join("lock")));
+        let lock = lock.with_context(|| format!("cannot use {} for data", path.display()))?;
+        let is_ours = lock.try_lock().is_ok() || has_predecessor;
+        ensure!(is_ours, "another Whorl is using {}\n  help: give each its own --data", path.display());
+        Ok(Self { path, lock, _temporary: temporary })
+    }
+
+    /// Says whether the folder became this process's own before `stop`.
+    pub(crate) fn wait_for_lock(&self, stop: &CancellationToken) -> bool {
+        while !stop.is_cancelled() {
+            if self.lock.try_lock().is_ok() {
+                return true;
+            }
+            thread::sleep(LOCK_POLL);
+        }
+        false
+    }
+}
