@@ -9,9 +9,12 @@
 mod grammar;
 mod platform;
 mod products;
+mod recent;
 mod self_naming;
 mod tokens;
 mod words;
+
+pub use recent::RecentAgents;
 
 /// What a User-Agent claims to be.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -6,6 +6,7 @@ use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
+use whorl_agents::{Agent, RecentAgents, classify};
 use whorl_schemas::{PageGroup, ProtectMode, Request, Timestamp};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
@@ -59,6 +60,7 @@ pub struct Protection {
     pub(crate) unsettled: VecDeque<Unsettled>,
     last_tick: Option<Timestamp>,
     seed: u64,
+    agents: RecentAgents<Agent>,
     pub(crate) buffer: String,
 }
 
@@ -77,6 +79,7 @@ impl Protection {
             unsettled: VecDeque::new(),
             last_tick: None,
             seed: RandomState::new().hash_one(0),
+            agents: RecentAgents::default(),
             buffer: String::new(),
         }
     }
@@ -101,7 +104,8 @@ impl Protection {
         let host = self.sites.name_for(request.host.unwrap_or_default(), &mut self.buffer);
         let url = hash(request.query, hash(request.path, hash(Some(&host), self.seed ^ u64::from(target.is_post))));
         let variant = hash(request.header("accept"), url);
-        let (audience, is_browser) = Audience::of(request);
+        let agent = request.ua.map(|ua| self.agents.get_or(ua, || classify(ua)));
+        let (audience, is_browser) = Audience::of(request, agent);
 
         let site = self.sites.by_host.get(&host);
         let is_for_programs = match site {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use whorl_agents::{Agent, classify};
+use whorl_agents::Agent;
 use whorl_schemas::{Level, PageGroup, Pass, Request, Timestamp};
 
 use crate::ShownPass;
@@ -141,8 +141,8 @@ impl VisitFacts {
 
 impl Audience {
     /// With whether the agent is a browser's.
-    pub(crate) fn of(request: &Request<'_>) -> (Self, bool) {
-        let is_browser = match request.ua.map(classify) {
+    pub(crate) fn of(request: &Request<'_>, agent: Option<Agent>) -> (Self, bool) {
+        let is_browser = match agent {
             Some(Agent::Browser(_)) | None => true,
             // An app's web view may have any name.
             Some(Agent::Other) => request.header("sec-fetch-mode").is_some(),

@@ -122,12 +122,16 @@ impl Bots {
         all
     }
 
-    pub(crate) fn named_in(&self, ua: &str) -> Option<&Bot> {
+    pub(crate) fn at(&self, index: u32) -> &Bot {
+        &self.bots[index as usize]
+    }
+
+    pub(crate) fn index_named_in(&self, ua: &str) -> Option<u32> {
         let is_letter =
             |at: Option<usize>| at.and_then(|at| ua.as_bytes().get(at)).is_some_and(u8::is_ascii_alphabetic);
         let found =
             self.finder.find_iter(ua).find(|it| !is_letter(it.start().checked_sub(1)) && !is_letter(Some(it.end())))?;
-        Some(&self.bots[self.bot_by_pattern[found.pattern()]])
+        Some(self.bot_by_pattern[found.pattern()] as u32)
     }
 }
 

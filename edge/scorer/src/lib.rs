@@ -25,6 +25,7 @@ mod bots;
 mod browsers;
 #[allow(missing_docs, reason = "internal")]
 mod bundle;
+mod claims;
 mod detection;
 mod dns;
 mod features;

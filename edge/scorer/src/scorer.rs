@@ -13,6 +13,7 @@ use whorl_snapshot::{Reader, Snapshot};
 use crate::bots::{self, Bot};
 use crate::browsers::{BROWSERS, Handshake};
 use crate::bundle::Compiled;
+use crate::claims::Claims;
 use crate::detection::{Finding, Findings};
 use crate::dns::{CachedNames, Names};
 use crate::features::{Features, Known};
@@ -34,6 +35,7 @@ pub struct Scorer {
     names: Option<Arc<Names>>,
     dry_run: bool,
     inspector: Inspector,
+    claims: Claims,
 }
 
 impl Scorer {
@@ -50,6 +52,7 @@ impl Scorer {
             names: Names::start(options.dns)?.map(Arc::new),
             dry_run: options.dry_run,
             inspector: Inspector::default(),
+            claims: Claims::default(),
         })
     }
 
@@ -102,8 +105,9 @@ impl Scorer {
         attack: Attack,
         now: Timestamp,
     ) -> (Verdict<'_>, Option<u8>) {
-        let setup = &**self.setup.load();
-        let agent = request.ua.map(classify);
+        let setup = self.setup.load();
+        let (agent, bot) = request.ua.map(|ua| self.claims.of(ua, setup)).unzip();
+        let bot = bot.flatten();
         let mut findings = Findings::default();
         let look_up = |snapshot: &Snapshot| {
             let is_fresh = now.since(Timestamp::from_millis(snapshot.generation())) <= self.max_snapshot_age;
@@ -119,7 +123,6 @@ impl Scorer {
         };
         let known = known.flatten().unwrap_or_default();
 
-        let bot = request.ua.and_then(|ua| setup.bots.named_in(ua));
         match (bot, agent) {
             (Some(bot), _) => check(bot, request, self.names.as_deref(), &mut findings),
             (None, Some(agent)) => heuristics::examine(request, agent, known.pairing_networks, &mut findings),
@@ -173,7 +176,7 @@ impl Scorer {
     fn missing_names(&mut self, request: &Request<'_>) -> Option<(&Names, IpAddr)> {
         let names = self.names.as_deref()?;
         let ip = request.ip?.to_canonical();
-        let bot = self.setup.load().bots.named_in(request.ua?).filter(|bot| bot.is_checked_by_dns())?;
+        let bot = self.claims.of(request.ua?, self.setup.load()).1.filter(|bot| bot.is_checked_by_dns())?;
         (bots::is_public(ip) && bot.has_address(ip, Some(names)).is_none()).then_some((names, ip))
     }
 

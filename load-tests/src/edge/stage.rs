@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::net::{Ipv4Addr, TcpStream};
 use std::process::Command;
+use std::time::Duration;
 
 use anyhow::Result;
 use tempfile::TempDir;
@@ -13,6 +14,7 @@ use whorl_visitors::{Certificate, Site};
 
 pub(super) const PROXY_CORE: &str = "0";
 pub(super) const LOAD_CORE: &str = "1";
+const START_TIMEOUT: Duration = Duration::from_secs(20);
 
 pub(super) struct Stage {
     pub(super) origin_url: String,
@@ -68,7 +70,8 @@ impl Stage {
                  ssl_protocols TLSv1.3; ssl_certificate {pem}; ssl_certificate_key {pem};
                  proxy_http_version 1.1; proxy_set_header Connection '';
                  location / {{ proxy_pass http://origin; }}
-                 location /1mb {{ proxy_pass http://origin; proxy_buffering off; proxy_buffer_size 64k; }} }}"
+                 location /1mb {{ proxy_pass http://origin;
+                     proxy_buffering off; proxy_buffer_size 64k; proxy_buffers 4 64k; }} }}"
         );
         Ok(Proxy { site: self.certificate.site_on(port), process: self.nginx(PROXY_CORE, port, &server)? })
     }
@@ -110,7 +113,7 @@ pub(super) fn counted_by(hub: &Hub) -> Option<u64> {
 }
 
 pub(super) fn wait_for_port(port: u16) {
-    wait_for("a server to listen", PATIENCE, || TcpStream::connect((Ipv4Addr::LOCALHOST, port)).ok());
+    wait_for("a server to listen", START_TIMEOUT, || TcpStream::connect((Ipv4Addr::LOCALHOST, port)).ok());
 }
 
 fn start_on(core: &str, command: &Command, port: u16) -> Process {

@@ -21,6 +21,16 @@ fn is_trusted(port: u16, name: &str, authority: &str) -> bool {
 }
 
 #[test]
+fn a_client_gets_the_curve_that_it_prefers() {
+    let edge = super::Edge::start(&[]);
+    for (groups, chosen) in [("X25519:P-384", "X25519"), ("P-384:X25519", "secp384r1"), ("P-521:P-256", "prime256v1")] {
+        let address = format!("127.0.0.1:{}", edge.port);
+        let printed = super::program("openssl", &["s_client", "-connect", &address, "-groups", groups]).stdout;
+        assert!(printed.lines().any(|line| line.contains("Temp Key") && line.contains(chosen)), "{groups}: {printed}");
+    }
+}
+
+#[test]
 fn a_certificate_is_chosen_by_name_and_replaced_only_by_a_sound_one() {
     let scratch = Scratch::new();
     let [old, old_key] = made_for("*.b.test");

@@ -9,6 +9,7 @@ use futures_util::StreamExt;
 use rustls::server::ResolvesServerCert;
 use rustls_acme::caches::DirCache;
 use rustls_acme::{AcmeConfig, EventOk};
+use tokio_util::sync::CancellationToken;
 
 use super::certificates::{Upkeep, client_config};
 use crate::Error;
@@ -33,8 +34,11 @@ impl Acme {
             .cache(DirCache::new(self.folder))
             .state();
         let resolver = state.resolver();
-        let upkeep = async move {
+        let loaded = CancellationToken::new();
+        let on_first_event = loaded.clone();
+        let task = async move {
             while let Some(event) = state.next().await {
+                on_first_event.cancel();
                 match event {
                     Ok(EventOk::DeployedCachedCert) => tracing::info!("ACME: using the stored certificate"),
                     Ok(EventOk::DeployedNewCert) => {
@@ -45,6 +49,6 @@ impl Acme {
                 }
             }
         };
-        Ok((resolver, Box::pin(upkeep)))
+        Ok((resolver, Upkeep { task: Box::pin(task), loaded: Some(loaded) }))
     }
 }

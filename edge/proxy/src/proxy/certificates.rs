@@ -7,16 +7,17 @@ use std::time::Duration;
 
 use arc_swap::ArcSwap;
 use futures_util::future::BoxFuture;
+use rustls::ClientConfig;
 use rustls::crypto::{CryptoProvider, aws_lc_rs};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName};
 use rustls::server::{ClientHello, ParsedCertificate, ResolvesServerCert};
 use rustls::sign::CertifiedKey;
-use rustls::{ClientConfig, ServerConfig};
 use rustls_platform_verifier::BuilderVerifierExt;
-use tokio_rustls::TlsAcceptor;
+use tokio_util::sync::CancellationToken;
 
 use super::Acme;
+use super::handshake::TlsServer;
 use crate::Error;
 
 const RELOAD_INTERVAL: Duration = Duration::from_secs(1);
@@ -28,29 +29,31 @@ pub enum Certificates {
     Acme(Acme),
 }
 
-/// Keeps them current for as long as it is polled.
-pub(super) type Upkeep = BoxFuture<'static, ()>;
+pub(super) struct Upkeep {
+    /// Keeps them current for as long as it is polled.
+    pub(super) task: BoxFuture<'static, ()>,
+    /// If that task has yet to load the first one: cancelled once it has.
+    pub(super) loaded: Option<CancellationToken>,
+}
 
 impl Certificates {
-    pub(super) fn open(self) -> Result<(TlsAcceptor, Upkeep), Error> {
-        let mut protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec(), b"http/1.0".to_vec()];
+    pub(super) fn open(self) -> Result<(TlsServer, Upkeep), Error> {
+        let mut protocols: Vec<&[u8]> = vec![b"h2", b"http/1.1", b"http/1.0"];
         let (resolver, upkeep): (Arc<dyn ResolvesServerCert>, Upkeep) = match self {
-            Self::SelfSigned => (Arc::new(Shelf(vec![self_signed()?.into()])), Box::pin(async {})),
+            Self::SelfSigned => {
+                (Arc::new(Shelf(vec![self_signed()?.into()])), Upkeep { task: Box::pin(async {}), loaded: None })
+            }
             Self::Files(files) => {
                 let loaded = files.iter().map(|paths| Ok(Arc::new(load(paths)?).into()));
                 let shelf = Arc::new(Shelf(loaded.collect::<Result<_, Error>>()?));
-                (shelf.clone(), Box::pin(reload(shelf, files)))
+                (shelf.clone(), Upkeep { task: Box::pin(reload(shelf, files)), loaded: None })
             }
             Self::Acme(acme) => {
-                protocols.push(rustls_acme::acme::ACME_TLS_ALPN_NAME.into());
+                protocols.push(rustls_acme::acme::ACME_TLS_ALPN_NAME);
                 acme.open()?
             }
         };
-        let builder = ServerConfig::builder_with_provider(provider()).with_safe_default_protocol_versions();
-        let mut config = builder.expect("the provider has them").with_no_client_auth().with_cert_resolver(resolver);
-        config.alpn_protocols = protocols;
-        config.ticketer = aws_lc_rs::Ticketer::new().map_err(|error| Error(error.to_string()))?;
-        Ok((Arc::new(config).into(), upkeep))
+        Ok((TlsServer::new(&resolver, &protocols).map_err(|error| Error(error.to_string()))?, upkeep))
     }
 }
 

@@ -72,7 +72,12 @@ async fn open(shared: &Shared, accepted: Accepted) -> Result<(Box<ClientStream>,
         drop(permit);
         permit = shared.connections.admit(ip).map_err(|cap| (cause_of(cap), io::ErrorKind::QuotaExceeded.into()))?;
     }
-    let mut stream = step("handshake", shared.tls.accept(HelloTap::new(stream)), &permit, deadline).await?;
+    let handshake = async {
+        stream.readable().await?;
+        permit.shared().take_handshake_turn().await;
+        shared.tls.accept(HelloTap::new(stream)).await
+    };
+    let mut stream = step("handshake", handshake, &permit, deadline).await?;
     let hello = stream.get_mut().0.take_hello().ok_or(("handshake", io::ErrorKind::InvalidData.into()))?;
     Ok((Box::new(stream), Rc::new(Peer::new(ip, hello, permit))))
 }

@@ -10,6 +10,7 @@ mod downstream;
 mod failure;
 mod fields;
 mod forward;
+mod handshake;
 mod headers;
 mod hello;
 mod http1;
@@ -34,7 +35,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use ipnet::IpNet;
-use tokio_rustls::TlsAcceptor;
 use tokio_util::either::Either;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -44,12 +44,16 @@ pub use self::acme::Acme;
 pub use self::certificates::Certificates;
 use self::certificates::Upkeep;
 use self::connection::Accepted;
+use self::handshake::TlsServer;
 pub use self::redirect::redirect_routes;
 use self::shares::{Budgets, Share};
 use self::upstream::Origin;
 pub use self::upstream::Upstream;
 use self::worker::Workers;
 use crate::{Error, Filter, metrics};
+
+/// How long connections wait for a stored certificate to be read. If there is none, the authority must get through.
+const STORED_CERTIFICATE_TIMEOUT: Duration = Duration::from_millis(500);
 
 pub struct Config {
     pub upstream: Upstream,
@@ -81,7 +85,7 @@ pub struct Proxy {
 struct Shared {
     filter: Arc<Filter>,
     origin: Origin,
-    tls: TlsAcceptor,
+    tls: TlsServer,
     connections: Arc<Connections<Share>>,
     budgets: Budgets,
     proxy_protocol_from: Vec<IpNet>,
@@ -115,7 +119,10 @@ impl Proxy {
     /// After a stop, it takes no more connections, and returns when the requests under way have ended.
     pub async fn run(self, listener: Listener, stop: Stop) -> io::Result<()> {
         let Self { shared, workers, upkeep } = self;
-        tokio::spawn(stop.asked.clone().run_until_cancelled_owned(upkeep));
+        tokio::spawn(stop.asked.clone().run_until_cancelled_owned(upkeep.task));
+        if let Some(loaded) = upkeep.loaded {
+            _ = tokio::time::timeout(STORED_CERTIFICATE_TIMEOUT, loaded.cancelled()).await;
+        }
         let tasks = TaskTracker::new();
         let mut acceptor = Acceptor::new(listener, shared.connections.clone(), stop)?;
         while let Some((Either::Left(stream), from)) = acceptor.next(|| metrics::count_failure("accept")).await {

@@ -1,4 +1,4 @@
-//! What one client may hold of the edge's memory and of its connections to the origin.
+//! What one client may hold of the edge's memory and of its connections to the origin, and when it is its turn.
 //!
 //! A client may hold no more of a resource than is still free. So one client gets at most half, two get a third each,
 //! and some is always left for a newcomer.
@@ -36,6 +36,7 @@ pub(super) struct Share {
     bytes: AtomicUsize,
     origin_connections: AtomicUsize,
     origin_connection_freed: Notify,
+    handshake_turn: tokio::sync::Mutex<()>,
     /// When all that it has had discarded would have been read at the set pace.
     discarded_until: Mutex<Option<Instant>>,
 }
@@ -92,6 +93,12 @@ impl Budgets {
 }
 
 impl Share {
+    /// Lets all other work that is ready run between any two of the client's handshakes.
+    pub(super) async fn take_handshake_turn(&self) {
+        let _turn = self.handshake_turn.lock().await;
+        tokio::task::yield_now().await;
+    }
+
     /// Waits until the client may have this much more of a body read and thrown away.
     pub(super) async fn pace_discarding(&self, bytes: u64) {
         let now = Instant::now();

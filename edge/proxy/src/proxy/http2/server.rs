@@ -107,7 +107,8 @@ fn poll_streams(
         if let Some(signature) = session.socket.borrow_mut().signature.take() {
             _ = session.peer.http2.set(signature);
         }
-        streams.spawn_local(stream::serve(Rc::clone(session), request, respond));
+        // Boxed, since a task is copied several times on its way into the runtime.
+        streams.spawn_local(Box::pin(stream::serve(Rc::clone(session), request, respond)));
     }
     session.then_send(Poll::Pending, cx)
 }

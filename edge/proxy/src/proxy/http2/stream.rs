@@ -43,7 +43,7 @@ struct Open(Rc<Session>);
 
 struct Http2Body {
     stream: RecvStream,
-    /// By its `Content-Length`, which `h2` holds it to.
+    /// By its `Content-Length`. The origin is told that length, so a body that has another must fail.
     unread_bytes: Option<u64>,
     has_ended: bool,
 }
@@ -129,6 +129,9 @@ impl Http2Body {
         while into.len() - before < LARGE_READ_BYTES {
             let data = match self.stream.poll_data(cx)? {
                 Poll::Ready(Some(data)) => data,
+                Poll::Ready(None) if self.unread_bytes > Some(0) => {
+                    return Poll::Ready(Err(Reason::PROTOCOL_ERROR.into()));
+                }
                 Poll::Ready(None) => {
                     let trailers = ready!(self.stream.poll_trailers(cx))?;
                     self.has_ended = true;
@@ -138,7 +141,9 @@ impl Http2Body {
                 Poll::Pending => break,
             };
             self.stream.flow_control().release_capacity(data.len())?;
-            self.unread_bytes = self.unread_bytes.map(|unread| unread.saturating_sub(data.len() as u64));
+            if let Some(unread) = &mut self.unread_bytes {
+                *unread = unread.checked_sub(data.len() as u64).ok_or(Reason::PROTOCOL_ERROR)?;
+            }
             into.extend_from_slice(&data);
         }
         Poll::Ready(Ok(None))
