@@ -1,7 +1,7 @@
 //! The server's side of TLS.
 //!
 //! rustls picks P-384 whenever a client supports it and no post-quantum group. Most such clients have sent a key for
-//! X25519, so that would cost them a round trip, and the edge a third more CPU. Only a client that prefers P-384 gets it.
+//! X25519, so that would cost them a round trip and a slower curve. Only a client that prefers P-384 gets it.
 
 use std::io;
 use std::sync::Arc;
