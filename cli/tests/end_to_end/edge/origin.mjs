@@ -23,6 +23,7 @@ const RAW = {
   short: `${OK}content-length: 6\r\n\r\nhello`,
   unfinished: `${OK}${CHUNKED}`,
   trailers: `${OK}trailer: sum\r\n${CHUNKED}0\r\nSum: 1\r\n\r\n`,
+  required: 'HTTP/1.1 426 Upgrade Required\r\nconnection: upgrade\r\nupgrade: websocket\r\ncontent-length: 0\r\n\r\n',
   unasked: 'HTTP/1.1 101 Switching Protocols\r\nconnection: upgrade\r\nupgrade: h2c\r\n\r\n',
 };
 

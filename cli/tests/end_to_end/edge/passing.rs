@@ -4,7 +4,7 @@ use std::io::Write;
 
 use whorl_visitors::visit;
 
-use super::{Edge, program, read_until, rest_of};
+use super::{Edge, curl, program, read_until, rest_of};
 
 const VERSIONS: [&str; 2] = ["--http1.1", "--http2"];
 
@@ -149,6 +149,23 @@ fn any_upgrade_passes_but_one_to_http() {
         assert!(read_until(&mut upgrade(to), "\r\n").starts_with("HTTP/1.1 200"), "{to}");
     }
     assert_eq!(edge.curl("/raw/unasked", &[]).status, 502);
+}
+
+#[test]
+fn an_origin_can_ask_for_an_upgrade() {
+    let edge = Edge::start(&[]);
+    assert_eq!(edge.curl("/raw/required", &["--http1.1"]).header("upgrade"), "websocket");
+    assert_eq!(edge.curl("/raw/required", &["--http2"]).status, 426);
+}
+
+#[test]
+fn only_http_1_0_may_leave_out_the_host() {
+    let edge = Edge::start(&[]);
+    let host_at = |url: &str| curl(url, &["--http1.0", "-HHost:"]).echo()["headers"]["host"].take();
+    assert_eq!(host_at(&edge.url("/")), "localhost");
+    let address = format!("127.0.0.1:{}", edge.port);
+    assert_eq!(host_at(&format!("https://{address}/")), address);
+    assert_eq!(edge.curl("/", &["--http1.1", "-HHost:"]).status, 400);
 }
 
 #[test]

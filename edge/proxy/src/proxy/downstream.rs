@@ -78,3 +78,8 @@ pub(super) fn with_date(take: impl FnOnce(&[u8])) {
         take(last.1.as_bytes());
     });
 }
+
+/// Whether such a response has an `Upgrade` header that is meant for the client.
+pub(super) fn names_upgrade(status: StatusCode) -> bool {
+    matches!(status, StatusCode::SWITCHING_PROTOCOLS | StatusCode::UPGRADE_REQUIRED)
+}

@@ -4,8 +4,9 @@ use std::future::poll_fn;
 use std::io;
 
 use hyper::StatusCode;
+use whorl_schemas::Protocol;
 
-use super::downstream::{BodySource, Responder, ResponseHead, has_body};
+use super::downstream::{BodySource, Responder, ResponseHead, has_body, names_upgrade};
 use super::failure::Failure;
 use super::fields::{Field, Fields};
 use super::forward::Outcome;
@@ -193,7 +194,8 @@ impl Relay<'_, '_> {
             is_last: false,
         };
         let link = link.filter(|_| self.context.wants_beacon).map(|link| ("link", link.as_bytes()));
-        let upgrade = fields.all("upgrade").filter(|_| status.is_informational());
+        let upgrade =
+            fields.all("upgrade").filter(|_| self.head.protocol == Protocol::Http11 && names_upgrade(*status));
         responder.start(head, headers::end_to_end(fields).chain(upgrade).map(Field::pair).chain(link));
         if has_body { *framing } else { Framing::Length(0) }
     }

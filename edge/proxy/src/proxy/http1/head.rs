@@ -36,8 +36,11 @@ impl HeadEnd {
     }
 }
 
-/// `httparse` takes only UTF-8 in a target, so the first line is read here.
-pub(super) fn parse_request(bytes: &[u8]) -> Result<(RequestHead, Framing), Failure> {
+/// `httparse` takes only UTF-8 in a target, so the first line is read here. HTTP/1.0 may leave out the host.
+pub(super) fn parse_request(
+    bytes: &[u8],
+    default_host: impl FnOnce() -> String,
+) -> Result<(RequestHead, Framing), Failure> {
     let (line, rest) = bytes.split_at(memchr::memchr(b'\n', bytes).ok_or(MALFORMED)? + 1);
     let line = line.strip_suffix(b"\r\n").or(line.strip_suffix(b"\n")).ok_or(MALFORMED)?;
     let (line, protocol) = match (line.strip_suffix(b" HTTP/1.1"), line.strip_suffix(b" HTTP/1.0")) {
@@ -59,7 +62,10 @@ pub(super) fn parse_request(bytes: &[u8]) -> Result<(RequestHead, Framing), Fail
     };
     let framing = framing.ok_or(Failure::BadRequest("does not say in one way where its body ends"))?;
     let head = match split_absolute(&target[1..]) {
-        None => RequestHead::new(method, None, &target[1..], protocol, fields),
+        None => {
+            let host = (protocol == Protocol::Http10 && fields.first("host").is_none()).then(default_host);
+            RequestHead::new(method, host.as_deref().map(str::as_bytes), &target[1..], protocol, fields)
+        }
         Some((host, path)) => {
             let path = [b"/", path.strip_prefix(b"/").unwrap_or(path)].concat();
             RequestHead::new(method, Some(host), &path, protocol, fields)
@@ -159,7 +165,7 @@ mod tests {
                 let at = random.usize(..bytes.len());
                 bytes.splice(at..at + random.usize(..2), [byte]);
             }
-            let Ok((head, _)) = parse_request(&bytes) else { continue };
+            let Ok((head, _)) = parse_request(&bytes, String::new) else { continue };
             let values = head.fields.iter().flat_map(|field| [field.name.as_bytes(), field.bytes]);
             assert!(values.flatten().all(|byte| !b"\r\n\0".contains(byte)), "{}", bytes.escape_ascii());
             assert!(head.target_as_sent().iter().all(|byte| *byte > b' '), "{}", bytes.escape_ascii());

@@ -11,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 use super::body::write_chunk;
 use super::head::{write_field, write_length};
 use crate::proxy::connection::ClientStream;
-use crate::proxy::downstream::{Responder, ResponseHead, with_date};
+use crate::proxy::downstream::{Responder, ResponseHead, names_upgrade, with_date};
 use crate::proxy::fields::Fields;
 use crate::proxy::upload::MAX_UNASKED_BODY_BYTES;
 use crate::proxy::wire::Wire;
@@ -65,9 +65,10 @@ impl Responder for Http1Responder<'_> {
         } else if self.is_chunked {
             write_field(out, "transfer-encoding", b"chunked");
         }
-        if head.status == StatusCode::SWITCHING_PROTOCOLS {
+        if names_upgrade(head.status) && self.is_http11 {
             write_field(out, "connection", b"upgrade");
-        } else if !self.keeps_alive {
+        }
+        if !self.keeps_alive && head.status != StatusCode::SWITCHING_PROTOCOLS {
             write_field(out, "connection", b"close");
         } else if !self.is_http11 {
             write_field(out, "connection", b"keep-alive");

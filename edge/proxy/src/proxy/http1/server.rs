@@ -111,6 +111,11 @@ impl Connection<'_> {
 
     async fn answer(&mut self, head_length: usize) -> Next {
         self.peer.permit.set_busy(true);
+        let bytes = self.input.consume(head_length);
+        let parsed = match head_length {
+            ..=MAX_HEAD_BYTES => parse_request(bytes, || name_connected_to(self.wire.get_mut())),
+            _ => Err(Failure::HeadTooLarge),
+        };
         let limits = &self.worker.shared.limits;
         let unread_bytes = Cell::new(None);
         let mut responder = Http1Responder {
@@ -124,16 +129,14 @@ impl Connection<'_> {
             is_chunked: false,
             unsent: Vec::new(),
         };
-        let bytes = self.input.consume(head_length);
-        let (head, framing) =
-            match if head_length > MAX_HEAD_BYTES { Err(Failure::HeadTooLarge) } else { parse_request(bytes) } {
-                Ok(parsed) => parsed,
-                Err(failure) => {
-                    let method = if bytes.starts_with(b"HEAD ") { Method::HEAD } else { Method::GET };
-                    _ = Box::pin(send_local(&mut responder, &method, failure.page(RequestId::new()), true)).await;
-                    return Next::Close { is_client_sending: true };
-                }
-            };
+        let (head, framing) = match parsed {
+            Ok(parsed) => parsed,
+            Err(failure) => {
+                let method = if bytes.starts_with(b"HEAD ") { Method::HEAD } else { Method::GET };
+                _ = Box::pin(send_local(&mut responder, &method, failure.page(RequestId::new()), true)).await;
+                return Next::Close { is_client_sending: true };
+            }
+        };
         unread_bytes.set(framing.length());
         responder.is_http11 = head.protocol == Protocol::Http11;
         responder.keeps_alive = keeps_alive(responder.is_http11, &head.fields);
@@ -177,6 +180,13 @@ impl Connection<'_> {
         };
         _ = timeout(self.worker.shared.limits.client_timeout, closing).await;
     }
+}
+
+/// The name in the TLS handshake, or else the edge's own address.
+fn name_connected_to(stream: &ClientStream) -> String {
+    let (tap, tls) = stream.get_ref();
+    let address = || Some(tap.stream.local_addr().ok()?.to_string());
+    tls.server_name().map(str::to_owned).or_else(address).unwrap_or_default()
 }
 
 impl BodySource for Http1Body<'_> {
