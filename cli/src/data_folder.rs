@@ -22,7 +22,10 @@ impl DataFolder {
     pub(crate) fn open(path: Option<&Path>, has_predecessor: bool) -> Result<Self> {
         let temporary = if path.is_none() { Some(TempDir::with_prefix("whorl-")?) } else { None };
         let path = path.or(temporary.as_ref().map(TempDir::path)).unwrap_or(Path::new(".")).to_owned();
-        let lock = fs::create_dir_all(&path).and_then(|()| File::create(path.join("lock")));
+        let lock = path.join("lock");
+        // A disk that has become read-only still has the last rules to serve with.
+        let lock = fs::create_dir_all(&path)
+            .and_then(|()| File::create(&lock).or_else(|error| File::open(&lock).or(Err(error))));
         let lock = lock.with_context(|| format!("cannot use {} for data", path.display()))?;
         let is_ours = lock.try_lock().is_ok() || has_predecessor;
         ensure!(is_ours, "another Whorl is using {}\n  help: give each its own --data", path.display());

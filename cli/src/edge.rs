@@ -95,8 +95,8 @@ pub(crate) fn run(args: Args) -> Result<()> {
     let mut service = Service::new()?;
     let data = args.link.folder(port_in(&args.listen)).ok();
     service.listeners.look_for_predecessor(data.as_deref(), &args.listen);
-    let status = args.status_listen.map(|address| service.listeners.bind(&address, Role::Side)).transpose()?;
-    let listeners = args.proxy.bind(&mut service.listeners, &args.listen)?;
+    let status = args.status_listen.map(|it| service.listeners.bind("--status-listen", &it, Role::Side)).transpose()?;
+    let listeners = args.proxy.bind(&mut service.listeners, "--listen", &args.listen)?;
     let status = status.map_or_else(|| service.listeners.bind_usual_or_any("127.0.0.1:8083"), Ok)?;
     let port = listeners.https.local_addr()?.port().to_string();
     let filter = args.link.start(&mut service, &args.filter, &port, false)?;
@@ -113,9 +113,9 @@ pub(crate) fn port_in(address: &str) -> &str {
 }
 
 impl ProxyFlags {
-    pub(crate) fn bind(&self, listeners: &mut Listeners, address: &str) -> Result<ProxyListeners> {
-        let redirect = self.redirect_listen.as_ref().map(|address| listeners.bind(address, Role::Side)).transpose()?;
-        Ok(ProxyListeners { https: listeners.bind(address, Role::Main)?, redirect })
+    pub(crate) fn bind(&self, listeners: &mut Listeners, flag: &str, address: &str) -> Result<ProxyListeners> {
+        let redirect = self.redirect_listen.as_ref().map(|it| listeners.bind("--redirect-listen", it, Role::Side));
+        Ok(ProxyListeners { redirect: redirect.transpose()?, https: listeners.bind(flag, address, Role::Main)? })
     }
 
     pub(crate) fn open(

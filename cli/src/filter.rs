@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::thread;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use clap::builder::{BoolishValueParser, NonEmptyStringValueParser};
 use whorl_client::{BundleFollower, Hub, Puller, Reporter};
 use whorl_proxy::Filter;
@@ -108,7 +108,13 @@ impl FilterFlags {
         let mut options = self.scorer.options();
         options.dry_run = self.dry_run;
         if let Some((_, data)) = hub {
-            std::fs::create_dir_all(options.snapshot.insert(data.join("snapshots")))?;
+            let folder = data.join("snapshots");
+            match std::fs::create_dir_all(&folder) {
+                Ok(()) => options.snapshot = Some(folder),
+                Err(error) => {
+                    service.degrade("snapshots", &anyhow!("{}: {error}; scoring with no signals", folder.display()))
+                }
+            }
         } else if options.rules.is_none() && self.protect.protect.is_none() {
             tracing::info!("with no --protect or --rules, every request passes");
         }
@@ -131,7 +137,7 @@ impl FilterFlags {
             let follower = BundleFollower::new(hub.clone(), name.clone(), data.join("orders.json"), apply);
             service.spawn_thread(move || follower.follow());
         }
-        let secret = self.secret(setting.data);
+        let secret = self.secret(service, setting.data);
         if let Some(data) = setting.data {
             bot_names::keep(service, scorer.clone(), data.join("bot-names.json"));
         }
@@ -142,14 +148,20 @@ impl FilterFlags {
     }
 
     /// A folder that cannot be used costs visitors one more challenge after a restart, which is no reason not to start.
-    fn secret(&self, data: Option<&Path>) -> String {
+    fn secret(&self, service: &Service, data: Option<&Path>) -> String {
+        let file = data.map(|data| data.join("challenge-secret"));
         let kept = || {
-            let data = data.context("there is no home folder")?;
+            let (data, file) = data.zip(file.as_ref()).context("there is no home folder")?;
             std::fs::create_dir_all(data).with_context(|| data.display().to_string())?;
-            access::own_token(&data.join("challenge-secret"))
+            access::own_token(file)
         };
         self.challenge_secret.clone().map_or_else(kept, Ok).unwrap_or_else(|error| {
-            tracing::warn!("passes will not outlast this process: {error:#}; give --data or --challenge-secret");
+            let problem = format!("passes will not outlast this process: {error:#}");
+            if file.is_some_and(|file| file.exists()) {
+                service.degrade("challenge-secret", &anyhow!("{problem}; delete the file to get a lasting secret"));
+            } else {
+                tracing::warn!("{problem}; give --challenge-secret, or a --data that can be written");
+            }
             whorl_client::new_batch_key()
         })
     }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 use axum::Router;
-use whorl_listen::{Caps, HttpServer, Listener, Predecessor, Sockets, Stop, Takeover};
+use whorl_listen::{Caps, HttpServer, Listener, Sockets, Stop, Takeover};
 use whorl_service::access::{Access, Right};
 
 use crate::access::{AccessFlags, tokens};
@@ -22,7 +22,6 @@ const IDLE_TIMEOUT: Duration = Duration::from_secs(75);
 pub(crate) struct Listeners {
     sockets: Sockets,
     takeover: Option<Takeover>,
-    predecessor: Option<Predecessor>,
     pub(crate) open_files: u64,
 }
 
@@ -38,34 +37,33 @@ pub(crate) enum Role {
 impl Listeners {
     pub(crate) fn new() -> Result<Self> {
         let sockets = Sockets::from_environment().context("LISTEN_FDS names something that is not a stream socket")?;
-        Ok(Self { sockets, takeover: None, predecessor: None, open_files: rlimit::increase_nofile_limit(u64::MAX)? })
+        Ok(Self { sockets, takeover: None, open_files: rlimit::increase_nofile_limit(u64::MAX)? })
     }
 
     /// For a service that faces visitors. A process with the same folder and address is then replaced by this one.
     pub(crate) fn look_for_predecessor(&mut self, data: Option<&Path>, address: &str) {
         let data = data.filter(|data| !address.ends_with(":0") && fs::create_dir_all(data).is_ok());
-        self.takeover = data.map(|data| Takeover::new(data, address));
-        self.predecessor = self.takeover.as_ref().and_then(|takeover| takeover.find_predecessor(&mut self.sockets));
+        self.takeover = data.map(|data| Takeover::begin(data, address, &mut self.sockets));
     }
 
     pub(crate) fn has_predecessor(&self) -> bool {
-        self.predecessor.is_some()
+        self.takeover.as_ref().is_some_and(Takeover::has_predecessor)
     }
 
     /// Bind the main listener last.
-    pub(crate) fn bind(&mut self, address: &str, role: Role) -> Result<Listener> {
+    pub(crate) fn bind(&mut self, flag: &str, address: &str, role: Role) -> Result<Listener> {
         let bound = match role {
             Role::Main => self.sockets.main_tcp(address),
             Role::Side => self.sockets.tcp(address),
         };
         bound
-            .map_err(|error| anyhow!("{error}\n  help: choose another HOST:PORT with --listen"))
+            .map_err(|error| anyhow!("{error}\n  help: choose another HOST:PORT with {flag}"))
             .with_context(|| format!("cannot listen on {address}"))
     }
 
     /// `usual`, or else a free port, so that several can run on one machine.
     pub(crate) fn bind_usual_or_any(&mut self, usual: &str) -> Result<Listener> {
-        self.bind(usual, Role::Side).or_else(|_| self.bind("127.0.0.1:0", Role::Side))
+        self.sockets.tcp(usual).or_else(|_| self.sockets.tcp("127.0.0.1:0")).context("cannot listen on 127.0.0.1")
     }
 
     pub(crate) fn bind_unix(&mut self, path: &Path) -> Result<Listener> {
@@ -86,14 +84,13 @@ impl Listeners {
     }
 
     /// Call this once all listeners are bound, and visitors are being served.
-    pub(crate) fn take_over(&mut self, on_replaced: impl FnOnce() + Send + 'static) {
+    pub(crate) fn take_over(&mut self, on_replaced: impl Fn() + Send + 'static) {
         self.sockets.close_unused();
-        if let Some(Err(error)) = self.takeover.take().map(|it| it.await_successor(&self.sockets, on_replaced)) {
-            tracing::warn!("no new process can take over from this one: the data folder takes no socket: {error}");
-        }
-        if let Some(predecessor) = self.predecessor.take() {
+        if self.has_predecessor() {
             tracing::info!("taking over from the process that was running");
-            predecessor.dismiss();
+        }
+        if let Some(Err(error)) = self.takeover.take().map(|it| it.finish(&self.sockets, on_replaced)) {
+            tracing::warn!("no new process can take over from this one: the data folder takes no socket: {error}");
         }
     }
 }

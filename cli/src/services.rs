@@ -65,7 +65,7 @@ pub(crate) struct IngestArgs {
 pub(crate) fn ingest(args: &IngestArgs) -> Result<()> {
     let mut service = Service::new()?;
     let sink = start_sink(&mut service, &args.kafka.settings()?)?;
-    let listener = service.listeners.bind(&args.listen, Role::Main)?;
+    let listener = service.listeners.bind("--listen", &args.listen, Role::Main)?;
     let access = args.access.access(listener.local_addr()?, &tokens()?, &[Right::Write])?;
     service.listen(
         listener,
@@ -103,7 +103,7 @@ pub(crate) struct CombineArgs {
 pub(crate) fn combine(args: CombineArgs) -> Result<()> {
     let mut service = Service::new()?;
     let listener = match &args.listen {
-        Some(address) => service.listeners.bind(address, Role::Main)?,
+        Some(address) => service.listeners.bind("--listen", address, Role::Main)?,
         None => service.listeners.bind_usual_or_any("127.0.0.1:8082")?,
     };
     let port = listener.local_addr()?.port();
@@ -139,7 +139,7 @@ pub(crate) struct PublishArgs {
 pub(crate) fn publish(args: PublishArgs) -> Result<()> {
     let mut service = Service::new()?;
     let settings = args.kafka.settings()?;
-    let listener = service.listeners.bind(&args.hub.listen, Role::Main)?;
+    let listener = service.listeners.bind("--listen", &args.hub.listen, Role::Main)?;
     let data = DataFolder::open(args.data.as_deref(), false)?;
     let (door, hub_settings) = hub::prepare(&service, &args.hub, &args.read, &data, listener.local_addr()?)?;
     let sink = start_sink(&mut service, &settings)?;

@@ -32,7 +32,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
     let (listener, name, url) = if let Some((path, name)) = socket.zip(file_name) {
         (service.listeners.bind_unix(path)?, name, format!("unix:{}", path.display()))
     } else {
-        let listener = service.listeners.bind(&args.listen, Role::Main)?;
+        let listener = service.listeners.bind("--listen", &args.listen, Role::Main)?;
         let address = listener.local_addr()?;
         ensure!(
             address.ip().is_loopback(),

@@ -68,7 +68,7 @@ pub(crate) fn run(mut args: Args) -> Result<()> {
     let path = args.data.as_deref().or((!args.demo).then_some(Path::new("whorl-data")));
     service.listeners.look_for_predecessor(path.filter(|_| has_edge), &args.edge_listen);
     let role = if has_edge { Role::Side } else { Role::Main };
-    let listener = service.listeners.bind(&args.hub.listen, role)?;
+    let listener = service.listeners.bind("--listen", &args.hub.listen, role)?;
     let data = DataFolder::open(path, service.listeners.has_predecessor())?;
     Journal::check_key(&data.path, args.hub.key.hash_key.as_deref())?;
 
@@ -109,7 +109,7 @@ pub(crate) fn run(mut args: Args) -> Result<()> {
 }
 
 fn start_edge(service: &mut Service, args: &Args, upstream: Upstream, data: &Path, hub: &Hub) -> Result<()> {
-    let listeners = args.proxy.bind(&mut service.listeners, &args.edge_listen)?;
+    let listeners = args.proxy.bind(&mut service.listeners, "--edge-listen", &args.edge_listen)?;
     let port = listeners.https.local_addr()?.port().to_string();
     let filter =
         args.filter.start(service, &Setting { port: &port, data: Some(data), hub: Some(hub), is_sidecar: false })?;

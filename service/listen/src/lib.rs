@@ -13,4 +13,4 @@ pub use accept::{Acceptor, DRAIN_IDLE_TIMEOUT, Stop};
 pub use connections::{Caps, Connections, OverCap, Permit, client_of};
 pub use http::{ClientAddress, HttpServer};
 pub use sockets::{Listener, Sockets};
-pub use takeover::{Predecessor, Takeover};
+pub use takeover::Takeover;

@@ -1,10 +1,11 @@
 //! A running process hands its listening sockets to a new one, so that no connection is refused in between.
 //!
-//! The new process connects to a Unix socket in the data folder. The old one sends one byte with its sockets, and goes
-//! on serving. Once the new one serves too, it answers with one byte, and the old one drains. If the new one fails
-//! first, nothing changes. Releases must agree on this, and on the socket's name.
+//! Each process has a Unix socket in the data folder for as long as it runs, and a new one connects to them all. An old
+//! process sends one byte with the sockets that it still has, and goes on serving. Once the new one serves too, it
+//! answers with one byte, and the old ones drain. If the new one fails first, nothing changes. New processes take turns,
+//! by locking the folder. Releases must agree on all this, and on the sockets' names.
 
-use std::fs::{self, Permissions};
+use std::fs::{self, File, Permissions, TryLockError};
 use std::io::{self, IoSlice, IoSliceMut, Read, Write};
 use std::mem::MaybeUninit;
 use std::os::fd::AsFd;
@@ -13,8 +14,9 @@ use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
 use std::sync::Weak;
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use rustix::io::Errno;
 use rustix::net::{
     RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage, SendFlags,
 };
@@ -28,61 +30,99 @@ const CONTROL_BYTES: usize = rustix::cmsg_space!(ScmRights(MAX_SOCKETS));
 const OFFER: [u8; 1] = *b"S";
 const SERVING: [u8; 1] = *b"R";
 const OFFER_TIMEOUT: Duration = Duration::from_secs(5);
+const TURN_TIMEOUT: Duration = Duration::from_secs(10);
+const TURN_POLL: Duration = Duration::from_millis(10);
 const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(100);
 
-/// Where the processes meet that have one data folder and one address.
+/// A process that is starting, and those with its data folder and address that are still running.
 pub struct Takeover {
-    path: PathBuf,
+    data: PathBuf,
+    /// What the names of all their Unix sockets start with.
+    prefix: String,
+    predecessors: Vec<UnixStream>,
+    _turn: Option<File>,
 }
 
-/// A process that is still serving.
-pub struct Predecessor(UnixStream);
-
 impl Takeover {
-    pub fn new(data: &Path, address: &str) -> Self {
-        Self { path: data.join(format!("{:08x}.sock", xxh3_64(address.as_bytes()) as u32)) }
-    }
-
-    /// Adds the sockets of the process that is running, if one is.
-    pub fn find_predecessor(&self, sockets: &mut Sockets) -> Option<Predecessor> {
-        let stream = UnixStream::connect(&self.path).ok()?;
-        stream.set_read_timeout(Some(OFFER_TIMEOUT)).ok()?;
-        let mut offer = [0];
-        let mut space = [MaybeUninit::uninit(); CONTROL_BYTES];
-        let mut control = RecvAncillaryBuffer::new(&mut space);
-        rustix::net::recvmsg(&stream, &mut [IoSliceMut::new(&mut offer)], &mut control, RecvFlags::empty()).ok()?;
-        for message in control.drain() {
-            if let RecvAncillaryMessage::ScmRights(files) = message {
-                sockets.from_predecessor.extend(files.map(Socket::from));
+    /// Adds the predecessors' sockets to `sockets`.
+    pub fn begin(data: &Path, address: &str, sockets: &mut Sockets) -> Self {
+        let _turn = wait_for_turn(data);
+        let prefix = format!("{:08x}-", xxh3_64(address.as_bytes()) as u32);
+        let entries = fs::read_dir(data).into_iter().flatten().flatten();
+        let mut predecessors = Vec::new();
+        for entry in entries.filter(|entry| entry.file_name().as_encoded_bytes().starts_with(prefix.as_bytes())) {
+            let path = entry.path();
+            match UnixStream::connect(&path).and_then(|stream| receive_offer(stream, sockets)) {
+                Ok(stream) => predecessors.push(stream),
+                Err(error) if error.kind() == io::ErrorKind::ConnectionRefused => _ = fs::remove_file(path),
+                Err(error) => {
+                    tracing::warn!("the process at {} does not hand over its sockets: {error}", path.display())
+                }
             }
         }
-        (offer == OFFER).then_some(Predecessor(stream))
+        Self { data: data.into(), prefix, predecessors, _turn }
     }
 
-    /// Offers the sockets that are in use, from a thread that ends once a successor serves.
-    pub fn await_successor(&self, sockets: &Sockets, on_replaced: impl FnOnce() + Send + 'static) -> io::Result<()> {
-        // It gets its name only once no other user can connect.
-        let unfinished = self.path.with_extension("new");
-        _ = fs::remove_file(&unfinished);
-        let listener = UnixListener::bind(&unfinished)?;
-        fs::set_permissions(&unfinished, Permissions::from_mode(0o600))?;
-        fs::rename(&unfinished, &self.path)?;
+    pub fn has_predecessor(&self) -> bool {
+        !self.predecessors.is_empty()
+    }
+
+    /// Has the predecessors drain, and offers the sockets in use to successors. An error concerns only that offer.
+    pub fn finish(mut self, sockets: &Sockets, on_replaced: impl Fn() + Send + 'static) -> io::Result<()> {
+        for predecessor in &mut self.predecessors {
+            // It may have exited already.
+            _ = predecessor.write_all(&SERVING);
+        }
+        let listener = self.listen()?;
         let in_use = sockets.in_use.clone();
+        // A process that was replaced goes on offering, since it may outlast its successor and still hold a hub's port.
         thread::Builder::new().name("takeover".into()).spawn(move || {
-            while listener.accept().and_then(|(successor, _)| offer(successor, &in_use)).is_err() {
-                thread::sleep(PAUSE_AFTER_ERROR);
+            loop {
+                match listener.accept().and_then(|(successor, _)| offer(successor, &in_use)) {
+                    Ok(()) => on_replaced(),
+                    Err(_) => thread::sleep(PAUSE_AFTER_ERROR),
+                }
             }
-            on_replaced();
         })?;
         Ok(())
     }
+
+    /// The socket gets its name only once no other user can connect.
+    fn listen(&self) -> io::Result<UnixListener> {
+        let mut paths = (0..u32::MAX).map(|number| self.data.join(format!("{}{number}.sock", self.prefix)));
+        let path = paths.find(|path| !path.exists()).ok_or(io::ErrorKind::AlreadyExists)?;
+        let unfinished = path.with_extension("early");
+        let listener = UnixListener::bind(&unfinished)?;
+        fs::set_permissions(&unfinished, Permissions::from_mode(0o600))?;
+        fs::rename(&unfinished, path)?;
+        Ok(listener)
+    }
 }
 
-impl Predecessor {
-    /// Has it drain and exit. It may have done so already.
-    pub fn dismiss(mut self) {
-        _ = self.0.write_all(&SERVING);
+/// A process that hangs as it starts delays the next one, but does not stop it.
+fn wait_for_turn(data: &Path) -> Option<File> {
+    let folder = File::open(data).ok()?;
+    let since = Instant::now();
+    while matches!(folder.try_lock(), Err(TryLockError::WouldBlock)) && since.elapsed() < TURN_TIMEOUT {
+        thread::sleep(TURN_POLL);
     }
+    Some(folder)
+}
+
+fn receive_offer(predecessor: UnixStream, sockets: &mut Sockets) -> io::Result<UnixStream> {
+    predecessor.set_read_timeout(Some(OFFER_TIMEOUT))?;
+    let mut offer = [0];
+    let mut space = [MaybeUninit::uninit(); CONTROL_BYTES];
+    let mut control = RecvAncillaryBuffer::new(&mut space);
+    let received =
+        rustix::net::recvmsg(&predecessor, &mut [IoSliceMut::new(&mut offer)], &mut control, RecvFlags::empty());
+    received.map_err(|error| if error == Errno::AGAIN { Errno::TIMEDOUT } else { error })?;
+    for message in control.drain() {
+        if let RecvAncillaryMessage::ScmRights(files) = message {
+            sockets.from_predecessor.extend(files.map(Socket::from));
+        }
+    }
+    if offer == OFFER { Ok(predecessor) } else { Err(io::ErrorKind::UnexpectedEof.into()) }
 }
 
 /// Returns once the successor serves, or fails if it has ended.

@@ -1,12 +1,16 @@
 //! A restart refuses no connection. `scripts/bench edge restarts` does twenty of each kind.
 
 use std::net::TcpStream;
+use std::process::ExitStatus;
+use std::thread;
 
-use whorl_testbed::{free_port, wait_for};
+use whorl_testbed::{Process, free_port, wait_for};
 use whorl_visitors::SteadyLoad;
 
 use super::{Edge, Origin, curl, read_until, rest_of};
 use crate::harness::{PATIENCE, Scratch, Service, total};
+
+const ONE_REQUEST: &str = "whorl_edge_requests_total{action=\"allow\"} 1\n";
 
 #[test]
 fn restarts_under_load_fail_no_request_and_lose_no_event() {
@@ -43,6 +47,42 @@ fn a_successor_serves_while_a_stopped_edge_drains() {
     assert!(rest_of(slow).contains("last"));
     assert!(old.terminate().success());
     edge.wait_for_log("following");
+}
+
+#[test]
+fn a_process_that_outlasts_its_successor_is_taken_over_again() {
+    let scratch = Scratch::new();
+    let origin = Origin::start();
+    let listen = format!("127.0.0.1:{}", free_port());
+    let flags = ["--upstream", &origin.url(), "--edge-listen", &listen, "--drain-timeout", "100s"];
+    let mut up = Service::start(&[&["up", "--data", &scratch.path("data")], &flags[..]].concat());
+    let url = |path: &str| format!("https://{listen}{path}");
+    thread::scope(|scope| {
+        let slow = scope.spawn(|| curl(&url("/held"), &[]));
+        wait_for("the slow request", PATIENCE, || up.get("/metrics", &[]).text().contains(ONE_REQUEST).then_some(()));
+        let mut first = up.start_successor();
+        wait_for("the first process to drain", PATIENCE, || first.log().contains("has taken over").then_some(()));
+        up.process.kill();
+        up.start_successor();
+        wait_for("the third process", PATIENCE, || up.process.log().contains("taking over").then_some(()));
+        assert_eq!(first.exit_status(), None);
+        assert_eq!(curl(&url("/release"), &[]).status, 200);
+        assert_eq!(slow.join().unwrap().body, "firstlast");
+    });
+    up.wait_until_ready();
+}
+
+#[test]
+fn of_successors_that_start_together_one_remains_and_none_fails() {
+    let mut edge = Edge::start(&[]);
+    let load = SteadyLoad::start(&edge.url("/"));
+    let mut processes: Vec<_> = (0..4).map(|_| edge.service.start_successor()).collect();
+    let exits = wait_for("all but one to exit", PATIENCE, || {
+        let all = processes.iter_mut().chain([&mut edge.service.process]);
+        Some(all.filter_map(Process::exit_status).collect::<Vec<_>>()).filter(|exits| exits.len() == 4)
+    });
+    assert!(exits.iter().all(ExitStatus::success), "{exits:?}");
+    assert_eq!(load.finish().1, [""; 0]);
 }
 
 #[test]

@@ -118,3 +118,15 @@ fn a_damaged_key_or_token_leaves_the_site_and_its_rules_working() {
     assert_eq!(up.service.post(json!({"ja4": JA4}).to_string().as_bytes(), &[]).status, 503);
     assert!(up.service.process.terminate().success());
 }
+
+#[test]
+fn other_damage_to_the_folder_is_named_and_leaves_the_site_working() {
+    let mut up = Up::with_rules();
+    up.restart_with("challenge-secret", "");
+    up.service.process.terminate();
+    fs::remove_dir_all(up.scratch.path("snapshots")).unwrap();
+    fs::remove_file(up.scratch.path("lock")).unwrap();
+    fs::create_dir(up.scratch.path("lock")).unwrap();
+    up.restart_with("snapshots", "");
+    up.block(4);
+}
