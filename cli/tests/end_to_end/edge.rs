@@ -58,6 +58,32 @@ impl Origin {
     }
 }
 
+/// `whorl up` as hub and edge, in front of an origin of its own. The scratch folder is its data folder.
+struct Up {
+    service: Service,
+    listen: String,
+    scratch: Scratch,
+    _origin: Origin,
+}
+
+impl Up {
+    fn start(more: &[&str]) -> Self {
+        Self::start_by(Service::start, more)
+    }
+
+    fn start_by(start: impl FnOnce(&[&str]) -> Service, more: &[&str]) -> Self {
+        let scratch = Scratch::new();
+        let origin = Origin::start();
+        let listen = format!("127.0.0.1:{}", free_port());
+        let args = ["up", "--data", &scratch.path(""), "--upstream", &origin.url(), "--edge-listen", &listen];
+        Self { service: start(&[&args, more].concat()), listen, scratch, _origin: origin }
+    }
+
+    fn url(&self, path: &str) -> String {
+        format!("https://{}{path}", self.listen)
+    }
+}
+
 /// With [`RULES`], in front of an origin of its own.
 pub(crate) struct Edge {
     pub(crate) service: Service,
@@ -118,8 +144,7 @@ impl Edge {
     }
 
     fn wait_for_count(&self, series: &str, count: usize) {
-        let line = format!("{series} {count}\n");
-        wait_for(&line, PATIENCE, || self.service.get("/metrics", &[]).text().contains(&line).then_some(()));
+        self.service.wait_for_count(series, count);
     }
 
     fn wait_for_log(&self, text: &str) {

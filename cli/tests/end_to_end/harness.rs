@@ -225,6 +225,11 @@ impl Service {
         let value = metrics.text().lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(' '));
         value.unwrap_or_else(|| panic!("no {name} in {}", metrics.text())).parse().unwrap()
     }
+
+    pub(crate) fn wait_for_count(&self, series: &str, count: usize) {
+        let line = format!("{series} {count}\n");
+        wait_for(&line, PATIENCE, || self.get("/metrics", &[]).text().contains(&line).then_some(()));
+    }
 }
 
 pub(crate) fn total(rows: &[Value]) -> u64 {

@@ -7,27 +7,21 @@ use std::thread;
 use whorl_testbed::{Process, free_port, wait_for};
 use whorl_visitors::SteadyLoad;
 
-use super::{Edge, Origin, curl, read_until, rest_of};
+use super::{Edge, Origin, Up, curl, read_until, rest_of};
 use crate::harness::{PATIENCE, Scratch, Service, total};
-
-const ONE_REQUEST: &str = "whorl_edge_requests_total{action=\"allow\"} 1\n";
 
 #[test]
 fn restarts_under_load_fail_no_request_and_lose_no_event() {
-    let scratch = Scratch::new();
-    let origin = Origin::start();
-    let listen = format!("127.0.0.1:{}", free_port());
-    let flags = ["--upstream", &origin.url(), "--edge-listen", &listen, "--drain-timeout", "60s"];
-    let mut up = Service::start(&[&["up", "--data", &scratch.path("data")], &flags[..]].concat());
-    let load = SteadyLoad::start(&format!("https://{listen}/"));
+    let mut up = Up::start(&["--drain-timeout", "60s"]);
+    let load = SteadyLoad::start(&up.url("/"));
     for _ in 0..3 {
-        let mut old = up.start_successor();
+        let mut old = up.service.start_successor();
         assert!(wait_for("the old process to exit", PATIENCE, || old.exit_status()).success());
-        up.wait_until_ready();
+        up.service.wait_until_ready();
     }
     let (answered, failures) = load.finish();
     assert_eq!(failures, [""; 0]);
-    assert_eq!(total(&up.signals_with(answered)), answered);
+    assert_eq!(total(&up.service.signals_with(answered)), answered);
 }
 
 #[test]
@@ -51,25 +45,21 @@ fn a_successor_serves_while_a_stopped_edge_drains() {
 
 #[test]
 fn a_process_that_outlasts_its_successor_is_taken_over_again() {
-    let scratch = Scratch::new();
-    let origin = Origin::start();
-    let listen = format!("127.0.0.1:{}", free_port());
-    let flags = ["--upstream", &origin.url(), "--edge-listen", &listen, "--drain-timeout", "100s"];
-    let mut up = Service::start(&[&["up", "--data", &scratch.path("data")], &flags[..]].concat());
-    let url = |path: &str| format!("https://{listen}{path}");
+    let mut up = Up::start(&["--drain-timeout", "100s"]);
+    let held = up.url("/held");
     thread::scope(|scope| {
-        let slow = scope.spawn(|| curl(&url("/held"), &[]));
-        wait_for("the slow request", PATIENCE, || up.get("/metrics", &[]).text().contains(ONE_REQUEST).then_some(()));
-        let mut first = up.start_successor();
+        let slow = scope.spawn(|| curl(&held, &[]));
+        up.service.wait_for_count("whorl_edge_requests_total{action=\"allow\"}", 1);
+        let mut first = up.service.start_successor();
         wait_for("the first process to drain", PATIENCE, || first.log().contains("has taken over").then_some(()));
-        up.process.kill();
-        up.start_successor();
-        wait_for("the third process", PATIENCE, || up.process.log().contains("taking over").then_some(()));
+        up.service.process.kill();
+        up.service.start_successor();
+        wait_for("the third process", PATIENCE, || up.service.process.log().contains("taking over").then_some(()));
         assert_eq!(first.exit_status(), None);
-        assert_eq!(curl(&url("/release"), &[]).status, 200);
+        assert_eq!(curl(&up.url("/release"), &[]).status, 200);
         assert_eq!(slow.join().unwrap().body, "firstlast");
     });
-    up.wait_until_ready();
+    up.service.wait_until_ready();
 }
 
 #[test]

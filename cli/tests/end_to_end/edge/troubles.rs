@@ -3,29 +3,17 @@
 use std::fs;
 
 use serde_json::json;
-use whorl_testbed::{free_port, wait_for};
+use whorl_testbed::wait_for;
 
-use super::{Edge, Origin, curl, program};
+use super::{Edge, Up, curl, program};
 use crate::harness::{JA4, PATIENCE, Scratch, Service, total};
 
 const DROPPED: &str = "whorl_log_lines_dropped_total";
 
-/// `whorl up` as hub and edge, with three versions of the rules. Version N blocks `/N`.
-struct Up {
-    service: Service,
-    listen: String,
-    scratch: Scratch,
-    _origin: Origin,
-}
-
 impl Up {
+    /// With three versions of the rules. Version N blocks `/N`.
     fn with_rules() -> Self {
-        let scratch = Scratch::new();
-        let origin = Origin::start();
-        let listen = format!("127.0.0.1:{}", free_port());
-        let service =
-            Service::start(&["up", "--data", &scratch.path(""), "--upstream", &origin.url(), "--edge-listen", &listen]);
-        let up = Self { service, listen, scratch, _origin: origin };
+        let up = Self::start(&[]);
         (1..=3).for_each(|version| up.block(version));
         up
     }
@@ -44,7 +32,7 @@ impl Up {
     }
 
     fn wait_for_block(&self, version: u32) {
-        let status = |path: &str| curl(&format!("https://{}{path}", self.listen), &[]).status;
+        let status = |path: &str| curl(&self.url(path), &[]).status;
         wait_for("the rule to hold", PATIENCE, || (status(&format!("/{version}")) == 403).then_some(()));
         assert_eq!(status("/"), 200);
     }
@@ -62,15 +50,11 @@ impl Up {
 
 #[test]
 fn a_log_on_a_full_disk_stops_nothing() {
-    let scratch = Scratch::new();
-    let origin = Origin::start();
-    let listen = format!("127.0.0.1:{}", free_port());
-    let args = ["up", "--data", &scratch.path(""), "--upstream", &origin.url(), "--edge-listen", &listen];
-    let mut up = Service::launched_by("exec \"$@\" 2>/dev/full", &args);
-    assert_eq!(curl(&format!("https://{listen}/"), &[]).status, 200);
-    assert_eq!(total(&up.signals_with(1)), 1);
-    assert!(up.metric(DROPPED) > 0.0);
-    assert!(up.process.terminate().success());
+    let mut up = Up::start_by(|args| Service::launched_by("exec \"$@\" 2>/dev/full", args), &[]);
+    assert_eq!(curl(&up.url("/"), &[]).status, 200);
+    assert_eq!(total(&up.service.signals_with(1)), 1);
+    assert!(up.service.metric(DROPPED) > 0.0);
+    assert!(up.service.process.terminate().success());
 }
 
 #[test]
