@@ -114,8 +114,10 @@ pub(crate) fn port_in(address: &str) -> &str {
 
 impl ProxyFlags {
     pub(crate) fn bind(&self, listeners: &mut Listeners, flag: &str, address: &str) -> Result<ProxyListeners> {
-        let redirect = self.redirect_listen.as_ref().map(|it| listeners.bind("--redirect-listen", it, Role::Side));
-        Ok(ProxyListeners { redirect: redirect.transpose()?, https: listeners.bind(flag, address, Role::Main)? })
+        let bind_redirect = |address| listeners.bind("--redirect-listen", address, Role::Side);
+        let redirect = self.redirect_listen.as_deref().map(bind_redirect).transpose()?;
+        let https = listeners.bind(flag, address, Role::Main)?;
+        Ok(ProxyListeners { https, redirect })
     }
 
     pub(crate) fn open(

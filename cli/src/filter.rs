@@ -149,16 +149,16 @@ impl FilterFlags {
 
     /// A folder that cannot be used costs visitors one more challenge after a restart, which is no reason not to start.
     fn secret(&self, service: &Service, data: Option<&Path>) -> String {
-        let file = data.map(|data| data.join("challenge-secret"));
+        const FILE: &str = "challenge-secret";
         let kept = || {
-            let (data, file) = data.zip(file.as_ref()).context("there is no home folder")?;
+            let data = data.context("there is no home folder")?;
             std::fs::create_dir_all(data).with_context(|| data.display().to_string())?;
-            access::own_token(file)
+            access::own_token(&data.join(FILE))
         };
         self.challenge_secret.clone().map_or_else(kept, Ok).unwrap_or_else(|error| {
             let problem = format!("passes will not outlast this process: {error:#}");
-            if file.is_some_and(|file| file.exists()) {
-                service.degrade("challenge-secret", &anyhow!("{problem}; delete the file to get a lasting secret"));
+            if data.is_some_and(|data| data.join(FILE).exists()) {
+                service.degrade(FILE, &anyhow!("{problem}; delete the file to get a lasting secret"));
             } else {
                 tracing::warn!("{problem}; give --challenge-secret, or a --data that can be written");
             }
