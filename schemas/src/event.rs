@@ -2,10 +2,11 @@ use std::borrow::Cow;
 use std::net::IpAddr;
 use std::num::NonZeroU32;
 
+use serde::ser::SerializeMap;
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::value::RawValue;
 
-use crate::{Ja4, Timestamp};
+use crate::{HeaderOrder, Ja4, Timestamp};
 
 /// One request, as an edge reports it. `None` means unknown, which is not false.
 ///
@@ -16,7 +17,8 @@ pub struct Event<'a> {
     /// When the request arrived. A hub takes `None` as the moment that it hears of it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ts: Option<Timestamp>,
-    /// The client's TLS fingerprint.
+    /// The client's TLS fingerprint. In an event from [`Self::without_ja4`] it is a placeholder, and is not written.
+    #[serde(flatten, serialize_with = "ja4_or_header_order")]
     pub ja4: Ja4,
     /// The client's address.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -69,6 +71,17 @@ pub struct Event<'a> {
     pub sample_weight: u32,
 }
 
+/// The reader makes a stand-in again, from the agent and the order of the headers.
+fn ja4_or_header_order<S: Serializer>(ja4: &Ja4, serializer: S) -> Result<S::Ok, S::Error> {
+    let mut map = serializer.serialize_map(None)?;
+    match ja4.header_order() {
+        _ if !ja4.is_stand_in() => map.serialize_entry("ja4", ja4)?,
+        HeaderOrder::UNKNOWN => {}
+        order => map.serialize_entry("header_order", &format_args!("{order}"))?,
+    }
+    map.end()
+}
+
 /// Line breaks in JSON are only ever white space, and an event is one line.
 fn as_json<S: Serializer>(text: &Option<Cow<'_, str>>, serializer: S) -> Result<S::Ok, S::Error> {
     let mut text = Cow::from(text.as_deref().unwrap_or("null"));
@@ -82,7 +95,14 @@ fn is_one(weight: &NonZeroU32) -> bool {
     weight.get() == 1
 }
 
-impl Event<'_> {
+impl<'a> Event<'a> {
+    /// One request from a client that has no JA4, and is told from others by its User-Agent.
+    #[inline]
+    pub fn without_ja4(ua: Option<Cow<'a, str>>) -> Self {
+        let stand_in = Ja4::stand_in(ua.as_deref(), HeaderOrder::UNKNOWN);
+        Self { ua, ..Self::new(stand_in) }
+    }
+
     /// One request of which only the fingerprint is known.
     #[inline]
     pub fn new(ja4: Ja4) -> Self {

@@ -38,6 +38,9 @@ const HASH_STARTS: [usize; 2] = [11, 24];
 const HASH_DIGITS: usize = 12;
 const HASH_MASK: u64 = (1 << 48) - 1;
 const HEX: &[u8; 16] = b"0123456789abcdef";
+/// The prefix of a stand-in, as it is stored and as it is shown. No JA4 starts with an `a`.
+const STAND_IN: &[u8; PREFIX_LEN] = b"a00i000000";
+const STAND_IN_SHOWN: &[u8; PREFIX_LEN] = b"agent-hash";
 
 /// Where in the prefix each character may stand. Comparing instead would take branches that nothing can predict.
 const CLASSES: [u8; 256] = {
@@ -76,7 +79,7 @@ impl Ja4 {
     #[doc(hidden)]
     #[inline]
     pub fn from_packed(packed: [u8; 22]) -> Result<Self, Ja4Error> {
-        Self::new(&packed, [word(&packed[8..]) & HASH_MASK, word(&packed[14..]) & HASH_MASK])
+        Self::from_stored(&packed, [word(&packed[8..]) & HASH_MASK, word(&packed[14..]) & HASH_MASK])
     }
 
     /// The form in slices and snapshots. With the four digits in two bytes, a snapshot's row fits one cache line.
@@ -100,7 +103,40 @@ impl Ja4 {
         let mut prefix = [0; PREFIX_LEN];
         prefix[..8].copy_from_slice(&(end >> 32 << 32 | digits).to_be_bytes());
         prefix[8..].copy_from_slice(&((first >> 48) as u16).to_be_bytes());
-        Self::new(&prefix, [first & HASH_MASK, second & HASH_MASK])
+        Self::from_stored(&prefix, [first & HASH_MASK, second & HASH_MASK])
+    }
+
+    /// Whether this is no JA4, but takes the place of one in an [`Event`](crate::Event) of a client that had none.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn is_stand_in(&self) -> bool {
+        self.0[0] >> 56 == u64::from(STAND_IN[0])
+    }
+
+    /// Reads whatever `Display` writes.
+    #[doc(hidden)]
+    pub fn parse_or_stand_in(text: &str) -> Result<Self, Ja4Error> {
+        match <&[u8; 36]>::try_from(text.as_bytes()) {
+            Ok(text) if text.starts_with(STAND_IN_SHOWN) => {
+                hashes_of(text).map(Self::stand_in_of).ok_or(Ja4Error::Hash)
+            }
+            _ => text.parse(),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn stand_in_of(hashes: [u64; 2]) -> Self {
+        Self([word(STAND_IN), word(&STAND_IN[2..]) << 48 | hashes[0] & HASH_MASK, hashes[1] & HASH_MASK])
+    }
+
+    pub(crate) fn second_hash(self) -> u64 {
+        self.0[2]
+    }
+
+    #[inline(always)]
+    fn from_stored(start: &[u8], hashes: [u64; 2]) -> Result<Self, Ja4Error> {
+        Self::new(start, hashes)
+            .or_else(|error| start.starts_with(STAND_IN).then(|| Self::stand_in_of(hashes)).ok_or(error))
     }
 
     /// `start` begins with the prefix.
@@ -126,7 +162,8 @@ impl Ja4 {
     /// The text form, with no allocation.
     pub fn to_ascii(&self) -> [u8; 36] {
         let mut text = [b'_'; 36];
-        text[..PREFIX_LEN].copy_from_slice(&self.to_packed()[..PREFIX_LEN]);
+        let packed = self.to_packed();
+        text[..PREFIX_LEN].copy_from_slice(if self.is_stand_in() { STAND_IN_SHOWN } else { &packed[..PREFIX_LEN] });
         for (start, hash) in HASH_STARTS.into_iter().zip(&self.0[1..]) {
             for (index, digit) in text[start..start + HASH_DIGITS].iter_mut().rev().enumerate() {
                 *digit = HEX[(hash >> (4 * index)) as usize & 15];

@@ -6,12 +6,16 @@
 
 mod event;
 mod ja4;
+#[allow(missing_docs)]
+mod place;
 mod protection;
 mod request;
 mod signals;
 #[doc(hidden)]
 #[allow(missing_docs)]
 pub mod span;
+#[allow(missing_docs)]
+mod stand_in;
 mod time;
 #[doc(hidden)]
 #[allow(missing_docs)]
@@ -19,9 +23,13 @@ pub mod wire;
 
 pub use event::{Event, Protocol};
 pub use ja4::{Ja4, Ja4Error};
+#[doc(hidden)]
+pub use place::{Place, Sources};
 pub use protection::{Level, PageGroup, Pass, ProtectMode};
 pub use request::{Action, Request};
 pub use signals::Signals;
 #[doc(hidden)]
 pub use signals::Value as SignalValue;
+#[doc(hidden)]
+pub use stand_in::HeaderOrder;
 pub use time::{Timestamp, TimestampError};

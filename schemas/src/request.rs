@@ -2,7 +2,7 @@ use std::net::IpAddr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Event, Ja4, PageGroup, Pass, Protocol, Timestamp};
+use crate::{Event, HeaderOrder, Ja4, PageGroup, Pass, Place, Protocol, Sources, Timestamp};
 
 /// A request that is to be scored. `None` means unknown. Start from `default()`, or from an [`Event`].
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -46,6 +46,17 @@ pub struct Request<'a> {
     pub pass: Option<Pass>,
     /// The evidence on the pages that it asks for.
     pub group: Option<PageGroup<'a>>,
+    /// Whether the client came over TLS. If that is unknown, a JA4 says so.
+    pub https: Option<bool>,
+    /// What a database says of the address, beyond `asn` and `country`.
+    #[doc(hidden)]
+    pub place: Option<&'a Place<'a>>,
+    /// What the edge has no source for. Rules that ask about any of it are passed over.
+    #[doc(hidden)]
+    pub lacking: Sources,
+    /// What a stored event had in the place of a JA4.
+    #[doc(hidden)]
+    pub stand_in: Option<Ja4>,
 }
 
 impl<'a> Request<'a> {
@@ -59,6 +70,23 @@ impl<'a> Request<'a> {
         ending.is_some_and(|(_, ending)| ENDINGS.iter().any(|known| known.eq_ignore_ascii_case(ending)))
     }
 
+    /// Whether the client came over TLS, as far as is known.
+    #[doc(hidden)]
+    #[inline]
+    pub fn is_https(&self) -> bool {
+        self.https.unwrap_or(self.ja4.is_some())
+    }
+
+    /// Its JA4, or else what stands in for one.
+    #[doc(hidden)]
+    #[inline]
+    pub fn fingerprint(&self) -> Ja4 {
+        self.ja4.or(self.stand_in).unwrap_or_else(|| {
+            let names = self.headers.unwrap_or_default().iter().map(|(name, _)| *name);
+            Ja4::stand_in(self.ua, HeaderOrder::of(names))
+        })
+    }
+
     /// The first value of a header, whose name is compared in either letter case.
     #[inline]
     pub fn header(&self, name: &str) -> Option<&'a str> {
@@ -70,7 +98,8 @@ impl<'a> From<&'a Event<'_>> for Request<'a> {
     fn from(event: &'a Event<'_>) -> Self {
         Self {
             ts: event.ts,
-            ja4: Some(event.ja4),
+            ja4: event.ja4.real(),
+            stand_in: Some(event.ja4).filter(Ja4::is_stand_in),
             ip: event.ip,
             asn: event.asn,
             country: event.country.as_deref(),

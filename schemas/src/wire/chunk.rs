@@ -15,6 +15,8 @@ pub const MAX_POSTED_CHUNK_BYTES: usize = 8 << 20;
 const EVENT: u8 = 1;
 /// Comes last, so a chunk that was cut between two records is noticed.
 const TRAILER: u8 = 2;
+/// An event like any other. A reader from before stand-ins passes over this tag, and keeps the rest of the chunk.
+const EVENT_WITHOUT_JA4: u8 = 3;
 
 /// Names one part of a batch, so that a repeat of it can be recognised.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -41,7 +43,7 @@ impl<'a> Chunk<'a> {
         let mut events = Vec::with_capacity(bytes.len() / 128);
         for record in CHUNK.open(bytes)? {
             match record? {
-                (EVENT, record) => events.push(decode_event(record)?),
+                (EVENT | EVENT_WITHOUT_JA4, record) => events.push(decode_event(record)?),
                 (TRAILER, record) => {
                     let (id, received, skipped) = decode(record)?;
                     return Ok(Self { id, received, skipped, events });
@@ -76,9 +78,10 @@ impl Default for ChunkWriter {
 
 impl ChunkWriter {
     pub fn push(&mut self, event: &Event<'_>) {
+        let tag = if event.ja4.is_stand_in() { EVENT_WITHOUT_JA4 } else { EVENT };
         match event.sample_weight {
-            1 => self.0.push(EVENT, &WireEvent::from(event)),
-            sample_weight => self.0.push(EVENT, &(WireEvent::from(event), sample_weight)),
+            1 => self.0.push(tag, &WireEvent::from(event)),
+            sample_weight => self.0.push(tag, &(WireEvent::from(event), sample_weight)),
         }
     }
 
@@ -103,7 +106,7 @@ mod tests {
         event.ip = "2001:db8::1".parse().ok();
         event.ua = Some("".into());
         event.path = Some("/café".into());
-        let mut unsampled = event.clone();
+        let mut unsampled = Event::without_ja4(Some("curl/8.5.0".into()));
         unsampled.sample_weight = 0;
         let mut skipped = SkipCounts::default();
         skipped.add(Reason::BadJa4, 3);
