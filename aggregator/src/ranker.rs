@@ -215,7 +215,7 @@ impl Ranker {
         let last = self.generations.borrow().clone();
         let sign = self.config.signing_key.clone().map(|key| Arc::new(move |header: &[u8]| key.sign(header)) as Sign);
         let generation = step.after(last.as_deref(), sign)?;
-        KEYS.set(generation.snapshot.len() as i64);
+        KEYS.set((generation.snapshot.len() + generation.snapshot.agent_count()) as i64);
         self.generations.send_replace(Some(Arc::new(generation)));
         self.health.set_ready("ranker");
         Ok(())

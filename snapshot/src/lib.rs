@@ -19,6 +19,7 @@ mod context;
 mod error;
 mod folder;
 mod part;
+mod ranked;
 mod ranks;
 mod reader;
 mod row;

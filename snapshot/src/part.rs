@@ -18,7 +18,7 @@ use crate::snapshot::must_be_newer;
 use crate::table::MAX_ROWS;
 use crate::{Error, Snapshot};
 
-pub(crate) const NAMES: [&str; 4] = ["ja4", "pairings", "addresses", "networks"];
+pub(crate) const NAMES: [&str; 5] = ["ja4", "pairings", "addresses", "networks", "agents"];
 /// Makes a file one of changes. Its one row has the generation that they apply to, and the digest of that one's rows.
 const FOLLOWS: &str = "follows";
 const VERSION: u32 = 1;
@@ -33,7 +33,7 @@ pub struct Part {
     pub(crate) stamp: Stamp,
     follows: Option<[u64; 2]>,
     /// The rows of the sections in [`NAMES`].
-    pub(crate) rows: [Bytes; 4],
+    pub(crate) rows: [Bytes; NAMES.len()],
 }
 
 impl Part {
@@ -62,6 +62,7 @@ impl Part {
             read_rows::<PAIRING_BYTES>(&bytes, NAMES[1])?.unwrap_or_default(),
             read_rows::<SOURCE_BYTES>(&bytes, NAMES[2])?.unwrap_or_default(),
             read_rows::<SOURCE_BYTES>(&bytes, NAMES[3])?.unwrap_or_default(),
+            read_rows::<ROW_BYTES>(&bytes, NAMES[4])?.unwrap_or_default(),
         ];
         let follows = match read_rows::<16>(&bytes, FOLLOWS)?.as_ref().map(|row| row.as_chunks().0) {
             None => None,
@@ -149,6 +150,7 @@ pub struct Rows {
     pairings: Vec<[u8; PAIRING_BYTES]>,
     addresses: Vec<[u8; SOURCE_BYTES]>,
     networks: Vec<[u8; SOURCE_BYTES]>,
+    agents: Vec<[u8; ROW_BYTES]>,
 }
 
 #[allow(missing_docs)]
@@ -159,7 +161,8 @@ impl Rows {
 
     #[inline]
     pub fn fingerprint(&mut self, ja4: Ja4, totals: &Totals) {
-        self.fingerprints.push(row::encode(ja4, totals));
+        let rows = if ja4.is_stand_in() { &mut self.agents } else { &mut self.fingerprints };
+        rows.push(row::encode(ja4, totals));
     }
 
     pub fn pairing(&mut self, pairing: Pairing, totals: &Totals) {
@@ -182,6 +185,7 @@ impl Rows {
             section(NAMES[1], self.pairings.len(), self.pairings.iter()),
             section(NAMES[2], self.addresses.len(), self.addresses.iter()),
             section(NAMES[3], self.networks.len(), self.networks.iter()),
+            section(NAMES[4], self.agents.len(), self.agents.iter()),
         ];
         sections.extend(follows.iter().map(|it| section::<16>(FOLLOWS, 1, it.as_flattened().as_chunks().0.iter())));
         Part::write(stamp, sections, signer)

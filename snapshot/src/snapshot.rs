@@ -18,8 +18,8 @@ use crate::context::{
 };
 use crate::folder::Folder;
 use crate::part::{NAMES, Part, Rows, Signer, section};
-use crate::ranks::{Histogram, Ranks};
-use crate::row::{self, KEY_BYTES, ROW_BYTES, Row, Totals};
+use crate::ranked::RankedTable;
+use crate::row::{self, Row};
 use crate::table::{MAX_LAYERS, Table};
 
 /// One generation of signals, checked and ready for lookups.
@@ -30,10 +30,9 @@ struct State {
     stamp: Stamp,
     /// A whole file, and the changes since.
     parts: Vec<Part>,
-    fingerprints: Table<KEY_BYTES, ROW_BYTES>,
-    /// By requests, addresses, agents and paths.
-    histograms: [Histogram; 4],
-    ranks: [Ranks; 4],
+    fingerprints: RankedTable,
+    /// The stand-ins of clients that had no JA4. They are ranked apart, so that a JA4's ranks are among JA4s.
+    agents: RankedTable,
     pairings: Table<PAIRING_KEY_BYTES, PAIRING_BYTES>,
     /// Addresses, and networks.
     sources: [Table<SOURCE_KEY_BYTES, SOURCE_BYTES>; 2],
@@ -61,20 +60,20 @@ impl Snapshot {
     /// The signals of a fingerprint, or `None` if the window did not see it.
     #[inline]
     pub fn get(&self, ja4: &Ja4) -> Option<Signals> {
-        Some(self.signals(*ja4, &row::totals_of(self.0.fingerprints.get(&ja4.to_key())?)))
+        if ja4.is_stand_in() { &self.0.agents } else { &self.0.fingerprints }.get(ja4)
     }
 
     /// The signals of every fingerprint, in no particular order.
     pub fn iter(&self) -> impl Iterator<Item = Signals> + '_ {
-        self.rows().map(|(ja4, totals)| self.signals(ja4, &totals))
+        self.rows().map(|(ja4, totals)| self.0.fingerprints.signals(ja4, &totals))
     }
 
     /// How many fingerprints the window saw.
     pub fn len(&self) -> usize {
-        self.0.fingerprints.len()
+        self.0.fingerprints.table.len()
     }
 
-    /// Whether the window saw no traffic.
+    /// Whether the window saw no fingerprint.
     pub fn is_empty(&self) -> bool {
         self.len() == 0
     }
@@ -106,29 +105,6 @@ impl Snapshot {
             _ => Ok(Cow::Owned(self.whole_file(None)?)),
         }
     }
-
-    #[inline(always)]
-    fn signals(&self, ja4: Ja4, totals: &Totals) -> Signals {
-        let [by_reqs, by_ips, by_uas, by_paths] = &self.0.ranks;
-        let known = |index: usize| Some(u64::from(totals.distinct[index])).filter(|count| *count > 0);
-        let ratio = |index: usize| Totals::unpack_ratio(totals.ratios[index]);
-        let mut signals = Signals::new(ja4, totals.reqs);
-        signals.ips_1h = known(0);
-        signals.uas_1h = known(1);
-        signals.paths_1h = known(2);
-        signals.h2h3_ratio_1h = ratio(0);
-        signals.browser_ratio_1h = ratio(1);
-        signals.cache_ratio_1h = ratio(2);
-        signals.heuristic_ratio_1h = ratio(3);
-        signals.post_ratio_1h = ratio(4);
-        signals.error_ratio_1h = ratio(5);
-        (signals.reqs_rank_1h, signals.reqs_quantile_1h) = by_reqs.rank_and_quantile(totals.reqs);
-        (signals.ips_rank_1h, signals.ips_quantile_1h) = known(0).map(|ips| by_ips.rank_and_quantile(ips)).unzip();
-        signals.uas_rank_1h = known(1).map(|uas| by_uas.rank_and_quantile(uas).0);
-        signals.paths_rank_1h = known(2).map(|paths| by_paths.rank_and_quantile(paths).0);
-        signals.partial = totals.partial;
-        signals
-    }
 }
 
 /// Reading, for Whorl's own crates.
@@ -136,20 +112,34 @@ impl Snapshot {
 impl Snapshot {
     /// Each fingerprint's own values, which is quicker than [`Self::iter`].
     pub fn rows(&self) -> impl Iterator<Item = Row> + '_ {
-        self.0.fingerprints.rows().filter_map(row::decode)
+        self.0.fingerprints.table.rows().filter_map(row::decode)
+    }
+
+    /// The same of each stand-in. [`Self::get`] takes those too.
+    pub fn agent_rows(&self) -> impl Iterator<Item = Row> + '_ {
+        self.0.agents.table.rows().filter_map(row::decode)
+    }
+
+    /// The signals of every stand-in.
+    pub fn agents(&self) -> impl Iterator<Item = Signals> + '_ {
+        self.agent_rows().map(|(ja4, totals)| self.0.agents.signals(ja4, &totals))
+    }
+
+    pub fn agent_count(&self) -> usize {
+        self.0.agents.table.len()
     }
 
     /// A range of the fingerprints, by `reqs_rank_1h` and then by JA4.
     pub fn ranked(&self, range: Range<usize>) -> impl Iterator<Item = Signals> + '_ {
         let key = |row| row::decode(row).map(|(ja4, totals)| ((Reverse(totals.reqs), ja4), row));
         let mut keys = Vec::with_capacity(self.len());
-        keys.extend(self.0.fingerprints.rows().filter_map(key));
+        keys.extend(self.0.fingerprints.table.rows().filter_map(key));
         if range.end < keys.len() {
             keys.select_nth_unstable_by_key(range.end, |(key, _)| *key);
             keys.truncate(range.end);
         }
         keys.sort_unstable_by_key(|(key, _)| *key);
-        keys.into_iter().skip(range.start).map(|((_, ja4), row)| self.signals(ja4, &row::totals_of(row)))
+        keys.into_iter().skip(range.start).map(|((_, ja4), row)| self.0.fingerprints.signals(ja4, &row::totals_of(row)))
     }
 
     /// The networks that a pairing came from, if there were several.
@@ -215,10 +205,11 @@ impl Snapshot {
         Self(self.0.clone())
     }
 
-    /// The generation and the digest of its rows.
+    /// The generation and the digest of its rows. The agents' are left out, or a reader that passes over their section
+    /// could apply no changes.
     pub(crate) fn identity(&self) -> [u64; 2] {
         let State { fingerprints, pairings, sources: [addresses, networks], .. } = &self.0;
-        let digest = fingerprints.digest() ^ pairings.digest() ^ addresses.digest() ^ networks.digest().rotate_left(1);
+        let digest = fingerprints.table.digest() ^ pairings.digest() ^ addresses.digest() ^ networks.digest().rotate_left(1);
         [self.generation(), digest]
     }
 
@@ -233,20 +224,18 @@ impl Snapshot {
     }
 
     pub(crate) fn rank(&mut self) {
-        self.0.ranks = self.0.histograms.each_mut().map(Histogram::ranks);
+        self.0.fingerprints.rank();
+        self.0.agents.rank();
     }
 
     fn lay_over(&mut self, part: Part) {
-        let State { stamp, parts, fingerprints, histograms, pairings, sources: [addresses, networks], .. } =
+        let State { stamp, parts, fingerprints, agents, pairings, sources: [addresses, networks] } =
             &mut self.0;
-        fingerprints.add(&part.rows[0], |row, is_added| {
-            let Totals { reqs, distinct: [ips, uas, paths], .. } = row::totals_of(row);
-            let values = [reqs, ips.into(), uas.into(), paths.into()];
-            histograms.iter_mut().zip(values).for_each(|(histogram, value)| histogram.note(value, is_added));
-        });
+        fingerprints.add(&part.rows[0]);
         pairings.add(&part.rows[1], |_, _| {});
         addresses.add(&part.rows[2], |_, _| {});
         networks.add(&part.rows[3], |_, _| {});
+        agents.add(&part.rows[4]);
         *stamp = part.stamp;
         parts.push(part);
     }
@@ -256,12 +245,13 @@ impl Snapshot {
     }
 
     fn sections(&self) -> Vec<Section<'_>> {
-        let State { fingerprints, pairings, sources: [addresses, networks], .. } = &self.0;
+        let State { fingerprints, agents, pairings, sources: [addresses, networks], .. } = &self.0;
         vec![
-            section(NAMES[0], fingerprints.len(), fingerprints.rows()),
+            section(NAMES[0], fingerprints.table.len(), fingerprints.table.rows()),
             section(NAMES[1], pairings.len(), pairings.rows()),
             section(NAMES[2], addresses.len(), addresses.rows()),
             section(NAMES[3], networks.len(), networks.rows()),
+            section(NAMES[4], agents.table.len(), agents.table.rows()),
         ]
     }
 }

@@ -25,12 +25,21 @@ pub trait Dimension {
 
 /// A key, as a slice starts with it.
 pub trait Key: Copy + Eq + Hash {
+    fn is_stand_in(self) -> bool {
+        false
+    }
+
     fn write(self, bytes: &mut Vec<u8>);
     /// Takes one from the front of `bytes`.
     fn read(bytes: &mut &[u8]) -> Option<Self>;
 }
 
 impl Key for Ja4 {
+    #[inline]
+    fn is_stand_in(self) -> bool {
+        Ja4::is_stand_in(&self)
+    }
+
     #[inline]
     fn write(self, bytes: &mut Vec<u8>) {
         bytes.extend_from_slice(&self.to_key());
@@ -67,7 +76,7 @@ impl Key for Source {
     }
 }
 
-/// By TLS fingerprint, with values and facts in the order of the signals.
+/// By TLS fingerprint or its stand-in, with values and facts in the order of the signals.
 pub struct ByJa4;
 
 impl Dimension for ByJa4 {
@@ -93,7 +102,7 @@ impl Dimension for ByPairing {
 
     #[inline(always)]
     fn observe(it: &Digest, key: &HashKey) -> Option<(Pairing, Sighting)> {
-        let pairing = (it.ja4, it.family?);
+        let pairing = (it.ja4.real()?, it.family?);
         let network = key.hash(&it.address?.network().0.to_le_bytes());
         Some((pairing, Sighting::new(it.minute, [Some(network), None, None], Facts::default(), 1)))
     }

@@ -27,6 +27,10 @@ pub(crate) const ADDRESSES: u8 = 18;
 pub(crate) const NETWORKS: u8 = 19;
 /// By address, and to be counted for the address's network too, which spares a third of the bytes.
 pub(crate) const CLIENTS: u8 = 20;
+/// These two take the place of `FINGERPRINTS` and `SAMPLE` for a stand-in. A reader that knows no stand-ins passes over
+/// them, and keeps the rest of the message.
+const AGENTS: u8 = 21;
+const SAMPLE_WITHOUT_JA4: u8 = 5;
 
 /// With the largest record on top, this stays under the 1 MB that a stock broker takes.
 const FULL_BYTES: usize = 512 << 10;
@@ -63,6 +67,7 @@ impl<F: FnMut(Vec<u8>)> Writer<F> {
 
     #[inline(always)]
     pub(crate) fn slice(&mut self, tag: u8, key: impl Key, kind: Kind, words: impl ExactSizeIterator<Item = u64>) {
+        let tag = if key.is_stand_in() { AGENTS } else { tag };
         if self.run.0 != tag || self.run.1.len() >= FULL_RUN_BYTES {
             self.end_run();
             self.run.0 = tag;
@@ -72,7 +77,8 @@ impl<F: FnMut(Vec<u8>)> Writer<F> {
     }
 
     pub(crate) fn sample(&mut self, candidate: &Candidate) {
-        self.push(SAMPLE, &(candidate.priority, candidate.importance, WireEvent::from(&*candidate.event)));
+        let tag = if candidate.event.ja4.is_stand_in() { SAMPLE_WITHOUT_JA4 } else { SAMPLE };
+        self.push(tag, &(candidate.priority, candidate.importance, WireEvent::from(&*candidate.event)));
     }
 
     pub(crate) fn gap(&mut self, gap: (Option<Ja4>, Minute)) {
@@ -149,7 +155,7 @@ impl<'a> Contents<'a> {
         let mut contents = Self::default();
         for record in records {
             match record? {
-                (FINGERPRINTS, run) => read_run(run, &mut contents.by_ja4)?,
+                (FINGERPRINTS | AGENTS, run) => read_run(run, &mut contents.by_ja4)?,
                 (PAIRINGS, run) => read_run(run, &mut contents.context.pairings)?,
                 (ADDRESSES, run) => read_run(run, &mut contents.context.addresses)?,
                 (NETWORKS, run) => read_run(run, &mut contents.context.networks)?,
@@ -161,7 +167,7 @@ impl<'a> Contents<'a> {
                 }
                 (GAP, record) => contents.gaps.push(decode(record)?),
                 (ACTIVITY, record) => contents.activity = decode(record)?,
-                (SAMPLE, record) => {
+                (SAMPLE | SAMPLE_WITHOUT_JA4, record) => {
                     let (priority, importance, event): (_, _, WireEvent) = decode(record)?;
                     let event = Arc::new(Event::from(event).into_owned());
                     contents.candidates.push(Candidate { priority, importance, event });

@@ -3,6 +3,8 @@
 //! Each event gets an importance, and a priority: its importance divided by a random number in (0, 1]. A minute keeps
 //! the events of highest priority, so samples merge by keeping the highest again. The first priority left out is the
 //! threshold, and weighting each kept event by threshold ÷ importance makes every sum over them an unbiased estimate.
+//!
+//! Events with a JA4 and events without one have a budget each. History stores them apart, and needs each to only grow.
 
 use std::cmp::{Ordering, Reverse};
 use std::collections::{BTreeMap, BinaryHeap};
@@ -34,7 +36,8 @@ pub type Weighted = (Arc<Event<'static>>, f64);
 pub(crate) struct Sampler {
     random: fastrand::Rng,
     anonymize: bool,
-    minutes: BTreeMap<Minute, Reservoir>,
+    /// By minute, and whether the events lack a JA4.
+    minutes: BTreeMap<(Minute, bool), Reservoir>,
 }
 
 struct Reservoir {
@@ -48,7 +51,7 @@ struct Reservoir {
 impl Sampler {
     const COUNTERS: usize = 1 << 15;
     /// The window, and the minutes that a fast clock can reach.
-    const MINUTES: usize = Span::MINUTES as usize + 8;
+    const MINUTES: u32 = Span::MINUTES + 8;
 
     pub(crate) fn new(seed: u64, anonymize: bool) -> Self {
         Self { random: fastrand::Rng::with_seed(seed), anonymize, minutes: BTreeMap::new() }
@@ -56,7 +59,7 @@ impl Sampler {
 
     #[inline]
     pub(crate) fn offer(&mut self, minute: Minute, fingerprint: ValueHash, event: &Event<'_>) {
-        let reservoir = self.minutes.entry(minute).or_insert_with(|| Reservoir {
+        let reservoir = self.minutes.entry((minute, event.ja4.is_stand_in())).or_insert_with(|| Reservoir {
             seen: vec![0; Self::COUNTERS],
             highest: BinaryHeap::new(),
             waiting: Vec::new(),
@@ -88,9 +91,8 @@ impl Sampler {
             let waiting = std::mem::take(&mut reservoir.waiting);
             waiting.iter().filter(|candidate| candidate.priority.to_bits() >= threshold).for_each(&mut each);
         }
-        while self.minutes.len() > Self::MINUTES {
-            self.minutes.pop_first();
-        }
+        let newest = self.minutes.last_key_value().map_or(0, |((minute, _), _)| minute.0);
+        self.minutes.retain(|(minute, _), _| minute.0 + Self::MINUTES > newest);
     }
 }
 
@@ -116,23 +118,41 @@ pub fn network_of(ip: IpAddr) -> IpAddr {
     }
 }
 
-/// One minute's sample, from all combiners, and the candidate that sets its threshold.
+/// One minute's sample, from all combiners: of the events with a JA4, and of those without.
 #[derive(Default)]
-pub(crate) struct Sample(BinaryHeap<Reverse<Candidate>>);
+pub(crate) struct Sample([Highest; 2]);
 
 impl Sample {
     pub(crate) fn offer(&mut self, candidate: Candidate) {
+        self.0[usize::from(candidate.event.ja4.is_stand_in())].offer(candidate);
+    }
+
+    pub(crate) fn candidates(&self) -> impl Iterator<Item = &Candidate> {
+        self.0.iter().flat_map(Highest::candidates)
+    }
+
+    pub(crate) fn weighted(&self) -> impl Iterator<Item = Weighted> {
+        self.0.iter().flat_map(Highest::weighted)
+    }
+}
+
+/// The candidates within one budget, and the one that sets its threshold.
+#[derive(Default)]
+struct Highest(BinaryHeap<Reverse<Candidate>>);
+
+impl Highest {
+    fn offer(&mut self, candidate: Candidate) {
         self.0.push(Reverse(candidate));
         if self.0.len() > SAMPLES_PER_MINUTE + 1 {
             self.0.pop();
         }
     }
 
-    pub(crate) fn candidates(&self) -> impl Iterator<Item = &Candidate> {
+    fn candidates(&self) -> impl Iterator<Item = &Candidate> {
         self.0.iter().map(|candidate| &candidate.0)
     }
 
-    pub(crate) fn weighted(&self) -> impl Iterator<Item = Weighted> {
+    fn weighted(&self) -> impl Iterator<Item = Weighted> {
         let left_out = self.0.peek().filter(|_| self.0.len() > SAMPLES_PER_MINUTE).map(|lowest| &lowest.0);
         let threshold = left_out.map_or(0.0, |candidate| candidate.priority);
         self.candidates().filter(move |kept| left_out.is_none_or(|out| !std::ptr::eq(*kept, out))).map(move |kept| {

@@ -18,7 +18,7 @@ const MAX_SAMPLES: u64 = 20_000;
 #[derive(Row, Deserialize)]
 struct Sampled {
     ts: i64,
-    ja4: String,
+    key: String,
     weight: f64,
     ip: Option<String>,
     ua: Option<String>,
@@ -46,10 +46,10 @@ impl ClickHouse {
 
     /// The load of one fingerprint or of all, for each `step` of minutes that had any.
     pub async fn loads(&self, span: Span, step: u32, ja4: Option<Ja4>) -> Result<Vec<(Minute, Load)>, Error> {
-        let of_one = if ja4.is_some() { "AND ja4 = {value:String}" } else { "" };
+        let of_one = if ja4.is_some() { "AND key = {value:String}" } else { "" };
         let sql = format!(
             "SELECT toUInt32(intDiv(toUInt32(minute), 60 * {step}) * {step}) AS start, sum(reqs), sum(error)
-             FROM whorl.traffic_1m WHERE {IN_SPAN} {of_one} GROUP BY start"
+             FROM whorl.all_traffic_1m WHERE {IN_SPAN} {of_one} GROUP BY start"
         );
         let query = self.over(span, &sql, &ja4.map(|ja4| ja4.to_string()).unwrap_or_default());
         let rows = self.exchange(query.fetch_all::<(u32, u64, u64)>()).await?;
@@ -58,11 +58,11 @@ impl ClickHouse {
 
     /// The samples for which `condition` holds. It reads `value` as the bound parameter `{value:String}`.
     pub async fn samples(&self, span: Span, condition: &'static str, value: &str) -> Result<Vec<Weighted>, Error> {
-        let matching = format!("FROM whorl.samples WHERE {IN_SPAN} AND ({condition})");
+        let matching = format!("FROM whorl.all_samples WHERE {IN_SPAN} AND ({condition})");
         let count = self.over(span, &format!("SELECT count() {matching}"), value).fetch_one::<u64>();
         let one_in = self.exchange(count).await?.div_ceil(MAX_SAMPLES).max(1);
         let sql = format!(
-            "SELECT ?fields {matching} AND cityHash64(toString((ts, ja4, ip, path, request_id, weight))) % {one_in} = 0"
+            "SELECT ?fields {matching} AND cityHash64(toString((ts, key, ip, path, request_id, weight))) % {one_in} = 0"
         );
         let rows = self.exchange(self.over(span, &sql, value).fetch_all::<Sampled>()).await?;
         Ok(rows.into_iter().filter_map(|row| row.weighted(one_in as f64)).collect())
@@ -71,7 +71,7 @@ impl ClickHouse {
 
 impl Sampled {
     fn weighted(self, factor: f64) -> Option<Weighted> {
-        let mut event = Event::new(self.ja4.parse().ok()?);
+        let mut event = Event::new(Ja4::parse_or_stand_in(&self.key).ok()?);
         event.ts = self.ts.try_into().ok().map(Timestamp::from_millis);
         event.ip = self.ip.and_then(|ip| ip.parse().ok());
         [event.ua, event.path, event.method, event.host, event.request_id, event.country] =

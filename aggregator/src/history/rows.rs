@@ -31,6 +31,10 @@ impl GenerationRow {
     pub(super) fn table(&self) -> &'static str {
         if self.history { "whorl.signals_history_rows" } else { "whorl.signals_rows" }
     }
+
+    pub(super) fn agents_table(&self) -> &'static str {
+        if self.history { "whorl.agent_signals_history_rows" } else { "whorl.agent_signals_rows" }
+    }
 }
 
 macro_rules! signals_row {

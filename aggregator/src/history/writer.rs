@@ -114,15 +114,7 @@ impl HistoryWriter {
             if self.minutes.is_empty() {
                 return Ok(());
             }
-            let now = Timestamp::now();
-            let traffic = self.minutes.iter().flat_map(|record| {
-                record.traffic.iter().map(move |counters| TrafficRow::new(record.minute, counters, now))
-            });
-            self.clickhouse.insert("whorl.traffic_1m_rows", traffic).await?;
-            let samples = self.minutes.iter().flat_map(|record| {
-                (0..).zip(&record.samples).map(move |(slot, sample)| SampleRow::new(record.minute, slot, sample, now))
-            });
-            self.clickhouse.insert("whorl.samples_rows", samples).await?;
+            self.clickhouse.write_minutes(&self.minutes).await?;
             self.minutes.clear();
         }
     }
@@ -163,7 +155,7 @@ async fn spool_snapshots(mut generations: Generations, spool: Folder) {
                 spool.prune(snapshot.generation(), MAX_SPOOLED)
             };
             save().unwrap_or_else(|error| tracing::warn!("{}: {error}", spool.path().display()));
-            last = Some((end, generation.revision, snapshot.is_empty()));
+            last = Some((end, generation.revision, snapshot.is_empty() && snapshot.agent_count() == 0));
         }
     }
 }
@@ -171,11 +163,34 @@ async fn spool_snapshots(mut generations: Generations, spool: Folder) {
 impl ClickHouse {
     async fn write_generation(&self, snapshot: &Snapshot, history: bool) -> Result<(), Error> {
         let whole = GenerationRow::new(snapshot, history);
-        self.insert(whole.table(), snapshot.iter().map(|signals| SignalsRow::new(whole.generation, &signals))).await?;
+        let row = |signals| SignalsRow::new(whole.generation, &signals);
+        self.insert(whole.table(), snapshot.iter().map(row)).await?;
+        self.insert(whole.agents_table(), snapshot.agents().map(row)).await?;
         self.insert("whorl.generations", [whole].into_iter()).await
     }
 
+    async fn write_minutes(&self, minutes: &[MinuteRecord]) -> Result<(), Error> {
+        let now = Timestamp::now();
+        for (prefix, of_stand_ins) in [("", false), ("agent_", true)] {
+            let traffic = minutes.iter().flat_map(|record| {
+                let rows = record.traffic.iter().filter(move |(ja4, _)| ja4.is_stand_in() == of_stand_ins);
+                rows.map(move |counters| TrafficRow::new(record.minute, counters, now))
+            });
+            self.insert(&format!("whorl.{prefix}traffic_1m_rows"), traffic).await?;
+            let samples = minutes.iter().flat_map(|record| {
+                let rows = record.samples.iter().filter(move |(event, _)| event.ja4.is_stand_in() == of_stand_ins);
+                (0..).zip(rows).map(move |(slot, sample)| SampleRow::new(record.minute, slot, sample, now))
+            });
+            self.insert(&format!("whorl.{prefix}samples_rows"), samples).await?;
+        }
+        Ok(())
+    }
+
     async fn insert<R: RowOwned + RowWrite>(&self, table: &str, rows: impl Iterator<Item = R>) -> Result<(), Error> {
+        let mut rows = rows.peekable();
+        if rows.peek().is_none() {
+            return Ok(());
+        }
         self.exchange(async {
             let mut insert = self.client.insert_unescaped::<R>(table).await?;
             for row in rows {

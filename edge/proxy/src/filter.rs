@@ -216,7 +216,7 @@ impl Filter {
         now: Timestamp,
     ) -> Option<Event<'a>> {
         let reporter = self.reporter.as_ref()?;
-        let mut event = Event::new(request.ja4?);
+        let mut event = Event::new(request.fingerprint());
         event.ts = Some(now);
         event.ip = request.ip;
         event.protocol = request.protocol;

@@ -25,7 +25,7 @@ findings! {
     NewRelease None, None, "The handshake is not known for this browser, but looks like that of a new release.";
     ModelSuspects None, None, "The model finds its behaviour like that of bots.";
     TooLittle None, None, "The model suspects it, but has seen too few of its requests to say so.";
-    NoJa4 None, None, "There is no JA4.";
+    NoJa4 None, None, "There is no JA4, so the agent's claim could not be checked against a handshake.";
     NoSnapshot None, None, "There is no snapshot, so nothing is known of its behaviour.";
     StaleSnapshot None, None, "The snapshot is too old, and was not used.";
     Unseen None, None, "The fingerprint was not seen in the last hour.";

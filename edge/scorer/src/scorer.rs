@@ -7,7 +7,7 @@ use arc_swap::{ArcSwap, Cache};
 use whorl_agents::{Agent, classify};
 use whorl_attack::{Attack, Inspector};
 use whorl_catboost::Category;
-use whorl_schemas::{Action, ProtectMode, Request, Timestamp};
+use whorl_schemas::{Action, HeaderOrder, Ja4, ProtectMode, Request, Timestamp};
 use whorl_snapshot::{Reader, Snapshot};
 
 use crate::bots::{self, Bot};
@@ -116,7 +116,6 @@ impl Scorer {
         let known =
             given.or(setup.own.snapshot.as_deref()).map(look_up).or_else(|| self.reader.as_ref()?.with(look_up));
         let lacked = match known {
-            _ if request.ja4.is_none() => Some(Finding::NoJa4),
             None => Some(Finding::NoSnapshot),
             Some(None) => Some(Finding::StaleSnapshot),
             Some(Some(known)) => known.signals.is_none().then_some(Finding::Unseen),
@@ -131,19 +130,21 @@ impl Scorer {
         let features = Features::new(request, agent, &known);
         let certain = findings.score();
         let mut model_floor = None;
-        let score = certain.or_else(|| {
+        let score = certain.unwrap_or_else(|| {
+            findings.add_if(request.ja4.is_none(), Finding::NoJa4);
             lacked.into_iter().for_each(|lacked| findings.add(lacked));
-            let (score, floor) = by_model(setup, request, &features, &known, &mut findings)?;
+            let (score, floor) = by_model(setup, request, &features, &known, &mut findings);
             model_floor = Some(floor);
-            Some(score)
+            score
         });
         let category = bot.map(|bot| bot.category).or(findings.has(Finding::Crawler).then_some(BotCategory::Other));
-        let signals = known.signals;
+        // Rules and origins are told only a real JA4's signals.
+        let signals = known.signals.filter(|_| request.ja4.is_some());
         let decision = Default::default();
         let is_dry_run = self.dry_run || setup.observe_only;
         let solved_challenge = request.solved_challenge;
         let verdict = Verdict {
-            score,
+            score: Some(score),
             attack,
             findings,
             bot,
@@ -245,7 +246,10 @@ fn look_up(snapshot: &Snapshot, request: &Request<'_>, agent: Option<Agent>) -> 
     let [address, network] = request.ip.map(|ip| snapshot.stats_of(ip)).unwrap_or_default();
     let pairing = request.ja4.zip(agent.and_then(Agent::family));
     let pairing_networks = pairing.and_then(|(ja4, family)| snapshot.networks_of((ja4, family as u8)));
-    Known { signals: request.ja4.and_then(|ja4| snapshot.get(&ja4)), address, network, pairing_networks }
+    // A log seldom has the order of the headers.
+    let as_logged = || snapshot.get(&Ja4::stand_in(request.ua, HeaderOrder::UNKNOWN));
+    let signals = snapshot.get(&request.fingerprint()).or_else(|| request.ja4.is_none().then(as_logged)?);
+    Known { signals, address, network, pairing_networks }
 }
 
 fn check(bot: &Bot, request: &Request<'_>, names: Option<&Names>, findings: &mut Findings) {
@@ -276,9 +280,10 @@ fn by_model(
     features: &Features,
     known: &Known,
     findings: &mut Findings,
-) -> Option<(u8, u8)> {
-    let handshake = Handshake::new(request.ja4?, None);
-    let is_shared = handshake.is_any_browsers() || findings.has(Finding::NewRelease);
+) -> (u8, u8) {
+    // Anyone can send the agent that people send.
+    let is_browsers = request.ja4.is_none_or(|ja4| Handshake::new(ja4, None).is_any_browsers());
+    let is_shared = is_browsers || findings.has(Finding::NewRelease);
     // Many share an address, and a passed challenge says more of this client than the others' requests do.
     let address = known.address.filter(|_| !request.solved_challenge && request.pass.is_none());
     let has_seen_enough = address.is_some_and(|address| address.reqs >= ENOUGH_FROM_ADDRESS)
@@ -287,5 +292,5 @@ fn by_model(
     let hashed = features.categories().map(Category::of);
     let own = setup.model.score(features, &hashed);
     findings.add_if(own < HUMAN, if has_seen_enough { Finding::ModelSuspects } else { Finding::TooLittle });
-    Some((own.max(floor), floor))
+    (own.max(floor), floor)
 }
