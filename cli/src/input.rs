@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::io::{self, Read, Seek};
 use std::path::{Path, PathBuf};
+use std::sync::Once;
 
 use anyhow::{Context, Result, bail};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
@@ -79,6 +80,11 @@ impl Input {
         if report.why_no_ja4().is_none() {
             let warnings = report.findings().into_iter().chain(report.warnings().into_iter().flatten());
             warnings.for_each(|warning| eprintln!("warning: {name}: {warning}"));
+        }
+        if let Some(warning) = report.ja4_warning() {
+            // A log's rotations would each repeat it.
+            static SAID: Once = Once::new();
+            SAID.call_once(|| eprintln!("warning: {name}: {warning}"));
         }
         let skipped = report.skipped.total();
         let records = report.skipped.total() + report.accepted;

@@ -44,7 +44,7 @@ impl Block {
         self.decode_with(None, report, |event, _| take(event));
     }
 
-    /// Like [`Self::decode`], for requests that are to be scored. These need no JA4.
+    /// Like [`Self::decode`], for requests that are to be scored.
     pub fn decode_requests(&self, report: &mut Report, mut take: impl FnMut(&mut Event<'_>, &Extras)) {
         self.decode_with(Some(Extras::default()), report, |event, extras| {
             extras.into_iter().for_each(|extras| take(event, extras));

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use whorl_schemas::Event;
 use whorl_schemas::wire::Reason;
 
-use crate::extras::{Extras, NO_JA4};
+use crate::evidence::{self, Origin};
+use crate::extras::Extras;
 use crate::fields::{Field, Fields};
 use crate::formats::{Advice, Formats, Record, Slot};
 use crate::json::{self, Start};
@@ -66,7 +67,7 @@ impl<'d, F: FnMut(&mut Event<'_>, Option<&Extras>) -> Result<(), Skip>> Decoder<
         let is_open = self.reading.insisted.is_none() && !self.rules.has_mappings;
         let may_scan = (is_open || self.reading.is_only_native()) && !self.has_time_options() && self.extras.is_none();
         let is_foreign = |name: &str| is_open && names.find(name).is_some();
-        let blank = NO_JA4.parse().expect("it is a JA4");
+        let blank = Event::without_ja4(None).ja4;
         while let Some(start) = json::next_start(bytes, position) {
             let (start, end, outcome) = match start {
                 Start::Line(start) => {
@@ -77,7 +78,7 @@ impl<'d, F: FnMut(&mut Event<'_>, Option<&Extras>) -> Result<(), Skip>> Decoder<
                     let mut event = Event::new(blank);
                     match may_scan.then(|| scan::event(&text[start..], &mut event, &is_foreign)).flatten() {
                         Some(length) => {
-                            let outcome = self.event(&mut event, None);
+                            let outcome = self.event(&mut event, None, self.native_advice());
                             (start, start + length, outcome.map_err(|skip| skip.in_format(self.native_advice())))
                         }
                         None => {
@@ -203,8 +204,13 @@ impl<'d, F: FnMut(&mut Event<'_>, Option<&Extras>) -> Result<(), Skip>> Decoder<
         if let Some(time) = wrapping.time.filter(|_| fields[Field::Ts].is_unknown()) {
             fields[Field::Ts] = time.borrowed();
         }
+        if format != Formats::NATIVE {
+            request::complete(&mut fields, slots[Slot::REQUEST.0].as_text());
+        }
+        let counts = !fields[Field::Ja4].is_unknown() || evidence::is_request(&fields, self.origin(record, format));
         if fields[Field::Ja4] == Value::Absent
             && let Some(inner) = self.wrapped(record).filter(|_| wrapping.depth < MAX_WRAPPINGS)
+            && (!counts || self.is_record(inner))
         {
             let wrapping = Wrapping { depth: wrapping.depth + 1, time: Some(&fields[Field::Ts]) };
             return self.patterned(inner, wrapping).unwrap_or_else(|| {
@@ -224,27 +230,45 @@ impl<'d, F: FnMut(&mut Event<'_>, Option<&Extras>) -> Result<(), Skip>> Decoder<
         {
             fields[Field::Ts] = Value::Text(format!("{date} {clock}").into());
         }
-        if format != Formats::NATIVE {
-            request::complete(&mut fields, slots[Slot::REQUEST.0].as_text());
+        if !counts {
+            return Err(evidence::refusal(&fields[Field::Ja4]).in_format(advice));
         }
+        self.report.warnings.coverage.has_empty_ja4 |= fields[Field::Ja4] != Value::Absent;
         if let Some(extras) = &mut self.extras {
             let in_path = fields[Field::Path].as_text().and_then(|path| path.split('#').next()?.split_once('?'));
             extras.query = extras.query.take().or(in_path.map(|(_, query)| query.into()));
-            // Rules and agents can be judged without one.
             extras.lacks_ja4 = fields[Field::Ja4].is_unknown();
-            if extras.lacks_ja4 && [Field::Ip, Field::Ua, Field::Path].iter().any(|it| fields[*it] != Value::Absent) {
-                fields[Field::Ja4] = Value::Text(NO_JA4.into());
-            }
         }
         // Whorl's own events promise a time that needs no guess.
         let is_lenient = format != Formats::NATIVE || self.has_time_options();
-        if is_lenient && !fields[Field::Ts].is_unknown() && fields.ja4().is_ok() {
+        if is_lenient && !fields[Field::Ts].is_unknown() {
             let time = self.rules.times.read(&fields[Field::Ts], &mut self.report.warnings.assumed_utc)?;
             fields[Field::Ts] = Value::Whole(time.as_millis());
         }
-        let outcome =
-            fields.into_event().and_then(|mut event| self.event(&mut event, slots[Slot::FORWARDED_FOR.0].as_text()));
+        let outcome = fields
+            .into_event()
+            .and_then(|mut event| self.event(&mut event, slots[Slot::FORWARDED_FOR.0].as_text(), advice));
         outcome.map_err(|skip| skip.in_format(advice))
+    }
+
+    fn origin(&self, record: &Record<'_>, format: usize) -> Origin {
+        let formats = &self.rules.formats;
+        let is_event = format == Formats::NATIVE
+            && (self.reading.is_only_native() || self.extras.is_some() || formats.all[format].covers(record));
+        if is_event {
+            Origin::Request
+        } else if record.iter().any(|(name, _)| formats.application_marks.contains(name)) {
+            Origin::Application
+        } else if formats.all[format].is_users() || self.extras.is_some() {
+            Origin::Request
+        } else {
+            Origin::Unknown
+        }
+    }
+
+    /// Whether a message is a log's line, and no mere remark on the fields beside it.
+    fn is_record(&self, message: &str) -> bool {
+        text::holds_ja4(message.as_bytes()) || self.reading.read_line(message, &mut Record::new()).is_some()
     }
 
     /// The line that a shipper has put into a record of its own.
@@ -259,7 +283,7 @@ impl<'d, F: FnMut(&mut Event<'_>, Option<&Extras>) -> Result<(), Skip>> Decoder<
     }
 
     #[inline(always)]
-    fn event(&mut self, event: &mut Event<'_>, forwarded_for: Option<&str>) -> Result<(), Skip> {
+    fn event(&mut self, event: &mut Event<'_>, forwarded_for: Option<&str>, advice: &Arc<Advice>) -> Result<(), Skip> {
         if let Some(forwarded_for) = forwarded_for {
             self.rules.clients.unproxy(event, forwarded_for);
         }
@@ -267,6 +291,7 @@ impl<'d, F: FnMut(&mut Event<'_>, Option<&Extras>) -> Result<(), Skip>> Decoder<
             self.report.warnings.addresses.add(ip);
             self.rules.clients.locate(event);
         }
+        self.report.warnings.coverage.add(event, advice);
         (self.take)(event, self.extras.as_ref())
     }
 }

@@ -8,9 +8,6 @@ use whorl_schemas::{Event, Request};
 
 use crate::Skip;
 
-/// Stands in the event of a request that has no JA4.
-pub(crate) const NO_JA4: &str = "t00i000000_000000000000_000000000000";
-
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
 pub struct Extras {
@@ -51,7 +48,6 @@ impl Extras {
             Headers::Object(object) => object.iter().map(|(name, value)| (&**name, &**value)).collect(),
         });
         let mut request = Request::from(event);
-        request.ja4 = request.ja4.filter(|_| !self.lacks_ja4);
         request.query = self.query.as_deref().map(|query| query.strip_prefix('?').unwrap_or(query));
         request.headers = headers.as_deref();
         request.body = self.body.as_deref().map(str::as_bytes);

@@ -6,7 +6,7 @@ use std::num::NonZeroU32;
 use std::ops::{Index, IndexMut};
 
 use whorl_schemas::wire::Reason;
-use whorl_schemas::{Event, Ja4, Ja4Error, Protocol, TimestampError};
+use whorl_schemas::{Event, HeaderOrder, Ja4, Ja4Error, Protocol, TimestampError};
 
 use crate::Skip;
 use crate::value::Value;
@@ -43,7 +43,7 @@ macro_rules! fields {
 fields! {
     Ts "ts", Ja4 "ja4", Ip "ip", Ua "ua", Path "path", Protocol "protocol", Method "method", Status "status",
     Cacheable "cacheable", Heuristic "heuristic", Weight "weight", Host "host", Edge "edge", RequestId "request_id",
-    Asn "asn", Country "country", Verdict "verdict",
+    Asn "asn", Country "country", Verdict "verdict", HeaderOrder "header_order",
 }
 
 pub(crate) struct Fields<'a>([Value<'a>; Field::NAMES.len()]);
@@ -68,17 +68,12 @@ impl<'a> Fields<'a> {
     }
 
     pub(crate) fn into_event(self) -> Result<Event<'a>, Skip> {
-        let mut event = Event::new(self.ja4()?);
-        let given =
-            Field::ALL.iter().zip(self.0).filter(|(field, value)| **field != Field::Ja4 && *value != Value::Absent);
-        for (field, value) in given {
+        let mut event = Event::without_ja4(None);
+        for (field, value) in Field::ALL.iter().zip(self.0).filter(|(_, value)| *value != Value::Absent) {
             field.assign(&mut event, value)?;
         }
+        remake_stand_in(&mut event);
         Ok(event)
-    }
-
-    pub(crate) fn ja4(&self) -> Result<Ja4, Skip> {
-        ja4_of(&self[Field::Ja4])
     }
 }
 
@@ -91,7 +86,12 @@ impl Field {
         const BOOL: &str = "expected true or false";
         match self {
             Self::Ts => event.ts = self.read(value, Reason::BadTime, &TimestampError::default(), Value::as_time)?,
+            Self::Ja4 if value.is_unknown() => {}
             Self::Ja4 => event.ja4 = ja4_of(&value)?,
+            Self::HeaderOrder if event.ja4.is_stand_in() => {
+                event.ja4 = Ja4::stand_in(None, HeaderOrder::from_list(value.as_text().unwrap_or_default()));
+            }
+            Self::HeaderOrder => {}
             Self::Ip => {
                 event.ip = self.read(value, Reason::BadIp, &"expected an IPv4 or IPv6 address", Value::as_ip)?
             }
@@ -178,14 +178,22 @@ pub(crate) fn apply_limits(event: &mut Event<'_>) -> Result<(), Skip> {
         (Field::Verdict, event.verdict.take().map(Value::Text)),
     ];
     event.ip = event.ip.map(|ip| ip.to_canonical());
-    values.into_iter().try_for_each(|(field, value)| value.map_or(Ok(()), |value| field.assign(event, value)))
+    values.into_iter().try_for_each(|(field, value)| value.map_or(Ok(()), |value| field.assign(event, value)))?;
+    remake_stand_in(event);
+    Ok(())
+}
+
+/// A stand-in is made of the agent, so this follows every change to that.
+#[inline(always)]
+pub(crate) fn remake_stand_in(event: &mut Event<'_>) {
+    if event.ja4.is_stand_in() {
+        event.ja4 = Ja4::stand_in(event.ua.as_deref(), event.ja4.header_order());
+    }
 }
 
 #[inline(always)]
 fn ja4_of(value: &Value<'_>) -> Result<Ja4, Skip> {
     match value {
-        Value::Absent => Err(Skip::new(Reason::NoJa4, Reason::NoJa4.meaning())),
-        value if value.is_unknown() => Err(Skip::new(Reason::EmptyJa4, Reason::EmptyJa4.meaning())),
         Value::Text(text) => text
             .trim_ascii()
             .parse::<Ja4>()

@@ -66,11 +66,18 @@ impl<'a> Visitor<'a> for Walk<'_, 'a> {
 
     fn visit_map<A: MapAccess<'a>>(mut self, mut members: A) -> Result<Self::Value, A::Error> {
         let length = self.path.len();
+        let mut has_others = false;
         while let Some(key) = members.next_key::<Value>()? {
             match self.enter(length, key.as_text().unwrap_or_default()) {
                 Some(name) => self.add(name, members.next_value()?, length > 0).map_err(serde::de::Error::custom)?,
-                None => drop(members.next_value::<Value>()?),
+                None => {
+                    members.next_value::<Value>()?;
+                    has_others = true;
+                }
             }
+        }
+        if has_others && length == 0 {
+            self.record.push((Name::OTHER, Value::Nested));
         }
         Ok(None)
     }
@@ -86,6 +93,8 @@ impl<'a> Visitor<'a> for Walk<'_, 'a> {
 
         let length = self.path.len();
         let mut joined = None::<Value<'a>>;
+        let order_name = self.enter(length, "@names");
+        let mut order = String::new();
         while let Some(item) = items.next_element::<&RawValue>()? {
             if !item.get().starts_with('{') {
                 let value = serde_json::from_str(item.get()).map_err(serde::de::Error::custom)?;
@@ -93,15 +102,19 @@ impl<'a> Visitor<'a> for Walk<'_, 'a> {
                     Some(earlier) => earlier.joined(&value),
                     None => value,
                 });
-            } else if let Ok(header) = serde_json::from_str::<Header>(item.get())
-                && let Some(name) = self.enter(length, header.name.as_text().unwrap_or_default())
-            {
+            } else if let Ok(header) = serde_json::from_str::<Header>(item.get()) {
+                let header_name = header.name.as_text().unwrap_or_default();
+                if order_name.is_some() {
+                    order.extend([header_name, ","]);
+                }
+                let Some(name) = self.enter(length, header_name) else { continue };
                 match self.record.iter_mut().find(|(other, _)| *other == name) {
                     Some((_, earlier)) => *earlier = std::mem::take(earlier).joined(&header.value),
                     None => self.record.push((name, header.value)),
                 }
             }
         }
+        self.record.extend(order_name.map(|name| (name, Value::Text(order.into()))));
         Ok(joined)
     }
 }

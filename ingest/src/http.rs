@@ -22,9 +22,11 @@ use whorl_schemas::span::Clock;
 use whorl_schemas::wire::{CHUNK_INPUT_FORMAT, CHUNK_MEDIA_TYPE, Chunk, MAX_POSTED_CHUNK_BYTES, SkipCounts};
 use whorl_service::metrics::{self, Latency};
 
+use crate::coverage::CoverageWatch;
 use crate::turns::Turns;
 use crate::unpack::{decode, decompress};
-use crate::{BadOption, Blocks, Chunker, Pace, Reading, Report, Sealed, Sink, Stored, Unavailable, WARNING_KINDS};
+use crate::warnings::WARNING_KINDS;
+use crate::{BadOption, Blocks, Chunker, Pace, Reading, Report, Sealed, Sink, Stored, Unavailable};
 
 /// After decompression. A body is streamed, so this bounds time and not memory.
 const MAX_BODY_BYTES: u64 = 2 << 30;
@@ -44,12 +46,13 @@ struct Intake {
     clock: Clock,
     reading: Reading,
     turns: Turns,
+    coverage: Arc<Mutex<CoverageWatch>>,
 }
 
 pub fn routes(sink: Arc<dyn Sink>, clock: Clock, reading: Reading) -> Router {
     metrics::count_events(0, &SkipCounts::default());
     LazyLock::force(&LATENCY);
-    let intake = Intake { sink, clock, reading, turns: Turns::default() };
+    let intake = Intake { sink, clock, reading, turns: Turns::default(), coverage: Arc::default() };
     Router::new().route("/v1/events", post(receive)).with_state(Arc::new(intake))
 }
 
@@ -155,6 +158,7 @@ impl Intake {
             reply: Reply::default(),
         };
         let mut body = blocking_reader(body);
+        let coverage = Arc::clone(&self.coverage);
         let task = tokio::task::spawn_blocking(move || {
             let _turn = turn;
             let read = match reading {
@@ -167,7 +171,7 @@ impl Intake {
             }
             let stored = batch.wait_until_at_most(0);
             batch.reply.examples = batch.chunker.report().findings();
-            log_warnings(batch.chunker.report());
+            log_warnings(batch.chunker.report(), &coverage);
             (batch.reply, stored.map_err(Failure::from).and(read))
         });
         Ok(task.await.map_err(|error| Unavailable(error.to_string()))?)
@@ -175,8 +179,11 @@ impl Intake {
 }
 
 /// Senders rarely read a reply that says 200.
-fn log_warnings(report: &Report) {
+fn log_warnings(report: &Report, coverage: &Mutex<CoverageWatch>) {
     static LAST: Mutex<[Option<Instant>; WARNING_KINDS]> = Mutex::new([None; WARNING_KINDS]);
+    for warning in coverage.lock().unwrap_or_else(PoisonError::into_inner).warnings(&report.warnings.coverage) {
+        tracing::warn!("a posted log: {warning}");
+    }
     for (kind, warning) in
         report.warnings().into_iter().enumerate().filter_map(|(kind, warning)| Some((kind, warning?)))
     {
@@ -221,7 +228,7 @@ impl Batch {
         if let Some(chunk) = self.chunker.finish(Timestamp::now()) {
             self.store(chunk)?;
         }
-        // A batch of old or plain-HTTP requests is no mistake of its sender's, and the reply names what happened.
+        // A batch of old requests is no mistake of its sender's, and the reply names what happened.
         let report = self.chunker.report();
         report.why_unusable().filter(|_| !report.understood_any()).map_or(Ok(()), |why| Err(Failure::Unusable(why)))
     }

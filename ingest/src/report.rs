@@ -112,8 +112,8 @@ impl Report {
         });
     }
 
-    /// One sentence for each cause, with an example and the lines that it was seen on. Plain HTTP and other kinds of
-    /// record are normal, and only counted.
+    /// One sentence for each cause, with an example and the lines that it was seen on. Connections with an empty JA4
+    /// and other kinds of record are normal, and only counted.
     pub fn findings(&self) -> Vec<String> {
         let mut findings: Vec<(&Details, String, u32)> = Vec::new();
         let is_normal = |skip: &Details| matches!(skip.reason, Reason::EmptyJa4 | Reason::OtherRecord);
@@ -137,18 +137,21 @@ impl Report {
         self.warnings.messages()
     }
 
-    /// The one thing to say about a log that was recognised but has no JA4 at all.
+    /// What a JA4 would add, if requests were read and none had one.
+    pub fn ja4_warning(&self) -> Option<String> {
+        self.warnings.coverage.ja4_warning()
+    }
+
+    /// The one thing to say about an input whose records have neither JA4s nor requests, such as a sensor's connections.
     pub fn why_no_ja4(&self) -> Option<String> {
         let without = [Reason::NoJa4, Reason::EmptyJa4];
         let count = |reasons: &[Reason]| reasons.iter().map(|reason| self.skipped.get(*reason)).sum::<u64>();
         let unread = count(&[Reason::Malformed, Reason::TooLong]);
         let is_all = count(&without) + count(&[Reason::OtherRecord]) + unread == self.skipped.total();
         let (_, skip) = self.examples.iter().find(|(_, skip)| without.contains(&skip.reason))?;
-        let empty =
-            if self.skipped.get(Reason::NoJa4) == 0 { ": its place is always empty, as for plain HTTP" } else { "" };
         let Advice { title, help } = &**skip.format.as_ref()?;
         (self.accepted == 0 && is_all && count(&without) >= unread)
-            .then(|| format!("it is in {title}, but holds no JA4{empty}\n  help: {help}"))
+            .then(|| format!("it is in {title}, but holds no JA4 and no HTTP request\n  help: {help}"))
     }
 
     /// Such as `3 bad_ja4, 1 malformed`.

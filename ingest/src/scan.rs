@@ -9,7 +9,7 @@ use whorl_schemas::Event;
 use wide::u8x16;
 
 use crate::address::plain_ip;
-use crate::fields::{Field, MAX_TEXT_BYTES};
+use crate::fields::{Field, MAX_TEXT_BYTES, remake_stand_in};
 use crate::value::Value;
 
 /// Fills a blank event from the object that `text` starts with, and returns its length. It gives up on a record that would
@@ -17,7 +17,7 @@ use crate::value::Value;
 #[inline(never)]
 pub(crate) fn event<'a>(text: &'a str, event: &mut Event<'a>, is_foreign: &dyn Fn(&str) -> bool) -> Option<usize> {
     let bytes = text.as_bytes();
-    let mut has_ja4 = false;
+    let mut has_other_names = false;
     let mut position = skip_spaces(bytes, after(bytes, 0, b'{')?);
     // Each field has code of its own, whose branches are predicted since fields come in the same order on every line.
     macro_rules! in_turn {
@@ -26,7 +26,6 @@ pub(crate) fn event<'a>(text: &'a str, event: &mut Event<'a>, is_foreign: &dyn F
                 let first = position;
                 $(if bytes.get(position..)?.starts_with(Field::$field.label()) {
                     let start = skip_spaces(bytes, position + Field::$field.label().len());
-                    has_ja4 |= Field::$field == Field::Ja4;
                     position = match $usual(Field::$field, text, start, event) {
                         Some(end) => end,
                         None => any_kind(Some(Field::$field), text, start, event)?,
@@ -36,7 +35,7 @@ pub(crate) fn event<'a>(text: &'a str, event: &mut Event<'a>, is_foreign: &dyn F
                 })*
                 if position == first {
                     let (field, start) = any_name(text, position, is_foreign)?;
-                    has_ja4 |= field == Some(Field::Ja4);
+                    has_other_names |= field.is_none();
                     position = any_kind(field, text, start, event)?;
                     let Some(next) = after(bytes, position, b',') else { break };
                     position = skip_spaces(bytes, next);
@@ -47,9 +46,16 @@ pub(crate) fn event<'a>(text: &'a str, event: &mut Event<'a>, is_foreign: &dyn F
     in_turn! {
         Ts whole, Ja4 fingerprint, Ip address, Ua long, Path long, Protocol string, Method string, Status whole,
         Cacheable boolean, Heuristic boolean, Weight whole, Host string, Edge string, RequestId string, Asn whole,
-        Country string,
+        Country string, HeaderOrder string,
     }
-    after(bytes, position, b'}').filter(|_| has_ja4)
+    if event.ja4.is_stand_in() {
+        // Whether such a record is a request takes a closer look.
+        if has_other_names || event.ip.is_none() && event.ua.is_none() && event.path.is_none() {
+            return None;
+        }
+        remake_stand_in(event);
+    }
+    after(bytes, position, b'}')
 }
 
 // Each of these assigns the value at `start` if that is of its kind, and returns where it ends.
@@ -181,7 +187,6 @@ fn whole_number(bytes: &[u8]) -> Option<(u64, usize)> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::extras::NO_JA4;
     use crate::fields::Fields;
     use crate::flatten;
     use crate::formats::Formats;
@@ -191,19 +196,20 @@ mod tests {
         let records = [
             r#"{"ts":1767225603123456789,"ja4":"t13d1516h2_8daaf6152771_e5627efa2ab1","ip":"2001:db8::a:1","path":"/a","status":200,"cacheable":true,"heuristic":false,"host":null}"#,
             r#"{"ua": "café \"quoted\" \u00e9", "weight": 1.5e3, "other": [1, {"a": "}"}], "asn": 18446744073709551616, "path": "/?b", "ip": "192.0.2.1", "ja4" : "t13d1516h2_8daaf6152771_e5627efa2ab1"}"#,
+            r#"{"header_order":"Host,Accept,User-Agent","ja4":"","ip":"192.0.2.1","ua":"curl/8.5.0","path":"/a"}"#,
         ];
         let mut random = fastrand::Rng::with_seed(1);
         let mut scanned = 0;
         let formats = Formats::built_in();
         for round in 0..50_000 {
-            let mut record: Vec<char> = records[round % 2].chars().collect();
-            for _ in 0..round / 2 % 3 {
+            let mut record: Vec<char> = records[round % 3].chars().collect();
+            for _ in 0..round / 3 % 3 {
                 let at = random.usize(..record.len());
                 let noise = random.choice("{}[]\",:\\ \n\t09.e-né#".chars().collect::<Vec<_>>());
                 record.splice(at..at + random.usize(..2), noise.filter(|_| random.bool()));
             }
             let text = format!("{}\n{:32}", String::from_iter(record), "");
-            let mut found = Event::new(NO_JA4.parse().unwrap());
+            let mut found = Event::without_ja4(None);
             match event(&text, &mut found, &|name| formats.names.find(name).is_some()) {
                 Some(length) => {
                     let mut record = Vec::new();
@@ -211,11 +217,11 @@ mod tests {
                     let slots = formats.all[Formats::NATIVE].slots(&record, &mut Default::default());
                     assert_eq!(Ok(found), Fields::from_fn(|index| slots[index].clone()).into_event(), "{text}");
                 }
-                None if round / 2 % 3 == 0 => panic!("a clean record missed the fast path: {text}"),
+                None if round / 3 % 3 == 0 => panic!("a clean record missed the fast path: {text}"),
                 None => continue,
             }
             scanned += 1;
         }
-        assert!(scanned > 20_000, "{scanned}");
+        assert!(scanned > 18_000, "{scanned}");
     }
 }

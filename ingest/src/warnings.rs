@@ -3,16 +3,18 @@
 use std::net::IpAddr;
 
 use crate::client::is_private;
+use crate::coverage::Coverage;
 use crate::fields::Field;
 use crate::report::shown;
 use crate::value::Value;
 
-/// How many kinds there are. Those who log for a long time say each kind once.
-pub const WARNING_KINDS: usize = 5;
+/// How many kinds there are, beside those of `Coverage`.
+pub(crate) const WARNING_KINDS: usize = 5;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Warnings {
     pub(crate) addresses: PrivateAddresses,
+    pub(crate) coverage: Coverage,
     pub(crate) assumed_utc: bool,
     /// How many values were left unknown, and one of them.
     unreadable: (u64, Option<String>),
@@ -30,6 +32,7 @@ impl Warnings {
 
     pub(crate) fn merge(&mut self, other: Self) {
         self.addresses.merge(&other.addresses);
+        self.coverage.merge(other.coverage);
         self.assumed_utc |= other.assumed_utc;
         self.unreadable = (self.unreadable.0 + other.unreadable.0, self.unreadable.1.take().or(other.unreadable.1));
         self.unused_columns = self.unused_columns.take().or(other.unused_columns);

@@ -14,8 +14,10 @@ use whorl_schemas::wire::SkipCounts;
 use self::checkpoint::{Checkpoint, Pending, Saved};
 use self::rotation::Log;
 pub use self::rotation::is_rotation_of;
+use crate::coverage::CoverageWatch;
 use crate::ship::{BATCH_BYTES, encode};
-use crate::{Reading, Report, WARNING_KINDS};
+use crate::warnings::WARNING_KINDS;
+use crate::{Reading, Report};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(250);
 /// Skipped records are logged at once, and then summed up at this interval.
@@ -40,6 +42,7 @@ pub struct Follower {
     unlogged: (Report, SkipCounts),
     last_logged: Option<Instant>,
     logged_warnings: [bool; WARNING_KINDS],
+    coverage: CoverageWatch,
 }
 
 impl Follower {
@@ -65,6 +68,7 @@ impl Follower {
             unlogged: Default::default(),
             last_logged: None,
             logged_warnings: Default::default(),
+            coverage: CoverageWatch::default(),
         })
     }
 
@@ -114,6 +118,9 @@ impl Follower {
     }
 
     fn log_trouble(&mut self) {
+        for warning in self.coverage.warnings(&std::mem::take(&mut self.unlogged.0.warnings.coverage)) {
+            tracing::warn!("{}: {warning}", self.path.display());
+        }
         if self.last_logged.is_some_and(|last| last.elapsed() < LOG_INTERVAL) {
             return;
         }

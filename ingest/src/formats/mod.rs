@@ -97,6 +97,8 @@ struct Use {
 pub(crate) struct Formats {
     pub(crate) names: Names,
     pub(crate) all: Vec<Format>,
+    /// The names that a line of an application's own log has.
+    pub(crate) application_marks: Vec<Name>,
 }
 
 impl Formats {
@@ -110,6 +112,7 @@ impl Formats {
         }
         // These hold several values in one text: a shipper's line, or HAProxy's captures.
         ["message", "log", "captured_request_headers"].into_iter().for_each(|name| _ = formats.names.add(name));
+        formats.application_marks = ["msg", "message", "level", "severity"].map(|name| formats.names.add(name)).into();
         formats
     }
 
@@ -173,8 +176,7 @@ impl Formats {
         })
     }
 
-    /// The format, from the `first` on, that makes the most of a record. Where none finds a JA4, the one whose markers
-    /// it bears can say best what is missing.
+    /// The format, from the `first` on, that makes the most of a record.
     pub(crate) fn recognise(&self, record: &Record<'_>, first: usize) -> usize {
         let fit = |(_, format): &(usize, &Format)| {
             let mut slots = 0u32;
@@ -185,11 +187,7 @@ impl Formats {
             }
             let markers_found = record.iter().filter(|(name, _)| format.markers.contains(name)).count() as u32;
             let is_wanted = format.is_users && (format.markers.is_empty() || markers_found > 0);
-            if slots & 1 << Slot::JA4.0 != 0 {
-                (true, is_wanted, slots.count_ones(), used, markers_found)
-            } else {
-                (false, is_wanted, markers_found, slots.count_ones(), used)
-            }
+            (slots & 1 << Slot::JA4.0 != 0, is_wanted, slots.count_ones(), used, markers_found)
         };
         self.all.iter().enumerate().skip(first).rev().max_by_key(fit).map_or(first, |(index, _)| index)
     }
@@ -202,6 +200,11 @@ impl Formats {
 impl Format {
     pub(crate) fn is_users(&self) -> bool {
         self.is_users
+    }
+
+    /// Whether the record has no field but this format's.
+    pub(crate) fn covers(&self, record: &Record<'_>) -> bool {
+        record.iter().all(|(name, _)| !self.uses(*name).is_empty())
     }
 
     fn uses(&self, name: Name) -> &[Use] {

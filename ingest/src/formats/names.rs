@@ -5,6 +5,11 @@ use foldhash::HashMap;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Name(pub(super) usize);
 
+impl Name {
+    /// Stands in a record for its fields that no format knows.
+    pub(crate) const OTHER: Self = Self(usize::MAX);
+}
+
 /// A nested field's name is its path, joined by dots. Letter case, `_`, `-` and spaces make no difference.
 #[derive(Debug, Default)]
 pub(crate) struct Names {

@@ -82,12 +82,13 @@ fn values_are_read_as_producers_write_them() {
 
 #[test]
 fn the_schema_lists_the_fields_that_are_read() {
-    let full = json!({
+    let mut full = json!({
         "ts": "2026-01-01T00:00:03Z", "ja4": JA4, "ip": "192.0.2.1", "ua": "u", "path": "/", "protocol": "HTTP/2",
         "method": "GET", "status": 200, "cacheable": true, "heuristic": false, "weight": 2, "host": "h", "edge": "e",
         "request_id": "r", "asn": 64496, "country": "NL", "verdict": {"score": 1, "features": {"a": 0.5}},
     });
     assert_eq!(read(full.to_string()).0[0], full);
+    full["header_order"] = json!("accept,user-agent");
     let schema: Value = serde_json::from_str(include_str!("../../../schemas/event.schema.json")).unwrap();
     assert!(schema["properties"].as_object().unwrap().keys().eq(full.as_object().unwrap().keys()));
 }

@@ -86,10 +86,13 @@ fn a_log_with_no_ja4_is_named_with_its_recipe() {
         (without("aws-waf.jsonl", "ja4"), "AWS WAF's", "recipes.md#aws-waf"),
         (without("zeek.tsv", "ja4"), "Zeek's", "recipes.md#zeek"),
         (without("suricata.jsonl", "ja4"), "Suricata's", "recipes.md#suricata"),
-        ("time,ip\n2026-01-01T12:00:03Z,192.0.2.1\n".into(), "CSV", "recipes.md"),
+        ("time,ip,path\n2026-01-01T12:00:03Z,192.0.2.1,/\n".into(), "CSV", "recipes.md"),
     ] {
-        let why = read(&log).1.why_no_ja4().unwrap_or_default();
-        assert!(why.contains(format) && why.contains("holds no JA4") && why.contains(page), "{format}: {why}");
+        let (events, report) = read(&log);
+        // A sensor's connections are no requests.
+        assert_eq!(events.is_empty(), ["Zeek's", "Suricata's"].contains(&format), "{format}");
+        let why = report.ja4_warning().or(report.why_unusable()).unwrap_or_default();
+        assert!(why.contains(format) && why.contains("no JA4") && why.contains(page), "{format}: {why}");
         let (file, anchor) = page.split_once('#').unwrap_or((page, "recipes"));
         let text = fixture(format!("../../../../docs/{file}")).to_lowercase().replace(' ', "-");
         assert!(text.contains(&format!("#-{anchor}\n")), "no {page}");
@@ -148,10 +151,10 @@ fn an_empty_ja4_is_not_replaced_by_one_that_the_client_sent() {
     let combined = r#"192.0.2.1 - - [01/Jan/2026:12:00:03 +0000] "GET / HTTP/1.1" 200 5 "-" "a""#;
     for record in [
         json!({"ja4": "", "request": {"remote_ip": "192.0.2.1", "headers": {"X_JA4": [JA4]}}}).to_string(),
-        json!({"http_ssl_ja4": "-", "http_x_ja4": JA4}).to_string(),
+        json!({"http_ssl_ja4": "-", "http_x_ja4": JA4, "remote_addr": "192.0.2.1", "status": 200}).to_string(),
         format!(r#"{combined} "{JA4}" ja4=-"#),
     ] {
-        assert_eq!(json!(read(&record).1.skipped), json!({"empty_ja4": 1}), "{record}");
+        assert_eq!(read(&record).0[0].get("ja4"), None, "{record}");
     }
 }
 

@@ -5,6 +5,7 @@ mod events;
 mod formats;
 mod lines;
 mod tables;
+mod without_ja4;
 
 use std::io::{self, Read};
 
