@@ -20,7 +20,9 @@ mod expression;
 mod facts;
 mod file;
 mod limit;
+mod list;
 mod mistake;
+mod rule;
 mod rules;
 
 pub use challenge::Challenge;
@@ -28,5 +30,7 @@ pub use challenge::Challenge;
 pub use expression::bare_host;
 pub use facts::Facts;
 pub use limit::{Awaiting, PendingLimits};
+#[doc(hidden)]
+pub use list::{ExternalList, ListError, ListItems, ListSource};
 pub use mistake::Mistakes;
 pub use rules::{Decision, Rules, Summary};

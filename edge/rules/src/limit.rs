@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 use whorl_schemas::Timestamp;
 
 use crate::counters::Counters;
-use crate::expression::{Operand, Reader, Value};
+use crate::expression::{Field, Operand, Reader, Value};
 
 /// So many requests in a period, for each value of some fields.
 #[derive(Clone, Debug)]
@@ -75,6 +75,10 @@ impl RateLimit {
     pub(crate) fn is_exceeded(&self, reader: &mut Reader<'_>, now: Timestamp) -> bool {
         let before = self.key(reader).and_then(|key| self.counters.get(key, now.as_millis()));
         before.is_some_and(|before| before.count >= self.terms.limit)
+    }
+
+    pub(crate) fn fields(&self) -> impl Iterator<Item = &Field> {
+        self.terms.by.iter().flat_map(Operand::fields)
     }
 
     pub(crate) fn counts_responses(&self) -> bool {

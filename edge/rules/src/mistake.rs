@@ -8,7 +8,7 @@ pub struct Mistakes(Vec<Located>);
 #[derive(Debug)]
 pub(crate) struct Mistake {
     pub(crate) at: usize,
-    cause: String,
+    pub(crate) cause: String,
     help: String,
 }
 
@@ -103,7 +103,7 @@ impl Mistake {
 
 pub(crate) const CURLY_QUOTES: [char; 5] = ['“', '”', '„', '‘', '’'];
 
-fn printable(text: &str, max_chars: usize) -> String {
+pub(crate) fn printable(text: &str, max_chars: usize) -> String {
     text.chars().take(max_chars).map(visible).chain(text.chars().nth(max_chars).map(|_| '…')).collect()
 }
 

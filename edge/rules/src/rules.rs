@@ -1,16 +1,19 @@
 use std::sync::Arc;
 
-use whorl_schemas::{Action, ProtectMode, Timestamp};
+use whorl_schemas::{Action, ProtectMode, Sources, Timestamp};
 
-use crate::expression::{Buffer, Expression, Field, Reader, other_reading};
-use crate::limit::{PendingLimits, RateLimit};
+use crate::expression::{Buffer, Field, Reader, other_reading};
+use crate::limit::PendingLimits;
+use crate::list::{ExternalList, ListItems};
+use crate::rule::{Effect, HeaderChange, Rule};
 use crate::{Challenge, Facts, Mistakes, file};
 
 /// The rules of one file, in its order. Many threads may decide by them at once.
 #[derive(Clone, Debug, Default)]
 pub struct Rules {
-    rules: Vec<Rule>,
-    header_changes: Vec<HeaderChange>,
+    pub(crate) rules: Vec<Rule>,
+    pub(crate) header_changes: Vec<HeaderChange>,
+    pub(crate) external_lists: Vec<ExternalList>,
 }
 
 /// What the rules made of one request.
@@ -43,52 +46,8 @@ pub struct Summary<'a> {
     pub expires: Option<Timestamp>,
     /// Whether a stored event has all that it asks about.
     pub reads_only_events: bool,
-    /// Whether it asks for a country or an ASN, which only logs have.
+    /// Whether it asks for a country, an ASN or anything else that a database of addresses tells.
     pub reads_whereabouts: bool,
-}
-
-#[derive(Clone, Debug)]
-pub(crate) struct Rule {
-    pub(crate) name: String,
-    pub(crate) when: Arc<Expression>,
-    pub(crate) effect: Effect,
-    pub(crate) expires: Option<Timestamp>,
-    pub(crate) log_only: bool,
-}
-
-#[derive(Clone, Debug)]
-pub(crate) enum Effect {
-    End(Action),
-    Challenge(Challenge),
-    Protect(ProtectMode),
-    Log,
-    Limit(RateLimit),
-    /// The change's place among those of the file.
-    ChangeHeader(usize),
-}
-
-#[derive(Clone, Debug)]
-pub(crate) struct HeaderChange {
-    pub(crate) name: String,
-    pub(crate) value: Option<String>,
-}
-
-impl HeaderChange {
-    /// A [`Decision`] has one bit for each, of an edge's own file and of the hub's.
-    pub(crate) const MAX_PER_FILE: usize = u128::BITS as usize / 2;
-}
-
-impl Rule {
-    /// Origins differ on what some paths mean, so a rule that allows or ends protection must hold under both readings, and any other
-    /// under either.
-    fn matches(&self, reader: &mut Reader<'_>, other: &mut Option<Reader<'_>>, now: Timestamp) -> bool {
-        if self.expires.is_some_and(|expires| now >= expires) {
-            return false;
-        }
-        let holds = self.when.holds(reader);
-        let allows = matches!(self.effect, Effect::End(Action::Allow) | Effect::Protect(ProtectMode::Off));
-        other.as_mut().filter(|_| holds == allows).map_or(holds, |other| self.when.holds(other))
-    }
 }
 
 /// A reader of the facts, and one with the path's other reading if it has one. Their buffers are too large to return.
@@ -115,7 +74,7 @@ impl Rules {
 
     /// Reads a rules file. With any mistake, none of it is taken.
     pub fn parse(file: &[u8]) -> Result<Self, Mistakes> {
-        file::read(file).map(|(rules, header_changes)| Self { rules, header_changes })
+        file::read(file)
     }
 
     /// The number of rules.
@@ -135,7 +94,7 @@ impl Rules {
 
     /// The rules, in order.
     pub fn summaries(&self) -> impl Iterator<Item = Summary<'_>> {
-        self.rules.iter().map(|Rule { name, when, effect, expires, log_only }| {
+        self.rules.iter().map(|Rule { name, when, effect, expires, log_only, .. }| {
             let action = match effect {
                 Effect::End(action) => action.name(),
                 Effect::Challenge(_) => Action::Challenge.name(),
@@ -149,8 +108,8 @@ impl Rules {
                 action,
                 log_only: *log_only,
                 expires: *expires,
-                reads_only_events: !when.reads(|field| !field.is_in_events()),
-                reads_whereabouts: when.reads(|field| matches!(field, Field::Country | Field::Asn)),
+                reads_only_events: when.fields().into_iter().all(Field::is_in_events),
+                reads_whereabouts: when.fields().iter().any(|field| field.source().overlaps(Sources::DATABASES)),
             }
         })
     }
@@ -159,6 +118,7 @@ impl Rules {
     pub fn followed_by(&self, others: &Self) -> Self {
         let mut all = self.clone();
         all.header_changes.extend_from_slice(&others.header_changes);
+        all.external_lists.extend_from_slice(&others.external_lists);
         all.rules.extend(others.rules.iter().cloned().map(|mut rule| {
             if let Effect::ChangeHeader(change) = &mut rule.effect {
                 *change += self.header_changes.len();
@@ -166,6 +126,34 @@ impl Rules {
             rule
         }));
         all
+    }
+
+    /// The lists that are declared with `file` or `url`, whether or not a rule names them.
+    #[doc(hidden)]
+    pub fn external_lists(&self) -> impl Iterator<Item = &ExternalList> {
+        self.external_lists.iter()
+    }
+
+    /// These rules with the lists that `find` has, in the place of any that they had. The result shares the lists'
+    /// items, and its rate limits' counters. A rule is passed over if its list is not found or does not suit it.
+    #[doc(hidden)]
+    pub fn with_lists(&self, find: impl Fn(&ExternalList) -> Option<Arc<ListItems>>) -> Self {
+        let mut bound = self.clone();
+        bound.rules = bound.rules.into_iter().map(|rule| rule.with_lists(&find)).collect();
+        bound
+    }
+
+    /// Why these items do not suit a field that the list is compared with.
+    #[doc(hidden)]
+    pub fn list_misfit(&self, list: &ExternalList, items: &ListItems) -> Option<String> {
+        let comparisons = self.rules.iter().flat_map(|rule| rule.when.comparisons());
+        comparisons.filter(|it| it.list() == Some(list)).find_map(|it| it.with_items(items).err())
+    }
+
+    /// The name of each rule that is passed over for want of a source or a list, and a sentence that says why.
+    #[doc(hidden)]
+    pub fn passed_over(&self, lacking: Sources) -> impl Iterator<Item = (&str, String)> {
+        self.rules.iter().filter_map(move |rule| Some((&*rule.name, rule.why_passed_over(lacking)?)))
     }
 
     /// Hands over each rule that a request reaches and matches, and counts nothing.
@@ -243,8 +231,8 @@ impl Rules {
     #[doc(hidden)]
     pub fn refuses_uninspected(&self, facts: &Facts<'_>, now: Timestamp) -> bool {
         readers!(facts, reader, other);
-        for rule in self.rules.iter().filter(|rule| !rule.log_only) {
-            let is_open = rule.when.reads(Field::needs_inspection);
+        for rule in self.rules.iter().filter(|rule| !rule.log_only && !rule.is_passed_over(facts.request.lacking)) {
+            let is_open = rule.needs_inspection;
             let is_certain = !is_open && rule.matches(&mut reader, &mut other, now);
             match &rule.effect {
                 Effect::End(Action::Allow) if is_open || is_certain => return false,

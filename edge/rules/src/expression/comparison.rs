@@ -1,13 +1,15 @@
-use std::cmp::Ordering;
+use std::sync::Arc;
 
 use super::cursor::Cursor;
 use super::field::{Field, Form, Type};
-use super::literal::{self, Text};
-use super::operand::{Case, Operand, Pick};
-use super::pattern::{RegexBudget, Wildcard};
+use super::operand::{Operand, Pick};
+use super::operator::Operator;
+use super::pattern::RegexBudget;
 use super::reader::Reader;
-use super::spelling::{self, Tests};
-use super::test::{Order, Ranges, Test};
+use super::spelling::Tests;
+use super::test::Test;
+use super::{FindList, Lists, binding};
+use crate::list::{ExternalList, ListItems};
 use crate::mistake::Mistake;
 
 #[derive(Debug)]
@@ -19,40 +21,43 @@ pub(crate) struct Comparison {
     /// Unlike `not`, `ne` is false for an absent value.
     is_ne: bool,
     needs_all: bool,
+    /// The list that the tests come from, once it is bound.
+    list: Option<Arc<ExternalList>>,
 }
-
-#[derive(Clone, Copy)]
-enum Operator {
-    Eq,
-    Ne,
-    In,
-    Order(Order),
-    Contains,
-    StartsWith,
-    EndsWith,
-    Matches,
-    Wildcard,
-    StrictWildcard,
-}
-
-/// A sign comes before any that it starts with.
-const OPERATORS: [(&[&str], Operator); 11] = [
-    (&["eq", "=="], Operator::Eq),
-    (&["ne", "!="], Operator::Ne),
-    (&["le", "<="], Operator::Order(Ordering::is_le)),
-    (&["lt", "<"], Operator::Order(Ordering::is_lt)),
-    (&["ge", ">="], Operator::Order(Ordering::is_ge)),
-    (&["gt", ">"], Operator::Order(Ordering::is_gt)),
-    (&["in"], Operator::In),
-    (&["contains"], Operator::Contains),
-    (&["matches", "~"], Operator::Matches),
-    (&["wildcard"], Operator::Wildcard),
-    (&["strict"], Operator::StrictWildcard),
-];
 
 impl Comparison {
-    pub(super) fn field(&self) -> &Field {
-        &self.operand.field
+    fn new(operand: Operand, tests: Tests) -> Self {
+        let as_sent = match (&operand.field, tests.as_sent) {
+            (Field::Uri(part, _), Some(test)) => {
+                Some((Operand { field: Field::Uri(*part, Form::AsSent), ..operand }, test))
+            }
+            _ => None,
+        };
+        Self { operand, test: tests.normal, as_sent, is_ne: false, needs_all: false, list: None }
+    }
+
+    pub(super) fn fields(&self) -> Vec<&Field> {
+        self.operand.fields()
+    }
+
+    pub(crate) fn list(&self) -> Option<&ExternalList> {
+        self.list.as_deref()
+    }
+
+    pub(super) fn with_list(self: &Arc<Self>, find: FindList<'_>) -> Result<Arc<Self>, String> {
+        let Some(list) = self.list() else { return Ok(Arc::clone(self)) };
+        let ExternalList { name, source, .. } = list;
+        let reason = |rest| format!("it asks about the list ${name}, which {rest}");
+        let items = find(list).ok_or_else(|| reason(format!("is not loaded; check that {source} can be read")))?;
+        self.with_items(&items)
+            .map(Arc::new)
+            .map_err(|misfit| reason(format!("cannot be used: {misfit}; mend {source}")))
+    }
+
+    /// The error says why the items do not suit the field.
+    pub(crate) fn with_items(&self, items: &ListItems) -> Result<Self, String> {
+        let bound = Self::new(self.operand.clone(), binding::tests(&self.operand, items)?);
+        Ok(Self { needs_all: self.needs_all, list: self.list.clone(), ..bound })
     }
 
     pub(super) fn holds(&self, reader: &mut Reader<'_>) -> bool {
@@ -113,6 +118,12 @@ impl Comparison {
             Some(_) => cursor.expect(",", help).map(|()| function)?,
             None => Operator::parse(cursor)?,
         };
+        if matches!(operator, Some(Operator::In))
+            && operand.kind() != Type::Flag
+            && let Some(list) = Lists::eat_external(cursor)
+        {
+            return Ok(Self { list: Some(Arc::new(list)), ..Self::new(operand, Tests::default()) });
+        }
         let tests = match operator {
             Some(operator) => operator.tests(cursor, &mut operand, budget, at)?,
             None if operand.kind() == Type::Flag => Test::Flag(true).into(),
@@ -121,86 +132,6 @@ impl Comparison {
         if function.is_some() {
             cursor.expect(")", help)?;
         }
-        let as_sent = match (&operand.field, tests.as_sent) {
-            (Field::Uri(part, _), Some(test)) => {
-                Some((Operand { field: Field::Uri(*part, Form::AsSent), ..operand }, test))
-            }
-            _ => None,
-        };
-        let is_ne = matches!(operator, Some(Operator::Ne));
-        Ok(Self { operand, test: tests.normal, as_sent, is_ne, needs_all: false })
-    }
-}
-
-impl Operator {
-    fn parse(cursor: &mut Cursor<'_>) -> Result<Option<Self>, Mistake> {
-        let found = OPERATORS.into_iter().find(|(spellings, _)| spellings.iter().any(|spelling| cursor.eat(spelling)));
-        if let Some((_, Self::StrictWildcard)) = found {
-            cursor.expect("wildcard", "the operator is `strict wildcard`")?;
-        }
-        Ok(found.map(|(_, operator)| operator))
-    }
-
-    fn missing(cursor: &Cursor<'_>) -> Mistake {
-        let all = "the operators are eq, ne, lt, le, gt, ge, in, contains, matches, wildcard and strict wildcard";
-        match cursor.word() {
-            "not" => cursor.expected("an operator", "put `not` before the field, as in not ip.src in {…}"),
-            "starts_with" | "ends_with" => {
-                cursor.expected("an operator", "it is a function: starts_with(field, \"…\")")
-            }
-            "" | "and" | "or" | "xor" => cursor.expected("an operator", all),
-            word => Mistake::unknown(cursor.at(), "operator", word, OPERATORS.map(|(spellings, _)| spellings[0]), all),
-        }
-    }
-
-    fn tests(
-        self,
-        cursor: &mut Cursor<'_>,
-        operand: &mut Operand,
-        budget: &mut RegexBudget,
-        at: usize,
-    ) -> Result<Tests, Mistake> {
-        let nothing = || Text { at, bytes: Vec::new() };
-        let test = match (operand.kind(), self) {
-            (Type::Flag, Self::Eq | Self::Ne) => {
-                Test::Flag(cursor.flag().ok_or_else(|| cursor.expected("true or false", "write the field alone"))?)
-            }
-            (Type::Number, Self::Eq | Self::Ne) => {
-                Test::Numbers(Ranges::new(literal::number(cursor).map(|number| vec![(number, number)])?))
-            }
-            (Type::Number, Self::In) => Test::Numbers(Ranges::new(literal::bare_set(cursor, literal::number_range)?)),
-            (Type::Number, Self::Order(order)) => Test::NumberOrder(order, literal::number(cursor)?),
-            (Type::Address, Self::Eq | Self::Ne) => Test::Addresses(Ranges::new(vec![literal::address(cursor)?])),
-            (Type::Address, Self::In) => {
-                Test::Addresses(Ranges::new(literal::bare_set(cursor, literal::address_range)?))
-            }
-            (Type::Text, Self::Order(order)) => Test::TextOrder(order, literal::text(cursor)?.bytes),
-            (Type::Text, Self::Matches) => Test::Regex(budget.compile(cursor)?),
-            (Type::Text, Self::Eq | Self::Ne) => match literal::text(cursor)? {
-                // `ne ""` asks whether a field is there, so it suits those that cannot be empty too.
-                text if text.bytes.is_empty() && matches!(self, Self::Ne) => Test::texts(vec![text.bytes]),
-                text => return spelling::one_of(operand, vec![text]),
-            },
-            (Type::Text, Self::In) => return spelling::one_of(operand, literal::text_set(cursor)?),
-            (Type::Text, _) => {
-                let text = literal::text(cursor)?;
-                let mut pieces = match self {
-                    Self::Contains => vec![nothing(), text, nothing()],
-                    Self::StartsWith => vec![text, nothing()],
-                    Self::EndsWith => vec![nothing(), text],
-                    _ => Wildcard::split(text)?,
-                };
-                if matches!(self, Self::Wildcard) {
-                    operand.case = Some(Case::Lower);
-                    pieces.iter_mut().for_each(|piece| piece.bytes.make_ascii_lowercase());
-                }
-                return Ok(spelling::in_order(operand, pieces));
-            }
-            (kind, _) => {
-                let cause = format!("this cannot be applied to {}", kind.name());
-                return Err(Mistake::new(at, cause, "see docs/rules.md#operators"));
-            }
-        };
-        Ok(test.into())
+        Ok(Self { is_ne: matches!(operator, Some(Operator::Ne)), ..Self::new(operand, tests) })
     }
 }

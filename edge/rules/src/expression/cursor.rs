@@ -2,6 +2,7 @@ use super::Lists;
 use crate::mistake::{CURLY_QUOTES, Mistake};
 
 /// A place in an expression, always past any white space.
+#[derive(Clone)]
 pub(super) struct Cursor<'a> {
     text: &'a str,
     at: usize,

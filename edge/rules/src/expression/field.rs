@@ -1,4 +1,4 @@
-use whorl_schemas::Signals;
+use whorl_schemas::{Signals, Sources};
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Field {
@@ -129,6 +129,26 @@ impl Field {
 
     pub(super) fn names<'a>() -> impl Iterator<Item = &'a str> {
         FIELDS.iter().map(|(name, _)| *name).chain(Signals::NAMES)
+    }
+
+    /// The first of its names.
+    pub(crate) fn name(&self) -> &'static str {
+        match self {
+            Self::Signal(index) => Signals::NAMES[*index],
+            Self::Header(_) => "http.request.headers",
+            _ => FIELDS.iter().find(|(_, field)| field == self).map_or("", |(name, _)| name),
+        }
+    }
+
+    /// What an edge must have been given to know it.
+    pub(crate) fn source(&self) -> Sources {
+        match self {
+            Self::Asn => Sources::NETWORKS,
+            Self::Country => Sources::COUNTRIES,
+            Self::Ja4 => Sources::JA4,
+            Self::Ja3 => Sources::HANDSHAKES,
+            _ => Sources::NONE,
+        }
     }
 
     /// Of an array, its items' type.

@@ -14,6 +14,12 @@ pub(super) struct Text {
     pub(super) bytes: Vec<u8>,
 }
 
+impl From<(usize, &[u8])> for Text {
+    fn from((at, bytes): (usize, &[u8])) -> Self {
+        Self { at, bytes: bytes.into() }
+    }
+}
+
 pub(super) fn text(cursor: &mut Cursor<'_>) -> Result<Text, Mistake> {
     let at = cursor.at();
     let (written, is_raw) = string(cursor)?;
@@ -80,16 +86,19 @@ pub(super) fn address(cursor: &mut Cursor<'_>) -> Result<(IpAddr, IpAddr), Mista
 
 pub(super) fn address_range(cursor: &mut Cursor<'_>) -> Result<(IpAddr, IpAddr), Mistake> {
     let help = "write {192.0.2.1 192.0.2.8..192.0.2.20 2001:db8::/32}, without quotes";
-    bare(cursor, "an address, a network or a range", help, |text| {
-        let ends = match text.parse::<IpNet>() {
-            Ok(net) if net.network().to_canonical().is_ipv4() => {
-                (net.network().to_canonical(), net.broadcast().to_canonical())
-            }
-            Ok(net) => (net.network(), net.broadcast()),
-            Err(_) => range(text, canonical)?,
-        };
-        (ends.0.is_ipv4() == ends.1.is_ipv4()).then_some(ends)
-    })
+    bare(cursor, "an address, a network or a range", help, address_ends)
+}
+
+/// The first and the last address of an address, a network or a range.
+pub(crate) fn address_ends(text: &str) -> Option<(IpAddr, IpAddr)> {
+    let ends = match text.parse::<IpNet>() {
+        Ok(net) if net.network().to_canonical().is_ipv4() => {
+            (net.network().to_canonical(), net.broadcast().to_canonical())
+        }
+        Ok(net) => (net.network(), net.broadcast()),
+        Err(_) => range(text, canonical)?,
+    };
+    (ends.0.is_ipv4() == ends.1.is_ipv4()).then_some(ends)
 }
 
 /// Numbers or addresses, in braces or in a named list.

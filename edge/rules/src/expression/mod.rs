@@ -1,33 +1,44 @@
 //! Cloudflare's Rules language. To add a field, name it in `field.rs` and read it in `reader.rs`.
 
+mod binding;
 mod comparison;
 mod cursor;
 mod field;
 mod lists;
 mod literal;
 mod operand;
+mod operator;
 mod pattern;
 mod reader;
+mod set;
 mod spelling;
 mod test;
 mod uri;
 
+use std::sync::Arc;
+
+pub(crate) use self::binding::Respellings;
 use self::comparison::Comparison;
 use self::cursor::Cursor;
 pub(crate) use self::field::Field;
-pub(crate) use self::lists::Lists;
+pub(crate) use self::lists::{List, Lists};
+pub(crate) use self::literal::address_ends;
 pub(crate) use self::operand::Operand;
 pub(crate) use self::pattern::RegexBudget;
 pub(crate) use self::reader::{Buffer, Reader, Value};
+pub(crate) use self::set::{Addresses, Ranges, Texts};
 pub use self::uri::bare_host;
 pub(crate) use self::uri::other_reading;
+use crate::list::{ExternalList, ListItems};
 use crate::mistake::Mistake;
+
+pub(crate) type FindList<'a> = &'a dyn Fn(&ExternalList) -> Option<Arc<ListItems>>;
 
 /// A chain of one operator is a list, so the tree is only as deep as its parentheses.
 #[derive(Debug)]
 pub(crate) enum Expression {
     Constant(bool),
-    Comparison(Box<Comparison>),
+    Comparison(Arc<Comparison>),
     Not(Box<Self>),
     Chain(Joint, Vec<Self>),
 }
@@ -63,13 +74,29 @@ impl Expression {
         }
     }
 
-    pub(crate) fn reads(&self, wanted: fn(&Field) -> bool) -> bool {
+    pub(crate) fn comparisons(&self) -> Vec<&Comparison> {
         match self {
-            Self::Constant(_) => false,
-            Self::Comparison(comparison) => wanted(comparison.field()),
-            Self::Not(inner) => inner.reads(wanted),
-            Self::Chain(_, parts) => parts.iter().any(|part| part.reads(wanted)),
+            Self::Constant(_) => Vec::new(),
+            Self::Comparison(comparison) => vec![comparison],
+            Self::Not(inner) => inner.comparisons(),
+            Self::Chain(_, parts) => parts.iter().flat_map(Self::comparisons).collect(),
         }
+    }
+
+    pub(crate) fn fields(&self) -> Vec<&Field> {
+        self.comparisons().into_iter().flat_map(Comparison::fields).collect()
+    }
+
+    /// The error is a sentence on the first list that cannot be used.
+    pub(crate) fn with_lists(&self, find: FindList<'_>) -> Result<Self, String> {
+        Ok(match self {
+            Self::Constant(holds) => Self::Constant(*holds),
+            Self::Comparison(comparison) => Self::Comparison(comparison.with_list(find)?),
+            Self::Not(inner) => Self::Not(Box::new(inner.with_lists(find)?)),
+            Self::Chain(joint, parts) => {
+                Self::Chain(*joint, parts.iter().map(|part| part.with_lists(find)).collect::<Result<_, _>>()?)
+            }
+        })
     }
 
     fn chain(cursor: &mut Cursor<'_>, budget: &mut RegexBudget, level: usize) -> Result<Self, Mistake> {
@@ -91,7 +118,7 @@ impl Expression {
         } else if let Some(constant) = cursor.flag() {
             Ok(Self::Constant(constant))
         } else {
-            Ok(Self::Comparison(Box::new(Comparison::parse(cursor, budget)?)))
+            Ok(Self::Comparison(Arc::new(Comparison::parse(cursor, budget)?)))
         }
     }
 }

@@ -71,6 +71,15 @@ impl Operand {
         Ok(Self { field, pick, case, is_length: false })
     }
 
+    pub(crate) fn fields(&self) -> Vec<&Field> {
+        vec![&self.field]
+    }
+
+    /// For messages.
+    pub(super) fn name(&self) -> String {
+        if self.is_length { format!("len({})", self.field.name()) } else { self.field.name().into() }
+    }
+
     pub(super) fn kind(&self) -> Type {
         if self.is_length { Type::Number } else { self.field.kind() }
     }

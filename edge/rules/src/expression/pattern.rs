@@ -59,7 +59,7 @@ impl RegexBudget {
 }
 
 /// Text with stars in it, which matches a whole value.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Wildcard {
     first: Vec<u8>,
     between: Vec<Finder<'static>>,

@@ -1,7 +1,7 @@
 use std::net::IpAddr;
 
 use smallvec::SmallVec;
-use whorl_schemas::{Level, SignalValue};
+use whorl_schemas::{Level, SignalValue, Sources};
 
 use super::field::{Field, Form, UriPart};
 use super::operand::{Operand, Pick};
@@ -32,6 +32,10 @@ impl<'a> Reader<'a> {
     /// The buffers are empty, and lent because they are too large to move.
     pub(crate) fn new(facts: &'a Facts<'a>, path: &'a mut Buffer, scratch: &'a mut Buffer) -> Self {
         Self { facts, path, scratch }
+    }
+
+    pub(crate) fn lacking(&self) -> Sources {
+        self.facts.request.lacking
     }
 
     /// None if the value is absent.

@@ -12,6 +12,7 @@ use super::uri;
 use crate::mistake::Mistake;
 
 /// A value passes if it passes either.
+#[derive(Clone, Default)]
 pub(super) struct Tests {
     pub(super) normal: Option<Test>,
     pub(super) as_sent: Option<Test>,
@@ -49,7 +50,7 @@ const CATEGORIES_OF_CLOUDFLARE_ONLY: [&str; 7] = [
 const ATTACK_CLASSES: [&str; 4] = ["attack", "likely_attack", "likely_clean", "clean"];
 
 /// The value is one of these texts.
-pub(super) fn one_of(operand: &Operand, texts: Vec<Text>) -> Result<Tests, Mistake> {
+pub(super) fn one_of(operand: &Operand, texts: impl IntoIterator<Item = Text>) -> Result<Tests, Mistake> {
     let mut normal = Vec::new();
     let mut as_sent = Vec::new();
     for text in texts {

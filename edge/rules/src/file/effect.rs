@@ -9,7 +9,7 @@ use crate::Challenge;
 use crate::expression::Operand;
 use crate::limit::{RateLimit, Terms};
 use crate::mistake::Mistake;
-use crate::rules::{Effect, HeaderChange};
+use crate::rule::{Effect, HeaderChange};
 
 const COMMON_KEYS: [&str; 5] = ["name", "when", "action", "log_only", "expires"];
 const LIMIT_KEYS: [&str; 4] = ["limit", "period", "by", "statuses"];
@@ -165,7 +165,7 @@ fn statuses(setting: Setting<'_>) -> Result<Vec<u16>, Mistake> {
     statuses.into_iter().map(|status| Ok(status.number(100..=599)? as u16)).collect()
 }
 
-fn period_seconds(setting: Setting<'_>) -> Result<u32, Mistake> {
+pub(super) fn period_seconds(setting: Setting<'_>) -> Result<u32, Mistake> {
     let Ok(text) = setting.text() else { return setting.number(1..=MAX_PERIOD_SECONDS) };
     let (count, unit) = text.split_at(text.find(|char: char| !char.is_ascii_digit()).unwrap_or(text.len()));
     let unit_seconds = match unit.trim() {

@@ -1,26 +1,26 @@
 //! From a file's bytes to its rules, or to its mistakes.
 
 mod effect;
+mod lists;
 mod setting;
 mod syntax;
 
 use std::collections::HashSet;
-use std::sync::Arc;
 
-use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 use self::effect::Effects;
 use self::setting::{Setting, Settings};
 use crate::expression::{Expression, Lists, RegexBudget};
 use crate::mistake::{Mistake, Mistakes};
-use crate::rules::{HeaderChange, Rule, Rules};
+use crate::rule::Rule;
+use crate::rules::Rules;
 
 const MAX_RULES: usize = 1000;
 const MAX_NAME_CHARS: usize = 200;
 const SHAPE: &str = "start each rule with a line `[[rule]]`, and give it a name, a when and an action";
 
-pub(crate) fn read(file: &[u8]) -> Result<(Vec<Rule>, Vec<HeaderChange>), Mistakes> {
+pub(crate) fn read(file: &[u8]) -> Result<Rules, Mistakes> {
     if file.len() > Rules::MAX_FILE_BYTES {
         let cause = format!("the file has {} bytes, and the limit is {}", file.len(), Rules::MAX_FILE_BYTES);
         return Err(Mistakes::new("", vec![Mistake::new(0, cause, "check that this is the rules file")]));
@@ -35,7 +35,7 @@ pub(crate) fn read(file: &[u8]) -> Result<(Vec<Rule>, Vec<HeaderChange>), Mistak
 
     let mut reading = Reading::default();
     if let Some(lists) = document.get_ref().get("lists") {
-        reading.lists(&text, lists);
+        reading.lists = lists::read(Setting::new(&text, "lists", lists), &mut reading.mistakes);
     }
     for (key, value) in document.get_ref() {
         let at = key.span().start;
@@ -53,7 +53,11 @@ pub(crate) fn read(file: &[u8]) -> Result<(Vec<Rule>, Vec<HeaderChange>), Mistak
         }
     }
     match reading.mistakes.is_empty() {
-        true => Ok((reading.rules, reading.effects.header_changes)),
+        true => Ok(Rules {
+            rules: reading.rules,
+            header_changes: reading.effects.header_changes,
+            external_lists: reading.lists.external().cloned().collect(),
+        }),
         false => Err(Mistakes::new(&text, reading.mistakes)),
     }
 }
@@ -69,26 +73,6 @@ struct Reading {
 }
 
 impl Reading {
-    fn lists<'a>(&mut self, text: &'a str, lists: &'a Spanned<DeValue<'a>>) {
-        let help = "write a line [lists], and under it lines such as office = [\"192.0.2.0/24\"]";
-        let Some(table) = lists.get_ref().as_table() else {
-            return self.mistakes.push(Mistake::new(lists.span().start, "`lists` is a table", help));
-        };
-        for (name, items) in table {
-            if !name.get_ref().chars().all(|char| char.is_ascii_alphanumeric() || char == '_') {
-                self.mistakes.push(Mistake::new(
-                    name.span().start,
-                    "a list's name has only letters, digits and _",
-                    help,
-                ));
-            }
-            let items = Setting::new(text, "lists", items).list(usize::MAX).unwrap_or_default();
-            self.lists
-                .by_name
-                .insert(name.get_ref().to_string(), items.iter().map(|it| it.as_written().into()).collect());
-        }
-    }
-
     fn rules<'a>(&mut self, rules: impl ExactSizeIterator<Item = Setting<'a>>) {
         let count = rules.len();
         if count > MAX_RULES {
@@ -124,7 +108,7 @@ impl Reading {
         let log_only = settings.get("log_only").map_or(Ok(false), Setting::flag);
         match (name, when, self.effects.read(settings).and_then(|effect| Ok((effect, expires?, log_only?)))) {
             (Ok(name), Ok(when), Ok((effect, expires, log_only))) => {
-                self.rules.push(Rule { name, when: Arc::new(when), effect, expires, log_only });
+                self.rules.push(Rule::new(name, when, effect, expires, log_only));
             }
             (name, when, effect) => self.mistakes.extend([name.err(), when.err(), effect.err()].into_iter().flatten()),
         }

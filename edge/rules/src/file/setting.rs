@@ -9,7 +9,7 @@ use whorl_schemas::Timestamp;
 use super::syntax::offset_as_written;
 use crate::mistake::Mistake;
 
-/// The keys of one rule.
+/// The keys of one table.
 pub(super) struct Settings<'a> {
     header: Setting<'a>,
     table: &'a DeTable<'a>,
@@ -25,6 +25,11 @@ pub(super) struct Setting<'a> {
 impl<'a> Settings<'a> {
     pub(super) fn keys(&self) -> impl Iterator<Item = (&'a str, usize)> {
         self.table.keys().map(|key| (&**key.get_ref(), key.span().start))
+    }
+
+    /// In the order of [`Self::keys`].
+    pub(super) fn values(&self) -> impl Iterator<Item = Setting<'a>> {
+        self.table.values().map(|value| Setting { value, ..self.header })
     }
 
     pub(super) fn get(&self, key: &'static str) -> Option<Setting<'a>> {

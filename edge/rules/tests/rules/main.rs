@@ -1,7 +1,9 @@
 mod actions;
 mod examples;
 mod expressions;
+mod lists;
 mod mistakes;
+mod passing_over;
 mod random;
 mod rate_limits;
 
