@@ -113,7 +113,7 @@ paths:
       tags: [page]
       summary: Requests and errors over time
       parameters:
-        - { name: ja4, in: query, schema: { $ref: "#/components/schemas/Ja4" } }
+        - { name: ja4, in: query, schema: { $ref: "#/components/schemas/Key" } }
         - { name: width, in: query, schema: { type: integer, minimum: 200, maximum: 4000, default: 800 } }
         - $ref: "#/components/parameters/range"
       responses:
@@ -151,7 +151,7 @@ paths:
       tags: [page]
       summary: One fingerprint, with a rule for it
       parameters:
-        - $ref: "#/components/parameters/ja4"
+        - { name: ja4, in: path, required: true, schema: { $ref: "#/components/schemas/Key" }, example: t13d1516h2_8daaf6152771_e5627efa2ab1 }
         - $ref: "#/components/parameters/range"
         - { name: action, in: query, schema: { $ref: "#/components/schemas/Action" } }
         - { name: path, in: query, schema: { type: string, pattern: "^(/|\\*$)" }, description: "The rule's path, or its start and *" }
@@ -168,6 +168,15 @@ paths:
         "200": { description: The changes, content: { application/json: { schema: { $ref: "#/components/schemas/Changes" } } } }
         "400": { $ref: "#/components/responses/BadParameter" }
         "503": { $ref: "#/components/responses/CatchingUp" }
+  /ui/agents:
+    get:
+      tags: [page]
+      summary: The agents behind stand-ins, as far as the last hour's samples tell
+      parameters:
+        - { name: of, in: query, schema: { type: string }, description: "Stand-ins, with commas between" }
+      responses:
+        "200": { description: Them, content: { application/json: { schema: { type: object, additionalProperties: { type: [string, "null"] } } } } }
+        "400": { $ref: "#/components/responses/BadParameter" }
   /ui/search:
     get:
       tags: [page]
@@ -216,6 +225,32 @@ paths:
         "304": { description: If-None-Match has its ETag }
         "400": { $ref: "#/components/responses/BadParameter" }
         "503": { $ref: "#/components/responses/CatchingUp" }
+  /v1/files:
+    get:
+      tags: [api]
+      summary: The databases and lists that edges pull, each with its BLAKE3 hash, or null while the hub has no version
+      parameters: [{ name: wait, in: query, schema: { type: number, minimum: 0, maximum: 300 } }]
+      responses:
+        "200":
+          description: Them
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [files]
+                properties: { files: { type: object, additionalProperties: { type: [string, "null"] } } }
+        "304": { description: If-None-Match has its ETag }
+        "400": { $ref: "#/components/responses/BadParameter" }
+        "503": { $ref: "#/components/responses/CatchingUp" }
+  /v1/files/{hash}:
+    get:
+      tags: [api]
+      summary: One of those files
+      parameters: [{ name: hash, in: path, required: true, schema: { type: string, pattern: "^[0-9a-f]{64}$" } }]
+      responses:
+        "200": { description: It, content: { application/octet-stream: {} } }
+        "400": { $ref: "#/components/responses/BadParameter" }
+        "404": { $ref: "#/components/responses/NotFound" }
   /v1/models:
     post:
       tags: [api]
@@ -291,6 +326,10 @@ components:
     CatchingUp: { description: The hub has just started, content: { application/json: { schema: { $ref: "#/components/schemas/Error" } } } }
   schemas:
     Ja4: { type: string, pattern: "^[tqd][0-9a-zA-Z]{9}_[0-9a-fA-F]{12}_[0-9a-fA-F]{12}$" }
+    Key:
+      description: A JA4. Under /ui/ it may also be the stand-in of a client that had none
+      type: string
+      pattern: "^([tqd][0-9a-zA-Z]{9}|agent-hash)_[0-9a-fA-F]{12}_[0-9a-fA-F]{12}$"
     Time: { type: string, description: RFC 3339 }
     Share: { type: number, minimum: 0, maximum: 1 }
     Range: { enum: [1h, 6h, 24h, 7d] }
@@ -299,10 +338,10 @@ components:
     Error: { type: object, required: [error], properties: { error: { type: string } } }
     Event:
       type: object
-      required: [ja4]
       properties:
         ts: { type: [string, number], description: "RFC 3339, or Unix time in s, ms, µs or ns" }
         ja4: { $ref: "#/components/schemas/Ja4" }
+        header_order: { type: string, description: "With no JA4: the names of the headers in their order, with commas between" }
         verdict: { type: object, additionalProperties: true }
         ip: { type: string }
         ua: { type: string }
@@ -332,7 +371,7 @@ components:
       description: A signal of which nothing is known is absent
       required: [ja4, reqs_1h, reqs_rank_1h, reqs_quantile_1h]
       properties:
-        ja4: { $ref: "#/components/schemas/Ja4" }
+        ja4: { $ref: "#/components/schemas/Key" }
         reqs_1h: { type: integer }
         ips_1h: { type: integer }
         uas_1h: { type: integer }
@@ -382,7 +421,7 @@ components:
         control: { oneOf: [{ $ref: "#/components/schemas/Control" }, { type: "null" }] }
     Hub:
       type: object
-      required: [age_seconds, window_end, pinned, simulated, fingerprints, skipped, shed, edges, has_history, history_trouble]
+      required: [age_seconds, window_end, pinned, simulated, fingerprints, agents, skipped, shed, edges, has_history, history_trouble]
       properties:
         shed: { $ref: "#/components/schemas/Shed" }
         age_seconds: { type: number }
@@ -390,6 +429,7 @@ components:
         pinned: { type: boolean }
         simulated: { type: boolean }
         fingerprints: { type: integer }
+        agents: { type: integer, description: The stand-ins of clients that had no JA4 }
         skipped:
           type: array
           items:
@@ -457,6 +497,15 @@ components:
       type: object
       required: [value, requests, samples]
       properties: { value: { type: string }, requests: { type: number }, samples: { type: integer } }
+    Network:
+      type: object
+      required: [value, requests, samples, name, hosting]
+      properties:
+        value: { type: string }
+        requests: { type: number }
+        samples: { type: integer }
+        name: { type: [string, "null"] }
+        hosting: { type: [boolean, "null"] }
     Found:
       type: object
       required: [kind, value, range, notice, requests, total, fingerprints, examples]
@@ -473,7 +522,12 @@ components:
             type: object
             required: [part, signals]
             properties: { part: { $ref: "#/components/schemas/Part" }, signals: { $ref: "#/components/schemas/MaybeSignals" } }
-        examples: { type: array, items: { $ref: "#/components/schemas/Event" } }
+        examples:
+          type: array
+          items:
+            type: object
+            required: [key, event]
+            properties: { key: { $ref: "#/components/schemas/Key" }, event: { $ref: "#/components/schemas/Event" } }
     Advice:
       type: object
       required: [who, reasons, cautions]
@@ -500,9 +554,11 @@ components:
         rise: { oneOf: [{ $ref: "#/components/schemas/Rise" }, { type: "null" }] }
     Fingerprint:
       type: object
-      required: [ja4, pieces, signals, places, range, notice, samples, requests, top, sibling_total, siblings, advice, rule]
+      required: [ja4, pieces, header_order, signals, places, range, notice, samples, requests, top, networks, sibling_total, siblings, advice, rule]
       properties:
-        ja4: { $ref: "#/components/schemas/Ja4" }
+        ja4: { $ref: "#/components/schemas/Key" }
+        header_order: { type: array, items: { type: string } }
+        networks: { type: array, items: { $ref: "#/components/schemas/Network" } }
         pieces:
           type: array
           items: { type: object, required: [text, meaning], properties: { text: { type: string }, meaning: { type: string } } }
@@ -567,8 +623,14 @@ components:
         who: { type: string }
     Control:
       type: object
-      required: [version, observe_only, edges]
+      required: [version, observe_only, edges, warnings]
       properties:
+        warnings:
+          type: array
+          items:
+            type: object
+            required: [text, edges]
+            properties: { text: { type: string }, edges: { type: array, items: { type: string } } }
         version: { type: integer }
         observe_only: { type: boolean }
         edges:
@@ -606,12 +668,11 @@ components:
           type: array
           items:
             type: object
-            required: [name, action, reads_whereabouts, log_only, expires_in_seconds, hit]
+            required: [name, action, log_only, expires_in_seconds, hit]
             properties:
               name: { type: string }
               action: { type: string }
               log_only: { type: boolean }
-              reads_whereabouts: { type: boolean }
               expires_in_seconds: { type: [integer, "null"] }
               hit: { type: [object, "null"], required: [requests, human], properties: { requests: { type: number }, human: { type: number } } }
     Crawlers:
@@ -665,6 +726,7 @@ components:
               name: { type: string }
               mode: { type: string, enum: ["off", auto, always] }
               dry_run: { type: boolean }
+              warnings: { type: array, items: { type: string }, description: The files that it refused and the rules that it passes over }
         passes_are_shared: { type: boolean, description: Whether all edges have the same secret }
     Raid:
       type: object
@@ -771,7 +833,7 @@ components:
                   type: object
                   required: [ja4, ip, path, live, shadow]
                   properties:
-                    ja4: { $ref: "#/components/schemas/Ja4" }
+                    ja4: { $ref: "#/components/schemas/Key" }
                     ip: { type: [string, "null"] }
                     path: { type: [string, "null"] }
                     live: { type: [integer, "null"] }

@@ -1,4 +1,4 @@
-//! A hub's rules, and what it does on a schedule: address lists, `robots.txt` and alerts.
+//! A hub's rules, and what it does on a schedule: address lists, databases, `robots.txt` and alerts.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -6,15 +6,22 @@ use std::time::Duration;
 
 use anyhow::Result;
 use whorl_alerts::Webhook;
-use whorl_control::{AddressList, Control, Store, published_lists};
+use whorl_client::{Feed, SharedFile};
+use whorl_control::{AddressList, Control, Store, copies_in, published_lists};
 use whorl_dashboard::Dashboard;
+use whorl_networks::{Database, Locator, Slot};
 use whorl_schemas::ProtectMode;
 use whorl_service::signing::SigningKey;
 
+use crate::networks::take_database;
 use crate::serve::Service;
 use crate::{access, flags};
 
 const ADDRESSES_INTERVAL: Duration = Duration::from_secs(6 * 3600);
+const DATABASES_INTERVAL: Duration = Duration::from_secs(24 * 3600);
+/// Networks and countries from the project ip-location-db, in the public domain under the PDDL.
+const OPEN_DATABASES: &str = "https://github.com/sapics/ip-location-db/releases/download/latest/origin-asn.mmdb,\
+    https://github.com/sapics/ip-location-db/releases/download/latest/user-country.mmdb";
 
 #[derive(clap::Args)]
 pub(crate) struct ControlFlags {
@@ -28,6 +35,10 @@ pub(crate) struct ControlFlags {
     /// Fetch these lists, and not the built-in ones. May be repeated
     #[arg(long, env = "WHORL_BOT_ADDRESSES", value_name = "BOT=URL", value_delimiter = ',')]
     bot_addresses: Vec<AddressList>,
+    /// Fetch these MMDB files daily, and hand them to the edges [if bare: open ones of networks and countries]
+    #[arg(long, env = "WHORL_FETCH_MMDB", value_name = "URL|FILE", value_delimiter = ',')]
+    #[arg(num_args = 0..=1, default_missing_value = OPEN_DATABASES)]
+    pub(crate) fetch_mmdb: Vec<String>,
     /// The site's robots.txt, to show which AI crawlers ignore it [default: that of --upstream]
     #[arg(long, env = "WHORL_ROBOTS_TXT", value_name = "URL|FILE")]
     pub(crate) robots_txt: Option<String>,
@@ -70,6 +81,20 @@ impl ControlFlags {
             service.spawn_forever(control.clone().refresh_addresses(lists, interval));
         }
         Ok(control)
+    }
+
+    /// The hub's own `locator` gets the databases too.
+    pub(crate) fn share_files(&self, service: &mut Service, control: &Arc<Control>, locator: &Locator, data: &Path) {
+        for (index, source) in self.fetch_mmdb.iter().enumerate() {
+            let feed = if source.contains("://") {
+                Feed::Url { url: source.clone(), interval: DATABASES_INTERVAL, copies: Some(copies_in(data)) }
+            } else {
+                Feed::File(source.into())
+            };
+            let take = take_database(locator.clone(), Slot::Shared(index));
+            control.files.share(SharedFile::Database(index), feed, Database::MAX_FILE_BYTES, take);
+        }
+        service.spawn_forever(control.clone().follow_lists(data.into()));
     }
 
     pub(crate) fn follow_robots(&self, service: &mut Service, dashboard: &Arc<Dashboard>) {

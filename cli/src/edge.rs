@@ -5,11 +5,11 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use clap::builder::BoolishValueParser;
 use ipnet::IpNet;
 use whorl_listen::{Caps, HttpServer, Listener};
-use whorl_proxy::{Acme, Certificates, Config, Filter, Limits, Proxy, Upstream, redirect_routes};
+use whorl_proxy::{Acme, Certificates, Config, Filter, Limits, Proxy, ProxyListeners, Upstream, redirect_routes};
 
 use crate::access::AccessFlags;
 use crate::filter::{FilterFlags, LinkFlags};
@@ -17,11 +17,13 @@ use crate::listen::{Listeners, MAX_CONNECTIONS, Role};
 use crate::serve::Service;
 use crate::{flags, protect};
 
+const USUAL_HTTPS_ADDRESS: &str = "127.0.0.1:8443";
+
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// Where to answer HTTPS
-    #[arg(long, env = "WHORL_LISTEN", default_value = "127.0.0.1:8443", value_name = "ADDR")]
-    listen: String,
+    /// Where to answer HTTPS [default: 127.0.0.1:8443; nowhere with --listen-http and no certificate]
+    #[arg(long, env = "WHORL_LISTEN", value_name = "ADDR")]
+    listen: Option<String>,
     /// The origin, such as http://127.0.0.1:3000
     #[arg(long, env = "WHORL_UPSTREAM", value_name = "URL")]
     upstream: Upstream,
@@ -40,6 +42,9 @@ pub(crate) struct Args {
 
 #[derive(clap::Args)]
 pub(crate) struct ProxyFlags {
+    /// Where to proxy plain HTTP, as from a CDN or a load balancer. See --trusted-proxy
+    #[arg(long, env = "WHORL_LISTEN_HTTP", value_name = "ADDR")]
+    listen_http: Option<String>,
     /// A certificate chain in PEM form, read again when it changes. Repeat it for more names; the first is the default
     #[arg(long, env = "WHORL_CERT", value_name = "FILE", value_delimiter = ',')]
     cert: Vec<PathBuf>,
@@ -86,23 +91,26 @@ pub(crate) struct ProxyFlags {
     max_connections_per_address: usize,
 }
 
-pub(crate) struct ProxyListeners {
-    pub(crate) https: Listener,
+pub(crate) struct EdgeListeners {
+    /// That of HTTPS, if it serves that.
+    pub(crate) port: u16,
+    proxy: ProxyListeners,
     redirect: Option<Listener>,
 }
 
 pub(crate) fn run(args: Args) -> Result<()> {
     let mut service = Service::new()?;
-    let data = args.link.folder(port_in(&args.listen)).ok();
-    service.listeners.look_for_predecessor(data.as_deref(), &args.listen);
+    let address = args.proxy.main_address(args.listen.as_deref());
+    let data = args.link.folder(port_in(address)).ok();
+    service.listeners.look_for_predecessor(data.as_deref(), address);
     let status = args.status_listen.map(|it| service.listeners.bind("--status-listen", &it, Role::Side)).transpose()?;
-    let listeners = args.proxy.bind(&mut service.listeners, "--listen", &args.listen)?;
+    let listeners = args.proxy.bind(&mut service.listeners, "--listen", args.listen.as_deref())?;
     let status = status.map_or_else(|| service.listeners.bind_usual_or_any("127.0.0.1:8083"), Ok)?;
-    let port = listeners.https.local_addr()?.port().to_string();
+    let port = listeners.port.to_string();
     let filter = args.link.start(&mut service, &args.filter, &port, false)?;
     let protection = whorl_control::protection_route(protect::view_of(&filter));
     // Nothing may take a connection before all that can fail is done: it might be the predecessor's.
-    let proxy = args.proxy.open(&service.listeners, args.upstream, filter, || args.link.folder(&port))?;
+    let proxy = args.proxy.open(&service.listeners, &listeners, args.upstream, filter, || args.link.folder(&port))?;
     service.listen_for_checks(status, protection, &args.access)?;
     args.proxy.start(&mut service, proxy, listeners)?;
     service.run()
@@ -113,30 +121,45 @@ pub(crate) fn port_in(address: &str) -> &str {
 }
 
 impl ProxyFlags {
-    pub(crate) fn bind(&self, listeners: &mut Listeners, flag: &str, address: &str) -> Result<ProxyListeners> {
-        let bind_redirect = |address| listeners.bind("--redirect-listen", address, Role::Side);
-        let redirect = self.redirect_listen.as_deref().map(bind_redirect).transpose()?;
-        let https = listeners.bind(flag, address, Role::Main)?;
-        Ok(ProxyListeners { https, redirect })
+    /// The address that names this edge, to a successor and in its data folder. `https` is what the flag gave.
+    pub(crate) fn main_address<'a>(&'a self, https: Option<&'a str>) -> &'a str {
+        self.https_address(https).or(self.listen_http.as_deref()).unwrap_or(USUAL_HTTPS_ADDRESS)
+    }
+
+    fn https_address<'a>(&self, given: Option<&'a str>) -> Option<&'a str> {
+        let has_certificate = self.self_signed || !self.cert.is_empty() || !self.acme_domain.is_empty();
+        let is_wanted = self.listen_http.is_none() || has_certificate || self.redirect_listen.is_some();
+        given.or(is_wanted.then_some(USUAL_HTTPS_ADDRESS))
+    }
+
+    pub(crate) fn bind(&self, listeners: &mut Listeners, flag: &str, https: Option<&str>) -> Result<EdgeListeners> {
+        let https = self.https_address(https);
+        let mut bind = |flag, address: Option<&str>, role| address.map(|it| listeners.bind(flag, it, role)).transpose();
+        let redirect = bind("--redirect-listen", self.redirect_listen.as_deref(), Role::Side)?;
+        let http_role = if https.is_some() { Role::Side } else { Role::Main };
+        let http = bind("--listen-http", self.listen_http.as_deref(), http_role)?;
+        let https = bind(flag, https, Role::Main)?;
+        let main = https.as_ref().or(http.as_ref()).context("there is nowhere to listen")?;
+        Ok(EdgeListeners { port: main.local_addr()?.port(), proxy: ProxyListeners { https, http }, redirect })
     }
 
     pub(crate) fn open(
         &self,
         listeners: &Listeners,
+        bound: &EdgeListeners,
         upstream: Upstream,
         filter: Arc<Filter>,
         data: impl FnOnce() -> Result<PathBuf>,
     ) -> Result<Proxy> {
         let limits = self.limits(listeners);
-        let certificates = self.certificates(data)?;
+        let certificates = bound.proxy.https.is_some().then(|| self.certificates(data)).transpose()?;
         let proxy_protocol_from = self.proxy_protocol_from.clone();
         Ok(Proxy::new(Config { upstream, certificates, proxy_protocol_from, limits }, filter)?)
     }
 
-    pub(crate) fn start(&self, service: &mut Service, proxy: Proxy, listeners: ProxyListeners) -> Result<()> {
-        let address = listeners.https.local_addr()?;
+    pub(crate) fn start(&self, service: &mut Service, proxy: Proxy, listeners: EdgeListeners) -> Result<()> {
         if let Some(listener) = listeners.redirect {
-            let routes = redirect_routes(address.port());
+            let routes = redirect_routes(listeners.port);
             // A balancer sends no PROXY header here, so all its clients have its address.
             let is_direct = self.proxy_protocol_from.is_empty();
             let per_client = if is_direct { self.max_connections_per_address } else { usize::MAX };
@@ -145,8 +168,12 @@ impl ProxyFlags {
             service
                 .spawn_front(self.drain_timeout, |stop| HttpServer { routes, caps, idle_timeout, stop }.run(listener));
         }
-        tracing::info!("serving {} at https://{address}", proxy.upstream());
-        service.spawn_front(self.drain_timeout, |stop| proxy.run(listeners.https, stop));
+        for (scheme, listener) in [("https", &listeners.proxy.https), ("http", &listeners.proxy.http)] {
+            if let Some(listener) = listener {
+                tracing::info!("serving {} at {scheme}://{}", proxy.upstream(), listener.local_addr()?);
+            }
+        }
+        service.spawn_front(self.drain_timeout, |stop| proxy.run(listeners.proxy, stop));
         Ok(())
     }
 

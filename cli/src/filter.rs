@@ -3,22 +3,24 @@
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, PoisonError};
-use std::thread;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 use clap::builder::{BoolishValueParser, NonEmptyStringValueParser};
-use whorl_client::{BundleFollower, Hub, Puller, Reporter};
-use whorl_proxy::Filter;
+use whorl_client::{BundleFollower, FileFollower, Hub, Puller, Reporter};
+use whorl_control::copies_in;
+use whorl_proxy::{Filter, FilterConfig};
 use whorl_scorer::{Dns, Scorer};
 use whorl_service::metrics;
 
 use crate::access::{self, TrustFlags};
 use crate::data_folder::DataFolder;
+use crate::lists::{self, Downloads};
+use crate::networks::{ForwardingFlags, NetworkFlags, Networks};
 use crate::protect::{self, ProtectFlags};
-use crate::score::{LoggedErrors, ScorerFlags};
+use crate::score::ScorerFlags;
 use crate::serve::Service;
-use crate::{bot_names, flags};
+use crate::{bot_names, flags, warnings};
 
 /// How long a stop waits for the hub to take the last events.
 const LAST_EVENTS: Duration = Duration::from_secs(2);
@@ -42,6 +44,8 @@ pub(crate) struct FilterFlags {
     pub(crate) protect: ProtectFlags,
     #[command(flatten)]
     pub(crate) scorer: ScorerFlags,
+    #[command(flatten)]
+    forwarding: ForwardingFlags,
 }
 
 /// For an edge that is a process of its own.
@@ -56,6 +60,8 @@ pub(crate) struct LinkFlags {
     data: Option<PathBuf>,
     #[command(flatten)]
     trust: TrustFlags,
+    #[command(flatten)]
+    networks: NetworkFlags,
 }
 
 /// Where a filter runs.
@@ -66,6 +72,7 @@ pub(crate) struct Setting<'a> {
     pub(crate) data: Option<&'a Path>,
     pub(crate) hub: Option<&'a Hub>,
     pub(crate) is_sidecar: bool,
+    pub(crate) networks: &'a Networks,
 }
 
 impl LinkFlags {
@@ -81,13 +88,17 @@ impl LinkFlags {
         port: &str,
         is_sidecar: bool,
     ) -> Result<Arc<Filter>> {
+        let networks = self.networks.open()?;
         let Some(hub) = &self.hub else {
-            return flags
-                .start(service, &Setting { port, data: self.folder(port).ok().as_deref(), hub: None, is_sidecar });
+            return flags.start(
+                service,
+                &Setting { port, data: self.folder(port).ok().as_deref(), hub: None, is_sidecar, networks },
+            );
         };
         let hub = &self.trust.connect(hub)?;
         let data = DataFolder::open(Some(&self.folder(port)?), service.listeners.has_predecessor())?;
-        let filter = flags.start(service, &Setting { port, data: Some(&data.path), hub: Some(hub), is_sidecar })?;
+        let filter =
+            flags.start(service, &Setting { port, data: Some(&data.path), hub: Some(hub), is_sidecar, networks })?;
         let hub = hub.clone();
         let draining = service.draining.clone();
         // Until a predecessor exits, it is the one that keeps the folder's snapshots fresh.
@@ -129,20 +140,22 @@ impl FilterFlags {
             service.after_drain = Some(Box::pin(send_last_events(reporter.clone())));
             service.spawn_thread(move || reporter.run());
         }
-        watch(service, scorer.clone());
+        show_scorer(scorer.clone());
+        let downloads = Downloads::start(scorer.clone(), setting.data.map(copies_in));
         let name = self.name.clone().unwrap_or_else(|| format!("{}-{port}", gethostname::gethostname().display()));
         if let Some((hub, data)) = hub {
-            let scorer = scorer.clone();
-            let apply = move |bundle: &[u8]| scorer.apply_bundle(bundle).map_err(|error| error.to_string());
-            let follower = BundleFollower::new(hub.clone(), name.clone(), data.join("orders.json"), apply);
-            service.spawn_thread(move || follower.follow());
+            follow_hub(service, hub, data, &name, &scorer, setting.networks);
         }
         let secret = self.secret(service, setting.data);
         if let Some(data) = setting.data {
             bot_names::keep(service, scorer.clone(), data.join("bot-names.json"));
         }
         let protection = self.protect.protection(setting.is_sidecar);
-        let filter = Arc::new(Filter::new(scorer, protection, name, &secret, reporter)?);
+        let locator = setting.networks.locator.clone();
+        let forwarding = self.forwarding.forwarding(setting.networks);
+        let config = FilterConfig { name, secret, reporter, locator, forwarding };
+        let filter = Arc::new(Filter::new(scorer.clone(), protection, config)?);
+        warnings::watch(service, Arc::clone(&filter), scorer, setting.networks.clone(), downloads);
         protect::start(service, &filter, setting.hub);
         Ok(filter)
     }
@@ -167,6 +180,20 @@ impl FilterFlags {
     }
 }
 
+/// What `data` has kept of the hub's files and rules is in use on return.
+fn follow_hub(service: &mut Service, hub: &Hub, data: &Path, name: &str, scorer: &Scorer, networks: &Networks) {
+    let for_files = scorer.clone();
+    let locator = networks.locator.clone();
+    let apply = move |file: &_, bytes| lists::apply_shared(&for_files, &locator, file, bytes);
+    let files = FileFollower::new(hub.clone(), data.join("files"), apply);
+    service.spawn_thread(move || files.follow());
+
+    let for_rules = scorer.clone();
+    let apply = move |bundle: &[u8]| for_rules.apply_bundle(bundle).map_err(|error| error.to_string());
+    let rules = BundleFollower::new(hub.clone(), name.into(), data.join("orders.json"), apply);
+    service.spawn_thread(move || rules.follow());
+}
+
 async fn send_last_events(reporter: Reporter) {
     if tokio::time::timeout(LAST_EVENTS, tokio::task::spawn_blocking(move || reporter.flush())).await.is_err() {
         tracing::warn!("stopping without the events that the hub has not taken");
@@ -182,27 +209,16 @@ fn show_events(reporter: &Reporter) {
     });
 }
 
-fn watch(service: &mut Service, scorer: Scorer) {
-    let shared = Arc::new(Mutex::new(scorer.clone()));
+fn show_scorer(scorer: Scorer) {
+    let shared = Arc::new(Mutex::new(scorer));
     let read = move || shared.lock().unwrap_or_else(PoisonError::into_inner).clone();
     let for_age = read.clone();
-    let for_shadows = read.clone();
     metrics::computed_gauge("whorl_edge_snapshot_age_seconds", "Age of the snapshot in use.", move || {
         for_age().snapshot_age().map_or(f64::INFINITY, |age| age.as_secs_f64())
     });
-    metrics::computed_gauge("whorl_edge_refused_files", "Files whose newest version is not in use.", move || {
-        read().refusals().len() as f64
-    });
     let help = "Requests that a shadow model put on the other side of 30.";
     metrics::computed_counters("whorl_edge_shadow_disagreements_total", help, "model", move || {
-        let reports = for_shadows().shadow_reports().into_iter();
+        let reports = read().shadow_reports().into_iter();
         reports.map(|it| (it.path.display().to_string(), it.stricter + it.milder)).collect()
-    });
-    service.spawn_thread(move || {
-        let mut refusals = LoggedErrors::default();
-        loop {
-            refusals.new_in(&scorer).iter().for_each(|refusal| tracing::warn!("not taken into use: {refusal}"));
-            thread::sleep(Duration::from_millis(500));
-        }
     });
 }

@@ -13,6 +13,7 @@ use whorl_client::Hub;
 use whorl_control::Store;
 use whorl_dashboard::Dashboard;
 use whorl_ingest::{Reading, Sink};
+use whorl_networks::Locator;
 use whorl_publisher::Publisher;
 use whorl_service::access::{Access, Right};
 use whorl_service::signing::SigningKey;
@@ -64,6 +65,7 @@ pub(crate) struct Settings {
     signing_key: Option<SigningKey>,
     webhook: Option<Webhook>,
     reading: Reading,
+    locator: Locator,
     /// With the admin's token, unless the operator gave that.
     admin_link: Option<String>,
 }
@@ -85,7 +87,8 @@ pub(crate) fn prepare(
         clickhouse: flags.clickhouse.server()?,
         signing_key: flags.control.signing_key()?,
         webhook: flags.control.webhook(public_url, &data.path, flags.tick)?,
-        reading: read.reading()?,
+        reading: read.reading_with(!flags.control.fetch_mmdb.is_empty())?,
+        locator: read.networks.open()?.locator.clone(),
         admin_link: own_token.map(|token| format!("{public_url}/#token={token}")),
     };
     Ok((Door { access, client: Hub::new(&url)?.trusting(access::trust(tokens)), url }, settings))
@@ -100,8 +103,9 @@ pub(crate) fn start(
     sink: Arc<dyn Sink>,
     store: Store,
 ) -> Result<(Ranker, Router)> {
-    let Settings { clickhouse, signing_key, webhook, reading, admin_link } = settings;
+    let Settings { clickhouse, signing_key, webhook, reading, locator, admin_link } = settings;
     let control = flags.control.start(service, store)?;
+    flags.control.share_files(service, &control, &locator, &data.path);
     let clock = flags.clock.clock();
     let snapshots = Folder::new(data.path.join("snapshots"));
     let config = ranker::Config {
@@ -116,7 +120,8 @@ pub(crate) fn start(
     let ranker = Ranker::new(config, service.health.clone());
 
     service.spawn_forever(whorl_publisher::keep_files(ranker.generations(), snapshots));
-    let dashboard = Dashboard::new(ranker.generations(), ranker.window(), clock, clickhouse.clone(), control.clone());
+    let dashboard =
+        Dashboard::new(ranker.generations(), ranker.window(), clock, clickhouse.clone(), control.clone(), locator);
     service.spawn_forever(dashboard.watch_history());
     flags.control.follow_robots(service, &dashboard);
     if let Some(webhook) = webhook {

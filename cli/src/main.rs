@@ -15,7 +15,9 @@ mod flags;
 mod hub;
 mod input;
 mod listen;
+mod lists;
 mod logs;
+mod networks;
 mod output;
 mod protect;
 mod pull;
@@ -30,6 +32,7 @@ mod ship;
 mod sidecar;
 mod snapshot;
 mod up;
+mod warnings;
 
 use std::io;
 use std::process::ExitCode;

@@ -3,7 +3,9 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use whorl_ingest::{DateOrder, ReadOptions, Reading, TrustedProxy};
+use whorl_ingest::{DateOrder, ReadOptions, Reading};
+
+use crate::networks::NetworkFlags;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Reading logs")]
@@ -27,17 +29,18 @@ pub(crate) struct ReadFlags {
     /// Whether 01/02/2026 has the day first (dmy) or the month (mdy)
     #[arg(long, env = "WHORL_DATE_ORDER", value_name = "ORDER")]
     date_order: Option<DateOrder>,
-    /// Take the client from X-Forwarded-For behind these proxies: addresses, networks, or `private`
-    #[arg(long, env = "WHORL_TRUSTED_PROXY", value_name = "NETWORK,...", value_delimiter = ',')]
-    #[arg(alias = "trusted-proxies")]
-    trusted_proxy: Vec<TrustedProxy>,
-    /// An MMDB file from which to fill in networks and countries that the log lacks. May be repeated
-    #[arg(long, env = "WHORL_MMDB", value_name = "FILE", value_delimiter = ',')]
-    mmdb: Vec<PathBuf>,
+    #[command(flatten)]
+    pub(crate) networks: NetworkFlags,
 }
 
 impl ReadFlags {
     pub(crate) fn reading(&self) -> Result<Reading> {
+        self.reading_with(false)
+    }
+
+    /// If databases `may_come` later, as a hub's do, it looks for them at each record.
+    pub(crate) fn reading_with(&self, may_come: bool) -> Result<Reading> {
+        let networks = self.networks.open()?;
         Ok(Reading::new(&ReadOptions {
             input_format: self.input_format.clone(),
             mappings: self.mapping.clone(),
@@ -45,8 +48,8 @@ impl ReadFlags {
             captures: self.captures.clone(),
             time_zone: self.time_zone.clone(),
             date_order: self.date_order,
-            trusted_proxies: self.trusted_proxy.clone(),
-            databases: self.mmdb.clone(),
+            trusted_proxies: networks.trusted.clone(),
+            locator: Some(networks.locator.clone()).filter(|it| may_come || !it.databases().is_empty()),
         })?)
     }
 }

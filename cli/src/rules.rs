@@ -3,17 +3,20 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail};
 use serde_json::{Value, json};
-use whorl_client::{Error, Hub};
+use whorl_client::{Error, Feed, Hub};
 use whorl_control::Version;
-use whorl_rules::Rules;
+use whorl_rules::{ListSource, Rules};
 use whorl_schemas::Timestamp;
+use whorl_scorer::internal::next_list;
 
 use crate::access::TrustFlags;
 use crate::input::Input;
+use crate::lists::MAX_LIST_BYTES;
 
 /// More than a rules file may have, so that the parser can say so.
 const MAX_READ_BYTES: u64 = 64 << 20;
-const NO_WHEREABOUTS: &str = "asks for a country or an ASN, which logs may have but the edge and the sidecar do not";
+const NEEDS_DATABASE: &str =
+    "asks where the client is; an edge passes over it unless it has --mmdb or its hub --fetch-mmdb";
 /// `pull` writes it as the first line, and `push` reads it and brings it up to date.
 const VERSION_COMMENT: &str = "# whorl: this file starts from the hub's version ";
 
@@ -93,7 +96,9 @@ pub(crate) fn run(command: Command) -> Result<()> {
     let mut out = io::stdout().lock();
     match command {
         Command::Check { file } => {
-            let (name, count, _) = read(&file)?;
+            let (name, rules, _) = read(&file)?;
+            check_lists(&file, &rules)?;
+            let count = rules.len();
             writeln!(out, "{name}: {count} rule{}, no mistakes", if count == 1 { "" } else { "s" })?;
         }
         Command::Push { file, force, change } => push(&file, force, &change)?,
@@ -133,8 +138,22 @@ pub(crate) fn run_model(ModelCommand::Push { file, change }: ModelCommand) -> Re
     change.make(json!({"shadow_model": change.hub.connect()?.add_model(&bytes)?["id"]})).map(drop)
 }
 
-/// Its name, its number of rules, and its text.
-fn read(file: &Path) -> Result<(String, usize, String)> {
+/// Reads the lists that are files, as an edge would. It downloads nothing.
+fn check_lists(file: &Path, rules: &Rules) -> Result<()> {
+    for list in rules.external_lists() {
+        let ListSource::File(name) = &list.source else {
+            eprintln!("note: the list `{}` comes from a URL, and was not fetched", list.name);
+            continue;
+        };
+        let feed = Feed::File(file.with_file_name(name));
+        let items = feed.read(MAX_LIST_BYTES).and_then(|bytes| next_list(rules, &list.source, None, &bytes));
+        items.map_err(|cause| anyhow!("the list `{}`: {feed}: {cause}", list.name))?;
+    }
+    Ok(())
+}
+
+/// Its name, its rules, and its text.
+fn read(file: &Path) -> Result<(String, Rules, String)> {
     let input = Input::new(file)?;
     let mut bytes = Vec::new();
     input.open().and_then(|file| file.take(MAX_READ_BYTES).read_to_end(&mut bytes)).context(input.name.clone())?;
@@ -145,8 +164,8 @@ fn read(file: &Path) -> Result<(String, usize, String)> {
     rules
         .summaries()
         .filter(|rule| rule.reads_whereabouts)
-        .for_each(|rule| eprintln!("warning: {:?} {NO_WHEREABOUTS}", rule.name));
-    Ok((input.name, rules.len(), encoding_rs::UTF_8.decode(&bytes).0.into()))
+        .for_each(|rule| eprintln!("note: {:?} {NEEDS_DATABASE}", rule.name));
+    Ok((input.name, rules, encoding_rs::UTF_8.decode(&bytes).0.into()))
 }
 
 fn history(hub: &Hub) -> Result<Vec<Value>> {

@@ -7,15 +7,17 @@ use std::time::Duration;
 use anyhow::Result;
 use indicatif::{HumanCount, ProgressBar};
 use whorl_ingest::{Extras, Pace, Report};
+use whorl_networks::Locator;
 use whorl_protect::Replay;
-use whorl_schemas::{Event, ProtectMode};
+use whorl_schemas::{Event, ProtectMode, Sources};
 use whorl_scorer::internal::PROTECTION_RULE;
 use whorl_scorer::{Action, Dns, Options, Scorer, Verdict};
 
 use crate::input::Input;
 use crate::protect::{self, ProtectFlags};
 use crate::reading::ReadFlags;
-use crate::{flags, output};
+use crate::warnings::{self, Told};
+use crate::{flags, lists, output};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -76,17 +78,6 @@ impl ScorerFlags {
     }
 }
 
-/// A scorer's refusals, each to be told once.
-#[derive(Default)]
-pub(crate) struct LoggedErrors(Vec<String>);
-
-impl LoggedErrors {
-    pub(crate) fn new_in(&mut self, scorer: &Scorer) -> Vec<String> {
-        let told = std::mem::replace(&mut self.0, scorer.refusals().iter().map(ToString::to_string).collect());
-        self.0.iter().filter(|refusal| !told.contains(refusal)).cloned().collect()
-    }
-}
-
 fn dns(text: &str) -> Result<Dns, &'static str> {
     match text {
         "off" => Ok(Dns::Off),
@@ -100,10 +91,12 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     let inputs = Input::all(&args.files)?;
     let reading = args.read.reading()?;
     let scorer = Scorer::open(args.scorer.options())?;
+    lists::download_once(&scorer).iter().for_each(|trouble| eprintln!("warning: not taken into use: {trouble}"));
+    let locator = args.read.networks.open()?.locator.clone();
     let is_protecting = args.protect.protect.is_some_and(|mode| mode != ProtectMode::Off);
     let replay = is_protecting.then(|| Replay::new(args.protect.protection(true)));
-    let mut run = Run { scorer, replay, events: args.events, tally: Tally::default() };
-    let mut refusals = LoggedErrors::default();
+    let mut run = Run { scorer, locator, replay, events: args.events, tally: Tally::default() };
+    let mut told = Told::default();
     let mut out = BufWriter::with_capacity(64 << 10, io::stdout().lock());
     let mut errors = Vec::new();
     for input in &inputs {
@@ -120,7 +113,8 @@ pub(crate) fn run(args: &Args) -> Result<()> {
                 Err(error) => read = Err(error),
             }
             written.and_then(|()| out.flush())?;
-            refusals.new_in(&run.scorer).iter().for_each(|it| eprintln!("warning: not taken into use: {it}"));
+            let all = [warnings::refusals_of(&run.scorer), warnings::passed_over(&run.scorer, Sources::NONE)];
+            told.new_in(all.concat()).iter().for_each(|warning| eprintln!("warning: {warning}"));
         }
         errors.extend(input.conclude(&report, read, inputs.len() == 1).err());
     }
@@ -130,6 +124,7 @@ pub(crate) fn run(args: &Args) -> Result<()> {
 
 struct Run {
     scorer: Scorer,
+    locator: Locator,
     replay: Option<Replay>,
     events: bool,
     tally: Tally,
@@ -147,7 +142,12 @@ struct Tally {
 
 impl Run {
     fn score(&mut self, event: &mut Event<'_>, extras: &Extras, out: &mut impl Write) -> io::Result<()> {
+        let databases = self.locator.databases();
+        let location = event.ip.map(|ip| databases.locate(ip)).unwrap_or_default();
         let verdict = extras.with_request(event, |request| {
+            let mut request = *request;
+            location.add_to(&mut request);
+            let request = &request;
             self.scorer.wait_for_dns(request);
             let verdict = match &mut self.replay {
                 Some(replay) => replay.score(&mut self.scorer, request, event.status),
@@ -159,26 +159,22 @@ impl Run {
             }
             verdict
         });
-        self.tally.add(&verdict, event.weight.get().into(), extras.lacks_ja4);
-        match (self.events, extras.lacks_ja4) {
-            (false, _) => output::write_json(out, &verdict),
-            (true, true) => Ok(()),
-            (true, false) => {
-                verdict.record_in(event);
-                output::write_json(out, event)
-            }
+        self.tally.add(&verdict, event.weight.get().into(), event.ja4.is_stand_in());
+        if !self.events {
+            return output::write_json(out, &verdict);
         }
+        verdict.record_in(event);
+        output::write_json(out, event)
     }
 
     fn summarise(&self) {
-        let Tally { all, automated, without_ja4, rules } = &self.tally;
+        let Tally { all, automated, without_ja4, rules, .. } = &self.tally;
         if *all == 0 {
             return;
         }
         eprintln!("requests: {}, of which likely automated: {}", HumanCount(*all), HumanCount(*automated));
         if *without_ja4 > 0 {
-            let fate = if self.events { "left out, since an event needs one" } else { "scored by their agents alone" };
-            eprintln!("with no JA4, and {fate}: {}; see docs/recipes.md", HumanCount(*without_ja4));
+            eprintln!("with no JA4, and so scored with no check of their handshakes: {}", HumanCount(*without_ja4));
         }
         for name in self.scorer.rule_names() {
             let (hit, human) = rules.get(&name).copied().unwrap_or_default();

@@ -42,15 +42,9 @@ pub(crate) struct Args {
     /// Be an edge too, in front of this origin
     #[arg(long, env = "WHORL_UPSTREAM", value_name = "URL", help_heading = "As an edge", conflicts_with_all = ["at", "snapshot"])]
     upstream: Option<Upstream>,
-    /// Where to answer HTTPS
-    #[arg(
-        long,
-        env = "WHORL_EDGE_LISTEN",
-        default_value = "127.0.0.1:8443",
-        value_name = "ADDR",
-        help_heading = "As an edge"
-    )]
-    edge_listen: String,
+    /// Where to answer HTTPS [default: 127.0.0.1:8443; nowhere with --listen-http and no certificate]
+    #[arg(long, env = "WHORL_EDGE_LISTEN", value_name = "ADDR", help_heading = "As an edge")]
+    edge_listen: Option<String>,
     #[command(flatten, next_help_heading = "As an edge")]
     filter: FilterFlags,
     #[command(flatten, next_help_heading = "As an edge")]
@@ -66,7 +60,8 @@ pub(crate) fn run(mut args: Args) -> Result<()> {
     let has_edge = args.upstream.is_some();
     // Simulated traffic must not end up among the real by default.
     let path = args.data.as_deref().or((!args.demo).then_some(Path::new("whorl-data")));
-    service.listeners.look_for_predecessor(path.filter(|_| has_edge), &args.edge_listen);
+    let edge_address = args.proxy.main_address(args.edge_listen.as_deref());
+    service.listeners.look_for_predecessor(path.filter(|_| has_edge), edge_address);
     let role = if has_edge { Role::Side } else { Role::Main };
     let listener = service.listeners.bind("--listen", &args.hub.listen, role)?;
     let data = DataFolder::open(path, service.listeners.has_predecessor())?;
@@ -109,11 +104,13 @@ pub(crate) fn run(mut args: Args) -> Result<()> {
 }
 
 fn start_edge(service: &mut Service, args: &Args, upstream: Upstream, data: &Path, hub: &Hub) -> Result<()> {
-    let listeners = args.proxy.bind(&mut service.listeners, "--edge-listen", &args.edge_listen)?;
-    let port = listeners.https.local_addr()?.port().to_string();
-    let filter =
-        args.filter.start(service, &Setting { port: &port, data: Some(data), hub: Some(hub), is_sidecar: false })?;
-    let proxy = args.proxy.open(&service.listeners, upstream, filter, || Ok(data.into()))?;
+    let listeners = args.proxy.bind(&mut service.listeners, "--edge-listen", args.edge_listen.as_deref())?;
+    let port = listeners.port.to_string();
+    let networks = args.read.networks.open()?;
+    let filter = args
+        .filter
+        .start(service, &Setting { port: &port, data: Some(data), hub: Some(hub), is_sidecar: false, networks })?;
+    let proxy = args.proxy.open(&service.listeners, &listeners, upstream, filter, || Ok(data.into()))?;
     args.proxy.start(service, proxy, listeners)
 }
 

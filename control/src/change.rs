@@ -6,6 +6,7 @@ use whorl_schemas::{ProtectMode, Timestamp};
 use whorl_scorer::internal::Bots;
 use whorl_service::api::ApiError;
 
+use crate::files::check_list_files;
 use crate::ledger::{Ledger, Policy, Version};
 
 const MAX_NOTE_BYTES: usize = 1000;
@@ -47,7 +48,8 @@ impl Change {
             return Err(ApiError::parameter("allowed_ai_crawlers", format!("{name:?} is no known AI crawler")));
         }
         let parsed = self.rules.as_ref().map(|rules| Rules::parse(rules.as_bytes())).transpose();
-        parsed.map(drop).map_err(|mistakes| ApiError::parameter("rules", mistakes))
+        let rules = parsed.map_err(|mistakes| ApiError::parameter("rules", mistakes))?;
+        rules.as_ref().map_or(Ok(()), check_list_files).map_err(|cause| ApiError::parameter("rules", cause))
     }
 
     /// `None` if it would change nothing.

@@ -1,10 +1,10 @@
-//! The routes for rules, models and corrections.
+//! The routes for rules, files, models and corrections.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use axum::extract::rejection::BytesRejection;
-use axum::extract::{DefaultBodyLimit, State};
+use axum::extract::{DefaultBodyLimit, Path, State};
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{AppendHeaders, IntoResponse, Response};
 use axum::routing::{get, patch, post};
@@ -13,6 +13,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use bytes::Bytes;
 use serde_json::{Value, json};
+use whorl_client::Manifest;
 use whorl_scorer::internal::PackedModel;
 use whorl_service::api::{ApiError, JsonBody, Parameters};
 use whorl_service::signing::SigningKey;
@@ -34,6 +35,8 @@ impl Control {
             .route("/v1/rules", patch(change))
             .route("/v1/rules/history", get(history))
             .route("/v1/rules/orders", get(bundle))
+            .route("/v1/files", get(manifest))
+            .route("/v1/files/{hash}", get(file))
             .route("/v1/models", post(add_model))
             .route("/v1/corrections", get(corrections))
             .route("/v1/corrections", post(correct))
@@ -81,23 +84,55 @@ async fn change(State(hub): Hub, JsonBody(change): JsonBody<Change>) -> Result<J
 }
 
 async fn bundle(State(hub): Hub, query: Parameters, headers: HeaderMap) -> Result<Response, ApiError> {
-    let wait = Duration::from_secs_f64(query.number("wait", 0.0, 0.0..=300.0)?);
+    let wait = wait_in(&query)?;
     if let Some(edge) = query.text("edge") {
         hub.edges.hear(edge, query.text("running").and_then(|it| it.parse().ok()), query.text("trouble"));
     }
-    // An edge that refused them for their signature gets them again when the key changes.
-    let key_id = hub.signing_key.as_ref().map(SigningKey::id).unwrap_or_default();
-    let etag = |ledger: &Ledger| format!("\"{}-{key_id}\"", ledger.issued);
-    let known =
-        headers.get(header::IF_NONE_MATCH).and_then(|it| it.to_str().ok()).map(|it| it.trim_start_matches("W/"));
+    let etag = |ledger: &Ledger| etag_of(&hub, ledger.issued);
+    let known = etag_in(&headers);
     let is_new = |ledger: &Ledger| ledger.is_whole && known != Some(&etag(ledger));
     let mut ledger = hub.ledger.subscribe();
     hub.stop.run_until_cancelled(tokio::time::timeout(wait, async { drop(ledger.wait_for(is_new).await) })).await;
 
     let (etag, bundle) = hub.read(|ledger| (etag(ledger), is_new(ledger).then(|| ledger.bundle())))?;
+    polled(&hub, etag, bundle)
+}
+
+async fn manifest(State(hub): Hub, query: Parameters, headers: HeaderMap) -> Result<Response, ApiError> {
+    let wait = wait_in(&query)?;
+    let etag = |manifest: &Manifest| etag_of(&hub, blake3::hash(json!(manifest).to_string().as_bytes()));
+    let is_new = |manifest: &Manifest| etag_in(&headers) != Some(&etag(manifest));
+    let mut manifests = hub.files.manifest.subscribe();
+    let change = async { drop(manifests.wait_for(|manifest| manifest.as_ref().is_some_and(is_new)).await) };
+    hub.stop.run_until_cancelled(tokio::time::timeout(wait, change)).await;
+
+    let manifest = manifests.borrow().clone().ok_or(ApiError::CatchingUp)?;
+    polled(&hub, etag(&manifest), Some(manifest).filter(is_new))
+}
+
+async fn file(State(hub): Hub, Path(hash): Path<String>) -> Result<Bytes, ApiError> {
+    let hash = blake3::Hash::from_hex(hash).map_err(|_| ApiError::parameter("hash", "expected 64 hex digits"))?;
+    hub.files.with_hash(hash).ok_or_else(|| ApiError::NotFound("no file that is handed out has this hash".into()))
+}
+
+fn wait_in(query: &Parameters) -> Result<Duration, ApiError> {
+    query.number("wait", 0.0, 0.0..=300.0).map(Duration::from_secs_f64)
+}
+
+/// An edge that refused something for its signature gets it again when the key changes.
+fn etag_of(hub: &Control, version: impl std::fmt::Display) -> String {
+    format!("\"{version}-{}\"", hub.signing_key.as_ref().map(SigningKey::id).unwrap_or_default())
+}
+
+fn etag_in(headers: &HeaderMap) -> Option<&str> {
+    Some(headers.get(header::IF_NONE_MATCH)?.to_str().ok()?.trim_start_matches("W/"))
+}
+
+/// The answer to a long poll, which has `news` unless nothing has changed.
+fn polled(hub: &Control, etag: String, news: Option<impl serde::Serialize>) -> Result<Response, ApiError> {
     let about = [(header::ETAG, etag), (header::CACHE_CONTROL, "no-cache".into())];
-    let Some(bundle) = bundle else { return Ok((StatusCode::NOT_MODIFIED, about).into_response()) };
-    Ok((about, signed_json(&hub, &bundle)?).into_response())
+    let Some(news) = news else { return Ok((StatusCode::NOT_MODIFIED, about).into_response()) };
+    Ok((about, signed_json(hub, &news)?).into_response())
 }
 
 pub(crate) fn signed_json(hub: &Control, value: &impl serde::Serialize) -> Result<Response, ApiError> {

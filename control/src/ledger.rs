@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use ipnet::IpNet;
 use serde::{Deserialize, Serialize};
 use whorl_schemas::{ProtectMode, Timestamp};
-use whorl_scorer::internal::{BUNDLE_FORMAT, PackedModel, PolicyBundle};
+use whorl_scorer::internal::{PackedModel, PolicyBundle};
 
 const FORMAT: u32 = 1;
 
@@ -163,7 +163,7 @@ impl Ledger {
         let Version { version, policy, .. } = self.current().clone();
         let model = |id: Option<String>| self.models.get(&id?).cloned();
         PolicyBundle {
-            format: BUNDLE_FORMAT,
+            format: PolicyBundle::format_for(&policy.rules),
             issued: self.issued,
             version,
             rules: policy.rules,

@@ -10,6 +10,7 @@ mod addresses;
 mod change;
 mod edges;
 mod fetch;
+mod files;
 mod http;
 mod ledger;
 mod protection;
@@ -29,6 +30,7 @@ pub use crate::addresses::{AddressList, published_lists};
 pub use crate::edges::EdgeReport;
 use crate::edges::Edges;
 pub use crate::fetch::fetch;
+pub use crate::files::{SharedFiles, copies_in};
 pub use crate::ledger::{Correction, Ledger, Policy, Version};
 use crate::ledger::{Entry, Record};
 pub use crate::protection::{protection_route, show_protection};
@@ -44,6 +46,7 @@ pub struct Control {
     /// Spares this hub's own writers a race that one of them would lose.
     writing: Mutex<()>,
     edges: Edges,
+    pub files: SharedFiles,
     pool: std::sync::Mutex<Pool>,
     /// For edges that have no mode of their own.
     protect: Option<ProtectMode>,
@@ -65,6 +68,7 @@ impl Control {
             store,
             writing: Mutex::default(),
             edges: Edges::default(),
+            files: SharedFiles::default(),
             pool: Default::default(),
             protect,
             signing_key,

@@ -68,8 +68,8 @@ impl Evidence<'_> {
     }
 
     fn weigh(&self, browser_agents: Vec<&Part<&str>>) -> (Who, Vec<String>) {
-        let handshake = Handshake::of(self.signals.ja4);
-        if let Some(browsers) = handshake.browsers() {
+        let handshake = self.signals.ja4.real().map(Handshake::of);
+        if let Some(browsers) = handshake.and_then(|handshake| handshake.browsers()) {
             return (
                 Who::Browsers,
                 vec![
@@ -99,6 +99,13 @@ impl Evidence<'_> {
             let reason = "It claims to be a browser, and fetches styles, scripts or images as one does.";
             return (Who::Browsers, vec![reason.into()]);
         }
+        let Some(handshake) = handshake else {
+            let reasons = [
+                "It claims to be a browser, but hardly fetches a style, script or image.",
+                "With no JA4, a script that copies this agent cannot be told from the people who use that browser.",
+            ];
+            return (Who::Unclear, reasons.map(Into::into).into());
+        };
         let skips_assets = self.site_assets >= MIN_ASSETS && assets < MIN_ASSETS / 5.0;
         let is_unlike = !handshake.offers_h2_or_h3() && !self.has_browser_sibling;
         let is_uniform = names.len() <= FEW_AGENTS;

@@ -18,6 +18,7 @@ macro_rules! files {
 
 const FILES: &[(&str, &str)] = files![
     "act.js",
+    "agents.js",
     "api.js",
     "app.js",
     "changes.js",

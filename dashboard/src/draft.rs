@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use toml_edit::{Array, ArrayOfTables, DocumentMut, Item, Table, value};
 use whorl_rules::Rules;
-use whorl_schemas::Timestamp;
+use whorl_schemas::{Sources, Timestamp};
 use whorl_service::api::{ApiError, JsonBody};
 use whorl_snapshot::Snapshot;
 
@@ -42,13 +42,16 @@ pub(crate) async fn draft(
 ) -> Result<Json<Value>, ApiError> {
     // An incident is no time to be without the editor because the signals are catching up.
     let last_hour = scored::all(&dashboard).await.ok().zip(dashboard.newest().ok());
-    let check = move |_: &Dashboard| {
+    let check = move |dashboard: &Dashboard| {
         let text = match edit {
             Some(edit) => edit.apply(&rules).ok_or(ApiError::parameter("edit", "mend the rules' text first"))?,
             None => rules,
         };
         let (mistakes, rules) = match Rules::parse(text.as_bytes()) {
-            Ok(rules) => (Vec::new(), preview(&rules, last_hour.as_ref().map(|(all, it)| (&all[..], &it.snapshot)))),
+            Ok(rules) => {
+                let rules = rules.with_lists(|list| dashboard.control.files.list(list));
+                (Vec::new(), preview(&rules, last_hour.as_ref().map(|(all, it)| (&all[..], &it.snapshot))))
+            }
             Err(mistakes) => {
                 let mistake =
                     |(line, column, cause, help)| json!({"line": line, "column": column, "cause": cause, "help": help});
@@ -64,18 +67,18 @@ fn preview(rules: &Rules, last_hour: Option<(&[Scored], &Snapshot)>) -> Vec<Valu
     let now = Timestamp::now();
     let mut sums = vec![(0.0, 0.0); rules.len()];
     for (it, snapshot) in last_hour.iter().flat_map(|(all, snapshot)| all.iter().map(move |it| (it, snapshot))) {
-        let signals = snapshot.get(&it.event.ja4);
+        let signals = it.event.ja4.real().and_then(|ja4| snapshot.get(&ja4));
         rules.try_out(&it.facts(signals.as_ref()), now, |rule| {
             sums[rule].0 += it.weight;
             sums[rule].1 += if it.looks_human() { it.weight } else { 0.0 };
         });
     }
+    let lacks_list: Vec<_> = rules.passed_over(Sources::NONE).map(|(name, _)| name).collect();
     let row = |(rule, (requests, human)): (whorl_rules::Summary<'_>, (f64, f64))| {
-        let is_known = last_hour.is_some() && rule.reads_only_events;
+        let is_known = last_hour.is_some() && rule.reads_only_events && !lacks_list.contains(&rule.name);
         json!({
             "name": rule.name,
             "action": rule.action,
-            "reads_whereabouts": rule.reads_whereabouts,
             "log_only": rule.log_only,
             "expires_in_seconds": rule.expires.map(|expires| expires.since(now).as_secs()),
             "hit": is_known.then(|| json!({"requests": requests, "human": human})),

@@ -7,14 +7,13 @@ use std::sync::Arc;
 
 use axum::Json;
 use axum::extract::{Path, State};
-use ipnet::IpNet;
 use serde::Serialize;
-use whorl_aggregator_core::{Weighted, network_of};
+use whorl_aggregator_core::Weighted;
 use whorl_schemas::span::Minute;
-use whorl_schemas::{Event, Ja4, Signals};
+use whorl_schemas::{Ja4, Signals};
 use whorl_service::api::{ApiError, Parameters};
 use whorl_snapshot::Snapshot;
-use whorl_snapshot::internal::Totals;
+use whorl_snapshot::internal::{Row, Totals};
 
 use crate::Dashboard;
 use crate::advice::{Advice, Evidence, is_asset};
@@ -22,6 +21,7 @@ use crate::changes::DEFAULT_MINUTES;
 use crate::fingerprints::value_of;
 use crate::handshake::{Handshake, Piece, are_siblings};
 use crate::history::Range;
+use crate::networks::{self, Network};
 use crate::samples::{self, Part};
 use crate::search::SearchTerm;
 use crate::suggestion::{Choice, Suggestion};
@@ -34,7 +34,9 @@ const MEASURES: usize = 10;
 #[derive(Serialize)]
 pub(crate) struct Fingerprint {
     ja4: Ja4,
+    /// Empty for a stand-in, which may have the order of its headers instead.
     pieces: Vec<Piece>,
+    header_order: Vec<&'static str>,
     /// `None` if it was not seen in the last hour.
     signals: Option<Signals>,
     /// For each signal, the share of fingerprints with a smaller value.
@@ -44,6 +46,7 @@ pub(crate) struct Fingerprint {
     samples: usize,
     requests: f64,
     top: BTreeMap<&'static str, Vec<Part<String>>>,
+    networks: Vec<Network>,
     sibling_total: usize,
     siblings: Vec<Signals>,
     advice: Option<Advice>,
@@ -55,7 +58,7 @@ pub(crate) async fn fingerprint(
     Path(ja4): Path<String>,
     query: Parameters,
 ) -> Result<Json<Fingerprint>, ApiError> {
-    let ja4: Ja4 = ja4.parse().map_err(|error| ApiError::parameter("ja4", error))?;
+    let ja4 = Ja4::parse_or_stand_in(&ja4).map_err(|error| ApiError::parameter("ja4", error))?;
     let range = Range::of(&query)?;
     let choice = Choice::of(&query)?;
     let newest = dashboard.newest()?;
@@ -71,13 +74,15 @@ pub(crate) async fn fingerprint(
         let advice = signals
             .as_ref()
             .map(|signals| Evidence { signals, samples: &recent, has_browser_sibling, site_assets }.advice());
-        let rule =
-            signals.zip(advice.as_ref()).map(|(signals, advice)| choice.suggest(&signals, advice.who, &recent, split));
+        let rule = signals
+            .zip(advice.as_ref())
+            .and_then(|(signals, advice)| choice.suggest(&signals, advice.who, &recent, split));
         siblings.sort_unstable_by_key(|(ja4, totals)| (Reverse(totals.reqs), *ja4));
         let samples = [recent, older.rows].concat();
         Json(Fingerprint {
             ja4,
-            pieces: Handshake::of(ja4).pieces(),
+            pieces: ja4.real().map(|ja4| Handshake::of(ja4).pieces()).unwrap_or_default(),
+            header_order: ja4.header_order().names().collect(),
             signals,
             places,
             range: older.range.name,
@@ -85,6 +90,7 @@ pub(crate) async fn fingerprint(
             samples: samples.len(),
             requests: samples::requests(&samples),
             top: top(&samples),
+            networks: networks::busiest(&samples, &dashboard.locator, ROWS),
             sibling_total: siblings.len(),
             siblings: siblings.iter().take(ROWS).filter_map(|(ja4, _)| snapshot.get(ja4)).collect(),
             advice,
@@ -103,14 +109,17 @@ fn site(dashboard: &Dashboard) -> (Option<Split>, f64) {
     (Split::new(&window, dashboard.clock.now(), DEFAULT_MINUTES), assets / samples::requests(&samples).max(1.0))
 }
 
-/// Its places, and its siblings.
+/// Its places among its own kind, and its siblings.
 fn among_all(snapshot: &Snapshot, ja4: Ja4) -> (BTreeMap<&'static str, f64>, Vec<(Ja4, Totals)>) {
-    let own = snapshot.rows().find(|(other, _)| *other == ja4).map(|(_, totals)| totals);
+    let rows = || -> Box<dyn Iterator<Item = Row>> {
+        if ja4.is_stand_in() { Box::new(snapshot.agent_rows()) } else { Box::new(snapshot.rows()) }
+    };
+    let own = rows().find(|(other, _)| *other == ja4).map(|(_, totals)| totals);
     let own: [_; MEASURES] = std::array::from_fn(|signal| value_of(own.as_ref()?, signal));
     let mut smaller = [0u32; MEASURES];
     let mut known = [0u32; MEASURES];
     let mut siblings = Vec::new();
-    for (other, totals) in snapshot.rows() {
+    for (other, totals) in rows() {
         for signal in 0..MEASURES {
             let value = value_of(&totals, signal);
             known[signal] += u32::from(value.is_some());
@@ -131,18 +140,10 @@ fn top(samples: &[Weighted]) -> BTreeMap<&'static str, Vec<Part<String>>> {
         let part = |it: &Part<K>| Part { value: it.value.to_string(), requests: it.requests, samples: it.samples };
         parts.iter().take(ROWS).map(part).collect()
     }
-    let block =
-        |event: &Event<'_>| event.ip.and_then(|ip| IpNet::new(network_of(ip), if ip.is_ipv4() { 24 } else { 48 }).ok());
-    let networks = samples::by(samples, |event| event.asn.map(Ok).or_else(|| block(event).map(Err)));
-    let name = |it: &Part<Result<u32, IpNet>>| Part {
-        value: it.value.map_or_else(|block| block.to_string(), |asn| format!("AS{asn}")),
-        requests: it.requests,
-        samples: it.samples,
-    };
     BTreeMap::from([
         ("agents", shown(samples::by(samples, |event| event.ua.as_deref()))),
         ("paths", shown(samples::by(samples, |event| event.path.as_deref()))),
-        ("networks", networks.iter().take(ROWS).map(name).collect()),
+        ("countries", shown(samples::by(samples, |event| event.country.as_deref()))),
         ("addresses", shown(samples::by(samples, |event| event.ip))),
         ("hosts", shown(samples::by(samples, |event| event.host.as_deref()))),
         ("statuses", shown(samples::by(samples, |event| event.status))),

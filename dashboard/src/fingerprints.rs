@@ -1,4 +1,4 @@
-//! The list of all fingerprints: searched, sorted and paged.
+//! The list of all fingerprints and stand-ins: searched, sorted and paged.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -71,7 +71,13 @@ impl Selection {
             Some(Some(value)) => value,
         };
         let mut keys = Vec::with_capacity(snapshot.len());
-        keys.extend(snapshot.rows().filter(|(ja4, _)| self.includes(ja4)).map(|(ja4, totals)| (key(&totals), ja4)));
+        keys.extend(
+            snapshot
+                .rows()
+                .chain(snapshot.agent_rows())
+                .filter(|(ja4, _)| self.includes(ja4))
+                .map(|(ja4, totals)| (key(&totals), ja4)),
+        );
         let is_reversed = self.by.is_none() && self.descending;
         let order = |a: &(u64, Ja4), b: &(u64, Ja4)| if is_reversed { b.cmp(a) } else { a.cmp(b) };
         let total = keys.len();

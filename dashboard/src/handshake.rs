@@ -81,7 +81,7 @@ impl Handshake {
     }
 }
 
-/// Siblings offer the same ciphers, so one program may well make them all.
+/// Siblings offer the same ciphers, so one program may well make them all. Those of a stand-in have its agent.
 pub(crate) fn are_siblings(a: Ja4, b: Ja4) -> bool {
     a != b && a.to_packed()[10..16] == b.to_packed()[10..16]
 }

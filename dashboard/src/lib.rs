@@ -7,6 +7,7 @@
 #![forbid(unsafe_code)]
 
 mod advice;
+mod agents;
 mod assets;
 mod changes;
 mod chart;
@@ -16,6 +17,7 @@ mod fingerprint;
 mod fingerprints;
 mod handshake;
 mod history;
+mod networks;
 mod rules;
 mod samples;
 mod scored;
@@ -33,6 +35,7 @@ use whorl_aggregator::history::ClickHouse;
 use whorl_aggregator::ranker::{Generations, SharedWindow};
 use whorl_aggregator_core::Generation;
 use whorl_control::Control;
+use whorl_networks::Locator;
 use whorl_schemas::span::Clock;
 use whorl_service::api::ApiError;
 
@@ -44,6 +47,7 @@ pub struct Dashboard {
     clock: Clock,
     history: Arc<History>,
     control: Arc<Control>,
+    locator: Locator,
     changes: changes::Cache,
     scored: scored::Cache,
     robots: crawlers::Robots,
@@ -56,6 +60,7 @@ impl Dashboard {
         clock: Clock,
         clickhouse: Option<ClickHouse>,
         control: Arc<Control>,
+        locator: Locator,
     ) -> Arc<Self> {
         let history = Arc::new(History::new(clickhouse));
         Arc::new(Self {
@@ -64,6 +69,7 @@ impl Dashboard {
             clock,
             history,
             control,
+            locator,
             changes: Default::default(),
             scored: Default::default(),
             robots: Default::default(),
@@ -90,6 +96,7 @@ impl Dashboard {
             .route("/ui/fingerprints", get(fingerprints::page))
             .route("/ui/fingerprints.csv", get(fingerprints::csv))
             .route("/ui/fingerprints/{ja4}", get(fingerprint::fingerprint))
+            .route("/ui/agents", get(agents::agents))
             .route("/ui/changes", get(changes::changes))
             .route("/ui/search", get(search::search))
             .route("/ui/verdicts", get(verdicts::verdicts))

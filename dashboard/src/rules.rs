@@ -1,4 +1,4 @@
-//! One rule, written for each place that it may be pasted into. Its path comes from a stranger, and stays text.
+//! One rule, written for each place that it may be pasted into. Its path and agent come from strangers, and stay text.
 
 use percent_encoding::percent_decode_str;
 use serde::Serialize;
@@ -11,8 +11,22 @@ pub(crate) enum Action {
     Challenge,
 }
 
+/// Whom a rule is for.
+#[derive(Clone, Copy)]
+pub(crate) enum Client<'a> {
+    Ja4(Ja4),
+    Agent(&'a str),
+}
+
+impl<'a> Client<'a> {
+    /// `None` if it is too long for nginx.
+    pub(crate) fn with_agent(agent: &'a str) -> Option<Self> {
+        (agent.len() <= Rule::MAX_AGENT_BYTES).then_some(Self::Agent(agent))
+    }
+}
+
 pub(crate) struct Rule<'a> {
-    pub(crate) ja4: Ja4,
+    pub(crate) client: Client<'a>,
     pub(crate) action: Action,
     /// With `*` at its end, all paths that start so.
     pub(crate) path: Option<&'a str>,
@@ -28,10 +42,19 @@ pub(crate) struct Snippet {
 impl Rule<'_> {
     /// Escaped, it must fit nginx's limit of 4 KiB for a word.
     pub(crate) const MAX_PATH_BYTES: usize = 900;
+    const MAX_AGENT_BYTES: usize = 400;
+    const NAME_CHARS: usize = 80;
 
     pub(crate) fn snippets(&self) -> Vec<Snippet> {
         let snippet =
             |target, text, notes: [&'static str; 2]| Snippet { target, text, note: notes[self.action as usize] };
+        let (nginx_note, haproxy_note) = match self.client {
+            Client::Ja4(_) => (
+                "For a server block. $ja4 comes from the nginx recipe.",
+                "For the frontend, after txn.fingerprint_ja4 is set.",
+            ),
+            Client::Agent(_) => ("For a server block.", "For the frontend."),
+        };
         vec![
             snippet(
                 "Whorl",
@@ -42,7 +65,7 @@ impl Rule<'_> {
                 "nginx",
                 self.nginx(),
                 [
-                    "For a server block. $ja4 comes from the nginx recipe.",
+                    nginx_note,
                     "nginx has no challenge. This blocks nobody: it marks the requests, for your application to show its own.",
                 ],
             ),
@@ -50,7 +73,7 @@ impl Rule<'_> {
                 "HAProxy",
                 self.haproxy(),
                 [
-                    "For the frontend, after txn.fingerprint_ja4 is set.",
+                    haproxy_note,
                     "HAProxy has no challenge. This blocks nobody: it marks the requests, for your application to show its own.",
                 ],
             ),
@@ -68,44 +91,53 @@ impl Rule<'_> {
     fn expression(&self) -> String {
         let on_path = self.path.map(|path| {
             let start = path.strip_suffix('*');
-            let path = start.unwrap_or(path);
-            let quoted = escaped(path.as_bytes(), |byte| (b' '..=b'~').contains(&byte) && !b"\"\\".contains(&byte));
+            let quoted = quoted(start.unwrap_or(path));
             match start {
                 Some(_) => format!(" and starts_with(http.request.uri.path, \"{quoted}\")"),
                 None => format!(" and http.request.uri.path eq \"{quoted}\""),
             }
         });
-        format!("cf.bot_management.ja4 eq \"{}\"{}", self.ja4, on_path.unwrap_or_default())
+        let client = match self.client {
+            Client::Ja4(ja4) => format!("cf.bot_management.ja4 eq \"{ja4}\""),
+            Client::Agent(agent) => format!("http.user_agent eq \"{}\"", quoted(agent)),
+        };
+        client + &on_path.unwrap_or_default()
     }
 
     fn whorl(&self) -> String {
         let action = if self.action == Action::Block { "block" } else { "challenge" };
         let when = toml::Value::String(self.expression());
-        format!("[[rule]]\nname = \"{action} {}\"\nwhen = {when}\naction = \"{action}\"", self.ja4)
+        let name = toml::Value::String(match self.client {
+            Client::Ja4(ja4) => format!("{action} {ja4}"),
+            Client::Agent("") => format!("{action} requests with no agent"),
+            Client::Agent(agent) => format!("{action} {:.1$}", quoted(agent), Self::NAME_CHARS),
+        });
+        format!("[[rule]]\nname = {name}\nwhen = {when}\naction = \"{action}\"")
     }
 
     /// Both proxies compare the decoded path, so that `/%6cogin` is no way around the rule.
     fn path_pattern(&self) -> Option<String> {
         let (path, end) = self.path?.strip_suffix('*').map_or((self.path?, "$"), |start| (start, ""));
         let decoded: Vec<u8> = percent_decode_str(path).collect();
-        Some(
-            escaped(&decoded, |byte| byte.is_ascii_alphanumeric() || b"/-_".contains(&byte)).replace("\\x2e", "[.]")
-                + end,
-        )
+        Some(pattern_of(&decoded) + end)
     }
 
     fn nginx(&self) -> String {
-        let ja4 = self.ja4;
-        let pattern = format!("^{ja4} {}", self.path_pattern().unwrap_or_default());
-        match (self.action, self.path) {
-            (Action::Block, None) => format!("if ($ja4 = \"{ja4}\") {{\n    return 403;\n}}"),
-            (Action::Block, Some(_)) => {
+        let (variable, client) = match self.client {
+            Client::Ja4(ja4) => ("$ja4", ja4.to_string()),
+            Client::Agent(agent) => ("$http_user_agent", pattern_of(agent.as_bytes())),
+        };
+        let pattern = format!("^{client} {}", self.path_pattern().unwrap_or("/".into()));
+        match (self.action, self.path, self.client) {
+            (Action::Block, None, Client::Ja4(ja4)) => format!("if ($ja4 = \"{ja4}\") {{\n    return 403;\n}}"),
+            (Action::Block, None, _) => format!("if ({variable} ~ \"^{client}$\") {{\n    return 403;\n}}"),
+            (Action::Block, ..) => {
                 format!(
-                    "set $whorl_request \"$ja4 $uri\";\nif ($whorl_request ~ \"{pattern}\") {{\n    return 403;\n}}"
+                    "set $whorl_request \"{variable} $uri\";\nif ($whorl_request ~ \"{pattern}\") {{\n    return 403;\n}}"
                 )
             }
-            (Action::Challenge, _) => format!(
-                "# In the http block:\nmap \"$ja4 $uri\" $whorl_challenge {{\n    \"~{pattern}\" 1;\n}}\n\
+            (Action::Challenge, ..) => format!(
+                "# In the http block:\nmap \"{variable} $uri\" $whorl_challenge {{\n    \"~{pattern}\" 1;\n}}\n\
                  # Beside proxy_pass:\nproxy_set_header X-Whorl-Challenge $whorl_challenge;"
             ),
         }
@@ -114,12 +146,23 @@ impl Rule<'_> {
     fn haproxy(&self) -> String {
         let on_path = self.path_pattern().map(|path| format!(" {{ path,url_dec -m reg '^{path}' }}"));
         let action = if self.action == Action::Block { "deny" } else { "set-header X-Whorl-Challenge 1" };
-        format!(
-            "http-request {action} if {{ var(txn.fingerprint_ja4) -m str {} }}{}",
-            self.ja4,
-            on_path.unwrap_or_default()
-        )
+        let client = match self.client {
+            Client::Ja4(ja4) => format!("{{ var(txn.fingerprint_ja4) -m str {ja4} }}"),
+            Client::Agent("") => "!{ req.fhdr(user-agent) -m reg . }".into(),
+            Client::Agent(agent) => format!("{{ req.fhdr(user-agent) -m reg '^{}$' }}", pattern_of(agent.as_bytes())),
+        };
+        format!("http-request {action} if {client}{}", on_path.unwrap_or_default())
     }
+}
+
+/// What goes between the quotes of an expression's string.
+fn quoted(text: &str) -> String {
+    escaped(text.as_bytes(), |byte| (b' '..=b'~').contains(&byte) && !b"\"\\".contains(&byte))
+}
+
+/// A regular expression that matches just these bytes.
+fn pattern_of(bytes: &[u8]) -> String {
+    escaped(bytes, |byte| byte.is_ascii_alphanumeric() || b"/-_".contains(&byte)).replace("\\x2e", "[.]")
 }
 
 fn escaped(bytes: &[u8], is_plain: impl Fn(u8) -> bool) -> String {
@@ -133,7 +176,11 @@ mod tests {
     #[test]
     fn a_path_cannot_leave_its_string() {
         let ja4 = "t13d1516h2_8daaf6152771_e5627efa2ab1".parse().unwrap();
-        let rule = Rule { ja4, action: Action::Challenge, path: Some("/é\" or ssl or \"\\'''\n[[rule]]") };
+        let rule = Rule {
+            client: Client::Ja4(ja4),
+            action: Action::Challenge,
+            path: Some("/é\" or ssl or \"\\'''\n[[rule]]"),
+        };
         let quoted = r#""/\xc3\xa9\x22 or ssl or \x22\x5c'''\x0a[[rule]]""#;
         let expression = format!("cf.bot_management.ja4 eq \"{ja4}\" and http.request.uri.path eq {quoted}");
         assert_eq!(rule.expression(), expression);

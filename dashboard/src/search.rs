@@ -48,7 +48,7 @@ impl SearchTerm {
         let text = url
             .as_ref()
             .map_or(text, |url| if url.path() == "/" { url.host_str().unwrap_or(text) } else { url.path() });
-        Ok(if let Ok(ja4) = text.parse().or_else(|_| text.to_ascii_lowercase().parse()) {
+        Ok(if let Ok(ja4) = Ja4::parse_or_stand_in(text).or_else(|_| text.to_ascii_lowercase().parse()) {
             Self::Ja4(ja4)
         } else if let Ok(network) = address.map(|ip| ip.to_canonical().into()).or_else(|_| text.parse::<IpNet>()) {
             Self::Network(network.trunc())
@@ -85,7 +85,7 @@ impl SearchTerm {
     /// [`Self::fits`] for ClickHouse, and the value to bind.
     pub(crate) fn sql(&self) -> (&'static str, String) {
         match self {
-            Self::Ja4(ja4) => ("ja4 = {value:String}", ja4.to_string()),
+            Self::Ja4(ja4) => ("key = {value:String}", ja4.to_string()),
             Self::Network(it) => {
                 ("ip IS NOT NULL AND isIPAddressInRange(ifNull(ip, '::'), {value:String})", it.to_string())
             }
@@ -123,7 +123,15 @@ pub(crate) struct Found {
     total: usize,
     fingerprints: Vec<Behind>,
     /// The newest.
-    examples: Vec<Event<'static>>,
+    examples: Vec<Example>,
+}
+
+#[derive(Serialize)]
+struct Example {
+    /// Its JA4, or the stand-in.
+    key: Ja4,
+    #[serde(flatten)]
+    event: Event<'static>,
 }
 
 #[derive(Serialize)]
@@ -158,7 +166,11 @@ pub(crate) async fn search(
             requests,
             total: parts.len(),
             fingerprints: parts.iter().take(FINGERPRINTS).map(behind).collect(),
-            examples: samples.iter().take(EXAMPLES).map(|(event, _)| Event::clone(event)).collect(),
+            examples: samples
+                .iter()
+                .take(EXAMPLES)
+                .map(|(event, _)| Example { key: event.ja4, event: Event::clone(event) })
+                .collect(),
         })
     };
     dashboard.blocking(summarise).await

@@ -1,5 +1,6 @@
 //! What every view shows at its top, and the overview's figures.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use axum::Json;
@@ -10,12 +11,15 @@ use whorl_schemas::span::Clock;
 
 use crate::Dashboard;
 
+const MAX_WARNINGS: usize = 10;
+
 /// Ages are worked out here, since a browser's clock may be off.
 pub(crate) async fn status(State(dashboard): State<Arc<Dashboard>>) -> Json<Value> {
+    let warnings = warnings(&dashboard);
     let control = dashboard.control.read(|ledger| {
         let current = ledger.current();
         let edges = dashboard.control.edges();
-        json!({"version": current.version, "observe_only": current.policy.observe_only, "edges": edges})
+        json!({"version": current.version, "observe_only": current.policy.observe_only, "edges": edges, "warnings": warnings})
     });
     let Ok(newest) = dashboard.newest() else { return Json(json!({"control": control.ok(), "hub": null})) };
     let snapshot = &newest.snapshot;
@@ -36,10 +40,22 @@ pub(crate) async fn status(State(dashboard): State<Arc<Dashboard>>) -> Json<Valu
         "pinned": dashboard.clock != Clock::Wall,
         "simulated": snapshot.is_simulated(),
         "fingerprints": snapshot.len(),
+        "agents": snapshot.agent_count(),
         "skipped": skipped.collect::<Vec<_>>(),
         "shed": newest.activity.shed(),
         "edges": edges.collect::<Vec<_>>(),
         "has_history": dashboard.history.is_kept(),
         "history_trouble": dashboard.history.trouble(),
     }}))
+}
+
+/// Each once, with the edges that have it. The hub's own have none.
+fn warnings(dashboard: &Dashboard) -> Vec<Value> {
+    let of_hub = dashboard.control.files.troubles().into_iter();
+    let mut all: BTreeMap<_, _> =
+        of_hub.map(|trouble| (format!("not taken into use: {trouble}"), Vec::new())).collect();
+    for edge in dashboard.control.protection().edges {
+        edge.warnings.into_iter().for_each(|warning| all.entry(warning).or_default().push(edge.name.clone()));
+    }
+    all.into_iter().take(MAX_WARNINGS).map(|(text, edges)| json!({"text": text, "edges": edges})).collect()
 }

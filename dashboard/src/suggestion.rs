@@ -6,7 +6,8 @@ use whorl_schemas::{Event, Signals};
 use whorl_service::api::{ApiError, Parameters};
 
 use crate::advice::{Who, is_asset};
-use crate::rules::{Action, Rule, Snippet};
+use crate::agents::agent_in;
+use crate::rules::{Action, Client, Rule, Snippet};
 use crate::samples;
 use whorl_aggregator_core::{Rise, Split};
 
@@ -52,7 +53,15 @@ impl Choice {
         }
     }
 
-    pub(crate) fn suggest(self, signals: &Signals, who: Who, samples: &[Weighted], split: Option<Split>) -> Suggestion {
+    /// `None` for a stand-in whose agent is not known, since nothing else could name it in a rule.
+    pub(crate) fn suggest(
+        self,
+        signals: &Signals,
+        who: Who,
+        samples: &[Weighted],
+        split: Option<Split>,
+    ) -> Option<Suggestion> {
+        let client = signals.ja4.real().map(Client::Ja4).or_else(|| Client::with_agent(agent_in(samples)?))?;
         let pages = || {
             samples.iter().filter(|(event, _)| {
                 event.path.as_deref().is_some_and(|it| is_usable(it) && !it.ends_with('*')) && !is_asset(event)
@@ -97,16 +106,16 @@ impl Choice {
                 )
             }
         };
-        Suggestion {
+        Some(Suggestion {
             action,
-            snippets: Rule { ja4: signals.ja4, action, path: path.as_deref() }.snippets(),
+            snippets: Rule { client, action, path: path.as_deref() }.snippets(),
             rise: rises.iter().find(|(risen, _)| Some(risen) == path.as_ref()).map(|(_, rise)| *rise),
             is_under_attack: !attacked.is_empty(),
             path,
             paths,
             requests,
             browser_requests,
-        }
+        })
     }
 }
 

@@ -39,7 +39,7 @@ pub(crate) async fn traffic(
     query: Parameters,
 ) -> Result<Json<Traffic>, ApiError> {
     let ja4 =
-        query.text("ja4").map(str::parse::<Ja4>).transpose().map_err(|error| ApiError::parameter("ja4", error))?;
+        query.text("ja4").map(Ja4::parse_or_stand_in).transpose().map_err(|error| ApiError::parameter("ja4", error))?;
     let range = Range::of(&query)?;
     let width = query.number("width", 800, 200..=4000)?;
     dashboard.newest()?;

@@ -1,5 +1,6 @@
 // The hub's routes. Their types are made from openapi.yaml.
 
+import { learnAgents } from './agents.js';
 import { askForToken, authorization } from './token.js';
 
 /** @typedef {import('./openapi').components['schemas']} Schemas */
@@ -43,7 +44,9 @@ async function call(address, init = {}) {
  * @returns {Promise<Schemas[Routes[Route]]>}
  */
 export async function get(route, query = {}) {
-  return (await call(`${route.startsWith('/') ? '.' : 'ui/'}${route}${queryString(query)}`)).json();
+  const text = await (await call(`${route.startsWith('/') ? '.' : 'ui/'}${route}${queryString(query)}`)).text();
+  await learnAgents(text, async (of) => (await call(`ui/agents${queryString({ of })}`)).json());
+  return JSON.parse(text);
 }
 
 /** @param {string} method @param {string} address @param {object} body */

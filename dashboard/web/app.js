@@ -57,11 +57,12 @@ function warnings(hub) {
 }
 
 /** @param {import('./api.js').Schemas['Control']} control @returns {([string, string] | false)[]} */
-function ruleWarnings({ observe_only: isObserving, edges }) {
+function ruleWarnings({ observe_only: isObserving, edges, warnings }) {
   const refusing = edges.filter((edge) => edge.trouble).length;
   return [
     isObserving && ['warn', 'Observe-only is on: no edge refuses any request.'],
     refusing > 0 && ['danger', `${counted(refusing, 'edge')} refused the newest rules, and kept older ones. Rules says why.`],
+    ...warnings.map(/** @returns {[string, string]} */ ({ text, edges: at }) => ['warn', `At ${at.length > 1 ? counted(at.length, 'edge') : (at[0] ?? 'the hub')}, ${text}`]),
   ];
 }
 

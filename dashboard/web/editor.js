@@ -69,7 +69,7 @@ function rulesTable({ rules, mistakes }, current) {
     h('option', { value: '', selected: true, hidden: true }, left === null ? 'never' : left ? `in ${duration(left)}` : 'has expired'),
     Object.entries(EXPIRIES).map(([value, text]) => h('option', { value }, text)));
   return table(rules, [
-    { title: 'Rule', kind: 'wide', cell: (it) => [untrusted(it.name), it.reads_whereabouts && h('span.badge', {}, 'Edges know no country or ASN')] },
+    { title: 'Rule', kind: 'wide', cell: (it) => untrusted(it.name) },
     { title: 'Action', cell: (it) => (it.log_only ? `would ${it.action}` : it.action) },
     {
       title: 'Last hour',

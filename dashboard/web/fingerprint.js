@@ -1,16 +1,17 @@
 import { correctionButtons } from './act.js';
+import { agentOf, isStandIn } from './agents.js';
 import { get } from './api.js';
 import { fetchTraffic, trafficCard } from './chart.js';
 import { h } from './dom.js';
-import { count, counted, estimate, percent, RANGES } from './format.js';
-import { card, heading, nothing, notice, ranges, searchLink, signalsTable, table } from './parts.js';
+import { count, counted, estimate, percent, RANGES, untrusted } from './format.js';
+import { agentName, card, heading, nothing, notice, ranges, searchLink, signalsTable, table } from './parts.js';
 import { to } from './route.js';
 import { adviceCard, ruleCard } from './rule.js';
 import { NAMES, SIGNALS, value } from './signals.js';
 
 /** @typedef {import('./api.js').Schemas} Schemas */
 
-const TOPS = ['agents', 'paths', 'networks', 'addresses', 'hosts', 'statuses'];
+const TOPS = ['agents', 'paths', 'networks', 'countries', 'addresses', 'hosts', 'statuses'];
 
 /** @param {import('./route.js').Route} route @param {Schemas['Hub']} hub @returns {Promise<import('./route.js').View>} */
 export async function fingerprint({ path, query }, hub) {
@@ -20,27 +21,31 @@ export async function fingerprint({ path, query }, hub) {
     fetchTraffic(query.range, ja4),
   ]);
   const all = h('a', { href: to('fingerprints', { q: it.ja4.split('_')[1] }) }, `All ${count(it.sibling_total)}`);
+  const hasJa4 = !isStandIn(it.ja4);
+  const siblings = hasJa4
+    ? 'The same ciphers. One program makes several JA4s: by resuming, for WebSockets, without SNI. '
+    : 'The same agent, with its headers in another order. A rule on the agent hits these too. ';
   return {
-    title: it.ja4,
+    title: agentOf(it.ja4) || it.ja4,
     content: [
-      heading(h('span.ja4', {}, it.ja4), correctionButtons(it.ja4), ranges(hub, it.range)),
+      heading(hasJa4 ? h('span.ja4', {}, it.ja4) : agentName(it.ja4), hasJa4 && correctionButtons(it.ja4), ranges(hub, it.range)),
       notice(it.notice ?? traffic.notice),
       notice(it.signals?.partial ? 'Partial: it came in after the hub had shed fingerprints, so its counts may be too low.' : null),
-      it.advice && it.rule
-        ? h('div.pair.lead', {}, adviceCard(it.advice), ruleCard(it.rule, it.advice, query.for))
+      it.advice
+        ? h('div.pair.lead', {}, adviceCard(it.advice), it.rule && ruleCard(it.rule, it.advice, query.for))
         : h('p.banner', {}, 'It was not seen in the last hour, so it has no signals.'),
       trafficCard(traffic),
-      h('div.pair', {}, signalsCard(it, hub), handshakeCard(it)),
-      h('p.muted', {}, `The next six are estimates, from ${counted(it.samples, 'sample')} of the last ${RANGES[it.range]}.`),
+      h('div.pair', {}, signalsCard(it, hasJa4 ? counted(hub.fingerprints, 'fingerprint') : counted(hub.agents, 'agent')), hasJa4 ? handshakeCard(it) : withoutJa4Card(it)),
+      h('p.muted', {}, `The next lists are estimates, from ${counted(it.samples, 'sample')} of the last ${RANGES[it.range]}.`),
       h('div.pair', {}, TOPS.map((name) => topCard(name, it))),
-      card('Siblings', ['The same ciphers. One program makes several JA4s: by resuming, for WebSockets, without SNI. ', it.sibling_total > it.siblings.length && all],
-        signalsTable(it.siblings, 'No other fingerprint had these ciphers in the last hour.')),
+      card('Siblings', [siblings, it.sibling_total > it.siblings.length && all],
+        signalsTable(it.siblings, 'It had none in the last hour.')),
     ],
   };
 }
 
-/** @param {Schemas['Fingerprint']} it @param {Schemas['Hub']} hub */
-function signalsCard({ signals, places }, hub) {
+/** @param {Schemas['Fingerprint']} it @param {string} peers */
+function signalsCard({ signals, places }, peers) {
   /** @param {import('./signals.js').Name} name */
   const place = (name) => {
     const rank = signals?.[/** @type {import('./signals.js').Name} */ (name.replace('_1h', '_rank_1h'))];
@@ -51,7 +56,7 @@ function signalsCard({ signals, places }, hub) {
     { title: 'Value', kind: 'number', cell: (name) => h('strong', {}, value(signals, name)) },
     { title: 'Place', kind: 'number', hint: 'Its rank, and the share of fingerprints with a smaller value', cell: place },
   ], 'None.');
-  return card('Signals', `Among ${counted(hub.fingerprints, 'fingerprint')} in the last hour`, rows);
+  return card('Signals', `Among ${peers} in the last hour`, rows);
 }
 
 /** @param {Schemas['Fingerprint']} it */
@@ -62,11 +67,24 @@ function handshakeCard({ pieces }) {
   ], ''));
 }
 
+/** @param {Schemas['Fingerprint']} it */
+function withoutJa4Card({ header_order: order }) {
+  return card('No JA4', null,
+    h('p', {}, 'These requests came with no TLS fingerprint, so they are grouped by their agent. Anyone can send any agent.'),
+    order.length > 0 && h('p', {}, 'They also share the order of these headers: ', h('code', {}, order.join(', ')), '.'),
+    h('p', {}, 'A JA4 would tell a script from the browser that it claims to be. docs/recipes.md says how to get one.'));
+}
+
+/** @param {Schemas['Network']} network */
+function networkDetails({ name, hosting }) {
+  return [name && [' ', untrusted(name)], hosting && [' ', h('span.badge', {}, 'hosting')]];
+}
+
 /** @param {string} name @param {Schemas['Fingerprint']} it */
-function topCard(name, { top, requests, range }) {
-  const bars = top[name].map((part) =>
+function topCard(name, { top, networks, requests, range }) {
+  const bars = (name === 'networks' ? networks : top[name]).map((part, index) =>
     h('li', { '--share': part.requests / requests },
-      h('span', {}, name === 'statuses' ? part.value : searchLink(part.value, range)),
+      h('span', {}, ['statuses', 'countries'].includes(name) ? untrusted(part.value) : searchLink(part.value, range), name === 'networks' && networkDetails(networks[index])),
       h('span.number', { title: counted(part.samples, 'sample') }, estimate(part.requests)),
       h('span.number.muted', {}, percent(part.requests / requests))));
   return card(`Top ${name}`, 'Estimated', bars.length ? h(`ol.bars.${name}`, {}, bars) : nothing('Not known.'));

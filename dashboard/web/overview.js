@@ -2,7 +2,7 @@ import { get } from './api.js';
 import { comparison, fingerprintRises } from './changes.js';
 import { fetchTraffic, trafficCard } from './chart.js';
 import { h } from './dom.js';
-import { count, duration, untrusted } from './format.js';
+import { count, counted, duration, untrusted } from './format.js';
 import { card, heading, notice, ranges, signalsTable, table } from './parts.js';
 import { raidBanners } from './protection.js';
 import { to } from './route.js';
@@ -17,12 +17,12 @@ export async function overview({ query }, hub) {
     fetchTraffic(query.range), get('changes'), get('fingerprints', { limit: 5 }), get('/v1/protection'),
   ]);
   const top = [heading('Overview', ranges(hub, traffic.range)), notice(traffic.notice), raidBanners(protection)];
-  if (!hub.fingerprints && !traffic.requests) return { title: 'Overview', content: [top, howToSend(), skipped(hub)] };
+  if (!hub.fingerprints && !hub.agents && !traffic.requests) return { title: 'Overview', content: [top, howToSend(), skipped(hub)] };
 
   const newest = Math.min(...hub.edges.map((edge) => edge.newest_event_seconds_ago));
   const figures = [
     [count(traffic.last_minute), 'requests in the last whole minute'],
-    [count(hub.fingerprints), 'fingerprints in the last hour'],
+    clients(hub),
     [hub.edges.length ? duration(newest) : '–', `since the newest event; signals are ${duration(hub.age_seconds)} old`],
     [count(hub.skipped.reduce((sum, it) => sum + it.count, 0)), 'records skipped in the last hour'],
   ];
@@ -32,6 +32,8 @@ export async function overview({ query }, hub) {
     content: [
       top,
       h('div.figures', {}, figures.map(([figure, label]) => h('div.card', {}, h('strong', {}, figure), h('span.muted', {}, label)))),
+      h('p.banner.info', { hidden: hub.fingerprints > 0 || !hub.agents },
+        'No request has had a JA4, so clients are grouped by their agents. A JA4 would tell a script from the browser that it claims to be: see docs/recipes.md.'),
       trafficCard(traffic),
       card('Rising now', [comparison(changes), ' ', h('a', { href: to('changes') }, 'All changes')], rising),
       card('Busiest', h('a', { href: to('fingerprints') }, 'All fingerprints'), signalsTable(busiest.rows, 'None in the last hour.')),
@@ -40,11 +42,17 @@ export async function overview({ query }, hub) {
   };
 }
 
+/** @param {Hub} hub */
+function clients({ fingerprints, agents }) {
+  if (!fingerprints && agents) return [count(agents), 'agents in the last hour'];
+  return [count(fingerprints), `fingerprints in the last hour${agents ? `, and ${counted(agents, 'agent')} with none` : ''}`];
+}
+
 function howToSend() {
   const hub = new URL('.', location.href).href.replace(/\/$/, '');
   const event = '{"ja4":"t13d1516h2_8daaf6152771_e5627efa2ab1","ip":"192.0.2.1","path":"/hello"}';
   const ways = [
-    ['Follow a log that has a JA4. docs/recipes.md says how to get one into it:', `whorl ship /var/log/nginx/access.log --follow --to ${hub}`],
+    ['Follow an access log:', `whorl ship /var/log/nginx/access.log --follow --to ${hub}`],
     ['Or send one event:', `curl ${hub}/v1/events -d '${event}'`],
     ['Or look around on simulated traffic, in a hub of its own:', 'whorl up --demo --listen 127.0.0.1:8090'],
   ];

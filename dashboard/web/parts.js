@@ -1,5 +1,6 @@
 // The pieces that several views are made of.
 
+import { agentOf, isStandIn } from './agents.js';
 import { h } from './dom.js';
 import { RANGES, untrusted } from './format.js';
 import { changed, to } from './route.js';
@@ -56,7 +57,15 @@ export function signalsTable(rows, ifEmpty) {
 
 /** @param {string} ja4 @param {import('./api.js').Query} query */
 export function fingerprintLink(ja4, query = {}) {
-  return h('a.ja4', { href: to(`fingerprints/${ja4}`, query) }, ja4.split(/(?<=_)/).map((part) => h('span', {}, part)));
+  const href = to(`fingerprints/${ja4}`, query);
+  return isStandIn(ja4) ? h('a.agent', { href }, agentName(ja4)) : h('a.ja4', { href }, ja4.split(/(?<=_)/).map((part) => h('span', {}, part)));
+}
+
+/** @param {string} standIn */
+export function agentName(standIn) {
+  const agent = agentOf(standIn);
+  if (agent === undefined) return standIn;
+  return agent ? untrusted(agent) : h('i', {}, agent === null ? 'agent not logged' : 'no agent');
 }
 
 /** @param {string} text @param {string} [range] */

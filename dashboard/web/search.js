@@ -37,13 +37,13 @@ export async function search({ query }, hub) {
   ], '');
   const examples = table(found.examples, [
     { title: 'UTC', cell: (it) => String(it.ts).slice(found.range === '1h' ? 11 : 5, 19).replace('T', ' ') },
-    { title: 'Fingerprint', cell: (it) => fingerprintLink(it.ja4) },
+    { title: 'Fingerprint', cell: (it) => fingerprintLink(it.key) },
     { title: 'Address', cell: (it) => (it.ip ? searchLink(it.ip) : '–') },
     { title: 'Request', kind: 'wide', cell: (it) => (it.path ? untrusted(`${it.method ?? ''} ${it.path}`) : '–') },
     { title: 'Status', kind: 'number', cell: (it) => count(it.status) },
     { title: 'Agent', kind: 'wide', cell: (it) => (it.ua === undefined ? '–' : untrusted(it.ua)) },
     { title: 'Verdict', cell: ({ verdict }) => (verdict ? [`${verdict.score ?? '–'}, ${verdict.action} `, verdict.rule ? untrusted(String(verdict.rule)) : null] : '–') },
-    { title: 'For training', hint: 'It marks the request, or with no id its address', cell: (it) => correctionButtons(it.request_id ?? it.ip ?? it.ja4) },
+    { title: 'For training', hint: 'It marks the request, or with no id its address', cell: (it) => correctionButtons(it.request_id ?? it.ip ?? it.key) },
   ], '');
   return {
     title: 'Search',

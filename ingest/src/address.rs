@@ -1,6 +1,8 @@
 //! Client addresses, as logs spell them.
 
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+
+use whorl_networks::parse_address;
 
 /// An address in any spelling: IPv4-mapped, in brackets, with a port or with a zone.
 #[inline]
@@ -8,7 +10,7 @@ pub(crate) fn parse_ip(text: &str) -> Option<IpAddr> {
     let mut padded = [0; 48];
     let fits = padded.get_mut(..text.len()).map(|start| start.copy_from_slice(text.as_bytes()));
     let usual = fits.and_then(|()| plain_ip(&padded)).filter(|(_, length)| *length == text.len());
-    usual.map(|(ip, _)| ip).or_else(|| Some(any_spelling(text)?.to_canonical()))
+    usual.map(|(ip, _)| ip).or_else(|| parse_address(text))
 }
 
 /// The address that `text` starts with, and its length, if it is spelled as usual and a few more bytes follow. The
@@ -20,14 +22,6 @@ pub(crate) fn plain_ip(text: &[u8]) -> Option<(IpAddr, usize)> {
         None => plain_v6(text).map(|(ip, rest)| (ip.to_canonical(), rest))?,
     };
     Some((ip, text.len() - rest.len()))
-}
-
-#[cold]
-fn any_spelling(text: &str) -> Option<IpAddr> {
-    let text = text.trim_ascii();
-    let with_port = || text.parse::<SocketAddr>().map(|socket| socket.ip());
-    let bare = || text.trim_start_matches('[').split(['%', ']']).next().unwrap_or(text).parse();
-    text.parse().or_else(|_| with_port()).or_else(|_| bare()).ok()
 }
 
 /// No branch depends on an octet's length.
@@ -107,7 +101,7 @@ mod tests {
                     ["", "0", "6", ".", ":", "::", "f", "g"][random.usize(..8)],
                 );
             }
-            assert_eq!(parse_ip(&text), any_spelling(&text).map(|ip| ip.to_canonical()), "{text}");
+            assert_eq!(parse_ip(&text), parse_address(&text), "{text}");
         }
     }
 }

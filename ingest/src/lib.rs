@@ -1,5 +1,5 @@
 //! Turns logs and HTTP requests into events, and hands them on. Internal: not a stable API.
-//! Depends on `whorl-schemas`, `whorl-service`, `whorl-atomic-file`, `whorl-capture` and `whorl-client`.
+//! Depends on `whorl-schemas`, `whorl-service`, `whorl-atomic-file`, `whorl-capture`, `whorl-networks` and `whorl-client`.
 //!
 //! Bytes are [`unpack`]ed, cut into [`Block`]s of whole records, which any thread can decode, and decoded to events.
 //! Over [`http`], the events are then cut into chunks for a [`Sink`].
@@ -40,7 +40,6 @@ mod warnings;
 pub use blocks::{Block, Blocks, MAX_RECORD_BYTES, Pace};
 pub use captures::{open_capture, unpack_log_or_capture};
 pub use chunker::Chunker;
-pub use client::TrustedProxy;
 pub use extras::Extras;
 pub use follow::{FollowError, Follower, is_rotation_of};
 pub use reading::{BadOption, ReadOptions, Reading};

@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
 
 use jiff::tz::TimeZone;
+use whorl_networks::{Locator, TrustedProxies};
 
-use crate::client::{Clients, TrustedProxy};
+use crate::client::Clients;
 use crate::formats::{Advice, Formats, Name, Record};
 use crate::text::Pattern;
 use crate::time::{DateOrder, Times};
@@ -22,8 +23,9 @@ pub struct ReadOptions {
     pub captures: Vec<String>,
     pub time_zone: Option<String>,
     pub date_order: Option<DateOrder>,
-    pub trusted_proxies: Vec<TrustedProxy>,
-    pub databases: Vec<PathBuf>,
+    pub trusted_proxies: TrustedProxies,
+    /// Fills in the networks and countries that records lack.
+    pub locator: Option<Locator>,
 }
 
 /// An option that cannot be used. The text names it.
@@ -72,17 +74,12 @@ impl Reading {
             title: "the format given by --log-format".into(),
             help: "write its variable as $ja4 there; if the log has none, see docs/recipes.md".into(),
         };
-        let mut clients = Clients::default();
-        clients.trusted.clone_from(&options.trusted_proxies);
-        for path in &options.databases {
-            clients.open_database(path).map_err(|cause| in_file(path, cause))?;
-        }
         let rules = Rules {
             has_mappings: !options.mappings.is_empty(),
             pattern: pattern.map(|pattern| (pattern, Arc::new(advice))),
             captures: options.captures.iter().map(|name| formats.names.find(name)).collect(),
             times: Times { zone: options.time_zone.as_deref().map(time_zone).transpose()?, order: options.date_order },
-            clients,
+            clients: Clients { trusted: options.trusted_proxies.clone(), locator: options.locator.clone() },
             formats,
         };
         let reading = Self { rules: Arc::new(rules), insisted: None };

@@ -2,7 +2,8 @@
 
 use std::net::IpAddr;
 
-use crate::client::is_private;
+use whorl_networks::is_private;
+
 use crate::coverage::Coverage;
 use crate::fields::Field;
 use crate::report::shown;

@@ -10,6 +10,7 @@ mod ja4;
 mod place;
 mod protection;
 mod request;
+mod shrinkage;
 mod signals;
 #[doc(hidden)]
 #[allow(missing_docs)]
@@ -27,6 +28,8 @@ pub use ja4::{Ja4, Ja4Error};
 pub use place::{Place, Sources};
 pub use protection::{Level, PageGroup, Pass, ProtectMode};
 pub use request::{Action, Request};
+#[doc(hidden)]
+pub use shrinkage::check_shrinkage;
 pub use signals::Signals;
 #[doc(hidden)]
 pub use signals::Value as SignalValue;

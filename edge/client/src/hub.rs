@@ -7,6 +7,7 @@ use std::{fmt, thread};
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use bytes::Bytes;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use ureq::http::{Response, StatusCode, header};
@@ -21,6 +22,9 @@ use crate::{Backoff, Trust};
 
 const MAX_SNAPSHOT_BYTES: u64 = 4 << 30;
 const MAX_BUNDLE_BYTES: u64 = 64 << 20;
+const MAX_FILE_BYTES: u64 = 1 << 30;
+/// Long enough for a database of cities on a slow link.
+const FILE_TIMEOUT: Duration = Duration::from_secs(600);
 /// Evidence that is later than this is of no use.
 const EVIDENCE_TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -64,7 +68,7 @@ pub enum Error {
     Folder { path: PathBuf, cause: std::io::Error },
 }
 
-/// A policy bundle as it came, unless its signature is wrong.
+/// A policy bundle or a manifest as it came, unless its signature is wrong.
 pub(crate) struct Sent {
     pub(crate) etag: String,
     pub(crate) body: Result<Vec<u8>, String>,
@@ -194,6 +198,34 @@ impl Hub {
         report: [(&str, &str); 3],
     ) -> Result<Option<Sent>, Error> {
         let request = self.reading(&format!("/v1/rules/orders?wait={}", wait.as_secs())).query_pairs(report);
+        self.poll_signed(request, known, wait)
+    }
+
+    /// The same of the manifest of the hub's files.
+    pub(crate) fn manifest(&self, known: Option<&str>, wait: Duration) -> Result<Option<Sent>, Error> {
+        self.poll_signed(self.reading(&format!("/v1/files?wait={}", wait.as_secs())), known, wait)
+    }
+
+    /// Any failure is worth another try, with a newer manifest or another hub.
+    pub(crate) fn file(&self, hash: blake3::Hash) -> Result<Bytes, Error> {
+        let request = self.reading(&format!("/v1/files/{hash}")).config().timeout_global(Some(FILE_TIMEOUT)).build();
+        let mut response = self.check(request.call()).map_err(|error| match error {
+            Error::Refused { cause, .. } => self.unavailable(cause),
+            error => error,
+        })?;
+        match response.body_mut().with_config().limit(MAX_FILE_BYTES).read_to_vec() {
+            Ok(bytes) if blake3::hash(&bytes) == hash => Ok(bytes.into()),
+            Ok(_) => Err(self.unavailable("the file is not the one that was announced")),
+            Err(error) => Err(self.unavailable(error)),
+        }
+    }
+
+    fn poll_signed(
+        &self,
+        request: RequestBuilder<WithoutBody>,
+        known: Option<&str>,
+        wait: Duration,
+    ) -> Result<Option<Sent>, Error> {
         let Some(mut response) = self.long_poll(request, known, wait)? else { return Ok(None) };
         let body = response
             .body_mut()

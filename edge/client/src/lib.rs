@@ -1,4 +1,4 @@
-//! Sends events to a hub and pulls its snapshots and rules, with blocking calls. Internal: not a stable API.
+//! Sends events to a hub and pulls its snapshots, rules and files, with blocking calls. Internal: not a stable API.
 //! Depends on `whorl-schemas`, `whorl-snapshot` and `whorl-atomic-file` alone.
 
 #![forbid(unsafe_code)]
@@ -6,6 +6,8 @@
 mod agent;
 mod backoff;
 mod bundle;
+mod feed;
+mod files;
 mod hub;
 mod pull;
 mod queue;
@@ -16,6 +18,8 @@ mod trust;
 pub use agent::web_agent;
 pub use backoff::Backoff;
 pub use bundle::BundleFollower;
+pub use feed::{Feed, Following};
+pub use files::{FileFollower, Manifest, SharedFile};
 pub use hub::{Error, Hub, Receipt, new_batch_key};
 pub use pull::Puller;
 pub use report::{Counts, Reporter};

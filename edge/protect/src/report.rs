@@ -35,6 +35,8 @@ pub struct Report {
     pub dry_run: bool,
     /// The same on edges that honour each other's passes.
     pub secret_id: String,
+    /// What is wrong with its files, and which rules it passes over.
+    pub warnings: Vec<String>,
     pub raids: Vec<RaidReport>,
     pub(crate) groups: Vec<GroupReport>,
     pub(crate) rules: Vec<RuleReport>,

@@ -69,6 +69,8 @@ pub struct EdgeView {
     pub name: String,
     pub mode: ProtectMode,
     pub dry_run: bool,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
 }
 
 /// Of the last minute.
@@ -105,8 +107,12 @@ impl View {
     pub fn of(reports: &[&Report]) -> Self {
         let mut groups = by_group(reports.iter().flat_map(|report| &report.groups));
         groups.truncate(MAX_GROUPS);
-        let edge =
-            |report: &&Report| EdgeView { name: report.edge.clone(), mode: report.mode, dry_run: report.dry_run };
+        let edge = |report: &&Report| EdgeView {
+            name: report.edge.clone(),
+            mode: report.mode,
+            dry_run: report.dry_run,
+            warnings: report.warnings.clone(),
+        };
         let secrets: BTreeSet<_> = reports.iter().map(|report| &report.secret_id).filter(|id| !id.is_empty()).collect();
         Self {
             raids: raids(reports),

@@ -10,8 +10,9 @@ use bytes::Bytes;
 use hyper::{Response, StatusCode};
 use thread_local::ThreadLocal;
 use whorl_client::Reporter;
+use whorl_networks::{Location, Locator};
 use whorl_protect::{Answer, Content, Mitigation, Protection, Report, Subject, Visit};
-use whorl_schemas::{Event, Level, ProtectMode, Request, Timestamp};
+use whorl_schemas::{Event, Level, ProtectMode, Request, Sources, Timestamp};
 use whorl_scorer::{Action, Attack, PendingLimits, Scorer, Verdict};
 
 use crate::arrival::Arrival;
@@ -20,9 +21,21 @@ use crate::inspection::Inspectors;
 use crate::pages::{self, LocalReply, RequestId};
 use crate::token::Signer;
 use crate::upstream_headers::UpstreamHeaders;
-use crate::{beacon, metrics};
+use crate::{Forwarding, beacon, metrics};
 
 const DNS_POLL: Duration = Duration::from_millis(5);
+/// With these, a report stays far below what a hub takes.
+const MAX_WARNINGS: usize = 20;
+const MAX_WARNING_CHARS: usize = 600;
+
+pub struct FilterConfig {
+    pub name: String,
+    /// Filters with the same one honour each other's passes.
+    pub secret: String,
+    pub reporter: Option<Reporter>,
+    pub locator: Locator,
+    pub forwarding: Forwarding,
+}
 
 pub struct Filter {
     scorer: Mutex<Scorer>,
@@ -32,6 +45,11 @@ pub struct Filter {
     signer: Signer,
     reporter: Option<Reporter>,
     name: String,
+    locator: Locator,
+    pub(crate) forwarding: Forwarding,
+    /// What the proxy or the sidecar cannot know of some clients.
+    front_lacks: Mutex<Sources>,
+    warnings: Mutex<Vec<String>>,
 }
 
 /// A request that may pass with its headers for the origin, or the edge's own reply.
@@ -50,15 +68,9 @@ pub(crate) struct RequestContext<'a> {
 }
 
 impl Filter {
-    /// Filters with the same `secret` honour each other's passes.
-    pub fn new(
-        scorer: Scorer,
-        protection: Protection,
-        name: String,
-        secret: &str,
-        reporter: Option<Reporter>,
-    ) -> io::Result<Self> {
-        let signer = Signer::new(secret);
+    pub fn new(scorer: Scorer, protection: Protection, config: FilterConfig) -> io::Result<Self> {
+        let FilterConfig { name, secret, reporter, locator, forwarding } = config;
+        let signer = Signer::new(&secret);
         Ok(Self {
             inspectors: Inspectors::start(&scorer)?,
             scorer: scorer.into(),
@@ -67,22 +79,42 @@ impl Filter {
             signer,
             reporter,
             name,
+            locator,
+            forwarding,
+            front_lacks: Mutex::default(),
+            warnings: Mutex::default(),
         })
     }
 
+    /// What it has no source for, with some requests or with all.
+    pub fn lacking(&self) -> Sources {
+        *lock(&self.front_lacks) | self.locator.databases().lacking()
+    }
+
+    pub(crate) fn set_front_lacks(&self, lacking: Sources) {
+        *lock(&self.front_lacks) = lacking;
+    }
+
+    /// They go into its reports.
+    pub fn set_warnings(&self, warnings: Vec<String>) {
+        let shortened = warnings.iter().take(MAX_WARNINGS).map(|it| it.chars().take(MAX_WARNING_CHARS).collect());
+        *lock(&self.warnings) = shortened.collect();
+    }
+
     pub fn protection(&self) -> MutexGuard<'_, Protection> {
-        self.protection.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.protection)
     }
 
     /// What protection has seen and done.
     pub fn report(&self) -> Report {
         let mut report = self.protection().report(&self.name, &self.scorer(), Timestamp::now());
         report.secret_id = self.signer.id();
+        report.warnings = lock(&self.warnings).clone();
         report
     }
 
     fn scorer(&self) -> RefMut<'_, Scorer> {
-        self.scorers.get_or(|| self.scorer.lock().unwrap_or_else(PoisonError::into_inner).clone().into()).borrow_mut()
+        self.scorers.get_or(|| lock(&self.scorer).clone().into()).borrow_mut()
     }
 
     /// Returns at once, unless the agent names a bot that DNS has yet to verify.
@@ -166,6 +198,12 @@ impl Filter {
         let mut request = *arrived;
         request.ts = Some(now);
         facts.add_to(&mut request);
+        let databases = self.locator.databases();
+        let location = request.ip.filter(|_| !databases.is_empty()).map(|ip| databases.locate(ip));
+        request.lacking |= databases.lacking();
+        if let Some(location) = &location {
+            location.add_to(&mut request);
+        }
 
         let mut scorer = self.scorer();
         let mut verdict = score(&mut scorer, &request)?;
@@ -193,7 +231,7 @@ impl Filter {
             wants_beacon: mode != ProtectMode::Off,
             filter: self,
             pending_limits: verdict.pending_limits(&request),
-            event: self.event(arrived, &verdict, id, now),
+            event: self.event(arrived, location.as_ref(), &verdict, id, now),
             visit: reply.is_none().then_some(visit),
             answer: Answer::default(),
             sent: None,
@@ -211,6 +249,7 @@ impl Filter {
     fn event<'a>(
         &'a self,
         request: &Request<'a>,
+        location: Option<&Location<'_>>,
         verdict: &Verdict<'_>,
         id: RequestId,
         now: Timestamp,
@@ -219,6 +258,8 @@ impl Filter {
         let mut event = Event::new(request.fingerprint());
         event.ts = Some(now);
         event.ip = request.ip;
+        event.asn = location.and_then(|it| it.asn);
+        event.country = location.and_then(|it| it.country).map(Cow::Borrowed);
         event.protocol = request.protocol;
         event.ua = request.ua.map(Cow::Borrowed);
         event.path = request.path.map(Cow::Borrowed);
@@ -270,6 +311,10 @@ impl Drop for RequestContext<'_> {
             reporter.report(event);
         }
     }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 pub(crate) fn text(bytes: &[u8]) -> Cow<'_, str> {

@@ -9,6 +9,7 @@ mod challenge;
 mod challenge_pages;
 mod cookies;
 mod filter;
+mod forwarding;
 mod inspection;
 mod metrics;
 mod pages;
@@ -18,8 +19,9 @@ mod sidecar;
 mod token;
 mod upstream_headers;
 
-pub use filter::Filter;
-pub use proxy::{Acme, Certificates, Config, Limits, Proxy, Upstream, redirect_routes};
+pub use filter::{Filter, FilterConfig};
+pub use forwarding::Forwarding;
+pub use proxy::{Acme, Certificates, Config, Limits, Proxy, ProxyListeners, Upstream, redirect_routes};
 pub use sidecar::sidecar_routes;
 
 /// Why an edge cannot start. The fault is in its settings.

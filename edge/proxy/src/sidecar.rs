@@ -2,6 +2,8 @@
 //! no header which one of them passes on from a client is trusted because another would have set it.
 
 use std::collections::{HashMap, VecDeque};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -13,7 +15,7 @@ use bytes::Bytes;
 use hyper::header::{self, HeaderName, HeaderValue};
 use hyper::http::request::Parts;
 use hyper::{HeaderMap, StatusCode};
-use whorl_schemas::{Protocol, Request};
+use whorl_schemas::{Protocol, Request, Sources};
 
 use crate::challenge::Front;
 use crate::filter::text;
@@ -43,6 +45,8 @@ type Reply = hyper::Response<Bytes>;
 struct Sidecar {
     filter: Arc<Filter>,
     held: Mutex<HeldReplies>,
+    /// No flag says whether the proxy has JA4s, so it is taken to have none until it has sent one.
+    has_had_ja4: AtomicBool,
 }
 
 /// The replies that nginx is about to fetch, with their ids from the oldest.
@@ -53,7 +57,9 @@ struct HeldReplies {
 }
 
 pub fn sidecar_routes(filter: Arc<Filter>) -> Router {
-    Router::new().fallback(answer).with_state(Arc::new(Sidecar { filter, held: Mutex::default() }))
+    filter.set_front_lacks(Sources::HANDSHAKES);
+    let sidecar = Sidecar { filter, held: Mutex::default(), has_had_ja4: AtomicBool::new(false) };
+    Router::new().fallback(answer).with_state(Arc::new(sidecar))
 }
 
 async fn answer(State(sidecar): State<Arc<Sidecar>>, parts: Parts) -> Response {
@@ -83,8 +89,10 @@ async fn answer(State(sidecar): State<Arc<Sidecar>>, parts: Parts) -> Response {
     request.ip = forwarded_for.and_then(|list| list.rsplit(',').next()?.trim().parse().ok());
     request.ja4 = ja4.and_then(|ja4| ja4.parse().ok());
     request.protocol = version.map(Protocol::from_name);
-    let is_secure = scheme.map_or(request.ja4.is_some(), |scheme| scheme == "https");
-    let front = Front { is_secure, restores_headers: false };
+    request.https = scheme.map(|scheme| matches!(scheme, "https" | "wss"));
+    sidecar.filter.forwarding.apply(&mut request);
+    request.lacking = sidecar.lacking_after(&request);
+    let front = Front { is_secure: request.is_https(), restores_headers: false };
 
     let headers = &parts.headers;
     let reply = match route {
@@ -100,6 +108,16 @@ async fn answer(State(sidecar): State<Arc<Sidecar>>, parts: Parts) -> Response {
 }
 
 impl Sidecar {
+    fn lacking_after(&self, request: &Request<'_>) -> Sources {
+        if self.has_had_ja4.load(Relaxed) {
+            return Sources::HANDSHAKES;
+        }
+        self.has_had_ja4.fetch_or(request.ja4.is_some(), Relaxed);
+        let lacking = Sources::HANDSHAKES | if request.ja4.is_some() { Sources::NONE } else { Sources::JA4 };
+        self.filter.set_front_lacks(lacking);
+        lacking
+    }
+
     async fn on_request(&self, request: &Request<'_>, front: Front) -> Reply {
         self.filter.wait_for_dns(request, DNS_PATIENCE).await;
         let attack = self.filter.inspect(request, None).await;

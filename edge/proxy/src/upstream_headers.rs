@@ -1,9 +1,11 @@
 //! The headers in which the origin learns the verdict.
 
+use std::borrow::Cow;
 use std::cell::RefCell;
 use std::hash::BuildHasher;
 
 use hyper::header::HeaderValue;
+use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use whorl_schemas::{Ja4, Request, Signals};
 use whorl_scorer::Verdict;
 
@@ -11,7 +13,7 @@ use crate::arrival::Arrival;
 use crate::pages::RequestId;
 
 /// In the order of their values in [`UpstreamHeaders::new`].
-pub(crate) const NAMES: [&str; 11] = [
+pub(crate) const NAMES: [&str; 15] = [
     "cf-ja4",
     "cf-ja3-hash",
     "cf-bot-score",
@@ -23,7 +25,14 @@ pub(crate) const NAMES: [&str; 11] = [
     "cf-waf-score-class",
     "cf-ja4-signals",
     "whorl-request-id",
+    COUNTRY,
+    "whorl-asn",
+    "whorl-network",
+    "whorl-hosting",
 ];
+pub(crate) const COUNTRY: &str = "cf-ipcountry";
+/// And all that is not ASCII.
+const ESCAPED: &AsciiSet = &CONTROLS.add(b'%');
 const USUAL_BYTES: usize = 896;
 /// For each thread.
 const CACHED_SIGNALS: usize = 256;
@@ -55,6 +64,13 @@ impl UpstreamHeaders {
             None => add(&[]),
         }
         add(&id.to_ascii());
+        add(request.country.unwrap_or_default().as_bytes());
+        add(request.asn.map_or("", |asn| digits.format(asn)).as_bytes());
+        if let Some(place) = request.place {
+            // A name is its owner's own text.
+            add(Cow::from(utf8_percent_encode(place.network_name.unwrap_or_default(), ESCAPED)).as_bytes());
+            add(place.is_hosting.map_or("", |is_hosting| if is_hosting { "true" } else { "false" }).as_bytes());
+        }
         for (name, value) in resumed.into_iter().flat_map(|arrival| arrival.headers(request)) {
             headers.replace(name, Some(value));
         }

@@ -13,7 +13,7 @@ use whorl_schemas::ProtectMode;
 use crate::model::{Model, Shadow};
 
 /// Raised whenever an edge that passed over something new would act wrongly.
-pub const BUNDLE_FORMAT: u32 = 1;
+const BUNDLE_FORMAT: u32 = 2;
 const AI_RULE: &str = "AI crawler switch";
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -62,6 +62,13 @@ impl PackedModel {
 }
 
 impl PolicyBundle {
+    /// The oldest format that these rules fit, so that older edges take them if they can. Format 2 has lists from files
+    /// and URLs.
+    pub fn format_for(rules: &str) -> u32 {
+        let has_lists = Rules::parse(rules.as_bytes()).is_ok_and(|rules| rules.external_lists().next().is_some());
+        if has_lists { 2 } else { 1 }
+    }
+
     /// The switch's rule, then the others. An allowed crawler's name is no way in for one who is proven not to be it.
     pub fn all_rules(&self) -> Result<Rules, String> {
         let rules = Rules::parse(self.rules.as_bytes()).map_err(|mistakes| mistakes.to_string())?;

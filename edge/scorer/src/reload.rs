@@ -8,10 +8,11 @@ use std::thread;
 use std::time::{Duration, SystemTime};
 
 use arc_swap::ArcSwap;
-use whorl_rules::Rules;
+use whorl_rules::{ListSource, Rules};
 use whorl_snapshot::Snapshot;
 
 use crate::bots::Bots;
+use crate::lists::next_list;
 use crate::model::{MAX_SHADOWS, Model, Shadow};
 use crate::setup::{Own, Setup};
 use crate::{Error, Options};
@@ -19,9 +20,10 @@ use crate::{Error, Options};
 const POLL_INTERVAL: Duration = Duration::from_millis(250);
 const MAX_FILE_BYTES: u64 = 256 << 20;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, PartialEq)]
 enum Part {
     Rules,
+    List(ListSource),
     Model,
     Shadow(usize),
     AttackModel,
@@ -61,6 +63,7 @@ pub(crate) fn start(options: &Options) -> Result<Arc<ArcSwap<Setup>>, Error> {
     let mut setup = Own {
         is_model_chosen: options.model.is_some(),
         rules: Arc::default(),
+        lists: Default::default(),
         model: Arc::new(Model::load(None)?),
         shadows: Vec::new(),
         attack_model: Arc::new(whorl_attack::Model::built_in()),
@@ -80,11 +83,11 @@ pub(crate) fn start(options: &Options) -> Result<Arc<ArcSwap<Setup>>, Error> {
         parts.into_iter().map(|(part, path)| (part, path.as_ref())).chain([(Part::Snapshot, snapshot)]).chain(shadows);
     let mut watched = Vec::new();
     for (part, path) in parts.filter_map(|(part, path)| Some((part, path?))) {
-        let mut it =
-            Watched { part, files: vec![path.clone()], read_at: Vec::new(), seen_at: Vec::new(), refusal: None };
+        let mut it = Watched::new(part, path.clone());
         it.load(&mut setup)?;
         watched.push(it);
     }
+    settle(&mut watched, &mut setup);
     let current = Arc::new(ArcSwap::from_pointee(Setup::new(setup)));
     if !watched.is_empty() {
         let current = Arc::downgrade(&current);
@@ -94,7 +97,33 @@ pub(crate) fn start(options: &Options) -> Result<Arc<ArcSwap<Setup>>, Error> {
     Ok(current)
 }
 
+/// Reads the lists that the rules have come to name, forgets those that they no longer name, and gathers the refusals.
+///
+/// A bad list is no error even at the start. Something else may fill it, and only its own rules have to wait for that.
+fn settle(watched: &mut Vec<Watched>, setup: &mut Own) {
+    let rules = Arc::clone(&setup.rules);
+    let is_named = |source: &ListSource| rules.external_lists().any(|list| list.source == *source);
+    watched.retain(|it| !matches!(&it.part, Part::List(source) if !is_named(source)));
+    setup.lists.retain(|source, _| is_named(source));
+    let rules_file = watched.iter().find(|it| it.part == Part::Rules).map(|it| it.files[0].clone()).unwrap_or_default();
+    for list in rules.external_lists() {
+        let part = Part::List(list.source.clone());
+        if let ListSource::File(name) = &list.source
+            && !watched.iter().any(|it| it.part == part)
+        {
+            let mut it = Watched::new(part, rules_file.with_file_name(name));
+            it.refusal = it.load(setup).err();
+            watched.push(it);
+        }
+    }
+    setup.refusals = watched.iter().filter_map(|it| it.refusal.clone()).collect();
+}
+
 impl Watched {
+    fn new(part: Part, file: PathBuf) -> Self {
+        Self { part, files: vec![file], read_at: Vec::new(), seen_at: Vec::new(), refusal: None }
+    }
+
     fn stamps(&self) -> Stamps {
         self.files.iter().map(|path| fs::metadata(path).and_then(|it| Ok((it.len(), it.modified()?))).ok()).collect()
     }
@@ -102,11 +131,15 @@ impl Watched {
     fn load(&mut self, setup: &mut Own) -> Result<(), Error> {
         self.read_at = self.stamps();
         let path = &self.files[0].clone();
-        match self.part {
+        match self.part.clone() {
             Part::Rules => {
                 let mut rules = Rules::parse(&read(path)?).map_err(|mistakes| Error::in_file(path, mistakes))?;
                 rules.keep_counts_of(&setup.rules);
                 setup.rules = Arc::new(rules);
+            }
+            Part::List(source) => {
+                let items = next_list(&setup.rules, &source, setup.lists.get(&source).map(|it| &**it), &read(path)?);
+                setup.lists.insert(source, items.map_err(|cause| Error::in_file(path, cause))?);
             }
             Part::Model => setup.model = Arc::new(Model::load(Some(path))?),
             Part::Shadow(index) => {
@@ -138,16 +171,17 @@ fn watch(current: &Weak<ArcSwap<Setup>>, mut watched: Vec<Watched>) {
     loop {
         thread::sleep(POLL_INTERVAL);
         let Some(current) = current.upgrade() else { return };
-        for index in 0..watched.len() {
-            let stamps = watched[index].stamps();
-            let it = &mut watched[index];
+        let mut changed = None;
+        for it in &mut watched {
+            let stamps = it.stamps();
             // Half of a rules file may well be valid, so a file must have stood still for one round.
             if std::mem::replace(&mut it.seen_at, stamps.clone()) == stamps && stamps != it.read_at {
-                let mut setup = current.load().own.clone();
-                it.refusal = it.load(&mut setup).err();
-                setup.refusals = watched.iter().filter_map(|it| it.refusal.clone()).collect();
-                Setup::change_own(&current, setup);
+                it.refusal = it.load(changed.get_or_insert_with(|| current.load().own.clone())).err();
             }
+        }
+        if let Some(mut setup) = changed {
+            settle(&mut watched, &mut setup);
+            Setup::change_own(&current, setup);
         }
     }
 }

@@ -29,7 +29,7 @@ const ENOUGH_FROM_FINGERPRINT: u64 = 1000;
 /// Gives verdicts. Give each thread its own clone; they share the files, the rate limits and the DNS answers.
 #[derive(Clone)]
 pub struct Scorer {
-    setup: Cache<Arc<ArcSwap<Setup>>, Arc<Setup>>,
+    pub(crate) setup: Cache<Arc<ArcSwap<Setup>>, Arc<Setup>>,
     reader: Option<Reader>,
     max_snapshot_age: Duration,
     names: Option<Arc<Names>>,

@@ -1,21 +1,25 @@
 //! All that a scorer works from: the operator's own files, and the hub's policy bundle after them.
 
+use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use arc_swap::ArcSwap;
-use whorl_rules::Rules;
+use whorl_rules::{ExternalList, ListItems, ListSource, Rules};
 use whorl_schemas::ProtectMode;
 use whorl_snapshot::Snapshot;
 
 use crate::Error;
 use crate::bots::Bots;
 use crate::bundle::Compiled;
+use crate::lists::Supplied;
 use crate::model::{Model, Shadow};
 
 /// What the operator's files hold, or the built-in parts in their place.
 #[derive(Clone)]
 pub(crate) struct Own {
     pub(crate) rules: Arc<Rules>,
+    /// Those of the rules' lists that are files.
+    pub(crate) lists: BTreeMap<ListSource, Arc<ListItems>>,
     pub(crate) model: Arc<Model>,
     pub(crate) is_model_chosen: bool,
     pub(crate) shadows: Vec<Arc<Shadow>>,
@@ -27,9 +31,17 @@ pub(crate) struct Own {
     pub(crate) refusals: Vec<Error>,
 }
 
+/// What a setup is made of. Each changes by itself.
+struct Parts {
+    own: Own,
+    hub: Option<Arc<Compiled>>,
+    supplied: Supplied,
+}
+
 pub(crate) struct Setup {
     pub(crate) own: Own,
     hub: Option<Arc<Compiled>>,
+    pub(crate) supplied: Supplied,
     pub(crate) rules: Rules,
     pub(crate) model: Arc<Model>,
     pub(crate) shadows: Vec<Arc<Shadow>>,
@@ -42,14 +54,19 @@ pub(crate) struct Setup {
 
 impl Setup {
     pub(crate) fn new(own: Own) -> Self {
-        Self::joined(own, None, Arc::default())
+        Self::joined(Parts { own, hub: None, supplied: Supplied::default() }, Arc::default())
     }
 
-    fn joined(own: Own, hub: Option<Arc<Compiled>>, changing: Arc<Mutex<()>>) -> Self {
+    fn joined(Parts { own, hub, mut supplied }: Parts, changing: Arc<Mutex<()>>) -> Self {
+        supplied.downloaded.retain(|source, _| own.rules.external_lists().any(|list| list.source == *source));
         let from_hub = hub.as_deref();
         let hubs_model = from_hub.and_then(|hub| hub.model.as_ref()).filter(|_| !own.is_model_chosen);
+        let own_list =
+            |list: &ExternalList| own.lists.get(&list.source).or(supplied.downloaded.get(&list.source)).cloned();
+        let hubs_list = |list: &ExternalList| supplied.from_hub.get(&list.source.to_string()).cloned();
+        let hubs_rules = from_hub.map(|hub| hub.rules.with_lists(hubs_list)).unwrap_or_default();
         Self {
-            rules: own.rules.followed_by(from_hub.map_or(&Rules::default(), |hub| &hub.rules)),
+            rules: own.rules.with_lists(own_list).followed_by(&hubs_rules),
             model: Arc::clone(hubs_model.unwrap_or(&own.model)),
             shadows: own.shadows.iter().chain(from_hub.and_then(|hub| hub.shadow.as_ref())).cloned().collect(),
             bots: own.bots.with_addresses(from_hub.map_or(&Default::default(), |hub| &hub.bundle.addresses)),
@@ -57,17 +74,22 @@ impl Setup {
             protect: from_hub.and_then(|hub| hub.bundle.protect),
             own,
             hub,
+            supplied,
             changing,
         }
     }
 
     pub(crate) fn change_own(current: &ArcSwap<Self>, own: Own) {
-        Self::change(current, |parts| parts.0 = own);
+        Self::change(current, |parts| parts.own = own);
+    }
+
+    pub(crate) fn change_supplied(current: &ArcSwap<Self>, change: impl FnOnce(&mut Supplied)) {
+        Self::change(current, |parts| change(&mut parts.supplied));
     }
 
     /// Returns their version.
     pub(crate) fn change_bundle(current: &ArcSwap<Self>, mut new: Compiled) -> Result<u64, String> {
-        Self::change(current, |(_, hub)| {
+        Self::change(current, |Parts { hub, .. }| {
             if let Some(old) = hub {
                 if new.bundle.issued < old.bundle.issued {
                     let version = old.bundle.version;
@@ -81,13 +103,13 @@ impl Setup {
         })
     }
 
-    fn change<T>(current: &ArcSwap<Self>, change: impl FnOnce(&mut (Own, Option<Arc<Compiled>>)) -> T) -> T {
+    fn change<T>(current: &ArcSwap<Self>, change: impl FnOnce(&mut Parts) -> T) -> T {
         let changing = Arc::clone(&current.load().changing);
         let _turn = changing.lock().unwrap_or_else(PoisonError::into_inner);
         let old = current.load_full();
-        let mut parts = (old.own.clone(), old.hub.clone());
+        let mut parts = Parts { own: old.own.clone(), hub: old.hub.clone(), supplied: old.supplied.clone() };
         let outcome = change(&mut parts);
-        current.store(Arc::new(Self::joined(parts.0, parts.1, Arc::clone(&changing))));
+        current.store(Arc::new(Self::joined(parts, Arc::clone(&changing))));
         outcome
     }
 }

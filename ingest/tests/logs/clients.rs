@@ -1,7 +1,9 @@
 //! The client's address, network and country.
 
 use serde_json::json;
-use whorl_ingest::{ReadOptions, Reading};
+use whorl_ingest::ReadOptions;
+use whorl_networks::{Database, Locator, Slot, TrustedProxies};
+use whorl_testbed::mmdb;
 
 use crate::{JA4, read, read_with};
 
@@ -16,7 +18,7 @@ fn forwarded_for_is_believed_as_far_as_trusted_proxies_wrote_it() {
         ("private", "10.0.0.1", "-", "10.0.0.1"),
         ("private", "10.0.0.1", "10.0.0.3, 10.0.0.2", "10.0.0.3"),
     ] {
-        let trusted_proxies = trusted.split_whitespace().map(|proxy| proxy.parse().unwrap()).collect();
+        let trusted_proxies = TrustedProxies(trusted.split_whitespace().map(|proxy| proxy.parse().unwrap()).collect());
         let options = ReadOptions { trusted_proxies, ..ReadOptions::default() };
         let hops: Vec<_> = header.split(',').collect();
         let log = [
@@ -41,48 +43,13 @@ fn a_log_of_a_few_private_addresses_is_doubted() {
     assert_eq!(warning_of(|_| "192.0.2.1".into()), None);
 }
 
-/// An MMDB file in which 128.0.0.0/1 has the encoded `data`, and nothing else is known.
-fn database(data: &[u8]) -> tempfile::NamedTempFile {
-    let number = |value: u8| vec![0xa1, value];
-    let metadata = map(&[
-        ("binary_format_major_version", number(2)),
-        ("binary_format_minor_version", number(0)),
-        ("build_epoch", vec![0x01, 0x02, 1]),
-        ("database_type", text("test")),
-        ("description", map(&[])),
-        ("ip_version", number(4)),
-        ("languages", vec![0x00, 0x04]),
-        ("node_count", vec![0xc1, 1]),
-        ("record_size", number(24)),
-    ]);
-    let file = tempfile::NamedTempFile::new().unwrap();
-    std::fs::write(&file, [&[0, 0, 1, 0, 0, 17], &[0; 16][..], data, b"\xab\xcd\xefMaxMind.com", &metadata].concat())
-        .unwrap();
-    file
-}
-
-fn text(text: &str) -> Vec<u8> {
-    [&[0x40 + text.len() as u8], text.as_bytes()].concat()
-}
-
-fn map(entries: &[(&str, Vec<u8>)]) -> Vec<u8> {
-    let encoded = entries.iter().flat_map(|(key, value)| [text(key), value.clone()].concat());
-    [0xe0 + entries.len() as u8].into_iter().chain(encoded).collect()
-}
-
 #[test]
 fn databases_fill_in_what_the_log_lacks() {
-    let networks = database(&map(&[("autonomous_system_number", vec![0xc2, 0xfb, 0xf0])]));
-    let countries = database(&map(&[("country", map(&[("iso_code", text("NL"))]))]));
-    let both =
-        database(&map(&[("asn", text("AS64496")), ("country", text("Netherlands")), ("country_code", text("NL"))]));
-    for files in [&[&networks, &countries][..], &[&both]] {
-        let options =
-            ReadOptions { databases: files.iter().map(|it| it.path().into()).collect(), ..Default::default() };
-        let log = format!("ja4,ip,country\n{JA4},192.0.2.1,\n{JA4},192.0.2.1,fr\n{JA4},10.0.0.1,\n{JA4},2001:db8::1,");
-        let found: Vec<_> = read_with(log, options).0.iter().map(|it| json!([it["asn"], it["country"]])).collect();
-        assert_eq!(json!(found), json!([[64496, "NL"], [64496, "FR"], [null, null], [null, null]]));
-    }
-    let options = ReadOptions { databases: vec![env!("CARGO_MANIFEST_PATH").into()], ..ReadOptions::default() };
-    assert!(Reading::new(&options).unwrap_err().to_string().contains("not an MMDB file"));
+    let locator = Locator::default();
+    let record = json!({"autonomous_system_number": {"uint16": 64496}, "country": {"iso_code": "NL"}});
+    locator.set(Slot::Own(0), Database::new(mmdb(&[("192.0.2.0/24", record)]).into()).ok());
+    let options = ReadOptions { locator: Some(locator), ..Default::default() };
+    let log = format!("ja4,ip,country\n{JA4},192.0.2.1,\n{JA4},192.0.2.1,fr\n{JA4},10.0.0.1,\n{JA4},2001:db8::1,");
+    let found: Vec<_> = read_with(log, options).0.iter().map(|it| json!([it["asn"], it["country"]])).collect();
+    assert_eq!(json!(found), json!([[64496, "NL"], [64496, "FR"], [null, null], [null, null]]));
 }

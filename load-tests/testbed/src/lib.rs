@@ -6,6 +6,7 @@
 mod clickhouse;
 mod compose;
 mod kafka;
+mod mmdb;
 mod port;
 mod process;
 mod prometheus;
@@ -17,6 +18,7 @@ mod watchdog;
 pub use clickhouse::ClickHouse;
 pub use compose::compose_config;
 pub use kafka::Kafka;
+pub use mmdb::mmdb;
 pub use port::{free_dns_port, free_port};
 pub use process::Process;
 pub use prometheus::Prometheus;

@@ -1,15 +1,19 @@
-//! One client's connection, up to the end of its TLS handshake.
+//! One client's connection, up to its first request.
 
 use std::net::IpAddr;
 use std::rc::Rc;
+use std::sync::Arc;
 use std::time::Duration;
 use std::{io, net};
 
+use tokio::io::BufReader;
 use tokio::net::TcpStream;
 use tokio::time::{Instant, timeout_at};
 use tokio_rustls::server::TlsStream;
+use tokio_util::either::Either;
 use whorl_listen::{OverCap, Permit};
 
+use super::handshake::TlsServer;
 use super::hello::HelloTap;
 use super::peer::Peer;
 use super::shares::Share;
@@ -19,12 +23,15 @@ use crate::metrics::{self, OpenConnection};
 
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 
-pub(super) type ClientStream = TlsStream<HelloTap>;
+pub(super) type SecureStream = TlsStream<HelloTap>;
+pub(super) type ClientStream = Either<Box<SecureStream>, BufReader<TcpStream>>;
 
 pub(super) struct Accepted {
     pub(super) stream: net::TcpStream,
     pub(super) from: IpAddr,
     pub(super) permit: Permit<Share>,
+    /// `None` for plain HTTP.
+    pub(super) tls: Option<Arc<TlsServer>>,
 }
 
 /// The cause in the metrics, and the error for the log.
@@ -43,16 +50,26 @@ pub(super) async fn serve(worker: Rc<Worker>, accepted: Accepted) {
     };
     let draining = worker.shared.draining.child_token();
     let serving = async {
-        match stream.get_ref().1.alpn_protocol() {
-            Some(b"h2") => Box::pin(http2::serve(&worker, stream, &peer, &draining)).await,
-            Some(rustls_acme::acme::ACME_TLS_ALPN_NAME) => {}
-            _ => Box::pin(http1::serve(&worker, stream, &peer, &draining)).await,
+        let has_chosen = |stream: &SecureStream, protocol| stream.get_ref().1.alpn_protocol() == Some(protocol);
+        match stream {
+            Either::Left(stream) if has_chosen(&stream, b"h2") => {
+                Box::pin(http2::serve(&worker, stream, &peer, &draining)).await;
+            }
+            Either::Left(stream) if has_chosen(&stream, rustls_acme::acme::ACME_TLS_ALPN_NAME) => {}
+            stream => Box::pin(http1::serve(&worker, stream, &peer, &draining)).await,
         }
     };
     tokio::select! {
         biased;
         () = serving => {}
         () = peer.permit.evicted() => metrics::count_failure("evicted"),
+    }
+}
+
+pub(super) fn socket_of(stream: &ClientStream) -> &TcpStream {
+    match stream {
+        Either::Left(secure) => &secure.get_ref().0.stream,
+        Either::Right(plain) => plain.get_ref(),
     }
 }
 
@@ -63,23 +80,31 @@ pub(super) fn cause_of(cap: OverCap) -> &'static str {
     }
 }
 
-async fn open(shared: &Shared, accepted: Accepted) -> Result<(Box<ClientStream>, Rc<Peer>), Fault> {
-    let Accepted { stream, from: mut ip, mut permit } = accepted;
+async fn open(shared: &Shared, accepted: Accepted) -> Result<(ClientStream, Rc<Peer>), Fault> {
+    let Accepted { stream, from: mut ip, mut permit, tls } = accepted;
     let deadline = Instant::now() + HANDSHAKE_TIMEOUT.min(shared.limits.client_timeout);
     let mut stream = TcpStream::from_std(stream).map_err(|error| ("accept", error))?;
     if shared.is_balancer(ip) {
         ip = step("proxy_protocol", preamble::read(&mut stream), &permit, deadline).await?.unwrap_or(ip).to_canonical();
         drop(permit);
-        permit = shared.connections.admit(ip).map_err(|cap| (cause_of(cap), io::ErrorKind::QuotaExceeded.into()))?;
+        permit = shared.admit_client(ip).map_err(|cap| (cause_of(cap), io::ErrorKind::QuotaExceeded.into()))?;
     }
+    let is_proxy = shared.is_trusted(ip);
+    let Some(tls) = tls else {
+        // The buffer only holds the byte that shows whether the client has hung up. Other reads go past it.
+        let stream = BufReader::with_capacity(1, stream);
+        return Ok((Either::Right(stream), Rc::new(Peer::new(ip, None, permit, is_proxy))));
+    };
     let handshake = async {
         stream.readable().await?;
-        permit.shared().take_handshake_turn().await;
-        shared.tls.accept(HelloTap::new(stream)).await
+        if !is_proxy {
+            permit.shared().take_handshake_turn().await;
+        }
+        tls.accept(HelloTap::new(stream)).await
     };
     let mut stream = step("handshake", handshake, &permit, deadline).await?;
     let hello = stream.get_mut().0.take_hello().ok_or(("handshake", io::ErrorKind::InvalidData.into()))?;
-    Ok((Box::new(stream), Rc::new(Peer::new(ip, hello, permit))))
+    Ok((Either::Left(Box::new(stream)), Rc::new(Peer::new(ip, Some(hello), permit, is_proxy))))
 }
 
 async fn step<T>(

@@ -8,6 +8,7 @@ use whorl_schemas::Request;
 
 use super::downstream::{BodySource, Responder, send_local};
 use super::failure::Failure;
+use super::headers::Client;
 use super::peer::Peer;
 use super::pool::OriginConnection;
 use super::relay::Relay;
@@ -22,7 +23,6 @@ use crate::upstream_headers::UpstreamHeaders;
 
 /// How long the first request from a bot's address waits for DNS to verify it.
 const DNS_PATIENCE: Duration = Duration::from_millis(1500);
-const FRONT: Front = Front { is_secure: true, restores_headers: true };
 
 /// How a request ended.
 pub(super) enum Outcome {
@@ -48,13 +48,17 @@ pub(super) async fn handle<S: BodySource>(
     responder: &mut impl Responder,
 ) -> Outcome {
     let header_pairs = head.header_pairs();
-    let request = head.describe(&header_pairs, peer);
+    let mut request = head.describe(&header_pairs, peer);
+    request.lacking = worker.shared.lacking();
+    let forwarding = &worker.shared.filter.forwarding;
+    let is_trusted = forwarding.apply(&mut request);
+    let client = Client { peer, ip: request.ip, is_https: request.is_https(), is_trusted, forwarding };
     let mut memory = worker.shared.budgets.bytes(peer);
     let (reply, is_last) = match judge(worker, head, &request, upload, responder, &mut memory).await {
         Judgement::Reply(reply) => (reply, false),
         Judgement::Fail(failure, id) => (failure.page(id), true),
         Judgement::Forward(mut context, added) => {
-            let relay = Relay { worker, peer, head, added: &added, context: &mut context };
+            let relay = Relay { worker, client: &client, head, added: &added, context: &mut context };
             match relay.run(upload, memory, responder).await {
                 Ok(outcome) => return outcome,
                 Err(failure) => {
@@ -82,10 +86,11 @@ async fn judge<'a, S: BodySource>(
     memory: &mut Lease<'_>,
 ) -> Judgement<'a> {
     let filter = &*worker.shared.filter;
+    let front = Front { is_secure: request.is_https(), restores_headers: true };
     filter.wait_for_dns(request, DNS_PATIENCE).await;
     let mut read = Ok(());
     if !upload.has_ended() {
-        if let Some(reply) = filter.on_head(request, FRONT) {
+        if let Some(reply) = filter.on_head(request, front) {
             return Judgement::Reply(reply);
         }
         read = Box::pin(async {
@@ -100,7 +105,7 @@ async fn judge<'a, S: BodySource>(
     }
     let body = Some(&upload.buffer[..]).filter(|start| read.is_ok() && !start.is_empty());
     let attack = filter.inspect(request, body).await;
-    match (filter.on_request(request, attack, FRONT), read) {
+    match (filter.on_request(request, attack, front), read) {
         (Err(reply), _) => Judgement::Reply(reply),
         (Ok((context, added)), Ok(())) => Judgement::Forward(context, added),
         (Ok((mut context, _)), Err(failure)) => {

@@ -11,7 +11,7 @@ use rustls::server::{Acceptor, ResolvesServerCert};
 use rustls::{NamedGroup, ServerConfig};
 use tokio_rustls::LazyConfigAcceptor;
 
-use super::connection::ClientStream;
+use super::connection::SecureStream;
 use super::hello::HelloTap;
 
 const CURVES: [NamedGroup; 3] = [NamedGroup::X25519, NamedGroup::secp256r1, NamedGroup::secp384r1];
@@ -36,7 +36,7 @@ impl TlsServer {
         Ok(Self { with_p384: config(aws_lc_rs::default_provider())?, without_p384: config(without_p384)? })
     }
 
-    pub(super) async fn accept(&self, stream: HelloTap) -> io::Result<ClientStream> {
+    pub(super) async fn accept(&self, stream: HelloTap) -> io::Result<SecureStream> {
         let begun = LazyConfigAcceptor::new(Acceptor::default(), stream).await?;
         let groups = begun.client_hello().named_groups().unwrap_or_default();
         let prefers_p384 = groups.iter().find(|group| CURVES.contains(group)) == Some(&NamedGroup::secp384r1);

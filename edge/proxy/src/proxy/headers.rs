@@ -1,5 +1,8 @@
 //! Which headers pass, and what they say.
 
+use std::borrow::Cow;
+use std::net::IpAddr;
+
 use smallvec::SmallVec;
 use whorl_schemas::Protocol;
 
@@ -7,8 +10,8 @@ use super::fields::{Field, Fields};
 use super::http1::write_field;
 use super::peer::Peer;
 use super::request::RequestHead;
-use crate::cookies;
-use crate::upstream_headers::{NAMES, UpstreamHeaders, is_alike};
+use crate::upstream_headers::{COUNTRY, NAMES, UpstreamHeaders, is_alike};
+use crate::{Forwarding, cookies};
 
 /// Origins believe these about the client, or about what it asked for.
 const CLAIMS: [&str; 13] = [
@@ -28,6 +31,16 @@ const CLAIMS: [&str; 13] = [
 ];
 const MAX_CONNECTION_OPTIONS: usize = 16;
 
+/// Who a request is from, which need not be the peer.
+pub(super) struct Client<'a> {
+    pub(super) peer: &'a Peer,
+    pub(super) ip: Option<IpAddr>,
+    pub(super) is_https: bool,
+    /// Whether the peer is a trusted proxy.
+    pub(super) is_trusted: bool,
+    pub(super) forwarding: &'a Forwarding,
+}
+
 /// The protocols that the client asks to switch to. Another kind of HTTP, such as `h2c`, would open a tunnel for
 /// requests that no rule sees.
 pub(super) fn upgrade_of(head: &RequestHead) -> Option<&str> {
@@ -41,14 +54,18 @@ pub(super) fn upgrades_to_http(fields: &Fields) -> bool {
 }
 
 /// All but those on the body's framing and on an upgrade.
-pub(super) fn write_for_origin(out: &mut Vec<u8>, head: &RequestHead, peer: &Peer, added: &UpstreamHeaders) {
+pub(super) fn write_for_origin(out: &mut Vec<u8>, head: &RequestHead, client: &Client<'_>, added: &UpstreamHeaders) {
     write_field(out, "host", head.fields.first("host").unwrap_or_default().as_bytes());
     let mut has_cookies = false;
     for field in end_to_end(&head.fields) {
         match field.name {
             "host" => {}
             "cookie" => has_cookies = true,
-            name if is_ours(name, added) => {}
+            // A CDN's word on the country stands, unless the edge has its own.
+            COUNTRY if client.is_trusted && !added.replaces(COUNTRY) && added.pairs().all(|(it, _)| it != COUNTRY) => {
+                write_field(out, COUNTRY, field.bytes);
+            }
+            name if is_ours(name, client, added) => {}
             name => write_field(out, name, field.bytes),
         }
     }
@@ -62,7 +79,10 @@ pub(super) fn write_for_origin(out: &mut Vec<u8>, head: &RequestHead, peer: &Pee
         write_field(out, "te", b"trailers");
         write_field(out, "connection", b"te");
     }
-    for (name, value) in [("x-forwarded-for", &*peer.ip_text), ("x-forwarded-proto", "https")] {
+    let behind_peer = client.ip.filter(|ip| *ip != client.peer.ip);
+    let address = behind_peer.map_or(Cow::from(&client.peer.ip_text), |ip| ip.to_string().into());
+    let scheme = if client.is_https { "https" } else { "http" };
+    for (name, value) in [("x-forwarded-for", &*address), ("x-forwarded-proto", scheme)] {
         if !added.replaces(name) {
             write_field(out, name, value.as_bytes());
         }
@@ -71,12 +91,17 @@ pub(super) fn write_for_origin(out: &mut Vec<u8>, head: &RequestHead, peer: &Pee
 }
 
 /// No rule sees trailers, and some origins add them to the headers. So none may stand in for a header that rules read.
-pub(super) fn trailers_for_origin(trailers: &Fields, head: &RequestHead, added: &UpstreamHeaders) -> Fields {
+pub(super) fn trailers_for_origin(
+    trailers: &Fields,
+    head: &RequestHead,
+    client: &Client<'_>,
+    added: &UpstreamHeaders,
+) -> Fields {
     let is_judged = |name: &str| {
         matches!(name, "host" | "cookie" | "authorization" | "user-agent" | "referer" | "content-type")
             || head.fields.iter().any(|field| is_alike(field.name, name))
     };
-    end_to_end(trailers).filter(|it| !is_ours(it.name, added) && !is_judged(it.name)).map(Field::pair).collect()
+    end_to_end(trailers).filter(|it| !is_ours(it.name, client, added) && !is_judged(it.name)).map(Field::pair).collect()
 }
 
 /// Leaves out those that are meant for one connection only, and the length, which each connection states itself.
@@ -99,9 +124,11 @@ pub(super) fn is_cacheable(headers: &Fields) -> Option<bool> {
     headers.items("cache-control").filter_map(says).min()
 }
 
-fn is_ours(name: &str, added: &UpstreamHeaders) -> bool {
+fn is_ours(name: &str, client: &Client<'_>, added: &UpstreamHeaders) -> bool {
     let may_be_ours =
         |name: &str| matches!(name.as_bytes(), [b'c', b'f', ..] | [b's', b's', ..] | [b'f' | b't' | b'w' | b'x', ..]);
     debug_assert!(CLAIMS.into_iter().chain(NAMES).all(may_be_ours));
-    may_be_ours(name) && CLAIMS.iter().chain(&NAMES).any(|ours| is_alike(name, ours)) || added.replaces(name)
+    may_be_ours(name) && CLAIMS.iter().chain(&NAMES).any(|ours| is_alike(name, ours))
+        || added.replaces(name)
+        || client.forwarding.reads(name)
 }

@@ -38,7 +38,8 @@ use ipnet::IpNet;
 use tokio_util::either::Either;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
-use whorl_listen::{Acceptor, Caps, Connections, Listener, Stop};
+use whorl_listen::{Acceptor, Caps, Connections, Listener, OverCap, Permit, Stop};
+use whorl_schemas::Sources;
 
 pub use self::acme::Acme;
 pub use self::certificates::Certificates;
@@ -57,7 +58,8 @@ const STORED_CERTIFICATE_TIMEOUT: Duration = Duration::from_millis(500);
 
 pub struct Config {
     pub upstream: Upstream,
-    pub certificates: Certificates,
+    /// `None` if it serves only plain HTTP.
+    pub certificates: Option<Certificates>,
     /// Connections from these must start with a PROXY header. From no other is one taken.
     pub proxy_protocol_from: Vec<IpNet>,
     pub limits: Limits,
@@ -75,17 +77,22 @@ pub struct Limits {
     pub max_idle_origin_connections: usize,
 }
 
+pub struct ProxyListeners {
+    pub https: Option<Listener>,
+    pub http: Option<Listener>,
+}
+
 pub struct Proxy {
     shared: Arc<Shared>,
     workers: Workers,
-    upkeep: Upkeep,
+    upkeep: Option<Upkeep>,
 }
 
 /// What every connection needs.
 struct Shared {
     filter: Arc<Filter>,
     origin: Origin,
-    tls: TlsServer,
+    tls: Option<Arc<TlsServer>>,
     connections: Arc<Connections<Share>>,
     budgets: Budgets,
     proxy_protocol_from: Vec<IpNet>,
@@ -96,12 +103,15 @@ struct Shared {
 impl Proxy {
     pub fn new(config: Config, filter: Arc<Filter>) -> Result<Self, Error> {
         let Config { upstream, certificates, proxy_protocol_from, limits } = config;
-        let (tls, upkeep) = certificates.open()?;
+        let (tls, upkeep) = certificates.map(Certificates::open).transpose()?.unzip();
+        if tls.is_none() || !filter.forwarding.trusted.0.is_empty() {
+            filter.set_front_lacks(filter.forwarding.lacking());
+        }
         let caps = Caps { all: limits.max_connections, per_client: limits.max_connections_per_address };
         let shared = Arc::new(Shared {
             filter,
             origin: Origin::new(upstream)?,
-            tls,
+            tls: tls.map(Arc::new),
             connections: Connections::new(caps),
             budgets: Budgets::new(limits),
             proxy_protocol_from,
@@ -117,27 +127,35 @@ impl Proxy {
     }
 
     /// After a stop, it takes no more connections, and returns when the requests under way have ended.
-    pub async fn run(self, listener: Listener, stop: Stop) -> io::Result<()> {
-        let Self { shared, workers, upkeep } = self;
-        tokio::spawn(stop.asked.clone().run_until_cancelled_owned(upkeep.task));
-        if let Some(loaded) = upkeep.loaded {
-            _ = tokio::time::timeout(STORED_CERTIFICATE_TIMEOUT, loaded.cancelled()).await;
-        }
-        let tasks = TaskTracker::new();
-        let mut acceptor = Acceptor::new(listener, shared.connections.clone(), stop)?;
-        while let Some((Either::Left(stream), from)) = acceptor.next(|| metrics::count_failure("accept")).await {
-            let connections = &shared.connections;
-            let admitted =
-                if shared.is_balancer(from) { connections.admit_balancer(from) } else { connections.admit(from) };
-            match admitted {
-                Ok(permit) => match stream.into_std() {
-                    Ok(stream) => workers.take(Accepted { stream, from, permit }, tasks.token()),
-                    Err(_) => metrics::count_failure("accept"),
-                },
-                Err(cap) => metrics::count_failure(connection::cause_of(cap)),
+    pub async fn run(mut self, listeners: ProxyListeners, stop: Stop) -> io::Result<()> {
+        if let Some(upkeep) = self.upkeep.take() {
+            tokio::spawn(stop.asked.clone().run_until_cancelled_owned(upkeep.task));
+            if let Some(loaded) = upkeep.loaded {
+                _ = tokio::time::timeout(STORED_CERTIFICATE_TIMEOUT, loaded.cancelled()).await;
             }
         }
-        drop(acceptor);
+        let Self { shared, workers, .. } = self;
+        let tasks = TaskTracker::new();
+        let accept = async |listener: Option<Listener>, tls: Option<Arc<TlsServer>>| {
+            let Some(listener) = listener else { return io::Result::Ok(()) };
+            let mut acceptor = Acceptor::new(listener, shared.connections.clone(), stop.clone())?;
+            while let Some((Either::Left(stream), from)) = acceptor.next(|| metrics::count_failure("accept")).await {
+                let admitted = if shared.is_balancer(from) {
+                    shared.connections.admit_balancer(from)
+                } else {
+                    shared.admit_client(from)
+                };
+                match (admitted, stream.into_std()) {
+                    (Ok(permit), Ok(stream)) => {
+                        workers.take(Accepted { stream, from, permit, tls: tls.clone() }, tasks.token());
+                    }
+                    (Err(cap), _) => metrics::count_failure(connection::cause_of(cap)),
+                    (_, Err(_)) => metrics::count_failure("accept"),
+                }
+            }
+            Ok(())
+        };
+        tokio::try_join!(accept(listeners.https, shared.tls.clone()), accept(listeners.http, None))?;
         shared.draining.cancel();
         tasks.close();
         tasks.wait().await;
@@ -148,5 +166,19 @@ impl Proxy {
 impl Shared {
     fn is_balancer(&self, ip: IpAddr) -> bool {
         self.proxy_protocol_from.iter().any(|network| network.contains(&ip))
+    }
+
+    fn is_trusted(&self, ip: IpAddr) -> bool {
+        self.filter.forwarding.trusted.contains(ip)
+    }
+
+    /// A trusted proxy is many clients, so the cap on one address does not hold for it.
+    fn admit_client(&self, ip: IpAddr) -> Result<Permit<Share>, OverCap> {
+        if self.is_trusted(ip) { self.connections.admit_balancer(ip) } else { self.connections.admit(ip) }
+    }
+
+    /// On an edge that also serves HTTPS, plain HTTP must be no way past the rules on fingerprints.
+    fn lacking(&self) -> Sources {
+        if self.tls.is_some() { Sources::NONE } else { self.filter.forwarding.lacking() }
     }
 }

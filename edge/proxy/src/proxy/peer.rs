@@ -11,21 +11,32 @@ use super::shares::Share;
 pub(super) struct Peer {
     pub(super) ip: IpAddr,
     pub(super) ip_text: String,
-    pub(super) hello: Hello,
+    /// `None` on plain HTTP.
+    pub(super) hello: Option<Hello>,
     pub(super) http2: OnceCell<String>,
     pub(super) permit: Permit<Share>,
+    /// Only for a trusted proxy, which is many clients.
+    own_share: Option<Box<Share>>,
     /// Whether a request has the connection to the origin that each client's connection may use.
     pub(super) uses_own_origin_connection: Cell<bool>,
 }
 
 impl Peer {
-    pub(super) fn new(ip: IpAddr, hello: Hello, permit: Permit<Share>) -> Self {
+    pub(super) fn new(ip: IpAddr, hello: Option<Hello>, permit: Permit<Share>, is_proxy: bool) -> Self {
         let ip_text = ip.to_string();
-        Self { ip, ip_text, hello, http2: OnceCell::new(), permit, uses_own_origin_connection: Cell::new(false) }
+        Self {
+            ip,
+            ip_text,
+            hello,
+            http2: OnceCell::new(),
+            permit,
+            own_share: is_proxy.then(Box::default),
+            uses_own_origin_connection: Cell::new(false),
+        }
     }
 
-    /// It is common to all connections from the address.
+    /// It is common to all connections from a client's address.
     pub(super) fn share(&self) -> &Share {
-        self.permit.shared()
+        self.own_share.as_deref().unwrap_or(self.permit.shared())
     }
 }

@@ -10,9 +10,8 @@ use super::downstream::{BodySource, Responder, ResponseHead, has_body, names_upg
 use super::failure::Failure;
 use super::fields::{Field, Fields};
 use super::forward::Outcome;
-use super::headers;
+use super::headers::{self, Client};
 use super::http1::{BodyDecoder, Framing, HeadEnd, OriginHead};
-use super::peer::Peer;
 use super::pool::OriginConnection;
 use super::progress::Progress;
 use super::request::RequestHead;
@@ -30,7 +29,7 @@ const MAX_RESPONSE_HEAD_BYTES: usize = 128 << 10;
 
 pub(super) struct Relay<'a, 'r> {
     pub(super) worker: &'a Worker,
-    pub(super) peer: &'a Peer,
+    pub(super) client: &'a Client<'a>,
     pub(super) head: &'a RequestHead,
     pub(super) added: &'a UpstreamHeaders,
     pub(super) context: &'a mut RequestContext<'r>,
@@ -59,7 +58,7 @@ impl Relay<'_, '_> {
         let Worker { shared, pool } = self.worker;
         let _slot = tokio::select! {
             biased;
-            slot = shared.budgets.origin_slot(self.peer) => slot,
+            slot = shared.budgets.origin_slot(self.client.peer) => slot,
             () = poll_fn(|cx| responder.poll_closed(cx)) => return Ok(Outcome::Broken),
             () = async { Box::pin(tokio::time::sleep(shared.limits.upstream_timeout)).await } => {
                 return Err(Failure::TooManyRequests);
@@ -102,7 +101,7 @@ impl Relay<'_, '_> {
     ) -> Tried {
         let OriginConnection { wire, input, .. } = connection;
         let progress = Progress::new(self.worker.shared.limits.upstream_timeout);
-        let sender = Sender { peer: self.peer, head: self.head, added: self.added, wire, progress: &progress };
+        let sender = Sender { client: self.client, head: self.head, added: self.added, wire, progress: &progress };
         tokio::select! {
             biased;
             failure = sender.run(upload) => if progress.is_responding.get() {

@@ -73,9 +73,12 @@ impl RequestHead {
     pub(super) fn describe<'a>(&'a self, header_pairs: &'a [(&'a str, &'a str)], peer: &'a Peer) -> Request<'a> {
         let (path, query) = self.target.split_once('?').map_or((&*self.target, None), |(path, it)| (path, Some(it)));
         let mut request = Request::default();
-        request.ja4 = Some(peer.hello.ja4);
-        request.ja3 = Some(&*peer.hello.ja3);
-        request.grease = Some(peer.hello.has_grease);
+        request.https = Some(peer.hello.is_some());
+        if let Some(hello) = &peer.hello {
+            request.ja4 = Some(hello.ja4);
+            request.ja3 = Some(&*hello.ja3);
+            request.grease = Some(hello.has_grease);
+        }
         request.http2 = peer.http2.get().map(String::as_str);
         request.ip = Some(peer.ip);
         request.protocol = Some(self.protocol);

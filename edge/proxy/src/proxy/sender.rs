@@ -7,9 +7,8 @@ use tokio::time::Instant;
 
 use super::downstream::BodySource;
 use super::failure::Failure;
-use super::headers;
+use super::headers::{self, Client};
 use super::http1::{write_chunk, write_field, write_length};
-use super::peer::Peer;
 use super::progress::Progress;
 use super::request::RequestHead;
 use super::upload::Upload;
@@ -21,7 +20,7 @@ use crate::upstream_headers::UpstreamHeaders;
 const HEAD_OVERHEAD_BYTES: usize = 384;
 
 pub(super) struct Sender<'a> {
-    pub(super) peer: &'a Peer,
+    pub(super) client: &'a Client<'a>,
     pub(super) head: &'a RequestHead,
     pub(super) added: &'a UpstreamHeaders,
     pub(super) wire: &'a Wire<OriginStream>,
@@ -54,8 +53,10 @@ impl Sender<'_> {
             if length.is_some() {
                 out.extend_from_slice(&upload.buffer);
             } else {
-                let trailers =
-                    upload.trailers.as_ref().map(|it| headers::trailers_for_origin(it, self.head, self.added));
+                let trailers = upload
+                    .trailers
+                    .as_ref()
+                    .map(|it| headers::trailers_for_origin(it, self.head, self.client, self.added));
                 write_chunk(&mut out, &upload.buffer, trailers.as_ref());
             }
             // A body that is all here stays, in case the request is tried again.
@@ -77,7 +78,7 @@ impl Sender<'_> {
         for part in [head.method.as_str().as_bytes(), b" ", head.target_as_sent(), b" HTTP/1.1\r\n"] {
             out.extend_from_slice(part);
         }
-        headers::write_for_origin(&mut out, head, self.peer, self.added);
+        headers::write_for_origin(&mut out, head, self.client, self.added);
         if let Some(protocols) = headers::upgrade_of(head) {
             write_field(&mut out, "connection", b"upgrade");
             write_field(&mut out, "upgrade", protocols.as_bytes());

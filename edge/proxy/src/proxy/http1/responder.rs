@@ -20,7 +20,7 @@ use crate::proxy::wire::Wire;
 const BUFFER_BYTES: usize = 2048;
 
 pub(super) struct Http1Responder<'a> {
-    pub(super) wire: &'a Wire<Box<ClientStream>>,
+    pub(super) wire: &'a Wire<ClientStream>,
     pub(super) draining: &'a CancellationToken,
     pub(super) patience: Duration,
     pub(super) is_http11: bool,

@@ -7,6 +7,7 @@ use std::time::Duration;
 use hyper::Method;
 use tokio::io::AsyncWriteExt;
 use tokio::time::{Instant, sleep_until, timeout, timeout_at};
+use tokio_util::either::Either;
 use tokio_util::sync::CancellationToken;
 use whorl_listen::DRAIN_IDLE_TIMEOUT;
 use whorl_schemas::Protocol;
@@ -16,7 +17,7 @@ use super::head::{HeadEnd, keeps_alive, parse_request};
 use super::responder::Http1Responder;
 use super::tunnel::tunnel;
 use crate::pages::RequestId;
-use crate::proxy::connection::ClientStream;
+use crate::proxy::connection::{ClientStream, socket_of};
 use crate::proxy::downstream::{BodySource, send_local};
 use crate::proxy::failure::Failure;
 use crate::proxy::fields::Fields;
@@ -35,7 +36,7 @@ struct Connection<'a> {
     worker: &'a Worker,
     peer: &'a Peer,
     draining: &'a CancellationToken,
-    wire: Wire<Box<ClientStream>>,
+    wire: Wire<ClientStream>,
     input: Input,
 }
 
@@ -48,18 +49,13 @@ enum Next {
 }
 
 struct Http1Body<'a> {
-    wire: &'a Wire<Box<ClientStream>>,
+    wire: &'a Wire<ClientStream>,
     input: &'a mut Input,
     decoder: BodyDecoder,
     unread_bytes: &'a Cell<Option<u64>>,
 }
 
-pub(in crate::proxy) async fn serve(
-    worker: &Worker,
-    stream: Box<ClientStream>,
-    peer: &Peer,
-    draining: &CancellationToken,
-) {
+pub(in crate::proxy) async fn serve(worker: &Worker, stream: ClientStream, peer: &Peer, draining: &CancellationToken) {
     let mut connection = Connection { worker, peer, draining, wire: Wire::new(stream), input: Input::default() };
     loop {
         let next = match connection.read_head().await {
@@ -164,7 +160,7 @@ impl Connection<'_> {
         self.input = Input::default();
         let closing = async {
             timeout(LINGER_PAUSE, stream.shutdown()).await??;
-            let tcp = &mut stream.get_mut().0.stream;
+            let tcp = socket_of(stream);
             while must_linger && timeout(LINGER_PAUSE, tcp.readable()).await?.is_ok() {
                 let mut discarded = Vec::with_capacity(LARGE_READ_BYTES);
                 match tcp.try_read_buf(&mut discarded) {
@@ -184,9 +180,9 @@ impl Connection<'_> {
 
 /// The name in the TLS handshake, or else the edge's own address.
 fn name_connected_to(stream: &ClientStream) -> String {
-    let (tap, tls) = stream.get_ref();
-    let address = || Some(tap.stream.local_addr().ok()?.to_string());
-    tls.server_name().map(str::to_owned).or_else(address).unwrap_or_default()
+    let name = if let Either::Left(secure) = stream { secure.get_ref().1.server_name() } else { None };
+    let address = || Some(socket_of(stream).local_addr().ok()?.to_string());
+    name.map(str::to_owned).or_else(address).unwrap_or_default()
 }
 
 impl BodySource for Http1Body<'_> {

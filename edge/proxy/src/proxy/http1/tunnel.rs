@@ -15,11 +15,7 @@ use crate::proxy::wire::{Input, Wire};
 const IDLE_TIMEOUT: Duration = Duration::from_secs(3600);
 
 /// Either side may have sent bytes with its head.
-pub(super) async fn tunnel(
-    client: &mut Wire<Box<ClientStream>>,
-    from_client: &Input,
-    mut origin: Box<OriginConnection>,
-) {
+pub(super) async fn tunnel(client: &mut Wire<ClientStream>, from_client: &Input, mut origin: Box<OriginConnection>) {
     let last_read = Cell::new(Instant::now());
     let mut client = resumed(client.get_mut(), from_client, &last_read);
     let mut origin = resumed(origin.wire.get_mut(), &origin.input, &last_read);

@@ -20,7 +20,7 @@ use super::floods::{MAX_RESETS, MAX_STREAMS};
 use super::socket::{Handle, Socket};
 use super::stream::{self, Data};
 use crate::metrics;
-use crate::proxy::connection::ClientStream;
+use crate::proxy::connection::SecureStream;
 use crate::proxy::peer::Peer;
 use crate::proxy::request::MAX_HEAD_BYTES;
 use crate::proxy::wire::LARGE_READ_BYTES;
@@ -48,7 +48,7 @@ pub(super) struct Session {
 
 pub(in crate::proxy) async fn serve(
     worker: &Rc<Worker>,
-    stream: Box<ClientStream>,
+    stream: Box<SecureStream>,
     peer: &Rc<Peer>,
     draining: &CancellationToken,
 ) {
@@ -63,7 +63,8 @@ pub(in crate::proxy) async fn serve(
     let error = drive(&session, draining).await;
     let Some(cause) = session.socket.borrow().floods.cause(error.as_ref()) else { return };
     metrics::FLOODS.with_label_values(&[cause]).inc();
-    tracing::warn!(ip = %peer.ip, ja4 = %peer.hello.ja4, cause, "HTTP/2 flood: GOAWAY with ENHANCE_YOUR_CALM");
+    let ja4 = peer.hello.as_ref().map(|hello| tracing::field::display(hello.ja4));
+    tracing::warn!(ip = %peer.ip, ja4, cause, "HTTP/2 flood: GOAWAY with ENHANCE_YOUR_CALM");
     _ = Box::pin(timeout(LINGER, send_away(&session.socket))).await;
 }
 

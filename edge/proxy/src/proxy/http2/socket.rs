@@ -13,7 +13,7 @@ use whorl_fingerprint::Http2Reader;
 
 use super::floods::Floods;
 use super::paths::StandIns;
-use crate::proxy::connection::ClientStream;
+use crate::proxy::connection::SecureStream;
 use crate::proxy::wire::{Input, SMALL_READ_BYTES};
 
 const MAGIC_BYTES: usize = 24;
@@ -26,7 +26,7 @@ const PADDED: u8 = 0x8;
 const PRIORITY: u8 = 0x20;
 
 pub(super) struct Socket {
-    pub(super) stream: Box<ClientStream>,
+    pub(super) stream: Box<SecureStream>,
     input: Input,
     /// How many of the next bytes belong to frames that have been looked at. Some may be still to come.
     cleared: usize,
@@ -45,7 +45,7 @@ pub(super) struct Socket {
 pub(super) struct Handle<'a>(pub(super) &'a RefCell<Socket>);
 
 impl Socket {
-    pub(super) fn new(stream: Box<ClientStream>) -> Self {
+    pub(super) fn new(stream: Box<SecureStream>) -> Self {
         Self {
             stream,
             input: Input::default(),

@@ -1,0 +1,64 @@
+//! What is wrong with an edge's files and rules, for its log, its metrics and the dashboard.
+
+use std::sync::Arc;
+use std::thread;
+use std::time::Duration;
+
+use whorl_proxy::Filter;
+use whorl_schemas::Sources;
+use whorl_scorer::Scorer;
+use whorl_service::metrics;
+
+use crate::lists::Downloads;
+use crate::networks::Networks;
+use crate::serve::Service;
+
+const INTERVAL: Duration = Duration::from_millis(500);
+
+/// Tells each warning once, and again if it comes back.
+#[derive(Default)]
+pub(crate) struct Told(Vec<String>);
+
+impl Told {
+    pub(crate) fn new_in(&mut self, warnings: Vec<String>) -> Vec<String> {
+        let told = std::mem::replace(&mut self.0, warnings);
+        self.0.iter().filter(|warning| !told.contains(warning)).cloned().collect()
+    }
+}
+
+pub(crate) fn refusals_of(scorer: &Scorer) -> Vec<String> {
+    scorer.refusals().iter().map(|refusal| format!("not taken into use: {refusal}")).collect()
+}
+
+pub(crate) fn passed_over(scorer: &Scorer, lacking: Sources) -> Vec<String> {
+    let rules = scorer.passed_over(lacking).into_iter();
+    rules.map(|(name, why)| format!("the rule {name:?} is passed over: {why}")).collect()
+}
+
+/// Feeds log their own troubles.
+pub(crate) fn watch(
+    service: &mut Service,
+    filter: Arc<Filter>,
+    scorer: Scorer,
+    networks: Networks,
+    mut downloads: Downloads,
+) {
+    let refused = metrics::gauge("whorl_edge_refused_files", "Files whose newest version is not in use.");
+    let idle = metrics::gauge("whorl_edge_rules_passed_over", "Rules that lack a source or a list.");
+    service.spawn_thread(move || {
+        let mut told = Told::default();
+        loop {
+            downloads.keep_up();
+            let refusals = refusals_of(&scorer);
+            let passed_over = passed_over(&scorer, filter.lacking());
+            let feeds = networks.troubles().chain(downloads.troubles());
+            let feeds: Vec<_> = feeds.map(|trouble| format!("not taken into use: {trouble}")).collect();
+            refused.set((refusals.len() + feeds.len()) as i64);
+            idle.set(passed_over.len() as i64);
+            let own = [refusals, passed_over].concat();
+            told.new_in(own.clone()).iter().for_each(|warning| tracing::warn!("{warning}"));
+            filter.set_warnings([feeds, own].concat());
+            thread::sleep(INTERVAL);
+        }
+    });
+}
