@@ -155,3 +155,23 @@ fn every_command_takes_a_capture_and_a_cut_one_gives_its_flows_with_a_warning() 
     }
     whorl(&["fingerprint", &scratch.write("log", "text")]).assert_fails_with("not a pcap or pcapng file");
 }
+
+#[test]
+fn a_mirrored_hello_is_the_one_that_tshark_finds_in_the_tunnel() {
+    let scratch = Scratch::new();
+    let inner = packets("curl", 't');
+    let ethernet = [&[2; 12][..], &[8, 0]].concat();
+    let option = [1, 8, 3, 1, 9, 9, 9, 9];
+    for (port, header) in [
+        (4789, [&[8, 0, 0, 0, 0, 0, 7, 0][..], &ethernet].concat()),
+        (6081, [&[2, 0, 0x65, 0x58, 0, 0, 7, 0][..], &option, &ethernet].concat()),
+        (6081, [[2, 0, 8, 0, 0, 0, 7, 0], option].concat()),
+    ] {
+        let mirror = Ends(([10, 0, 0, 1], 60000).into(), ([10, 0, 0, 2], port).into());
+        let outer: Vec<_> = inner.iter().map(|packet| mirror.udp(&[&header[..], packet].concat())).collect();
+        let file = scratch.write("mirror", pcap(RAW, &outer));
+        let rows = whorl(&["fingerprint", &file, "--format", "json"]).rows();
+        let found: Vec<_> = rows.iter().map(|row| json!([row["ja4"], row["client_ip"]])).collect();
+        assert_eq!(found, [json!([by_tshark(&file, 't').0.ja4('t'), "127.0.0.1"])], "{header:?}");
+    }
+}

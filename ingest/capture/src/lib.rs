@@ -7,6 +7,7 @@ mod file;
 mod flow;
 mod flows;
 mod packet;
+mod tunnel;
 
 use std::collections::BTreeMap;
 use std::io::{self, Read};

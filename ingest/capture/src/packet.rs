@@ -5,6 +5,11 @@ use std::net::{IpAddr, SocketAddr};
 
 use etherparse::{EtherType, LaxNetSlice, LaxSlicedPacket, TransportSlice};
 
+use crate::tunnel;
+
+/// A mirror of a cluster's overlay network has two.
+const MAX_TUNNELS: usize = 4;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Direction {
     pub(crate) from: SocketAddr,
@@ -26,6 +31,7 @@ pub(crate) enum Unread {
     LinkType(u32),
     Fragment,
     Tunnel,
+    Nested,
 }
 
 impl<'a> Packet<'a> {
@@ -49,7 +55,15 @@ impl<'a> Packet<'a> {
             12 | 14 | 101 | 228 | 229 => ip_after(0),
             _ => return Err(Unread::LinkType(link_type & 0xffff)),
         };
-        let Some(sliced) = sliced else { return Ok(None) };
+        let Some(mut sliced) = sliced else { return Ok(None) };
+        let mut tunnels = 0;
+        while let Some(inner) = tunnel::inner(&sliced) {
+            tunnels += 1;
+            if tunnels > MAX_TUNNELS {
+                return Err(Unread::Nested);
+            }
+            sliced = inner;
+        }
         if sliced.ether_payload().is_some_and(|it| matches!(it.ether_type.0, 0x8847 | 0x8848 | 0x8864)) {
             return Err(Unread::Tunnel);
         }
@@ -88,6 +102,7 @@ impl fmt::Display for Unread {
                 write!(f, "their link type is {number}, and not Ethernet, Linux cooked, loopback or IP")
             }
             Self::Tunnel => f.write_str("they are in MPLS or PPPoE"),
+            Self::Nested => write!(f, "they are in over {MAX_TUNNELS} tunnels"),
             Self::Fragment => f.write_str("they are IP fragments"),
         }
     }

@@ -122,3 +122,28 @@ fn what_could_not_be_read_is_named_and_costs_no_other_flow() {
     assert!(read(&pcap(127, &[good])).1.contains("link type is 127"));
     assert!(Capture::new(&b"\n\r\r\nsome text"[..]).is_err());
 }
+
+#[test]
+fn the_flow_inside_a_tunnel_is_read() {
+    let tunnel = |port: u16, header: &[u8], packet: &[u8]| {
+        Ends(([10, 0, 0, 1], 60000).into(), ([10, 0, 0, 2], port).into()).udp(&[header, packet].concat())
+    };
+    let framed = |packet: &[u8]| [&[0; 12][..], &[8, 0], packet].concat();
+    let vxlan = |packet: &[u8]| tunnel(4789, &[8, 0, 0, 0, 0, 0, 7, 0], &framed(packet));
+    let with_option = [2, 0, 8, 0, 0, 0, 7, 0, 1, 8, 3, 1, 9, 9, 9, 9];
+    let hello = v4().tcp(1, &Hello::browser().wire());
+    for packet in [
+        vxlan(&hello),
+        tunnel(6081, &[0, 0, 0x65, 0x58, 0, 0, 7, 0], &framed(&hello)),
+        tunnel(6081, &with_option, &hello),
+        tunnel(6081, &with_option, &vxlan(&hello)),
+    ] {
+        let (found, warnings) = read(&pcap(RAW, &[packet[..40].into(), packet]));
+        assert_eq!((found.len(), &*warnings), (1, ""));
+        assert_eq!((found[0].client_ip, &*found[0].ja4.to_string()), (v4().0.ip(), BROWSER));
+    }
+    let deep = (0..5).fold(hello, |packet, _| vxlan(&packet));
+    assert!(read(&pcap(RAW, &[deep])).1.contains("over 4 tunnels: 1"));
+    let quic = initial(V1, [b"id"; 2], 0, &crypto_frame(0, &Hello::browser().message()));
+    assert_eq!(ja4s(&[tunnel(4789, &[], &quic), tunnel(6081, &[], &quic)]).len(), 2);
+}
