@@ -88,7 +88,12 @@ fn follow(args: &Args, reading: &Reading) -> Result<()> {
         let name = given.display();
         let is_stream = given == Path::new("-") || path.exists() && !path.is_file();
         ensure!(!is_stream, "{name} is not a file\n  help: name the logs themselves, or `-` alone for a pipe");
-        if let Some(log) = paths.iter().find(|log| is_rotation_of(path, log)) {
+        let real = |path: &PathBuf| path.canonicalize().unwrap_or_else(|_| path.clone());
+        if let Some(log) = paths.iter().find(|log| *log != path && real(log) == real(path)) {
+            bail!("{name} is the same file as {}, and would count twice\n  help: follow only one", log.display());
+        }
+        if let Some(log) = paths.iter().find(|log| is_rotation_of(path, log) || is_rotation_of(&real(path), &real(log)))
+        {
             bail!("{name} is a rotation of {}, and would count twice\n  help: follow only that", log.display());
         }
     }

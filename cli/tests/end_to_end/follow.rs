@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::Write;
+use std::os::unix::fs::symlink;
 use std::process::Stdio;
 
 use serde_json::json;
@@ -13,6 +14,8 @@ use crate::harness::{JA4, PATIENCE, Scratch, Service, command, gzip, whorl};
 struct Followed {
     hub: Service,
     log: String,
+    /// The log, or a link to it.
+    followed: String,
     written: u64,
     scratch: Scratch,
 }
@@ -21,11 +24,12 @@ impl Followed {
     fn new() -> Self {
         let scratch = Scratch::new();
         let hub = Service::start(&["up", "--data", &scratch.path("data")]);
-        Self { hub, log: scratch.write("access.log", ""), written: 0, scratch }
+        let log = scratch.write("access.log", "");
+        Self { hub, followed: log.clone(), log, written: 0, scratch }
     }
 
     fn args(&self) -> Vec<String> {
-        ["ship", &self.log, "--follow", "--to", &self.hub.url, "--checkpoint", &self.scratch.path("state")]
+        ["ship", &self.followed, "--follow", "--to", &self.hub.url, "--checkpoint", &self.scratch.path("state")]
             .map(Into::into)
             .into()
     }
@@ -38,9 +42,20 @@ impl Followed {
         process
     }
 
+    /// Writes to `target` from now on, which `ship` knows only through a link.
+    fn point_link_at(&mut self, target: &str) {
+        self.log = self.scratch.path(target);
+        self.followed = self.scratch.path("current.log");
+        fs::create_dir_all(self.log.rsplit_once('/').unwrap().0).unwrap();
+        self.append("", "");
+        symlink(target, self.scratch.path("next")).unwrap();
+        fs::rename(self.scratch.path("next"), &self.followed).unwrap();
+    }
+
     fn lines(&mut self, count: u64) -> String {
         self.written += count;
-        let line = |number| format!("{}\n", json!({"ja4": JA4, "path": format!("/{number:03}")}));
+        let line =
+            |number| format!("{}\n", json!({"ja4": JA4, "path": format!("/{number:03}"), "ua": "a", "status": 200}));
         (self.written - count..self.written).map(line).collect()
     }
 
@@ -205,4 +220,54 @@ fn a_table_keeps_its_header_across_a_restart_and_a_truncation() {
     it.written = 3;
     assert_eq!(it.hub.signals_with(it.written)[0]["paths_1h"], 3);
     assert!(ship.log().contains("no rotated copy is beside it"), "{}", ship.log());
+}
+
+#[test]
+fn a_links_rotations_are_found_beside_its_target_wherever_it_has_pointed() {
+    let mut it = Followed::new();
+    it.point_link_at("pod/0.log");
+    it.append(".20251231-120000", &format!("{{\"ja4\":\"{JA4}\"}}\n"));
+    let happenings: [fn(&mut Followed); 6] = [
+        |it| it.rename(".20260101-120000"),
+        |it| it.compress(".20260101-130000"),
+        |it| it.point_link_at("days/2026-01-01-web1.log"),
+        |it| {
+            it.point_link_at("days/2026-01-02-web1.log");
+            it.write("", 2);
+            fs::write(it.scratch.path("days/2026-01-02-web2.log"), format!("{{\"ja4\":\"{JA4}\"}}\n")).unwrap();
+            it.point_link_at("days/2026-01-03-web1.log");
+        },
+        |it| it.point_link_at("current-20260104.log"),
+        |it| it.point_link_at("days/2026-01-03-web1.log"),
+    ];
+    let mut ship = it.follow();
+    it.write("", 2);
+    for happen in happenings {
+        it.assert_each_line_counts_once();
+        ship.kill();
+        it.write("", 3);
+        happen(&mut it);
+        it.write("", 3);
+        ship = it.follow();
+    }
+    for target in ["current-20260105.log", "current-20260104.log"] {
+        it.assert_each_line_counts_once();
+        it.write("", 2);
+        it.point_link_at(target);
+        it.write("", 2);
+    }
+    it.assert_each_line_counts_once();
+}
+
+#[test]
+fn a_w3c_log_keeps_its_latest_fields_across_a_restart() {
+    let it = Followed::new();
+    it.append("", "#Software: IIS\n#Fields: cs-uri-stem X-");
+    let mut ship = it.follow();
+    it.append("", &format!("JA4\n/a {JA4}\n#Software: IIS\n#Fields: X-JA4 sc-status cs-uri-stem\n{JA4} 200 /b\n"));
+    it.hub.signals_with(2);
+    ship.kill();
+    it.append("", &format!("{JA4} 200 /c\n"));
+    let _ship = it.follow();
+    assert_eq!(it.hub.signals_with(3)[0]["paths_1h"], 3);
 }

@@ -1,6 +1,8 @@
 //! Sends a log's events to a hub as they are written, each of them once.
 
 mod checkpoint;
+mod files;
+mod names;
 mod rotation;
 mod tail;
 
@@ -12,8 +14,8 @@ use whorl_client::{Hub, new_batch_key};
 use whorl_schemas::wire::SkipCounts;
 
 use self::checkpoint::{Checkpoint, Pending, Saved};
+pub use self::names::is_rotation_of;
 use self::rotation::Log;
-pub use self::rotation::is_rotation_of;
 use crate::coverage::CoverageWatch;
 use crate::ship::{BATCH_BYTES, encode};
 use crate::warnings::WARNING_KINDS;

@@ -1,16 +1,18 @@
 //! Keeps track of a log and of the files that rotation makes of it.
 
 use std::fs::{self, File};
-use std::io::{self, Read, Seek};
+use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
-use super::tail::{Cursor, HEAD_BYTES, Tail, checksum, head};
+use super::files::{open_if_there, plain, plain_head};
+use super::names::Names;
+use super::tail::{Cursor, Tail, checksum, head};
 use crate::unpack::is_packed;
-use crate::{Block, Reading, unpack};
+use crate::{Block, Reading};
 
 /// A writer goes on with a renamed file until it is told, so that stays open for a few more rotations.
 const MAX_OLD_FILES: usize = 4;
@@ -26,10 +28,14 @@ pub(super) struct Position {
     rotated_until: SystemTime,
     /// Hashes of the starts of the last such files.
     known: Vec<String>,
+    /// `None` in the checkpoint of a release that did not look beside a link's target.
+    #[serde(default)]
+    names: Option<Names>,
 }
 
 pub(super) struct Log {
     path: PathBuf,
+    names: Names,
     reading: Reading,
     /// `None` while there is no file of that name.
     live: Option<Tail>,
@@ -43,13 +49,25 @@ impl Log {
     pub(super) fn open(path: &Path, position: Option<&Position>, reading: &Reading) -> io::Result<Self> {
         let rotated_until = position.map_or(SystemTime::UNIX_EPOCH, |position| position.rotated_until);
         let known = position.map(|position| position.known.clone()).unwrap_or_default();
-        let mut log =
-            Self { known, path: path.into(), reading: reading.clone(), live: None, old: Vec::new(), rotated_until };
-        let Some(position) = position else {
+        let mut names = position.and_then(|position| position.names.clone()).unwrap_or_default();
+        names.update(path);
+        let mut log = Self {
+            known,
+            names,
+            path: path.into(),
+            reading: reading.clone(),
+            live: None,
+            old: Vec::new(),
+            rotated_until,
+        };
+        // A checkpoint without names knows no rotation beside a link's target, although their lines were sent.
+        if position.is_none_or(|position| position.names.is_none() && path.is_symlink()) {
             for (time, path) in log.rotations()? {
-                log.rotated_until = time;
+                log.rotated_until = log.rotated_until.max(time);
                 log.remember(&File::open(path).and_then(|file| plain_head(&file)).unwrap_or_default());
             }
+        }
+        let Some(position) = position else {
             log.open_live(None)?;
             return Ok(log);
         };
@@ -72,6 +90,7 @@ impl Log {
             old: self.old.iter().map(|tail| tail.cursor.clone()).collect(),
             rotated_until: self.rotated_until,
             known: self.known.clone(),
+            names: Some(self.names.clone()),
         }
     }
 
@@ -148,6 +167,13 @@ impl Log {
 
     fn open_live(&mut self, header: Option<String>) -> io::Result<()> {
         let Some(file) = open_if_there(&self.path)? else { return Ok(()) };
+        self.names.update(&self.path);
+        // A link may be pointed back at a file that has been read.
+        let identity = |file: &File| file.metadata().map(|it| (it.dev(), it.ino())).ok();
+        if let Some(index) = self.old.iter().position(|tail| identity(&tail.file) == identity(&file)) {
+            self.live = Some(self.old.remove(index));
+            return Ok(());
+        }
         let start = head(&file)?;
         if is_packed(&start) || whorl_capture::is_capture(&start) {
             return Err(io::Error::other(
@@ -161,8 +187,10 @@ impl Log {
     /// Looks among the newest rotations, and unpacks those that it must.
     fn find_rotated(&self, cursor: &Cursor) -> io::Result<Option<Tail>> {
         let mut packed = Vec::new();
-        for (_, path) in self.rotations()?.iter().rev() {
-            let Some(file) = open_if_there(path)? else { continue };
+        // The link may have come back to it.
+        let link = self.path.is_symlink().then(|| self.path.clone());
+        for path in self.rotations()?.into_iter().rev().map(|(_, path)| path).chain(link) {
+            let Some(file) = open_if_there(&path)? else { continue };
             if is_packed(&head(&file)?) {
                 packed.extend((packed.len() < MAX_OLD_FILES).then_some(file));
             } else if let Some(tail) = Tail::resume(file, cursor, &self.reading)? {
@@ -206,50 +234,7 @@ impl Log {
         is_new
     }
 
-    /// Oldest first.
     fn rotations(&self) -> io::Result<Vec<(SystemTime, PathBuf)>> {
-        let paths = fs::read_dir(self.path.parent().unwrap_or(Path::new("/")))?.flatten().map(|entry| entry.path());
-        let dated = |path: PathBuf| Some((fs::metadata(&path).ok().filter(|it| it.is_file())?.modified().ok()?, path));
-        let mut rotations: Vec<_> = paths.filter(|path| is_rotation_of(path, &self.path)).filter_map(dated).collect();
-        rotations.sort();
-        Ok(rotations)
-    }
-}
-
-/// `access.log` becomes `access.log.1`, `access.log-20260101.gz` or `access-2026-01-01T12-00-00.log`. `access-2.log`
-/// is another log.
-pub fn is_rotation_of(path: &Path, log: &Path) -> bool {
-    let digits_after = |start: Option<&std::ffi::OsStr>| {
-        let rest = path.file_name()?.as_encoded_bytes().strip_prefix(start?.as_encoded_bytes())?;
-        let [b'.' | b'-' | b'_', rest @ ..] = rest else { return None };
-        rest.first()?.is_ascii_digit().then(|| rest.iter().filter(|byte| byte.is_ascii_digit()).count())
-    };
-    path.parent() == log.parent()
-        && (digits_after(log.file_name()).is_some() || digits_after(log.file_stem()) >= Some(8))
-}
-
-/// The file itself, or a temporary one with its text. One that is still being compressed gives what it has.
-fn plain(mut file: File) -> io::Result<File> {
-    if is_packed(&head(&file)?) {
-        let packed = std::mem::replace(&mut file, tempfile::tempfile()?);
-        let _ = unpack(packed).and_then(|mut text| io::copy(&mut text, &mut file));
-    }
-    Ok(file)
-}
-
-fn plain_head(mut file: &File) -> io::Result<Vec<u8>> {
-    let mut start = head(file)?;
-    if is_packed(&start) {
-        start.clear();
-        let _ = unpack(file).and_then(|text| text.take(HEAD_BYTES).read_to_end(&mut start));
-        file.rewind()?;
-    }
-    Ok(start)
-}
-
-fn open_if_there(path: &Path) -> io::Result<Option<File>> {
-    match File::open(path) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-        opened => opened.map(Some),
+        self.names.rotations(&self.path)
     }
 }
