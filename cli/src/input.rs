@@ -86,6 +86,9 @@ impl Input {
             static SAID: Once = Once::new();
             SAID.call_once(|| eprintln!("warning: {name}: {warning}"));
         }
+        if let Some(warning) = report.gap_warning() {
+            eprintln!("warning: {name}: {warning}");
+        }
         let skipped = report.skipped.total();
         let records = report.skipped.total() + report.accepted;
         if skipped > 0 && report.accepted > 0 {

@@ -8,8 +8,9 @@ use whorl_ingest::{DateOrder, ReadOptions, Reading, TrustedProxy};
 #[derive(clap::Args)]
 #[command(next_help_heading = "Reading logs")]
 pub(crate) struct ReadFlags {
-    /// Insist on one format: whorl, json, csv, nginx, apache, haproxy, envoy, caddy, cloudflare, aws-waf, zeek,
-    /// suricata, or a mapping's name [default: recognised from each record]
+    /// Insist on one format: whorl, json, csv, nginx, apache, nginx-proxy-manager, haproxy, envoy, caddy, traefik,
+    /// w3c, cloudflare, cloudfront, aws-alb, aws-waf, google-lb, zeek, suricata, or a mapping's name
+    /// [default: recognised from each record]
     #[arg(long, env = "WHORL_INPUT_FORMAT", value_name = "NAME")]
     input_format: Option<String>,
     /// The lines' format, as in nginx's log_format or Apache's LogFormat

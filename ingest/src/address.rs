@@ -11,6 +11,11 @@ pub(crate) fn parse_ip(text: &str) -> Option<IpAddr> {
     usual.map(|(ip, _)| ip).or_else(|| Some(any_spelling(text)?.to_canonical()))
 }
 
+/// Whether `text` lists several hops, as `X-Forwarded-For` does. A client may have written any but the last.
+pub(crate) fn is_chain(text: &str) -> bool {
+    text.rsplit_once(',').is_some_and(|(_, last)| parse_ip(last).is_some())
+}
+
 /// The address that `text` starts with, and its length, if it is spelled as usual and a few more bytes follow. The
 /// standard parser took a tenth of all the time spent on an event.
 #[inline(always)]

@@ -5,10 +5,11 @@ use std::sync::Arc;
 use memchr::{memchr, memrchr};
 use serde::{Deserialize, Serialize};
 
+use crate::address::parse_ip;
 use crate::blocks::Content;
 use crate::decode::text_of;
 use crate::table::Table;
-use crate::text::holds_ja4;
+use crate::text::{ConsoleEntry, holds_ja4};
 use crate::{Block, MAX_RECORD_BYTES, Reading, json};
 
 /// A header is looked for below this many lines of titles and notes.
@@ -47,7 +48,7 @@ pub(crate) struct Cut {
 enum Kind {
     Records(Option<Arc<Table>>),
     TooLong,
-    /// Titles, a header, or more of a line that is past the limit.
+    /// Titles, a header, a hole, or more of a line that is past the limit.
     Nothing,
 }
 
@@ -81,6 +82,8 @@ impl Cutter {
         let (length, kind) = match self.layout.clone() {
             _ if bytes.is_empty() => return None,
             _ if self.discarding => (self.discard_line(bytes), Kind::Nothing),
+            // A hole may be far longer than a record.
+            _ if bytes[0] == 0 => (bytes.iter().take_while(|byte| **byte == 0).count(), Kind::Nothing),
             Layout::Undecided => match self.decide(bytes, at_end || is_full)? {
                 0 => return self.cut(bytes, at_end),
                 // Rows above a header cannot be read, and are reported.
@@ -139,17 +142,19 @@ impl Cutter {
             }
             let text = text_of(line);
             let is_record = self.reading.read_line(text.trim_ascii_end(), &mut Vec::new()).is_some()
-                || json::after_prefix(line).is_some();
+                || json::after_prefix(line).is_some()
+                || ConsoleEntry::of(&text).is_some_and(|entry| entry.access_fields().is_some());
             let table = Table::from_header(&text, &self.reading.rules.formats).filter(|_| !is_record);
             // Notes and group titles can look like a header too, but they name no JA4, or nothing else.
-            let merit = |table: &Table| (table.has_ja4 && table.known_columns() > 1 || table.is_zeek(), table.has_ja4);
+            let merit =
+                |table: &Table| (table.has_ja4 && table.known_columns() > 1 || table.is_declared(), table.has_ja4);
             let is_sure = table.as_ref().is_some_and(|table| merit(table).0);
             if let Some(table) =
                 table.filter(|table| found.as_ref().is_none_or(|(_, best)| merit(table) >= merit(best)))
             {
                 found = Some((start, table));
             }
-            if is_record || is_sure || found.is_some() && holds_ja4(line) {
+            if is_record || is_sure || found.is_some() && holds_value(&text) {
                 found = found.filter(|_| !is_record);
                 is_settled = true;
                 break;
@@ -188,8 +193,17 @@ impl Cutter {
         let is_same = row.trim_ascii().ends_with(table.header.trim_ascii().as_bytes());
         let names_ja4 =
             || memchr::memchr2_iter(b'j', b'J', row).any(|at| matches!(row[at + 1..], [b'a' | b'A', b'4', ..]));
-        let may_be = is_same || row.starts_with(b"#fields\t") || !table.is_zeek() && names_ja4();
+        let is_comment = row.trim_ascii_start().strip_prefix("\u{feff}".as_bytes()).unwrap_or(row).starts_with(b"#");
+        let has_no_digit = || !row.iter().any(u8::is_ascii_digit);
+        let may_be = is_same || is_comment || !table.is_declared() && (names_ja4() || has_no_digit());
         let next = Table::from_header(&text_of(may_be.then_some(row)?), &self.reading.rules.formats)?;
-        (next.header == table.header || next.is_zeek() || next.has_ja4 && next.known_columns() > 1).then_some(next)
+        let is_sure = !table.is_declared() && next.known_columns() > if next.has_ja4 { 1 } else { 2 };
+        (next.header == table.header || next.is_declared() || is_sure).then_some(next)
     }
+}
+
+/// Whether a line has a JA4, an address or a path, as a row does and a title does not.
+fn holds_value(line: &str) -> bool {
+    let mut cells = line.split([',', ';', '\t', '|']).map(|cell| cell.trim_ascii().trim_matches('"'));
+    holds_ja4(line.as_bytes()) || cells.any(|cell| cell.starts_with('/') || parse_ip(cell).is_some())
 }

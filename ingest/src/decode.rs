@@ -1,23 +1,20 @@
 //! From a block's text to its events.
 
+mod record;
+
 use std::borrow::Cow;
 use std::sync::Arc;
 
 use whorl_schemas::Event;
 use whorl_schemas::wire::Reason;
 
-use crate::evidence::{self, Origin};
 use crate::extras::Extras;
-use crate::fields::{Field, Fields};
-use crate::formats::{Advice, Formats, Record, Slot};
+use crate::formats::{Advice, Formats, Record};
 use crate::json::{self, Start};
 use crate::reading::Rules;
-use crate::table::Table;
+use crate::table::{Dialect, Table};
 use crate::value::Value;
-use crate::{Reading, Report, Skip, flatten, request, scan, text, time};
-
-/// A container's log inside a shipper's record is two.
-const MAX_WRAPPINGS: u8 = 3;
+use crate::{Reading, Report, Skip, flatten, scan, text};
 
 pub(crate) struct Decoder<'d, F> {
     reading: &'d Reading,
@@ -35,6 +32,8 @@ pub(crate) struct Decoder<'d, F> {
 struct Wrapping<'w> {
     depth: u8,
     time: Option<&'w Value<'w>>,
+    /// Whether it was read from a line that fits an access log's format.
+    is_line: bool,
 }
 
 impl<'d, F: FnMut(&mut Event<'_>, Option<&Extras>) -> Result<(), Skip>> Decoder<'d, F> {
@@ -51,9 +50,10 @@ impl<'d, F: FnMut(&mut Event<'_>, Option<&Extras>) -> Result<(), Skip>> Decoder<
         let mut start = 0;
         for line in text.split_inclusive('\n') {
             let end = start + line.len();
-            match self
-                .patterned(line.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']), Wrapping::default())
-            {
+            match self.patterned(
+                line.trim_start_matches(['\u{feff}', '\0']).trim_end_matches(['\r', '\n']),
+                Wrapping::default(),
+            ) {
                 Some(outcome) => self.note(outcome, text, start),
                 None => self.records_within(&text[..end], start),
             }
@@ -72,13 +72,16 @@ impl<'d, F: FnMut(&mut Event<'_>, Option<&Extras>) -> Result<(), Skip>> Decoder<
             let (start, end, outcome) = match start {
                 Start::Line(start) => {
                     let end = json::end_of_line(bytes, start).unwrap_or(bytes.len());
+                    let end = json::hole_in(&bytes[start..end]).map_or(end, |hole| start + hole);
                     (start, end, self.line(text[start..end].trim_end_matches('\r'), Wrapping::default()))
                 }
                 Start::Value(start) => {
                     let mut event = Event::new(blank);
                     match may_scan.then(|| scan::event(&text[start..], &mut event, &is_foreign)).flatten() {
-                        Some(length) => {
-                            let outcome = self.event(&mut event, None, self.native_advice());
+                        Some(scan::Scanned { length, has_other_names }) => {
+                            let coverage = &mut self.report.warnings.coverage;
+                            coverage.add(&event, &self.rules.formats.all[Formats::NATIVE].advice, !has_other_names);
+                            let outcome = self.event(&mut event, None);
                             (start, start + length, outcome.map_err(|skip| skip.in_format(self.native_advice())))
                         }
                         None => {
@@ -95,10 +98,15 @@ impl<'d, F: FnMut(&mut Event<'_>, Option<&Extras>) -> Result<(), Skip>> Decoder<
 
     pub(crate) fn rows(&mut self, text: &str, table: &Table) {
         self.report.warnings.unused_columns.clone_from(&table.unused);
+        // CloudFront has the names of the W3C format, but writes its values in another way, with tabs between them.
+        let w3c = self.rules.formats.find("w3c").ok().filter(|_| table.dialect == Dialect::W3c);
         table.rows(text, |start, record| {
+            let has_tabs = || text[start..].lines().next().is_some_and(|row| row.contains('\t'));
+            let first = w3c.filter(|_| !has_tabs()).unwrap_or(Formats::COMMON);
             let outcome = record.and_then(|record| {
-                let format = self.format_of(record, Formats::COMMON);
-                let advice = if table.is_zeek() { &self.rules.formats.all[format].advice } else { table.advice() };
+                let format = self.format_of(record, first);
+                let advice =
+                    if table.dialect == Dialect::Csv { table.advice() } else { &self.rules.formats.all[format].advice };
                 self.record(record, format, advice, Wrapping::default())
             });
             self.note(outcome, text, start);
@@ -163,7 +171,19 @@ impl<'d, F: FnMut(&mut Event<'_>, Option<&Extras>) -> Result<(), Skip>> Decoder<
     fn line(&mut self, line: &str, wrapping: Wrapping<'_>) -> Result<(), Skip> {
         let mut record = Record::with_capacity(16);
         if let Some(format) = self.reading.read_line(line, &mut record) {
-            return self.record(&record, format, &self.rules.formats.all[format].lines_advice, wrapping);
+            return self.record(
+                &record,
+                format,
+                &self.rules.formats.all[format].lines_advice,
+                Wrapping { is_line: true, ..wrapping },
+            );
+        }
+        if let Some(entry) = text::ConsoleEntry::of(line) {
+            let Some(fields) = entry.access_fields() else {
+                return Err(Skip::new(Reason::OtherRecord, Reason::OtherRecord.meaning()));
+            };
+            let time = Value::Text(entry.time.into());
+            return self.json(fields, 0, Wrapping { time: Some(&time), ..wrapping }).1;
         }
         if let Some(start) = json::after_prefix(line.as_bytes()) {
             return self.json(&line[start..], 0, wrapping).1;
@@ -174,6 +194,9 @@ impl<'d, F: FnMut(&mut Event<'_>, Option<&Extras>) -> Result<(), Skip>> Decoder<
             _ if self.reading.is_only_native() => "not a JSON object".into(),
             _ if text::holds_ja4(line.as_bytes()) => {
                 "the line has a JA4, but is in no known format; give --log-format, or for a table a header row".into()
+            }
+            _ if Table::may_be_w3c_row(line) => {
+                "the line is in no known format; a log of IIS or CloudFront needs its #Fields line above it".into()
             }
             _ => "not a JSON object, nor a line of a known format".into(),
         };
@@ -186,104 +209,18 @@ impl<'d, F: FnMut(&mut Event<'_>, Option<&Extras>) -> Result<(), Skip>> Decoder<
         let mut record = Record::new();
         let names = (&self.rules.formats.names, &self.rules.captures[..]);
         let fits = [true, false].into_iter().any(|is_strict| pattern.read(line, is_strict, names, &mut record));
-        fits.then(|| self.record(&record, self.format_of(&record, Formats::COMMON), advice, wrapping))
-    }
-
-    fn record(
-        &mut self,
-        record: &Record<'_>,
-        format: usize,
-        advice: &Arc<Advice>,
-        wrapping: Wrapping<'_>,
-    ) -> Result<(), Skip> {
-        let mut slots = self.rules.formats.all[format].slots(record, &mut self.report.warnings);
-        if slots[Slot::COUNTS.0] == Value::Bool(false) {
-            return Err(Skip::new(Reason::OtherRecord, Reason::OtherRecord.meaning()));
-        }
-        let mut fields = Fields::from_fn(|index| std::mem::take(&mut slots[index]));
-        if let Some(time) = wrapping.time.filter(|_| fields[Field::Ts].is_unknown()) {
-            fields[Field::Ts] = time.borrowed();
-        }
-        if format != Formats::NATIVE {
-            request::complete(&mut fields, slots[Slot::REQUEST.0].as_text());
-        }
-        let counts = !fields[Field::Ja4].is_unknown() || evidence::is_request(&fields, self.origin(record, format));
-        if fields[Field::Ja4] == Value::Absent
-            && let Some(inner) = self.wrapped(record).filter(|_| wrapping.depth < MAX_WRAPPINGS)
-            && (!counts || self.is_record(inner))
-        {
-            let wrapping = Wrapping { depth: wrapping.depth + 1, time: Some(&fields[Field::Ts]) };
-            return self.patterned(inner, wrapping).unwrap_or_else(|| {
-                if inner.starts_with('{') { self.json(inner, 0, wrapping).1 } else { self.line(inner, wrapping) }
-            });
-        }
-        // A shipper has found the JA4, and left the rest of the line as it was.
-        if [Field::Ip, Field::Ua, Field::Path].iter().all(|field| fields[*field] == Value::Absent)
-            && let Some((inner, ja4)) = self.wrapped(record).zip(self.rules.formats.names.find_normal("ja4"))
-            && let mut whole = vec![(ja4, fields[Field::Ja4].borrowed())]
-            && let Some(format) = self.reading.read_line(inner, &mut whole).filter(|_| wrapping.depth < MAX_WRAPPINGS)
-        {
-            return self.record(&whole, format, advice, Wrapping { depth: wrapping.depth + 1, ..wrapping });
-        }
-        if let Some(clock) = fields[Field::Ts].as_text().filter(|text| time::is_time_of_day(text))
-            && let Some(date) = self.text_named(record, &["date"])
-        {
-            fields[Field::Ts] = Value::Text(format!("{date} {clock}").into());
-        }
-        if !counts {
-            return Err(evidence::refusal(&fields[Field::Ja4]).in_format(advice));
-        }
-        self.report.warnings.coverage.has_empty_ja4 |= fields[Field::Ja4] != Value::Absent;
-        if let Some(extras) = &mut self.extras {
-            let in_path = fields[Field::Path].as_text().and_then(|path| path.split('#').next()?.split_once('?'));
-            extras.query = extras.query.take().or(in_path.map(|(_, query)| query.into()));
-            extras.lacks_ja4 = fields[Field::Ja4].is_unknown();
-        }
-        // Whorl's own events promise a time that needs no guess.
-        let is_lenient = format != Formats::NATIVE || self.has_time_options();
-        if is_lenient && !fields[Field::Ts].is_unknown() {
-            let time = self.rules.times.read(&fields[Field::Ts], &mut self.report.warnings.assumed_utc)?;
-            fields[Field::Ts] = Value::Whole(time.as_millis());
-        }
-        let outcome = fields
-            .into_event()
-            .and_then(|mut event| self.event(&mut event, slots[Slot::FORWARDED_FOR.0].as_text(), advice));
-        outcome.map_err(|skip| skip.in_format(advice))
-    }
-
-    fn origin(&self, record: &Record<'_>, format: usize) -> Origin {
-        let formats = &self.rules.formats;
-        let is_event = format == Formats::NATIVE
-            && (self.reading.is_only_native() || self.extras.is_some() || formats.all[format].covers(record));
-        if is_event {
-            Origin::Request
-        } else if record.iter().any(|(name, _)| formats.application_marks.contains(name)) {
-            Origin::Application
-        } else if formats.all[format].is_users() || self.extras.is_some() {
-            Origin::Request
-        } else {
-            Origin::Unknown
-        }
-    }
-
-    /// Whether a message is a log's line, and no mere remark on the fields beside it.
-    fn is_record(&self, message: &str) -> bool {
-        text::holds_ja4(message.as_bytes()) || self.reading.read_line(message, &mut Record::new()).is_some()
-    }
-
-    /// The line that a shipper has put into a record of its own.
-    fn wrapped<'r>(&self, record: &'r Record<'_>) -> Option<&'r str> {
-        let line = self.text_named(record, &["message", "log"]).filter(|_| !self.reading.is_only_native());
-        line.map(|line| line.trim_end_matches(['\r', '\n']))
-    }
-
-    fn text_named<'r>(&self, record: &'r Record<'_>, names: &[&str]) -> Option<&'r str> {
-        let mut names = names.iter().filter_map(|name| self.rules.formats.names.find_normal(name));
-        names.find_map(|name| record.iter().find(|(other, _)| *other == name)?.1.as_text())
+        fits.then(|| {
+            self.record(
+                &record,
+                self.format_of(&record, Formats::COMMON),
+                advice,
+                Wrapping { is_line: true, ..wrapping },
+            )
+        })
     }
 
     #[inline(always)]
-    fn event(&mut self, event: &mut Event<'_>, forwarded_for: Option<&str>, advice: &Arc<Advice>) -> Result<(), Skip> {
+    fn event(&mut self, event: &mut Event<'_>, forwarded_for: Option<&str>) -> Result<(), Skip> {
         if let Some(forwarded_for) = forwarded_for {
             self.rules.clients.unproxy(event, forwarded_for);
         }
@@ -291,7 +228,6 @@ impl<'d, F: FnMut(&mut Event<'_>, Option<&Extras>) -> Result<(), Skip>> Decoder<
             self.report.warnings.addresses.add(ip);
             self.rules.clients.locate(event);
         }
-        self.report.warnings.coverage.add(event, advice);
         (self.take)(event, self.extras.as_ref())
     }
 }

@@ -9,7 +9,7 @@ use crate::value::Value;
 /// What a record's other fields say of its origin.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Origin {
-    /// It was written as a request: it has only an event's fields, or the user has said what it is.
+    /// It was written as a request: it has only an event's fields, is an access log's line, or is what the user said.
     Request,
     /// It has a level or a message. Such lines often name a client or a file, or repeat a request that failed.
     Application,
@@ -20,14 +20,16 @@ pub(crate) fn is_request(fields: &Fields<'_>, origin: Origin) -> bool {
     let text = |field: Field| fields[field].as_text();
     let is_method = |method: &str| method.len() >= 3 && method.bytes().all(|it| it.is_ascii_uppercase() || it == b'-');
     let has_address = !fields[Field::Ip].is_unknown();
-    let has_agent = text(Field::Ua).is_some();
+    let has_agent = !fields[Field::Ua].is_unknown() && text(Field::Ua).is_some();
     let has_path = text(Field::Path).is_some_and(|path| path.starts_with(['/', '*']));
     let has_method = text(Field::Method).is_some_and(is_method);
     let has_status = fields[Field::Status].as_whole().is_some_and(|status| (100..600).contains(&status));
+    // A status of 0 or a dash says that there was no response.
+    let has_outcome = has_status || text(Field::Status).is_some() && fields[Field::Status].is_unknown();
     let signs = [has_address, has_agent, has_path, has_method, has_status].into_iter().filter(|has| *has).count();
     match origin {
-        Origin::Request => has_address || has_agent || text(Field::Path).is_some() || signs >= 2,
-        Origin::Application => (has_address || has_agent) && (has_path || has_method) && (has_status || signs >= 4),
+        Origin::Request => has_address || text(Field::Ua).or(text(Field::Path)).is_some() || signs >= 2,
+        Origin::Application => (has_address || has_agent) && (has_path || has_method) && (has_outcome || signs >= 4),
         Origin::Unknown => signs >= 2,
     }
 }

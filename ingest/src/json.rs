@@ -77,7 +77,7 @@ pub(crate) enum Start {
     Line(usize),
 }
 
-/// Passes over white space, the punctuation of an array of records, and the byte-order marks of joined files.
+/// Passes over white space, the punctuation of an array of records, the byte-order marks of joined files, and holes.
 #[inline]
 pub(crate) fn next_start(bytes: &[u8], mut position: usize) -> Option<Start> {
     if bytes.get(position..)?.starts_with(b"\n{") {
@@ -88,7 +88,7 @@ pub(crate) fn next_start(bytes: &[u8], mut position: usize) -> Option<Start> {
         let (length, starts_line) = match bytes.get(position..)? {
             [] => return None,
             [b'{', ..] => return Some(Start::Value(position)),
-            [b'\n', ..] => (1, true),
+            [b'\n' | 0, ..] => (1, true),
             [0xef, 0xbb, 0xbf, ..] => (3, line.is_some()),
             [b' ' | b'\t' | b'\r', ..] => (1, line == Some(position)),
             // A line of text may start with a time in brackets.
@@ -121,6 +121,11 @@ pub(crate) fn end_of_line(bytes: &[u8], start: usize) -> Option<usize> {
     memchr(b'\n', &bytes[start..]).map(|length| start + length)
 }
 
+/// Where a run of NUL bytes starts. Truncation or a crash leaves one, and the next record follows it directly.
+pub(crate) fn hole_in(line: &[u8]) -> Option<usize> {
+    memchr::memchr_iter(0, line).find(|at| line.get(at + 1) == Some(&0))
+}
+
 pub(crate) fn count_lines(bytes: &[u8]) -> u64 {
     memchr::memchr_iter(b'\n', bytes).count() as u64
 }
@@ -131,7 +136,10 @@ pub(crate) fn end_of_bad_record(bytes: &[u8], start: usize) -> Option<usize> {
     let starts_line = matches!(bytes[..start - indentation].last(), None | Some(b'\n'));
     let mut position = start;
     let mut end = loop {
-        position += 1 + memchr::memchr2(b'\n', b'{', bytes.get(position + 1..)?)?;
+        position += 1 + memchr::memchr3(b'\n', b'{', 0, bytes.get(position + 1..)?)?;
+        if bytes[position] == 0 {
+            return Some(position);
+        }
         if bytes[position] == b'\n' {
             break position;
         }

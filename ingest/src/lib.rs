@@ -17,6 +17,7 @@ mod decode;
 mod evidence;
 mod extras;
 mod fields;
+mod fingerprint;
 mod flatten;
 mod follow;
 mod formats;

@@ -71,6 +71,7 @@ impl Reading {
         let advice = Advice {
             title: "the format given by --log-format".into(),
             help: "write its variable as $ja4 there; if the log has none, see docs/recipes.md".into(),
+            agent_help: None,
         };
         let mut clients = Clients::default();
         clients.trusted.clone_from(&options.trusted_proxies);

@@ -142,6 +142,11 @@ impl Report {
         self.warnings.coverage.ja4_warning()
     }
 
+    /// Which of the agent, the path and the status no request had.
+    pub fn gap_warning(&self) -> Option<String> {
+        self.warnings.coverage.gap_warning()
+    }
+
     /// The one thing to say about an input whose records have neither JA4s nor requests, such as a sensor's connections.
     pub fn why_no_ja4(&self) -> Option<String> {
         let without = [Reason::NoJa4, Reason::EmptyJa4];
@@ -149,7 +154,7 @@ impl Report {
         let unread = count(&[Reason::Malformed, Reason::TooLong]);
         let is_all = count(&without) + count(&[Reason::OtherRecord]) + unread == self.skipped.total();
         let (_, skip) = self.examples.iter().find(|(_, skip)| without.contains(&skip.reason))?;
-        let Advice { title, help } = &**skip.format.as_ref()?;
+        let Advice { title, help, .. } = &**skip.format.as_ref()?;
         (self.accepted == 0 && is_all && count(&without) >= unread)
             .then(|| format!("it is in {title}, but holds no JA4 and no HTTP request\n  help: {help}"))
     }

@@ -19,7 +19,7 @@ pub(crate) fn complete<'a>(fields: &mut Fields<'a>, line: Option<&'a str>) {
     // HTTP/2 and proxy requests are logged as whole URLs.
     if let Some((host, path)) = fields[Field::Path].as_text().and_then(split_url) {
         let host = host.to_owned();
-        let path = if path.starts_with('/') { path } else { "/" }.to_owned();
+        let path = if path.starts_with('/') { path.to_owned() } else { format!("/{path}") };
         fields[Field::Path] = Value::Text(path.into());
         if fields[Field::Host].is_unknown() {
             fields[Field::Host] = Value::Text(host.into());
@@ -37,8 +37,9 @@ pub(crate) fn complete<'a>(fields: &mut Fields<'a>, line: Option<&'a str>) {
 
 /// What a server could not parse is no request line, and says nothing.
 fn parts(line: &str) -> [Option<&str>; 3] {
-    let is_method =
-        |method: &str| !method.is_empty() && method.bytes().all(|it| it.is_ascii_alphabetic() || it == b'-');
+    let is_method = |method: &str| {
+        method.starts_with(char::is_alphabetic) && method.bytes().all(|it| it.is_ascii_alphabetic() || it == b'-')
+    };
     let Some((method, rest)) = line.split_once(' ').filter(|(method, _)| is_method(method)) else {
         return [None, line.starts_with('/').then_some(line), None];
     };
@@ -50,5 +51,7 @@ fn parts(line: &str) -> [Option<&str>; 3] {
 
 fn split_url(url: &str) -> Option<(&str, &str)> {
     let rest = url.strip_prefix("https://").or_else(|| url.strip_prefix("http://"))?;
-    Some(rest.split_at(rest.find(['/', '?', '#']).unwrap_or(rest.len())))
+    let (host, path) = rest.split_at(rest.find(['/', '?', '#']).unwrap_or(rest.len()));
+    let usual_port = if url.starts_with("https") { ":443" } else { ":80" };
+    Some((host.strip_suffix(usual_port).unwrap_or(host), path))
 }

@@ -12,10 +12,16 @@ use crate::address::plain_ip;
 use crate::fields::{Field, MAX_TEXT_BYTES, remake_stand_in};
 use crate::value::Value;
 
-/// Fills a blank event from the object that `text` starts with, and returns its length. It gives up on a record that would
-/// be skipped, and at a name that `is_foreign`, since the record may then be in another format.
+pub(crate) struct Scanned {
+    pub(crate) length: usize,
+    /// Whether the object has a field that is not an event's.
+    pub(crate) has_other_names: bool,
+}
+
+/// Fills a blank event from the object that `text` starts with. It gives up on a record that would be skipped, and
+/// at a name that `is_foreign`, since the record may then be in another format.
 #[inline(never)]
-pub(crate) fn event<'a>(text: &'a str, event: &mut Event<'a>, is_foreign: &dyn Fn(&str) -> bool) -> Option<usize> {
+pub(crate) fn event<'a>(text: &'a str, event: &mut Event<'a>, is_foreign: &dyn Fn(&str) -> bool) -> Option<Scanned> {
     let bytes = text.as_bytes();
     let mut has_other_names = false;
     let mut position = skip_spaces(bytes, after(bytes, 0, b'{')?);
@@ -55,7 +61,7 @@ pub(crate) fn event<'a>(text: &'a str, event: &mut Event<'a>, is_foreign: &dyn F
         }
         remake_stand_in(event);
     }
-    after(bytes, position, b'}')
+    Some(Scanned { length: after(bytes, position, b'}')?, has_other_names })
 }
 
 // Each of these assigns the value at `start` if that is of its kind, and returns where it ends.
@@ -211,7 +217,7 @@ mod tests {
             let text = format!("{}\n{:32}", String::from_iter(record), "");
             let mut found = Event::without_ja4(None);
             match event(&text, &mut found, &|name| formats.names.find(name).is_some()) {
-                Some(length) => {
+                Some(Scanned { length, .. }) => {
                     let mut record = Vec::new();
                     assert_eq!(flatten::object(&text, &formats.names, &mut record), Some(length), "{text}");
                     let slots = formats.all[Formats::NATIVE].slots(&record, &mut Default::default());

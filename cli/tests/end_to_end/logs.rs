@@ -135,7 +135,25 @@ fn a_hub_takes_every_format_by_post_and_from_ship() {
     let old = hub.post(line("combined", &requests[0]).replace("2026", "2025").as_bytes(), &[]);
     assert_eq!((old.status, &old.json()["reasons"]), (200, &json!({"too_old": 1})));
     let without = hub.post(line("caddy", &requests[0]).replace("X-Ja4", "Accept").as_bytes(), &[]);
-    assert!(without.status == 400 && without.text().contains("Caddy's JSON format"), "{}", without.text());
+    assert_eq!((without.status, &without.json()["accepted"]), (200, &json!(1)));
+}
+
+#[test]
+fn a_log_with_no_ja4_counts_and_gets_one_warning_from_each_command() {
+    let scratch = Scratch::new();
+    let hub = Service::start(&["up", "--data", &scratch.path("data"), "--at", AT]);
+    let line = line("combined", &requests()[0]);
+    let line = line.rsplit_once(' ').unwrap().0;
+    let log = scratch.write("log", line);
+    let warnings = |text: &str| text.matches("recipes.md#nginx").count();
+    for _ in 0..2 {
+        assert_eq!(hub.post(line.as_bytes(), &[]).json()["accepted"], 1);
+    }
+    for args in [&["analyze", &log, &log][..], &["score", &log, &log], &["ship", &log, &log, "--to", &hub.url]] {
+        let ran = whorl(args);
+        assert!(ran.succeeded && warnings(&ran.stderr) == 1, "{args:?}: {}", ran.stderr);
+    }
+    assert_eq!(warnings(&hub.process.log()), 1);
 }
 
 #[test]
@@ -166,12 +184,7 @@ fn a_longer_window_has_its_own_names_and_no_snapshot() {
 }
 
 #[test]
-fn a_log_with_no_ja4_gets_one_message_and_an_ambiguous_date_is_an_error() {
-    let line = r#"192.0.2.1 - - [01/Jan/2026:12:00:03 +0000] "GET / HTTP/1.1" 200 5 "-" "curl/8""#;
-    let ran = analyze(&format!("{line}\n{line}\n{}\n", &line[..70]), &[]);
-    ran.assert_fails_with("combined format, but holds no JA4");
-    assert_eq!(ran.stderr.lines().count(), 2, "{}", ran.stderr);
-
+fn an_ambiguous_date_is_an_error() {
     let table = format!("time,ja4\n12/01/2026 23:59,{JA4}\n13/01/2026 00:00,{JA4}\n");
     analyze(&table, &[]).assert_fails_with("--date-order");
     assert_eq!(total(&analyze(&table, &["--date-order", "dmy"]).rows()), 2);

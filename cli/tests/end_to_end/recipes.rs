@@ -112,7 +112,7 @@ fn real_clients_are_logged_and_give_their_signals(server: Server) {
     let scratch = Scratch::new();
     let hub = Service::start(&["up", "--data", &scratch.path("data")]);
     let receipt = &whorl(&["ship", &site.log, "--to", &hub.url]).rows()[0];
-    assert_eq!(*receipt, json!({"accepted": visits.len(), "skipped": 2, "reasons": {"empty_ja4": 2}}));
+    assert_eq!(*receipt, json!({"accepted": visits.len() + 2, "skipped": 0, "reasons": {}}));
     let rows = hub.signals_with(visits.len() as u64);
     assert_eq!(rows.len(), by_ja4.len());
     for row in rows {

@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 
 use super::Slot;
+use crate::text::Encoding;
 use crate::value::Value;
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -14,12 +15,16 @@ pub(super) struct Mapping {
     pub(super) title: Option<String>,
     pub(super) lines_title: Option<String>,
     pub(super) help: Option<String>,
+    pub(super) agent_help: Option<String>,
     pub(super) aliases: Vec<String>,
     pub(super) extends: Option<String>,
     #[serde(rename = "marks")]
     pub(super) markers: Vec<String>,
     pub(super) lines: Vec<String>,
     pub(super) escape: Option<char>,
+    pub(super) encoding: Option<Encoding>,
+    pub(super) utc: bool,
+    pub(super) connections: bool,
     values: BTreeMap<String, BTreeMap<String, toml::Value>>,
     #[serde(flatten)]
     fields: BTreeMap<String, toml::Value>,
@@ -49,9 +54,10 @@ impl Mapping {
                     toml::Value::Boolean(truth) => Value::Bool(*truth),
                     toml::Value::Integer(whole @ 0..) => Value::Whole(*whole as u64),
                     toml::Value::String(text) => Value::Text(Cow::Owned(text.clone())),
+                    toml::Value::Array(list) if list.is_empty() => Value::Null,
                     _ => {
                         return Err(format!(
-                            "values.{field}: `{written}` must stand for text, a number, true or false"
+                            "values.{field}: `{written}` must stand for text, a number, true, false or []"
                         ));
                     }
                 };

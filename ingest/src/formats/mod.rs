@@ -1,96 +1,56 @@
 //! Which field of a log means what. Each format is a TOML file in `formats/`, and users can add their own.
 
+mod format;
 mod mapping;
 mod names;
+mod slot;
 
 use std::sync::Arc;
 
-use whorl_schemas::Protocol;
-
+pub(crate) use self::format::Format;
+use self::format::Use;
 use self::mapping::{Mapping, Meanings};
 pub(crate) use self::names::{Name, Names, push_normal};
+pub(crate) use self::slot::Slot;
 use crate::fields::Field;
 use crate::text::Pattern;
 use crate::value::Value;
-use crate::warnings::Warnings;
 
 macro_rules! built_in {
     ($($name:literal),*) => { &[$(($name, include_str!(concat!("../../formats/", $name, ".toml")))),*] };
 }
 
-/// Where two fit a record equally well, the earlier is taken.
-const BUILT_IN: &[(&str, &str)] =
-    built_in!("whorl", "common", "nginx", "haproxy", "envoy", "caddy", "cloudflare", "aws-waf", "zeek", "suricata");
+/// Where two fit a record equally well, the earlier is taken. Traefik's lines would pass for nginx's.
+const BUILT_IN: &[(&str, &str)] = built_in!(
+    "whorl",
+    "common",
+    "traefik",
+    "nginx",
+    "haproxy",
+    "envoy",
+    "caddy",
+    "cloudflare",
+    "aws-waf",
+    "zeek",
+    "suricata",
+    "aws-alb",
+    "google-lb",
+    "nginx-proxy-manager",
+    "cloudfront",
+    "w3c"
+);
 
 /// The values of one record that some format has a name for.
 pub(crate) type Record<'a> = Vec<(Name, Value<'a>)>;
 
-/// A field of an event, or one of three things that help to make it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Slot(pub(crate) usize);
-
-impl Slot {
-    pub(crate) const JA4: Self = Self(Field::Ja4 as usize);
-    /// A request line, for the method, path and protocol.
-    pub(crate) const REQUEST: Self = Self(Field::NAMES.len());
-    pub(crate) const FORWARDED_FOR: Self = Self(Field::NAMES.len() + 1);
-    /// False for the other kinds of record that a log holds.
-    pub(crate) const COUNTS: Self = Self(Field::NAMES.len() + 2);
-    const COUNT: usize = Field::NAMES.len() + 3;
-
-    fn names() -> impl Iterator<Item = &'static str> {
-        Field::NAMES.iter().copied().chain(["request", "forwarded_for", "counts"])
-    }
-
-    /// Whether a value is of the kind that this slot holds. `time` may be a duration, and `protocol` a scheme.
-    fn suits(self, value: &Value<'_>) -> bool {
-        value.is_unknown()
-            || match Field::NAMES.get(self.0).copied() {
-                Some("ts") => crate::time::may_be_time(value),
-                Some("ip") => value.as_ip().is_some(),
-                Some("status") => value.as_whole().is_some(),
-                Some("cacheable" | "heuristic") => value.as_bool().is_some(),
-                Some("protocol") => value.as_text().is_none_or(|it| Protocol::from_name(it.trim()) != Protocol::Other),
-                _ => true,
-            }
-    }
-
-    fn named(name: &str) -> Option<Self> {
-        Self::names().position(|known| known == name).map(Self)
-    }
-}
-
-/// What to tell someone whose log holds no JA4.
+/// What to tell someone whose log lacks something.
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) struct Advice {
     pub(crate) title: String,
+    /// How to log a JA4.
     pub(crate) help: String,
-}
-
-#[derive(Debug)]
-pub(crate) struct Format {
-    /// Its own, then its aliases.
-    names: Vec<String>,
-    is_users: bool,
-    /// A bit for each slot that a user's mapping names.
-    mapped: u32,
-    markers: Vec<Name>,
-    /// By name.
-    uses: Vec<Vec<Use>>,
-    meanings: [Meanings; Slot::COUNT],
-    pub(crate) lines: Vec<Pattern>,
-    pub(crate) advice: Arc<Advice>,
-    pub(crate) lines_advice: Arc<Advice>,
-}
-
-#[derive(Clone, Copy, Debug)]
-struct Use {
-    slot: Slot,
-    /// How many `extends` away it was named.
-    distance: u8,
-    place: usize,
-    /// If its value does not suit, the name was wrongly taken for this field, and the request still counts.
-    is_guess: bool,
+    /// How to log the agent, for a product that leaves it out.
+    pub(crate) agent_help: Option<String>,
 }
 
 #[derive(Debug, Default)]
@@ -153,6 +113,7 @@ impl Formats {
         let lines = lines.collect::<Result<_, _>>()?;
         let help = mapping.help.unwrap_or_else(|| "check the mapping's `ja4`; see docs/logs.md#your-own-format".into());
         let title = mapping.title.unwrap_or_else(|| format!("the format of the mapping `{name}`"));
+        let advice = |title| Arc::new(Advice { title, help: help.clone(), agent_help: mapping.agent_help.clone() });
         self.all.push(Format {
             names: [name.to_owned()].into_iter().chain(mapping.aliases).collect(),
             is_users,
@@ -161,8 +122,11 @@ impl Formats {
             uses,
             meanings,
             lines,
-            lines_advice: Arc::new(Advice { title: mapping.lines_title.unwrap_or(title.clone()), help: help.clone() }),
-            advice: Arc::new(Advice { title, help }),
+            encoding: mapping.encoding,
+            is_utc: mapping.utc,
+            has_connections: mapping.connections,
+            lines_advice: advice(mapping.lines_title.unwrap_or(title.clone())),
+            advice: advice(title),
         });
         Ok(())
     }
@@ -195,60 +159,4 @@ impl Formats {
     pub(crate) fn can_fill(&self, name: Name, slot: Slot) -> bool {
         self.all.iter().any(|format| format.uses(name).iter().any(|it| it.slot == slot))
     }
-}
-
-impl Format {
-    pub(crate) fn is_users(&self) -> bool {
-        self.is_users
-    }
-
-    /// Whether the record has no field but this format's.
-    pub(crate) fn covers(&self, record: &Record<'_>) -> bool {
-        record.iter().all(|(name, _)| !self.uses(*name).is_empty())
-    }
-
-    fn uses(&self, name: Name) -> &[Use] {
-        self.uses.get(name.0).map_or(&[], Vec::as_slice)
-    }
-
-    /// For each slot, the first of its names that has something to say.
-    pub(crate) fn slots<'a>(&'a self, record: &'a Record<'_>, warnings: &mut Warnings) -> [Value<'a>; Slot::COUNT] {
-        let mut best: [Option<(_, bool, Value)>; Slot::COUNT] = Default::default();
-        for (name, value) in record {
-            for it in self.uses(*name) {
-                let meant = meaning(value, &self.meanings[it.slot.0]);
-                // An empty JA4 is an answer. Another field may hold one that the client made up.
-                let is_silent = it.slot != Slot::JA4 && value.is_unknown();
-                let rank = (*value == Value::Nested, it.distance, is_silent, !it.slot.suits(&meant), it.place);
-                if best[it.slot.0].as_ref().is_none_or(|(other, ..)| rank <= *other) {
-                    best[it.slot.0] = Some((rank, it.is_guess, meant));
-                }
-                warnings.mapped[1] |= u32::from(self.is_users && it.distance == 0) << it.slot.0;
-            }
-        }
-        warnings.mapped[0] |= self.mapped;
-        std::array::from_fn(|slot| match best[slot].take() {
-            Some(((.., true, _), true, value)) => {
-                warnings.left_unknown(slot, &value);
-                Value::Absent
-            }
-            found => found.map_or(Value::Absent, |(.., value)| value),
-        })
-    }
-}
-
-fn meaning<'a>(value: &'a Value<'_>, meanings: &'a Meanings) -> Value<'a> {
-    let find = |key: &str| meanings.iter().find(|(written, _)| written.eq_ignore_ascii_case(key));
-    let listed = match value {
-        _ if meanings.is_empty() => None,
-        // The text "null" is an agent like any other.
-        Value::Text(text) if text == "null" || text == "{}" => None,
-        Value::Text(text) => find(text.trim_ascii()),
-        Value::Nested => find("{}"),
-        other => find(&other.to_string()),
-    };
-    listed
-        .or_else(|| find("*").filter(|_| !value.is_unknown() && !matches!(value, Value::Bool(_))))
-        .map_or(value, |(_, meaning)| meaning)
-        .borrowed()
 }

@@ -2,9 +2,11 @@
 
 use std::borrow::Cow;
 
+use memchr::memmem::Finder;
+
 use super::directive::Template;
+use super::kind::Kind;
 use super::{unescape, unlabelled};
-use crate::address::parse_ip;
 use crate::formats::{Name, Names, Record};
 use crate::value::Value;
 
@@ -18,6 +20,8 @@ pub(crate) struct Pattern {
     start: String,
     parts: Vec<Part>,
     escape: Option<u8>,
+    /// Its longest text. Most lines of other formats lack it, and are refused at once.
+    landmark: Finder<'static>,
 }
 
 #[derive(Debug)]
@@ -29,20 +33,6 @@ struct Part {
     shares_end: bool,
 }
 
-/// A client can write anything into some values, such as ` [` into its user name. Knowing what the others look like
-/// finds the right cuts all the same.
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum Kind {
-    Address,
-    Time,
-    Number,
-    Any,
-    /// Whatever was appended to a well-known format.
-    Rest,
-    /// HAProxy's `{a|b} {c}`.
-    Captures,
-}
-
 impl Pattern {
     pub(crate) fn new(written: &str, escape: Option<char>, names: &Names) -> Result<Self, String> {
         let template = Template::parse(written)?;
@@ -51,6 +41,7 @@ impl Pattern {
         for (variable, after) in &template.variables {
             let part =
                 Part { name: names.find(variable), kind: Kind::of(variable), after: after.clone(), shares_end: false };
+            let is_query = matches!(variable.as_str(), "args" | "query_string");
             match parts.last_mut().filter(|last| last.after.is_empty()) {
                 None => parts.push(part),
                 Some(last) if variable.ends_with("uri") => {
@@ -58,7 +49,9 @@ impl Pattern {
                     last.shares_end = true;
                     parts.push(part);
                 }
-                Some(last) if part.name.is_none() && (last.name.is_none() || previous.ends_with("uri")) => {
+                Some(last)
+                    if (part.name.is_none() || is_query) && (last.name.is_none() || previous.ends_with("uri")) =>
+                {
                     last.after = part.after;
                     last.kind = Kind::Any;
                     continue;
@@ -68,7 +61,9 @@ impl Pattern {
             previous = variable;
         }
         let escape = u8::try_from(escape.unwrap_or('\\')).ok().filter(u8::is_ascii).ok_or("`escape` must be ASCII")?;
-        Ok(Self { start: template.start, parts, escape: (!template.is_unescaped).then_some(escape) })
+        let longest = parts.iter().map(|part| part.after.as_str()).max_by_key(|after| after.len());
+        let landmark = Finder::new(longest.unwrap_or_default()).into_owned();
+        Ok(Self { start: template.start, parts, escape: (!template.is_unescaped).then_some(escape), landmark })
     }
 
     /// Adds the line's values to `record`, if it fits. With `is_strict`, the client's address must be one, and the
@@ -80,15 +75,22 @@ impl Pattern {
         (names, captures): (&Names, &[Option<Name>]),
         record: &mut Record<'a>,
     ) -> bool {
+        let end = self.parts.last().map_or("", |part| part.after.trim_ascii_end());
+        if !line.trim_ascii_end().ends_with(end) || self.landmark.find(line.as_bytes()).is_none() {
+            return false;
+        }
         let mut search = Search { is_strict, effort: EFFORT_PER_BYTE * line.len(), values: Vec::new() };
-        let is_anchored = !self.start.is_empty() || self.parts[0].kind != Kind::Any;
+        let is_anchored = !self.start.is_empty() || !matches!(self.parts[0].kind, Kind::Any | Kind::List);
         let words = memchr::memchr_iter(b' ', line.as_bytes()).map(|space| space + 1);
         let mut starts = [0].into_iter().chain(words.take(if is_strict && is_anchored { MAX_PREFIX_WORDS } else { 0 }));
         // With nothing to mark its start, the first value would take a syslog prefix in.
         let tagged = || line.split_once(": ").filter(|(tag, _)| !is_anchored && tag.starts_with('<')).map(|it| it.1);
         let mut fits = |text: &'a str| text.strip_prefix(&self.start).is_some_and(|text| search.fit(&self.parts, text));
-        if !(tagged().is_some_and(&mut fits) || starts.any(|start| fits(&line[start..]))) {
-            return false;
+        if !tagged().is_some_and(&mut fits) {
+            let Some(start) = starts.find(|start| fits(&line[*start..])) else { return false };
+            if let Some(host) = host_in(&line[..start]).filter(|_| self.parts[0].kind == Kind::Address) {
+                record.extend(names.find_normal("vhost").map(|name| (name, Value::Text(host.into()))));
+            }
         }
         let plain = |text: &'a str| self.escape.map_or(Cow::Borrowed(text), |marker| unescape(text, marker));
         for (part, text) in self.parts.iter().zip(search.values.into_iter().rev()) {
@@ -132,6 +134,7 @@ impl<'a> Search<'a> {
             if bytes[end..].starts_with(after)
                 && !(*first == b'"' && is_escaped())
                 && part.kind.fits(&text[..end], self.is_strict)
+                && !(self.is_strict && part.kind.goes_on(&text[..end], &text[end..]))
                 && self.fit(later, &text[end + after.len() - usize::from(part.shares_end)..])
             {
                 self.values.push(&text[..end]);
@@ -142,35 +145,12 @@ impl<'a> Search<'a> {
     }
 }
 
-impl Kind {
-    fn of(variable: &str) -> Self {
-        match variable {
-            "remote_addr" | "client_ip" => Self::Address,
-            "time_local" | "time_iso8601" | "msec" | "accept_date" | "start_time" => Self::Time,
-            "status" | "bytes_sent" | "body_bytes_sent" | "client_port" | "remote_port" | "server_port" => Self::Number,
-            "_rest" => Self::Rest,
-            "_captures" => Self::Captures,
-            _ => Self::Any,
-        }
-    }
-
-    fn max_length(self) -> usize {
-        match self {
-            Self::Address => 255,
-            Self::Time => 48,
-            Self::Number => 20,
-            _ => usize::MAX,
-        }
-    }
-
-    fn fits(self, text: &str, is_strict: bool) -> bool {
-        match self {
-            Self::Address if is_strict => !text.contains(' ') && parse_ip(text).is_some(),
-            Self::Address => !text.contains(' '),
-            Self::Time if is_strict => crate::time::is_time(text),
-            Self::Time => !text.contains('['),
-            Self::Number => !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit() || byte == b'-'),
-            _ => true,
-        }
-    }
+/// The site in a prefix such as `shop.example:443 `, as `vhost_combined` writes it.
+fn host_in(prefix: &str) -> Option<&str> {
+    let word = prefix.strip_suffix(' ')?.rsplit(' ').next()?;
+    let with_port = word.rsplit_once(':').filter(|(_, port)| port.parse::<u16>().is_ok()).map(|(host, _)| host);
+    let host = with_port.unwrap_or(word);
+    let is_name = host.bytes().all(|byte| byte.is_ascii_alphanumeric() || b".-_".contains(&byte));
+    let is_domain = host.rsplit_once('.').is_some_and(|(_, end)| end.starts_with(char::is_alphabetic));
+    (is_name && (is_domain || with_port.is_some())).then_some(host)
 }

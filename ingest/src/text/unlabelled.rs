@@ -4,30 +4,53 @@ use super::unescape;
 use crate::formats::{Name, Names, Record};
 use crate::value::Value;
 
-/// What follows a well-known format: words, quoted or not, and `name=value` pairs.
+/// What follows a well-known format: words, quoted or not, `name=value` pairs, and a JA4 after `ja4:`.
 pub(super) fn appended<'a>(mut text: &'a str, names: &Names, record: &mut Record<'a>) {
+    const MARKS: [char; 10] = ['"', '\'', '[', ']', '{', '}', '(', ')', ',', ';'];
     let mut words = Vec::new();
     let mut forwarded_for = None;
     while !text.trim_ascii_start().is_empty() {
         text = text.trim_ascii_start();
-        let label = text.split_once('=').filter(|(label, _)| !label.contains([' ', '\t', '"']));
+        let pair = || text.split_once('=').filter(|(label, _)| !label.contains([' ', '\t', '"']));
+        let label = after_ja4_label(text.trim_start_matches(['[', '('])).or_else(pair);
         let value = label.map_or(text, |(_, value)| value);
         let (word, rest) = match value.strip_prefix('"') {
             Some(quoted) => quoted.split_once('"').unwrap_or((quoted, "")),
             None => value.split_once([' ', '\t']).unwrap_or((value, "")),
         };
         text = rest;
-        match label.and_then(|(label, _)| names.find(label)) {
+        // In the format that NGINX Amplify asks for, `ua` is the upstream's address.
+        let label = label.map(|(label, _)| label).filter(|label| *label != "ua" || !is_upstream(word));
+        let bare = word.trim_matches(MARKS);
+        match label.and_then(|label| names.find(label)) {
+            Some(name) if label.is_some_and(is_ja4_label) => record.push((name, Value::Text(bare.into()))),
             Some(name) => record.push((name, Value::Text(unescape(word, b'\\')))),
-            None if is_forwarded_for(word) => {
-                forwarded_for = forwarded_for.or(Some(word));
-            }
-            None => words.push(word.trim_matches(['"', '\'', '[', ']', '{', '}'])),
+            None if is_forwarded_for(word) => forwarded_for = forwarded_for.or(Some(word)),
+            // A label inside quotes may be a header's text, so it only outranks the words before it.
+            None if let Some((_, ja4)) = after_ja4_label(bare) => words = vec![ja4.trim_matches(MARKS)],
+            None => words.push(bare),
         }
     }
     push(record, names, "forwarded_for", forwarded_for);
     // Under the name that ranks last, so that a labelled one wins.
     push(record, names, "tls.client.ja4", likeliest_ja4(words.into_iter()));
+}
+
+/// The label that `text` starts with, as in `ja4=` or `X-JA4: `, and what follows it.
+fn after_ja4_label(text: &str) -> Option<(&str, &str)> {
+    let length = text.find(|letter: char| !letter.is_ascii_alphanumeric() && !"_-".contains(letter))?;
+    let (label, rest) = text.split_at(length);
+    let value = rest.strip_prefix(": ").or_else(|| rest.strip_prefix([':', '=']))?;
+    is_ja4_label(label).then_some((label, value))
+}
+
+fn is_ja4_label(label: &str) -> bool {
+    label.as_bytes().last_chunk::<3>().is_some_and(|end| end.eq_ignore_ascii_case(b"ja4"))
+}
+
+fn is_upstream(text: &str) -> bool {
+    let first = text.split([',', ' ']).next().unwrap_or_default();
+    first == "-" || first.starts_with("unix:") || first.parse::<std::net::SocketAddr>().is_ok()
 }
 
 /// HAProxy's captured request headers. Unless `labels` name them all, the JA4 and the agent are known by their shapes.
@@ -75,13 +98,12 @@ fn is_product(text: &str) -> bool {
     })
 }
 
-/// A malformed or empty one is taken too, so that the record is skipped for the right reason.
+/// A malformed or empty one is taken too, so that it is reported as that. A JA3 is not: a request's id looks the same.
 fn likeliest_ja4<'a>(words: impl Iterator<Item = &'a str>) -> Option<&'a str> {
     let likeness = |word: &str| match word.as_bytes() {
-        _ if word.parse::<whorl_schemas::Ja4>().is_ok() => 4,
-        [b't' | b'q' | b'd', _, b'0'..=b'9', b'd' | b'i', b'0'..=b'9', ..] => 3,
-        b"" | b"-" => 2,
-        digits if digits.len() == 32 && digits.iter().all(u8::is_ascii_hexdigit) => 1,
+        _ if word.parse::<whorl_schemas::Ja4>().is_ok() => 3,
+        [b't' | b'q' | b'd', _, b'0'..=b'9', b'd' | b'i', b'0'..=b'9', ..] => 2,
+        b"" | b"-" => 1,
         _ => 0,
     };
     words.filter(|word| likeness(word) > 0).max_by_key(|word| likeness(word))

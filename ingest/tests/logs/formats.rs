@@ -1,15 +1,15 @@
-//! Every built-in format, and users' own.
+//! Every built-in format.
 
 use std::fs;
 use std::path::Path;
 
 use serde_json::{Value, json};
-use whorl_ingest::{Pace, ReadOptions, Reading};
+use whorl_ingest::{MAX_RECORD_BYTES, Pace, ReadOptions, Reading};
 
 use crate::{JA4, Trickle, read, read_from, read_with};
 
 /// With the name that insists on each. Its `.expected` file has its events, and last its skip counts.
-const FIXTURES: [(&str, &str); 12] = [
+const FIXTURES: &[(&str, &str)] = &[
     ("combined.log", "apache"),
     ("nginx.jsonl", "nginx"),
     ("haproxy.log", "haproxy"),
@@ -22,6 +22,15 @@ const FIXTURES: [(&str, &str); 12] = [
     ("suricata.jsonl", "suricata"),
     ("shippers.json", "vector"),
     ("export.csv", "csv"),
+    ("traefik.log", "traefik"),
+    ("aws-alb.log", "alb"),
+    ("cloudfront.tsv", "cloudfront"),
+    ("cloudfront-json.jsonl", "cloudfront"),
+    ("iis.w3c", "iis"),
+    ("google-lb.jsonl", "google-lb"),
+    ("nginx-proxy-manager.log", "npm"),
+    ("caddy-console.log", "caddy"),
+    ("kubernetes.log", "auto"),
 ];
 
 fn fixture(name: impl AsRef<Path>) -> String {
@@ -34,7 +43,7 @@ fn insisting(format: &str) -> ReadOptions {
 
 #[test]
 fn each_fixture_gives_its_events_however_it_is_saved_and_however_it_arrives() {
-    for (name, format) in FIXTURES {
+    for &(name, format) in FIXTURES {
         let log = fixture(name);
         let expected = fixture(Path::new(name).with_extension("expected"));
         let expected: Vec<Value> = expected.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
@@ -43,6 +52,7 @@ fn each_fixture_gives_its_events_however_it_is_saved_and_however_it_arrives() {
             ("insisted on", read_with(&log, insisting(format))),
             ("from Windows", read(format!("\u{feff}{}", log.replace('\n', "\r\n\r\n")))),
             ("from an old Mac", read(log.replace('\n', "\r"))),
+            ("after a hole", read("\0".repeat(2 * MAX_RECORD_BYTES) + &log)),
             ("with no last line end", read(log.trim_end())),
             ("in pieces", read_from(Trickle(log.as_bytes(), [1, 7].iter().cycle()), Pace::Prompt, &Reading::default())),
         ] {
@@ -86,6 +96,12 @@ fn a_log_with_no_ja4_is_named_with_its_recipe() {
         (without("aws-waf.jsonl", "ja4"), "AWS WAF's", "recipes.md#aws-waf"),
         (without("zeek.tsv", "ja4"), "Zeek's", "recipes.md#zeek"),
         (without("suricata.jsonl", "ja4"), "Suricata's", "recipes.md#suricata"),
+        (without("traefik.log", "Ja4"), "Traefik's", "recipes.md#traefik"),
+        (without("iis.w3c", "JA4"), "W3C", "recipes.md#iis"),
+        (without("google-lb.jsonl", "Ja4"), "Google", "recipes.md#google-cloud"),
+        (fixture("aws-alb.log"), "AWS's load balancer", "recipes.md#aws-waf"),
+        (fixture("cloudfront.tsv"), "CloudFront's", "recipes.md#aws-waf"),
+        (fixture("nginx-proxy-manager.log").replace(JA4, ""), "Nginx Proxy Manager's", "recipes.md#nginx"),
         ("time,ip,path\n2026-01-01T12:00:03Z,192.0.2.1,/\n".into(), "CSV", "recipes.md"),
     ] {
         let (events, report) = read(&log);
@@ -107,7 +123,8 @@ fn a_malformed_ja4_is_shown_once_with_its_likely_cause() {
         ("0123456789abcdef0123456789abcdef", "", "a JA3 hash"),
         ("t13d1516h2", "_002f,0035_000a,000b", "the raw form"),
     ] {
-        let line = format!(r#"192.0.2.1 - - [01/Jan/2026:12:00:03 +0000] "GET / HTTP/1.1" 200 5 "-" "-" {start}{end}"#);
+        let line =
+            format!(r#"192.0.2.1 - - [01/Jan/2026:12:00:03 +0000] "GET / HTTP/1.1" 200 5 "-" "-" ja4={start}{end}"#);
         for log in [line, json!({"ja4": format!("{start}{end}")}).to_string()] {
             let findings = read(format!("{log}\n").repeat(30)).1.findings();
             assert!(findings.len() == 1 && findings[0].contains(cause) && findings[0].contains(start), "{findings:?}");
@@ -150,55 +167,12 @@ fn a_name_that_was_wrongly_taken_for_a_field_costs_no_request_and_no_better_name
 fn an_empty_ja4_is_not_replaced_by_one_that_the_client_sent() {
     let combined = r#"192.0.2.1 - - [01/Jan/2026:12:00:03 +0000] "GET / HTTP/1.1" 200 5 "-" "a""#;
     for record in [
-        json!({"ja4": "", "request": {"remote_ip": "192.0.2.1", "headers": {"X_JA4": [JA4]}}}).to_string(),
+        json!({"ja4": "", "request": {"remote_ip": "192.0.2.1", "uri": "/", "headers": {"X_JA4": [JA4]}}}).to_string(),
         json!({"http_ssl_ja4": "-", "http_x_ja4": JA4, "remote_addr": "192.0.2.1", "status": 200}).to_string(),
         format!(r#"{combined} "{JA4}" ja4=-"#),
+        format!(r#"{combined} "{JA4}" "ja4: -""#),
+        format!(r#"{combined} ja4: - "ja4: {JA4}""#),
     ] {
         assert_eq!(read(&record).0[0].get("ja4"), None, "{record}");
-    }
-}
-
-#[test]
-fn what_was_not_used_is_named() {
-    let warnings = |(_, report): (_, whorl_ingest::Report)| report.warnings().into_iter().flatten().collect::<String>();
-    assert!(warnings(read(format!("ja4,count()\n{JA4},50"))).contains("not used: count()"));
-    let (_file, options) = with_mapping("ip = 'peeer'\nua = 'who'");
-    let record = json!({"ja4": JA4, "peer": "192.0.2.1", "who": "a"}).to_string();
-    assert_eq!(warnings(read_with(record, options)), "no record has the mapping's name for ip");
-}
-
-fn with_mapping(text: &str) -> (tempfile::NamedTempFile, ReadOptions) {
-    let file = tempfile::NamedTempFile::new().unwrap();
-    fs::write(&file, text).unwrap();
-    let options = ReadOptions { mappings: vec![file.path().into()], ..ReadOptions::default() };
-    (file, options)
-}
-
-#[test]
-fn a_mapping_adds_a_format_for_json_tables_and_lines() {
-    let (_file, options) = with_mapping(
-        "\u{feff}ja4 = 'tls.print'\r\nip = ['peer']\nhost = []\ncacheable = 'cdn'\nlines = ['$peer > ${tls.print}']\n\
-         [values.cacheable]\nTCP_HIT = true\n'*' = false\n",
-    );
-    let event = json!({"ja4": JA4, "ip": "192.0.2.1", "cacheable": true, "status": 200});
-    let record = json!({"tls": {"print": JA4}, "peer": "192.0.2.1", "ip": "10.0.0.1", "host": "h", "cdn": "tcp_hit", "status": 200});
-    assert_eq!(read_with(record.to_string(), options.clone()).0, std::slice::from_ref(&event));
-    let table = format!("tls.print,Peer,CDN,status\n{JA4},192.0.2.1,TCP_HIT,200");
-    assert_eq!(read_with(table, options.clone()).0, std::slice::from_ref(&event));
-    assert_eq!(read_with(format!("192.0.2.1 > {JA4}"), options.clone()).0, [json!({"ja4": JA4, "ip": "192.0.2.1"})]);
-    assert_eq!(read_with(event.to_string(), options).0, [event]);
-}
-
-#[test]
-fn a_bad_mapping_is_refused_with_its_cause() {
-    for (text, cause) in [
-        ("fingerprint = 'ja4'", "`fingerprint` is no field of an event"),
-        ("ja4 = 4", "`ja4` must be a name"),
-        ("\nja4 = fp", "line 2"),
-        ("extends = 'squid'", "no format `squid`"),
-    ] {
-        let (_file, options) = with_mapping(text);
-        let refusal = Reading::new(&options).unwrap_err().to_string();
-        assert!(refusal.contains(cause), "{refusal}");
     }
 }

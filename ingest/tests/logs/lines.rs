@@ -75,3 +75,67 @@ fn captures_can_be_named() {
         json!({"ts": "2026-01-01T12:00:03Z", "ja4": JA4, "ip": "192.0.2.1", "ua": "", "status": 200, "host": "h"});
     assert_eq!(read_with(line, options).0, [expected]);
 }
+
+const COMBINED: &str = r#"- - [01/Jan/2026:12:00:03 +0000] "GET / HTTP/1.1" 200 5 "-" "a""#;
+
+#[test]
+fn a_chain_of_addresses_is_read_as_forwarded_for() {
+    let given = r#"%{X-Forwarded-For}i %l %u %t "%r" %>s %b "%{Referer}i" "%{User-Agent}i""#;
+    for chain in
+        ["192.0.2.1, 10.0.0.3", "unknown,198.51.100.9,192.0.2.1", "198.51.100.9, 192.0.2.1, 10.0.0.3, 10.0.0.4"]
+    {
+        for (log, options) in [
+            (format!("{chain} {COMBINED}"), ReadOptions::default()),
+            (format!("Jan  1 12:00:03 web nginx: {chain} {COMBINED}"), ReadOptions::default()),
+            (format!("{chain} {COMBINED}"), in_format(given)),
+            (json!({"remote_addr": chain, "path": "/"}).to_string(), ReadOptions::default()),
+        ] {
+            let options = ReadOptions { trusted_proxies: vec!["private".parse().unwrap()], ..options };
+            assert_eq!(read_with(&log, options).0[0]["ip"], "192.0.2.1", "{log}");
+        }
+    }
+    assert_eq!(read(format!("192.0.2.1, 10.0.0.3 {COMBINED}")).0[0]["ip"], "10.0.0.3");
+}
+
+#[test]
+fn a_retried_upstream_moves_no_later_value() {
+    let format = "$remote_addr $upstream_addr $upstream_response_time $ja4 $uri";
+    for tries in ["a:80 0.1", "a:80, b:80 0.1, 0.3", "a:80, b:80 : c:80 0.1, - : 0.2"] {
+        let events = read_with(format!("192.0.2.1 {tries} {JA4} /a"), in_format(format)).0;
+        assert_eq!(events, [json!({"ja4": JA4, "ip": "192.0.2.1", "path": "/a"})], "{tries}");
+    }
+}
+
+#[test]
+fn a_ja4_is_found_after_any_label() {
+    for end in
+        [r#""ja4: @""#, r#""JA4=@""#, "ja4:@", r#"ja4: "@""#, "[ja4:@]", "[JA4 @]", r#"tls_ja4=@, ua="10.0.0.2:80""#]
+    {
+        let event = &read(format!("192.0.2.1 {COMBINED} \"-\" {}", end.replace('@', JA4))).0[0];
+        assert_eq!((&event["ja4"], &event["ua"]), (&json!(JA4), &json!("a")), "{end}");
+    }
+}
+
+#[test]
+fn a_site_before_the_address_is_the_host() {
+    for (prefix, host) in [
+        ("shop.example:443", Some("shop.example")),
+        ("localhost:80", Some("localhost")),
+        ("Jan  1 12:00:03 web httpd: shop.example", Some("shop.example")),
+        ("Jan  1 12:00:03 web.example nginx:", None),
+        ("2026-01-01T12:00:03.1Z", None),
+    ] {
+        assert_eq!(read(format!("{prefix} 192.0.2.1 {COMBINED}")).0[0]["host"].as_str(), host, "{prefix}");
+    }
+}
+
+#[test]
+fn a_line_that_was_cut_in_its_agent_counts_and_a_hole_costs_no_whole_line() {
+    let line = format!("192.0.2.1 {COMBINED}");
+    let event = read(&line).0.remove(0);
+    assert_eq!(read(line.trim_end_matches('"')).0, std::slice::from_ref(&event));
+    for whole in [line, event.to_string()] {
+        let (events, report) = read(format!("{whole}\n\0\0{whole}\n{}\0\0\0{whole}\n", &whole[..30]));
+        assert_eq!((events, report.skipped.total()), (vec![event.clone(); 3], 1));
+    }
+}

@@ -4,6 +4,7 @@ mod clients;
 mod events;
 mod formats;
 mod lines;
+mod mappings;
 mod tables;
 mod without_ja4;
 

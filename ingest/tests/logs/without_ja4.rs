@@ -25,7 +25,7 @@ fn the_stand_in_is_of_the_final_agent_and_survives_json() {
         (json!({"ua": "é".repeat(5000), "ja4": null}), ""),
         (json!({"ua": "a", "ja4": "", "header_order": "Accept, Host, User-Agent"}), "accept,user-agent"),
         (json!({"ua": "a", "path": "/", "header_order": "accept", "extra": 1}), "accept"),
-        (json!({"remote_addr": "192.0.2.1", "http_user_agent": "-"}), ""),
+        (json!({"remote_addr": "192.0.2.1", "http_user_agent": "-", "status": "400"}), ""),
         (json!({"httpRequest": {"clientIp": "192.0.2.1", "headers": headers}}), "accept,user-agent"),
         (json!({"request": {"remote_ip": "192.0.2.1", "headers": {"Accept": ["*/*"], "User-Agent": ["a"]}}}), ""),
     ] {
@@ -67,4 +67,27 @@ fn a_log_is_not_warned_of_for_its_plain_requests() {
     let plain = json!({"ua": "a"});
     assert!(read(plain.to_string()).1.ja4_warning().unwrap().contains("tell a script from the browser"));
     assert_eq!(read(format!("{plain}\n{}", json!({"ja4": JA4}))).1.ja4_warning(), None);
+}
+
+#[test]
+fn a_log_that_yields_no_agent_path_or_status_is_warned_of_unless_it_is_of_connections() {
+    let common = r#"192.0.2.1 - - [01/Jan/2026:12:00:03 +0000] "GET / HTTP/1.1" 200 5"#;
+    for (log, warning) in [
+        (common.into(), "it has no user agent\n"),
+        (format!(r#"{common} "-" "-" 1 "web" "-" 3ms"#), "Traefik drops User-Agent"),
+        (json!({"ja4": JA4, "Browser": "a"}).to_string(), "no user agent and no path and no status"),
+        (json!({"ua": "a", "status": 200}).to_string(), "it has no path\n"),
+        (format!("{common}\n{common} \"-\" \"a\""), ""),
+        (json!({"ja4": JA4, "ip": "192.0.2.1", "host": "h"}).to_string(), ""),
+        (json!({"ja4": JA4, "id.orig_h": "192.0.2.1", "cipher": "c"}).to_string(), ""),
+    ] {
+        let found = read(format!("{log}\n{:64}", "")).1.gap_warning().unwrap_or_default();
+        assert!(found.contains(warning) && found.is_empty() == warning.is_empty(), "{log}: {found}");
+    }
+}
+
+#[test]
+fn joined_tables_each_keep_their_own_header() {
+    let (events, _) = read("ip,path,status\n192.0.2.1,/a,200\nstatus,ip,path\n200,192.0.2.1,/a\n");
+    assert_eq!(events, vec![json!({"ip": "192.0.2.1", "path": "/a", "status": 200}); 2]);
 }

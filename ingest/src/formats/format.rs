@@ -1,0 +1,96 @@
+//! One format, and how it picks a record's values.
+
+use std::sync::Arc;
+
+use super::mapping::Meanings;
+use super::{Advice, Name, Record, Slot};
+use crate::text::{Encoding, Pattern};
+use crate::value::Value;
+use crate::warnings::Warnings;
+
+#[derive(Debug)]
+pub(crate) struct Format {
+    /// Its own, then its aliases.
+    pub(super) names: Vec<String>,
+    pub(super) is_users: bool,
+    /// A bit for each slot that a user's mapping names.
+    pub(super) mapped: u32,
+    pub(super) markers: Vec<Name>,
+    /// By name.
+    pub(super) uses: Vec<Vec<Use>>,
+    pub(super) meanings: [Meanings; Slot::COUNT],
+    pub(crate) lines: Vec<Pattern>,
+    pub(crate) encoding: Option<Encoding>,
+    /// Whether its times are in UTC without saying so.
+    pub(crate) is_utc: bool,
+    /// Whether a record with a JA4 is a connection, of whose requests nothing is known.
+    pub(crate) has_connections: bool,
+    pub(crate) advice: Arc<Advice>,
+    pub(crate) lines_advice: Arc<Advice>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Use {
+    pub(super) slot: Slot,
+    /// How many `extends` away it was named.
+    pub(super) distance: u8,
+    pub(super) place: usize,
+    /// If its value does not suit, the name was wrongly taken for this field, and the request still counts.
+    pub(super) is_guess: bool,
+}
+
+impl Format {
+    pub(crate) fn is_users(&self) -> bool {
+        self.is_users
+    }
+
+    /// Whether the record has no field but this format's.
+    pub(crate) fn covers(&self, record: &Record<'_>) -> bool {
+        record.iter().all(|(name, _)| !self.uses(*name).is_empty())
+    }
+
+    pub(super) fn uses(&self, name: Name) -> &[Use] {
+        self.uses.get(name.0).map_or(&[], Vec::as_slice)
+    }
+
+    /// For each slot, the first of its names that has something to say.
+    pub(crate) fn slots<'a>(&'a self, record: &'a Record<'_>, warnings: &mut Warnings) -> [Value<'a>; Slot::COUNT] {
+        let mut best: [Option<(_, bool, Value)>; Slot::COUNT] = Default::default();
+        for (name, value) in record {
+            for it in self.uses(*name) {
+                let meant = meaning(value, &self.meanings[it.slot.0]);
+                // An empty JA4 is an answer. Another field may hold one that the client made up.
+                let is_silent = it.slot != Slot::JA4 && value.is_unknown();
+                let rank = (*value == Value::Nested, it.distance, is_silent, !it.slot.suits(&meant), it.place);
+                if best[it.slot.0].as_ref().is_none_or(|(other, ..)| rank <= *other) {
+                    best[it.slot.0] = Some((rank, it.is_guess, meant));
+                }
+                warnings.mapped[1] |= u32::from(self.is_users && it.distance == 0) << it.slot.0;
+            }
+        }
+        warnings.mapped[0] |= self.mapped;
+        std::array::from_fn(|slot| match best[slot].take() {
+            Some(((.., true, _), true, value)) => {
+                warnings.left_unknown(slot, &value);
+                Value::Absent
+            }
+            found => found.map_or(Value::Absent, |(.., value)| value),
+        })
+    }
+}
+
+fn meaning<'a>(value: &'a Value<'_>, meanings: &'a Meanings) -> Value<'a> {
+    let find = |key: &str| meanings.iter().find(|(written, _)| written.eq_ignore_ascii_case(key));
+    let listed = match value {
+        _ if meanings.is_empty() => None,
+        // The text "null" is an agent like any other.
+        Value::Text(text) if text == "null" || text == "{}" => None,
+        Value::Text(text) => find(text.trim_ascii()),
+        Value::Nested => find("{}"),
+        other => find(&other.to_string()),
+    };
+    listed
+        .or_else(|| find("*").filter(|_| !value.is_unknown() && !matches!(value, Value::Bool(_))))
+        .map_or(value, |(_, meaning)| meaning)
+        .borrowed()
+}
