@@ -217,3 +217,18 @@ fn with_hashed_end(text: &str, max_bytes: usize) -> Cow<'static, str> {
     let suffix = format!("…{}", &blake3::hash(text.as_bytes()).to_hex()[..16]);
     Cow::Owned(format!("{}{suffix}", &text[..text.floor_char_boundary(max_bytes - suffix.len())]))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_ready_made_stand_in_follows_its_shortened_agent() {
+        let order = HeaderOrder::from_list("accept,user-agent");
+        let mut event = Event::without_ja4(Some("a".repeat(2 * MAX_TEXT_BYTES).into()));
+        event.ja4 = Ja4::stand_in(event.ua.as_deref(), order);
+        apply_limits(&mut event).unwrap();
+        assert_eq!(event.ua.as_ref().unwrap().len(), MAX_TEXT_BYTES);
+        assert_eq!(event.ja4, Ja4::stand_in(event.ua.as_deref(), order));
+    }
+}

@@ -42,6 +42,21 @@ impl Followed {
         process
     }
 
+    /// Each of these happens while `ship` is dead.
+    fn follow_through(&mut self, happenings: &[fn(&mut Self)]) -> Process {
+        let mut ship = self.follow();
+        self.write("", 2);
+        for happen in happenings {
+            self.assert_each_line_counts_once();
+            ship.kill();
+            self.write("", 3);
+            happen(self);
+            self.write("", 3);
+            ship = self.follow();
+        }
+        ship
+    }
+
     /// Writes to `target` from now on, which `ship` knows only through a link.
     fn point_link_at(&mut self, target: &str) {
         self.log = self.scratch.path(target);
@@ -147,16 +162,7 @@ fn it_goes_on_from_its_checkpoint_whatever_happened_while_it_was_dead() {
             fs::remove_file(&it.log).unwrap();
         },
     ];
-    let mut ship = it.follow();
-    it.write("", 2);
-    for happen in happenings {
-        it.assert_each_line_counts_once();
-        ship.kill();
-        it.write("", 3);
-        happen(&mut it);
-        it.write("", 3);
-        ship = it.follow();
-    }
+    let _ship = it.follow_through(&happenings);
     it.assert_each_line_counts_once();
 }
 
@@ -240,16 +246,7 @@ fn a_links_rotations_are_found_beside_its_target_wherever_it_has_pointed() {
         |it| it.point_link_at("current-20260104.log"),
         |it| it.point_link_at("days/2026-01-03-web1.log"),
     ];
-    let mut ship = it.follow();
-    it.write("", 2);
-    for happen in happenings {
-        it.assert_each_line_counts_once();
-        ship.kill();
-        it.write("", 3);
-        happen(&mut it);
-        it.write("", 3);
-        ship = it.follow();
-    }
+    let _ship = it.follow_through(&happenings);
     for target in ["current-20260105.log", "current-20260104.log"] {
         it.assert_each_line_counts_once();
         it.write("", 2);
