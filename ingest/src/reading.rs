@@ -73,6 +73,7 @@ impl Reading {
         let advice = Advice {
             title: "the format given by --log-format".into(),
             help: "write its variable as $ja4 there; if the log has none, see docs/recipes.md".into(),
+            agent_help: None,
         };
         let rules = Rules {
             has_mappings: !options.mappings.is_empty(),
