@@ -39,6 +39,10 @@ impl Sources {
     pub const JA4: Self = Self(8);
     /// All else about the TLS handshake, which only the edge that takes part in it knows.
     pub const HANDSHAKES: Self = Self(16);
+    /// The addresses and ports of the client's connection, which a sidecar does not see.
+    pub const SOCKETS: Self = Self(32);
+    /// Bodies, which a sidecar is not sent.
+    pub const BODIES: Self = Self(64);
     /// All that comes from a database of addresses.
     pub const DATABASES: Self = Self(Self::NETWORKS.0 | Self::COUNTRIES.0 | Self::CITIES.0);
 

@@ -1,4 +1,4 @@
-use std::net::IpAddr;
+use std::net::{IpAddr, SocketAddr};
 
 use serde::{Deserialize, Serialize};
 
@@ -51,12 +51,34 @@ pub struct Request<'a> {
     /// What a database says of the address, beyond `asn` and `country`.
     #[doc(hidden)]
     pub place: Option<&'a Place<'a>>,
+    /// How it reached the edge.
+    #[doc(hidden)]
+    pub connection: Option<&'a Connection>,
     /// What the edge has no source for. Rules that ask about any of it are passed over.
     #[doc(hidden)]
     pub lacking: Sources,
     /// What a stored event had in the place of a JA4.
     #[doc(hidden)]
     pub stand_in: Option<Ja4>,
+}
+
+/// What only the edge that takes a request knows of how it came. `None` means unknown.
+#[doc(hidden)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Connection {
+    /// The address and port that the client connected to.
+    pub server: Option<SocketAddr>,
+    pub client_port: Option<u16>,
+    /// The version that was agreed, as on the wire: `0x0304` is TLS 1.3.
+    pub tls_version: Option<u16>,
+    /// The cipher suite that was agreed, as on the wire.
+    pub tls_cipher: Option<u16>,
+    /// The length of the ClientHello, without the headers of its records and of the message.
+    pub hello_bytes: Option<u32>,
+    /// The ClientHello's random bytes.
+    pub client_random: Option<[u8; 32]>,
+    /// The id that the edge gave this request.
+    pub request_id: Option<u64>,
 }
 
 impl<'a> Request<'a> {

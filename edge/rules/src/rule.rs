@@ -45,12 +45,14 @@ impl HeaderChange {
 }
 
 /// What an edge that lacks a source says about it.
-const REMEDIES: [(Sources, &str); 5] = [
+const REMEDIES: [(Sources, &str); 7] = [
     (Sources::NETWORKS, "no database of networks is loaded; give --mmdb"),
     (Sources::CITIES, "no database of cities is loaded; give --mmdb"),
     (Sources::COUNTRIES, "no database of countries is loaded; give --mmdb"),
     (Sources::JA4, "nothing supplies a JA4; have a trusted proxy send it, and give --ja4-header"),
     (Sources::HANDSHAKES, "only an edge that ends TLS itself knows that"),
+    (Sources::SOCKETS, "only an edge that takes the connection itself knows that"),
+    (Sources::BODIES, "only an edge that proxies the request itself sees its body"),
 ];
 
 impl Rule {

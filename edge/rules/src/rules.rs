@@ -52,18 +52,18 @@ pub struct Summary<'a> {
 
 /// A reader of the facts, and one with the path's other reading if it has one. Their buffers are too large to return.
 macro_rules! readers {
-    ($facts:ident, $reader:ident, $other:ident) => {
+    ($facts:ident, $now:ident, $reader:ident, $other:ident) => {
         let other_path = $facts.request.path.and_then(other_reading);
         let mut other_facts = None;
         let mut path = Buffer::new();
         let mut scratch = Buffer::new();
         let mut other_buffers = None;
-        let mut $reader = Reader::new($facts, &mut path, &mut scratch);
+        let mut $reader = Reader::new($facts, $now, &mut path, &mut scratch);
         let mut $other = other_path.as_deref().map(|path| {
             let facts: &mut Facts<'_> = other_facts.insert(*$facts);
             facts.request.path = Some(path);
             let (path, scratch) = &mut **other_buffers.insert(Box::new((Buffer::new(), Buffer::new())));
-            Reader::new(facts, path, scratch)
+            Reader::new(facts, $now, path, scratch)
         });
     };
 }
@@ -158,7 +158,7 @@ impl Rules {
 
     /// Hands over each rule that a request reaches and matches, and counts nothing.
     pub fn try_out(&self, facts: &Facts<'_>, now: Timestamp, mut matched: impl FnMut(usize)) {
-        readers!(facts, reader, other);
+        readers!(facts, now, reader, other);
         for (index, rule) in
             self.rules.iter().enumerate().filter(|(_, rule)| rule.matches(&mut reader, &mut other, now))
         {
@@ -188,10 +188,10 @@ impl Rules {
 
     /// Runs the rules until one ends the request, and counts it toward the rate limits on the way.
     ///
-    /// It allocates only while a regular expression warms its cache, to rewrite a value of over 16 KiB, or for a path
-    /// with two readings.
+    /// It allocates only while a regular expression warms its cache, to rewrite a value of over 16 KiB, for a path
+    /// with two readings, or where a function or a map gives a value of over 512 bytes.
     pub fn decide(&self, facts: &Facts<'_>, now: Timestamp) -> Decision {
-        readers!(facts, reader, other);
+        readers!(facts, now, reader, other);
         let mut decision = Decision::default();
         for (index, rule) in self.rules.iter().enumerate() {
             if !rule.matches(&mut reader, &mut other, now) {
@@ -227,10 +227,10 @@ impl Rules {
         decision
     }
 
-    /// Whether some rule refuses the request whatever its attack scores turn out to be. It counts nothing.
+    /// Whether some rule refuses the request whatever its body and its attack scores turn out to be. It counts nothing.
     #[doc(hidden)]
     pub fn refuses_uninspected(&self, facts: &Facts<'_>, now: Timestamp) -> bool {
-        readers!(facts, reader, other);
+        readers!(facts, now, reader, other);
         for rule in self.rules.iter().filter(|rule| !rule.log_only && !rule.is_passed_over(facts.request.lacking)) {
             let is_open = rule.needs_inspection;
             let is_certain = !is_open && rule.matches(&mut reader, &mut other, now);
@@ -249,7 +249,7 @@ impl Rules {
     /// The rate limits that count responses to this request. It allocates only for more than two.
     pub fn pending_limits(&self, facts: &Facts<'_>, now: Timestamp) -> PendingLimits {
         let mut pending_limits = PendingLimits { limits: Default::default(), arrived: now };
-        readers!(facts, reader, other);
+        readers!(facts, now, reader, other);
         for rule in &self.rules {
             if let Effect::Limit(limit) = &rule.effect
                 && limit.counts_responses()

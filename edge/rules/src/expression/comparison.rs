@@ -1,10 +1,11 @@
 use std::sync::Arc;
 
 use super::cursor::Cursor;
-use super::field::{Field, Form, Type};
-use super::operand::{Operand, Pick};
+use super::field::{Field, Form, Map, Type};
+use super::operand::Operand;
 use super::operator::Operator;
 use super::pattern::RegexBudget;
+use super::pick::Pick;
 use super::reader::Reader;
 use super::spelling::Tests;
 use super::test::Test;
@@ -30,6 +31,11 @@ impl Comparison {
         let as_sent = match (&operand.field, tests.as_sent) {
             (Field::Uri(part, _), Some(test)) => {
                 Some((Operand { field: Field::Uri(*part, Form::AsSent), ..operand }, test))
+            }
+            (Field::Map(Map::Arguments(_), entries), Some(test)) => {
+                // Only a search for an escape comes here, and it has no normal test.
+                let field = Field::Map(Map::Arguments(Form::AsSent), entries.clone());
+                return Self::new(Operand { field, ..operand }, test.into());
             }
             _ => None,
         };
@@ -57,7 +63,7 @@ impl Comparison {
     /// The error says why the items do not suit the field.
     pub(crate) fn with_items(&self, items: &ListItems) -> Result<Self, String> {
         let bound = Self::new(self.operand.clone(), binding::tests(&self.operand, items)?);
-        Ok(Self { needs_all: self.needs_all, list: self.list.clone(), ..bound })
+        Ok(Self { is_ne: self.is_ne, needs_all: self.needs_all, list: self.list.clone(), ..bound })
     }
 
     pub(super) fn holds(&self, reader: &mut Reader<'_>) -> bool {
@@ -71,15 +77,14 @@ impl Comparison {
     }
 
     fn holds_for_items(&self, reader: &mut Reader<'_>) -> bool {
-        let items = reader.items(&self.operand.field);
-        let mut results = items
-            .map(|item| self.test.as_ref().is_some_and(|test| test.passes(reader.transform(&self.operand, item))))
-            .map(|passed| passed != self.is_ne);
-        if self.needs_all {
-            results.next() == Some(true) && results.all(|holds| holds)
-        } else {
-            results.any(|holds| holds)
-        }
+        // The first item that passes settles `any`, and the first that fails settles `all`.
+        let mut result = None;
+        reader.each(&self.operand, |item| {
+            if result != Some(!self.needs_all) {
+                result = Some(self.test.as_ref().is_some_and(|test| test.passes(item)) != self.is_ne);
+            }
+        });
+        result == Some(true)
     }
 
     pub(super) fn parse(cursor: &mut Cursor<'_>, budget: &mut RegexBudget) -> Result<Self, Mistake> {
@@ -90,14 +95,19 @@ impl Comparison {
         if is_quantified {
             cursor.expect("(", help)?;
         }
+        let is_negated = is_quantified && (cursor.eat("not") || cursor.eat("!"));
+        let is_grouped = is_quantified && cursor.eat("(");
         let comparison = Self::plain(cursor, budget)?;
+        if is_grouped {
+            cursor.expect(")", help)?;
+        }
         match (is_quantified, comparison.operand.pick == Pick::Each) {
             (true, true) => cursor.expect(")", help)?,
             (true, false) => return Err(Mistake::new(at, "`any` and `all` need an array with `[*]`", help)),
             (false, true) => return Err(Mistake::new(at, "`[*]` needs `any` or `all` around the comparison", help)),
             (false, false) => {}
         }
-        Ok(Self { needs_all, ..comparison })
+        Ok(Self { needs_all, is_ne: comparison.is_ne != is_negated, ..comparison })
     }
 
     fn plain(cursor: &mut Cursor<'_>, budget: &mut RegexBudget) -> Result<Self, Mistake> {
@@ -108,7 +118,7 @@ impl Comparison {
             cursor.expect("(", help)?;
         }
         let at = cursor.at();
-        let mut operand = Operand::parse(cursor)?;
+        let mut operand = Operand::parse(cursor, budget)?;
         if operand.is_array() {
             let help = "add [0] for its first item, or write any(…[*] eq …)";
             return Err(Mistake::new(at, "this is an array, which cannot be compared as a whole", help));
@@ -131,6 +141,9 @@ impl Comparison {
         };
         if function.is_some() {
             cursor.expect(")", help)?;
+            if operand.pick == Pick::Each {
+                operand.pick = Pick::parse(cursor)?.unwrap_or(Pick::Each);
+            }
         }
         Ok(Self { is_ne: matches!(operator, Some(Operator::Ne)), ..Self::new(operand, tests) })
     }

@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::collections::BTreeMap;
 
 use super::cursor::Cursor;
+use super::refused;
 use crate::list::ExternalList;
 use crate::mistake::Mistake;
 
@@ -48,7 +49,10 @@ impl Lists {
         let at = cursor.at();
         let name = cursor.word();
         let help = "define it under a line [lists], as in office = [\"192.0.2.0/24\"]";
-        let unknown = || Mistake::unknown(at, "list", name, self.by_name.keys().map(String::as_str), help);
+        let unknown = || {
+            let managed = refused::mistake(&format!("${name}"), at).filter(|_| name.contains('.'));
+            managed.unwrap_or_else(|| Mistake::unknown(at, "list", name, self.by_name.keys().map(String::as_str), help))
+        };
         let Some(List::Written(items)) = self.by_name.get(name) else { return Err(unknown()) };
         cursor.advance(name.len());
         self.used_items.set(self.used_items.get() + items.len());

@@ -1,19 +1,24 @@
-//! Cloudflare's Rules language. To add a field, name it in `field.rs` and read it in `reader.rs`.
+//! Cloudflare's Rules language. To add a field, name it in `field/` and read it in `reader.rs`.
 
+mod array;
 mod binding;
 mod comparison;
 mod cursor;
 mod field;
+mod function;
 mod lists;
 mod literal;
 mod operand;
 mod operator;
 mod pattern;
+mod pick;
 mod reader;
+mod refused;
 mod set;
 mod spelling;
 mod test;
 mod uri;
+mod value;
 
 use std::sync::Arc;
 
@@ -25,10 +30,11 @@ pub(crate) use self::lists::{List, Lists};
 pub(crate) use self::literal::address_ends;
 pub(crate) use self::operand::Operand;
 pub(crate) use self::pattern::RegexBudget;
-pub(crate) use self::reader::{Buffer, Reader, Value};
+pub(crate) use self::reader::{Buffer, Reader};
 pub(crate) use self::set::{Addresses, Ranges, Texts};
 pub use self::uri::bare_host;
 pub(crate) use self::uri::other_reading;
+pub(crate) use self::value::Value;
 use crate::list::{ExternalList, ListItems};
 use crate::mistake::Mistake;
 

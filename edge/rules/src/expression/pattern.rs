@@ -28,16 +28,18 @@ impl RegexBudget {
         let at = cursor.at();
         // As at Cloudflare, the backslashes in a quoted string are the regular expression's own.
         let (pattern, _) = literal::string(cursor)?;
+        self.build(pattern, WhichCaptures::Implicit, at)
+    }
+
+    pub(super) fn build(&mut self, pattern: &str, captures: WhichCaptures, at: usize) -> Result<Regex, Mistake> {
         let too_big = |cause: String| Mistake::new(at, cause, "repeat less, or use `contains`, `wildcard` or `in`");
         if pattern.len() > Self::MAX_PATTERN_BYTES {
             let bytes = pattern.len();
             let max = Self::MAX_PATTERN_BYTES;
             return Err(too_big(format!("the regular expression has {bytes} bytes, and the limit is {max}")));
         }
-        let config = Regex::config()
-            .utf8_empty(false)
-            .which_captures(WhichCaptures::Implicit)
-            .nfa_size_limit(Some(Self::MAX_COMPILED_BYTES));
+        let config =
+            Regex::config().utf8_empty(false).which_captures(captures).nfa_size_limit(Some(Self::MAX_COMPILED_BYTES));
         let syntax = syntax::Config::new().unicode(false).utf8(false).nest_limit(32);
         let regex = Regex::builder().configure(config).syntax(syntax).build(pattern).map_err(|error| {
             if let Some(max) = error.size_limit() {

@@ -1,28 +1,21 @@
-use std::net::IpAddr;
-
 use smallvec::SmallVec;
-use whorl_schemas::{Level, SignalValue, Sources};
+use whorl_schemas::{Level, SignalValue, Sources, Timestamp};
 
 use super::field::{Field, Form, UriPart};
-use super::operand::{Operand, Pick};
+use super::operand::Operand;
+use super::pick::Pick;
 use super::uri;
+use super::value::{Owned, Value};
 use crate::Facts;
 
 /// On the stack, for twice what servers commonly allow in a line. A longer value goes to the heap: if it were cut,
 /// padding would be a way around a rule.
 pub(crate) type Buffer = SmallVec<[u8; 16 << 10]>;
 
-#[derive(Clone, Copy)]
-pub(crate) enum Value<'a> {
-    Text(&'a [u8]),
-    Number(f64),
-    Address(IpAddr),
-    Flag(bool),
-}
-
 /// Reads the fields of one request.
 pub(crate) struct Reader<'a> {
-    facts: &'a Facts<'a>,
+    pub(super) facts: &'a Facts<'a>,
+    now: Timestamp,
     /// The normal path, from when it is first asked for.
     path: &'a mut Buffer,
     scratch: &'a mut Buffer,
@@ -30,8 +23,8 @@ pub(crate) struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     /// The buffers are empty, and lent because they are too large to move.
-    pub(crate) fn new(facts: &'a Facts<'a>, path: &'a mut Buffer, scratch: &'a mut Buffer) -> Self {
-        Self { facts, path, scratch }
+    pub(crate) fn new(facts: &'a Facts<'a>, now: Timestamp, path: &'a mut Buffer, scratch: &'a mut Buffer) -> Self {
+        Self { facts, now, path, scratch }
     }
 
     pub(crate) fn lacking(&self) -> Sources {
@@ -74,12 +67,18 @@ impl<'a> Reader<'a> {
                 SignalValue::Count(count) => Value::Number(count as f64),
                 SignalValue::Share(share) => Value::Number(share),
             },
+            Field::Seconds => Value::Number((request.ts.unwrap_or(self.now).as_millis() / 1000) as f64),
+            Field::Milliseconds => Value::Number((request.ts.unwrap_or(self.now).as_millis() % 1000) as f64),
+            // A head that is too large is refused, never cut.
+            Field::HeadersTruncated => Value::Flag(false),
+            Field::Body(field) => field.read(facts)?,
+            Field::RawExtension => Value::Text(uri::extension(request.path?.as_bytes())),
             Field::Uri(UriPart::Path, Form::AsSent) => text(request.path)?,
             Field::Uri(UriPart::Query, Form::AsSent) => text(request.query)?,
             Field::Uri(UriPart::Path, Form::Normal) | Field::Extension => {
                 self.normalise_path()?;
                 let text = if operand.field == Field::Extension { uri::extension(self.path) } else { &self.path[..] };
-                return Some(transform(operand, Value::Text(text), self.scratch));
+                return Some(operand.finish(Value::Text(text), self.scratch));
             }
             Field::Uri(part, form) => return self.assemble(operand, |reader| reader.push_uri(*part, *form)),
             Field::Ja4 => {
@@ -89,30 +88,42 @@ impl<'a> Reader<'a> {
                 return self.assemble(operand, |reader| reader.push_joined(header, separator));
             }
             Field::Header(_) | Field::HeaderNames | Field::HeaderValues | Field::DetectionIds => match operand.pick {
-                Pick::Item(index) => self.items(&operand.field).nth(index)?,
+                Pick::Item(index) => self.stored_items(&operand.field)?.nth(index)?,
                 // Only `len` takes a whole array.
-                _ if operand.field != Field::DetectionIds && request.headers.is_none() => return None,
-                _ => Value::Number(self.items(&operand.field).count() as f64),
+                _ => Value::Number(self.stored_items(&operand.field)?.count() as f64),
             },
+            Field::Place(_)
+            | Field::Connection(_)
+            | Field::Call(_)
+            | Field::Map(..)
+            | Field::Parts(_)
+            | Field::Languages => {
+                return self.read_made(operand);
+            }
         };
         Some(self.transform(operand, value))
     }
 
-    pub(super) fn items<'f>(&self, field: &'f Field) -> impl Iterator<Item = Value<'a>> + use<'a, 'f> {
-        let (ids, headers) = match field {
-            Field::DetectionIds => (self.facts.detection_ids, None),
-            _ => (&[][..], self.facts.request.headers),
-        };
-        let texts = headers.into_iter().flatten().filter_map(move |(name, value)| match field {
-            Field::Header(wanted) => name.eq_ignore_ascii_case(wanted).then_some(value),
-            Field::HeaderNames => Some(name),
-            _ => Some(value),
-        });
-        ids.iter().map(|id| Value::Number((*id).into())).chain(texts.map(|text| Value::Text(text.as_bytes())))
+    pub(super) fn transform(&mut self, operand: &Operand, value: Value<'a>) -> Value<'_> {
+        operand.finish(value, self.scratch)
     }
 
-    pub(super) fn transform(&mut self, operand: &Operand, value: Value<'a>) -> Value<'_> {
-        transform(operand, value, self.scratch)
+    /// Apart, so that the other fields do not pay for its room on the stack.
+    #[inline(never)]
+    fn read_made(&mut self, operand: &Operand) -> Option<Value<'_>> {
+        let made = match &operand.field {
+            Field::Place(field) => field.read(&self.facts.request),
+            Field::Connection(field) => field.read(&self.facts.request),
+            Field::Call(call) if !call.is_array() => call.evaluate(self),
+            _ => self.pick_made(operand),
+        };
+        match made? {
+            Owned::Plain(value) => Some(value),
+            Owned::Text(text) => self.assemble(operand, |reader| {
+                reader.push(&text);
+                Some(())
+            }),
+        }
     }
 
     fn assemble(&mut self, operand: &Operand, write: impl FnOnce(&mut Self) -> Option<()>) -> Option<Value<'_>> {
@@ -138,7 +149,7 @@ impl<'a> Reader<'a> {
     fn push_uri(&mut self, part: UriPart, form: Form) -> Option<()> {
         let request = &self.facts.request;
         if part == UriPart::Full {
-            self.push(if request.ja4.is_some() { b"https://" } else { b"http://" });
+            self.push(if request.is_https() { b"https://" } else { b"http://" });
             self.push(uri::bare_host(request.host?).as_bytes());
             self.scratch.make_ascii_lowercase();
         }
@@ -169,17 +180,4 @@ impl<'a> Reader<'a> {
 
 fn level(level: Option<Level>) -> Value<'static> {
     Value::Text(level.map_or("none", Level::name).as_bytes())
-}
-
-fn transform<'v>(operand: &Operand, value: Value<'v>, scratch: &'v mut Buffer) -> Value<'v> {
-    match (value, operand.case) {
-        (Value::Text(text), _) if operand.is_length => Value::Number(text.len() as f64),
-        (Value::Text(text), Some(case)) => {
-            scratch.clear();
-            scratch.extend_from_slice(text);
-            case.apply(scratch);
-            Value::Text(scratch)
-        }
-        _ => value,
-    }
 }

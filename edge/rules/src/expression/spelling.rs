@@ -2,7 +2,7 @@
 
 use whorl_schemas::Ja4;
 
-use super::field::{Field, Form};
+use super::field::{CONTINENTS, Field, Form, Map, PlaceField};
 use super::literal::Text;
 use super::operand::Operand;
 use super::pattern::Wildcard;
@@ -68,7 +68,7 @@ pub(super) fn in_order(operand: &Operand, pieces: Vec<Text>) -> Tests {
     let written: Vec<_> = pieces.into_iter().map(|piece| piece.bytes).collect();
     let respelt: Vec<_> = written.iter().map(|piece| part(operand, piece)).collect();
     // Who looks for `%2e` means that spelling, not every dot.
-    let seeks_escapes = is_normal_uri(operand) && written.iter().any(|piece| uri::has_needless_escapes(piece));
+    let seeks_escapes = has_normal_escapes(operand) && written.iter().any(|piece| uri::has_needless_escapes(piece));
     let is_odd = is_normal_uri(operand) && respelt.iter().any(|piece| uri::has_odd_segments(piece, false));
     Tests {
         normal: (!seeks_escapes).then(|| Test::Wildcard(Wildcard::new(respelt))),
@@ -80,14 +80,18 @@ fn is_normal_uri(operand: &Operand) -> bool {
     matches!(operand.field, Field::Uri(_, Form::Normal))
 }
 
-fn part(operand: &Operand, written: &[u8]) -> Vec<u8> {
+fn has_normal_escapes(operand: &Operand) -> bool {
+    is_normal_uri(operand) || matches!(operand.field, Field::Map(Map::Arguments(Form::Normal), _))
+}
+
+pub(super) fn part(operand: &Operand, written: &[u8]) -> Vec<u8> {
     let mut respelt = written.to_vec();
-    if is_normal_uri(operand) {
+    if has_normal_escapes(operand) {
         let mut buffer = Buffer::new();
         uri::push_with_normal_escapes(written, &mut buffer);
         respelt = buffer.to_vec();
     }
-    let has_no_case = matches!(operand.field, Field::Host | Field::Ja3 | Field::Extension | Field::Country);
+    let has_no_case = operand.field.case().is_some();
     if has_no_case || respelt != written { in_case_of(operand, respelt) } else { respelt }
 }
 
@@ -114,6 +118,9 @@ fn whole(operand: &Operand, Text { at, bytes }: &Text) -> Result<Vec<u8>, Mistak
         Field::AttackClass if !ATTACK_CLASSES.contains(&&*text) => {
             let help = format!("the classes are {}", ATTACK_CLASSES.join(", "));
             return Err(Mistake::unknown(*at, "class", &text, ATTACK_CLASSES, &help));
+        }
+        Field::Place(PlaceField::Continent) if !CONTINENTS.iter().any(|(code, _)| code.eq_ignore_ascii_case(&text)) => {
+            return mistake("this is not a continent's code".into(), "the codes are AF, AN, AS, EU, NA, OC and SA");
         }
         Field::Host => uri::bare_host(&text).into(),
         Field::VerifiedCategory | Field::ClaimedCategory => category(&text, *at)?.into(),

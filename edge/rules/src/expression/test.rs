@@ -3,8 +3,8 @@ use std::cmp::Ordering;
 use regex_automata::meta::Regex;
 
 use super::pattern::Wildcard;
-use super::reader::Value;
 use super::set::{Addresses, Ranges, Texts};
+use super::value::Value;
 
 /// The operator and the right side of a comparison.
 #[derive(Clone, Debug)]

@@ -2,6 +2,7 @@
 //! backslash is a slash and a run of slashes is one.
 
 use memchr::{memchr2_iter, memmem, memrchr};
+use smallvec::SmallVec;
 
 use super::reader::Buffer;
 
@@ -27,7 +28,7 @@ pub(super) fn write_normal_path(path: &[u8], out: &mut Buffer) {
 }
 
 /// Decodes what needs no escape, and escapes what cannot be sent without. `%2F` stays, since it is no slash.
-pub(super) fn push_with_normal_escapes(mut text: &[u8], out: &mut Buffer) {
+pub(super) fn push_with_normal_escapes<const N: usize>(mut text: &[u8], out: &mut SmallVec<[u8; N]>) {
     loop {
         let plain = text.iter().position(|byte| *byte == b'%' || !byte.is_ascii_graphic()).unwrap_or(text.len());
         out.extend_from_slice(&text[..plain]);

@@ -6,7 +6,7 @@ use whorl_schemas::{Action, Level, ProtectMode};
 
 use super::setting::{Setting, Settings};
 use crate::Challenge;
-use crate::expression::Operand;
+use crate::expression::{Operand, RegexBudget};
 use crate::limit::{RateLimit, Terms};
 use crate::mistake::Mistake;
 use crate::rule::{Effect, HeaderChange};
@@ -67,7 +67,7 @@ pub(super) struct Effects {
 }
 
 impl Effects {
-    pub(super) fn read(&mut self, settings: &Settings<'_>) -> Result<Effect, Mistake> {
+    pub(super) fn read(&mut self, settings: &Settings<'_>, budget: &mut RegexBudget) -> Result<Effect, Mistake> {
         let action = settings.require("action")?;
         let written = action.text()?;
         let spelling = written.trim().to_ascii_lowercase().replace([' ', '-'], "_");
@@ -106,7 +106,7 @@ impl Effects {
             }
             Kind::Limit => {
                 self.rate_limits += 1;
-                Ok(Effect::Limit(RateLimit::new(terms(settings)?)))
+                Ok(Effect::Limit(RateLimit::new(terms(settings, budget)?)))
             }
             _ if self.header_changes.len() == HeaderChange::MAX_PER_FILE => {
                 Err(one_too_many("header rules", HeaderChange::MAX_PER_FILE))
@@ -142,10 +142,11 @@ fn mode(setting: Setting<'_>) -> Result<ProtectMode, Mistake> {
     written.parse().map_err(|_| setting.mistake(format!("`{written}` is not a mode of protection"), help))
 }
 
-fn terms(settings: &Settings<'_>) -> Result<Terms, Mistake> {
+fn terms(settings: &Settings<'_>, budget: &mut RegexBudget) -> Result<Terms, Mistake> {
+    let mut key = |text: &str| Operand::parse_key(text, budget);
     let by = match settings.get("by") {
-        Some(by) => by.list(MAX_KEY_FIELDS)?.into_iter().map(|field| field.parse(Operand::parse_key)).collect(),
-        None => Operand::parse_key("ip.src").map(|address| vec![address]),
+        Some(by) => by.list(MAX_KEY_FIELDS)?.into_iter().map(|field| field.parse(&mut key)).collect(),
+        None => key("ip.src").map(|address| vec![address]),
     };
     Ok(Terms {
         // A fault in `when` is reported where that is read.

@@ -106,7 +106,8 @@ impl Reading {
             .and_then(|when| when.parse(|text| Expression::parse(text, &self.lists, &mut self.regex_budget)));
         let expires = settings.get("expires").map(Setting::moment).transpose();
         let log_only = settings.get("log_only").map_or(Ok(false), Setting::flag);
-        match (name, when, self.effects.read(settings).and_then(|effect| Ok((effect, expires?, log_only?)))) {
+        let effect = self.effects.read(settings, &mut self.regex_budget);
+        match (name, when, effect.and_then(|effect| Ok((effect, expires?, log_only?)))) {
             (Ok(name), Ok(when), Ok((effect, expires, log_only))) => {
                 self.rules.push(Rule::new(name, when, effect, expires, log_only));
             }

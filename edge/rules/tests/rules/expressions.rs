@@ -1,7 +1,7 @@
 use whorl_rules::Facts;
 use whorl_schemas::Signals;
 
-use crate::{JA4, hits, visitor};
+use crate::{JA4, assert_tables, hits, visitor};
 
 const TRUE: &str = r##"
 http.host eq "www.example.com"
@@ -79,14 +79,7 @@ fn fields_and_operators_give_the_right_answer_without_allocating() {
     let mut signals = Signals::new(JA4.parse().unwrap(), 100);
     signals.browser_ratio_1h = Some(0.25);
     let facts = Facts { signals: Some(&signals), ..visitor() };
-    for (table, expected) in [(TRUE, true), (FALSE, false)] {
-        for when in table.trim().lines() {
-            assert_eq!(hits(when, &facts), expected, "{when}");
-            let rules = crate::parse(&crate::rule("a", when, "log", ""));
-            rules.decide(&facts, crate::at(0));
-            assert_eq!(allocation_counter::measure(|| _ = rules.decide(&facts, crate::at(0))).count_total, 0, "{when}");
-        }
-    }
+    assert_tables(TRUE, FALSE, &facts);
 }
 
 #[test]

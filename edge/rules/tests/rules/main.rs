@@ -1,6 +1,8 @@
 mod actions;
 mod examples;
 mod expressions;
+mod fields;
+mod functions;
 mod lists;
 mod mistakes;
 mod passing_over;
@@ -24,6 +26,19 @@ fn parse(file: &str) -> Rules {
 #[track_caller]
 fn hits(when: &str, facts: &Facts<'_>) -> bool {
     parse(&rule("a", when, "block", "")).decide(facts, at(0)).action == Action::Block
+}
+
+/// Each line of the tables is an expression. Deciding by it must not allocate.
+#[track_caller]
+fn assert_tables(true_ones: &str, false_ones: &str, facts: &Facts<'_>) {
+    for (table, expected) in [(true_ones, true), (false_ones, false)] {
+        for when in table.trim().lines() {
+            assert_eq!(hits(when, facts), expected, "{when}");
+            let rules = parse(&rule("a", when, "log", ""));
+            rules.decide(facts, at(0));
+            assert_eq!(allocation_counter::measure(|| _ = rules.decide(facts, at(0))).count_total, 0, "{when}");
+        }
+    }
 }
 
 fn at(millis: u64) -> Timestamp {

@@ -13,12 +13,17 @@ fn lacking(sources: Sources) -> Facts<'static> {
 
 #[test]
 fn a_rule_is_passed_over_only_for_the_source_that_it_needs() {
-    let all = Sources::DATABASES | Sources::JA4 | Sources::HANDSHAKES;
+    let all = Sources::DATABASES | Sources::JA4 | Sources::HANDSHAKES | Sources::SOCKETS | Sources::BODIES;
     for (when, source, words) in [
         (r#"not ip.geoip.country in {"DE"}"#, Sources::COUNTRIES, "ip.src.country, and no database of countries"),
         ("true or ip.src.asnum eq 1", Sources::NETWORKS, "networks is loaded; give --mmdb"),
         (r#"len(cf.bot_management.ja4) gt 0"#, Sources::JA4, "--ja4-header"),
         (r#"cf.bot_management.ja3_hash ne """#, Sources::HANDSHAKES, "ends TLS itself"),
+        (r#"concat("a", lower(ip.src.city)) ne """#, Sources::CITIES, "ip.src.city, and no database of cities"),
+        (r#"not ip.src.continent eq "AS""#, Sources::COUNTRIES, "ip.src.continent"),
+        ("not whorl.network.hosting", Sources::NETWORKS, "whorl.network.hosting"),
+        (r#"not cf.tls_version eq "TLSv1.3""#, Sources::HANDSHAKES, "cf.tls_version"),
+        ("not cf.edge.server_port eq 443", Sources::SOCKETS, "takes the connection"),
     ] {
         let rules = parse(&rule("a", when, "block", ""));
         for (sources, applies) in [(source, false), (all.without(source), true)] {

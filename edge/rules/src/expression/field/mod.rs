@@ -1,4 +1,24 @@
-use whorl_schemas::{Signals, Sources};
+//! The names that rules compare. A family of fields has a file of its own, with its names and how they are read.
+
+mod body;
+mod connection;
+pub(super) mod languages;
+pub(super) mod map;
+mod multipart;
+mod place;
+mod properties;
+
+use std::sync::Arc;
+
+use whorl_schemas::Signals;
+
+use self::body::BodyField;
+use self::connection::ConnectionField;
+pub(super) use self::map::{Entries, Map};
+use self::multipart::PartsField;
+pub(super) use self::place::{CONTINENTS, PlaceField};
+pub(super) use self::properties::Type;
+use super::function::Call;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Field {
@@ -8,6 +28,7 @@ pub(crate) enum Field {
     UserAgent,
     Uri(UriPart, Form),
     Extension,
+    RawExtension,
     /// All values of a header as one string, with this between them.
     Joined {
         header: &'static str,
@@ -17,6 +38,15 @@ pub(crate) enum Field {
     Header(String),
     HeaderNames,
     HeaderValues,
+    HeadersTruncated,
+    Languages,
+    Map(Map, Entries),
+    Body(BodyField),
+    Parts(PartsField),
+    Place(PlaceField),
+    Connection(ConnectionField),
+    Seconds,
+    Milliseconds,
     Address,
     Asn,
     Country,
@@ -44,6 +74,8 @@ pub(crate) enum Field {
     OriginSuffers,
     /// By its place in [`Signals::NAMES`].
     Signal(usize),
+    /// What a function makes of other fields.
+    Call(Arc<Call>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -60,14 +92,6 @@ pub(crate) enum Form {
     AsSent,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Type {
-    Text,
-    Number,
-    Address,
-    Flag,
-}
-
 static FIELDS: &[(&str, Field)] = &[
     ("http.host", Field::Host),
     ("http.request.method", Field::Method),
@@ -82,12 +106,17 @@ static FIELDS: &[(&str, Field)] = &[
     ("raw.http.request.uri", Field::Uri(UriPart::PathAndQuery, Form::AsSent)),
     ("raw.http.request.full_uri", Field::Uri(UriPart::Full, Form::AsSent)),
     ("http.request.uri.path.extension", Field::Extension),
+    ("raw.http.request.uri.path.extension", Field::RawExtension),
     ("http.referer", Field::Joined { header: "referer", separator: ", " }),
     ("http.cookie", Field::Joined { header: "cookie", separator: "; " }),
     ("http.x_forwarded_for", Field::Joined { header: "x-forwarded-for", separator: ", " }),
     ("http.request.headers", Field::Header(String::new())),
     ("http.request.headers.names", Field::HeaderNames),
     ("http.request.headers.values", Field::HeaderValues),
+    ("http.request.headers.truncated", Field::HeadersTruncated),
+    ("http.request.accepted_languages", Field::Languages),
+    ("http.request.timestamp.sec", Field::Seconds),
+    ("http.request.timestamp.msec", Field::Milliseconds),
     ("ip.src", Field::Address),
     ("ip.src.asnum", Field::Asn),
     ("ip.geoip.asnum", Field::Asn),
@@ -124,88 +153,35 @@ impl Field {
     pub(super) fn named(name: &str) -> Option<Self> {
         let signal = name.strip_prefix("cf.bot_management.ja4_signals.").unwrap_or(name);
         let signal = Signals::NAMES.iter().position(|known| *known == signal).map(Self::Signal);
-        signal.or_else(|| FIELDS.iter().find(|(known, _)| *known == name).map(|(_, field)| field.clone()))
+        signal.or_else(|| Self::all().find(|(known, _)| *known == name).map(|(_, field)| field))
     }
 
     pub(super) fn names<'a>() -> impl Iterator<Item = &'a str> {
-        FIELDS.iter().map(|(name, _)| *name).chain(Signals::NAMES)
+        Self::all().map(|(name, _)| -> &'a str { name }).chain(Signals::NAMES)
     }
 
-    /// The first of its names.
+    /// The first of its names, without what follows in brackets.
     pub(crate) fn name(&self) -> &'static str {
+        let is_same = |other: &Self| match (self, other) {
+            (Self::Header(_), Self::Header(_)) => true,
+            (Self::Map(map, _), Self::Map(other, _)) => map == other,
+            (Self::Parts(parts), Self::Parts(other)) => parts.attribute == other.attribute,
+            _ => self == other,
+        };
         match self {
             Self::Signal(index) => Signals::NAMES[*index],
-            Self::Header(_) => "http.request.headers",
-            _ => FIELDS.iter().find(|(_, field)| field == self).map_or("", |(name, _)| name),
+            Self::Call(call) => call.name,
+            _ => Self::all().find(|(_, field)| is_same(field)).map_or("", |(name, _)| name),
         }
     }
 
-    /// What an edge must have been given to know it.
-    pub(crate) fn source(&self) -> Sources {
-        match self {
-            Self::Asn => Sources::NETWORKS,
-            Self::Country => Sources::COUNTRIES,
-            Self::Ja4 => Sources::JA4,
-            Self::Ja3 => Sources::HANDSHAKES,
-            _ => Sources::NONE,
-        }
-    }
-
-    /// Of an array, its items' type.
-    pub(super) fn kind(&self) -> Type {
-        match self {
-            Self::Address => Type::Address,
-            Self::Asn | Self::Score | Self::DetectionIds | Self::AttackScore(_) | Self::Signal(_) => Type::Number,
-            Self::PassAge | Self::PassPages | Self::GroupNewcomers | Self::GroupFollowRatio => Type::Number,
-            Self::VerifiedBot | Self::StaticResource | Self::Truncated | Self::GroupSpared | Self::OriginSuffers => {
-                Type::Flag
-            }
-            _ => Type::Text,
-        }
-    }
-
-    /// Whether a stored event and its verdict have it.
-    pub(crate) fn is_in_events(&self) -> bool {
-        !matches!(
-            self,
-            Self::Uri(UriPart::Query | UriPart::PathAndQuery | UriPart::Full, _)
-                | Self::Joined { .. }
-                | Self::Header(_)
-                | Self::HeaderNames
-                | Self::HeaderValues
-                | Self::Ja3
-                | Self::AttackScore(_)
-                | Self::AttackClass
-                | Self::Truncated
-                | Self::PassLevel
-                | Self::PassAge
-                | Self::PassPages
-                | Self::GroupShape
-                | Self::GroupSpared
-                | Self::GroupLevel
-                | Self::GroupNewcomers
-                | Self::GroupFollowRatio
-                | Self::OriginSuffers
-        )
-    }
-
-    /// Whether it is known only once the request has been inspected for attacks.
-    pub(crate) fn needs_inspection(&self) -> bool {
-        matches!(self, Self::AttackScore(_) | Self::AttackClass | Self::Truncated)
-    }
-
-    pub(super) fn is_array(&self) -> bool {
-        matches!(self, Self::Header(_) | Self::HeaderNames | Self::HeaderValues | Self::DetectionIds)
-    }
-}
-
-impl Type {
-    pub(super) fn name(self) -> &'static str {
-        match self {
-            Self::Text => "a string",
-            Self::Number => "a number",
-            Self::Address => "an address",
-            Self::Flag => "true or false",
-        }
+    fn all() -> impl Iterator<Item = (&'static str, Self)> {
+        let parts = |attribute| Self::Parts(PartsField { attribute, part: None, item: None });
+        (FIELDS.iter().cloned())
+            .chain(map::FIELDS.iter().map(|(name, map, entries)| (*name, Self::Map(*map, entries.clone()))))
+            .chain(body::FIELDS.iter().map(|(name, field)| (*name, Self::Body(*field))))
+            .chain(multipart::FIELDS.iter().map(move |(name, attribute)| (*name, parts(*attribute))))
+            .chain(place::FIELDS.iter().map(|(name, field)| (*name, Self::Place(*field))))
+            .chain(connection::FIELDS.iter().map(|(name, field)| (*name, Self::Connection(*field))))
     }
 }
