@@ -24,6 +24,7 @@ mod list;
 mod mistake;
 mod rule;
 mod rules;
+mod summary;
 
 pub use challenge::Challenge;
 #[doc(hidden)]
@@ -33,4 +34,5 @@ pub use limit::{Awaiting, PendingLimits};
 #[doc(hidden)]
 pub use list::{ExternalList, ListError, ListItems, ListSource};
 pub use mistake::Mistakes;
-pub use rules::{Decision, Rules, Summary};
+pub use rules::{Decision, Rules};
+pub use summary::Summary;

@@ -1,10 +1,8 @@
-use std::sync::Arc;
-
 use whorl_schemas::{Action, ProtectMode, Sources, Timestamp};
 
-use crate::expression::{Buffer, Field, Reader, other_reading};
+use crate::expression::{Buffer, Reader, other_reading};
 use crate::limit::PendingLimits;
-use crate::list::{ExternalList, ListItems};
+use crate::list::ExternalList;
 use crate::rule::{Effect, HeaderChange, Rule};
 use crate::{Challenge, Facts, Mistakes, file};
 
@@ -31,23 +29,6 @@ pub struct Decision {
     pub protect: Option<ProtectMode>,
     /// A bit for each header rule that matched.
     header_changes: u128,
-}
-
-/// A rule, for a list of them.
-#[derive(Clone, Copy, Debug)]
-pub struct Summary<'a> {
-    /// Its name.
-    pub name: &'a str,
-    /// What it does, or with `log_only` would do.
-    pub action: &'static str,
-    /// Whether it only logs.
-    pub log_only: bool,
-    /// From when on it is passed over.
-    pub expires: Option<Timestamp>,
-    /// Whether a stored event has all that it asks about.
-    pub reads_only_events: bool,
-    /// Whether it asks for a country, an ASN or anything else that a database of addresses tells.
-    pub reads_whereabouts: bool,
 }
 
 /// A reader of the facts, and one with the path's other reading if it has one. Their buffers are too large to return.
@@ -92,28 +73,6 @@ impl Rules {
         self.rules.iter().map(|rule| &*rule.name)
     }
 
-    /// The rules, in order.
-    pub fn summaries(&self) -> impl Iterator<Item = Summary<'_>> {
-        self.rules.iter().map(|Rule { name, when, effect, expires, log_only, .. }| {
-            let action = match effect {
-                Effect::End(action) => action.name(),
-                Effect::Challenge(_) => Action::Challenge.name(),
-                Effect::Protect(_) => "protect",
-                Effect::Log => Action::Log.name(),
-                Effect::Limit(_) => Action::RateLimit.name(),
-                Effect::ChangeHeader(_) => "change a header",
-            };
-            Summary {
-                name,
-                action,
-                log_only: *log_only,
-                expires: *expires,
-                reads_only_events: when.fields().into_iter().all(Field::is_in_events),
-                reads_whereabouts: when.fields().iter().any(|field| field.source().overlaps(Sources::DATABASES)),
-            }
-        })
-    }
-
     /// These rules, and then those of another file. The result shares its rate limits' counters with both.
     pub fn followed_by(&self, others: &Self) -> Self {
         let mut all = self.clone();
@@ -126,28 +85,6 @@ impl Rules {
             rule
         }));
         all
-    }
-
-    /// The lists that are declared with `file` or `url`, whether or not a rule names them.
-    #[doc(hidden)]
-    pub fn external_lists(&self) -> impl Iterator<Item = &ExternalList> {
-        self.external_lists.iter()
-    }
-
-    /// These rules with the lists that `find` has, in the place of any that they had. The result shares the lists'
-    /// items, and its rate limits' counters. A rule is passed over if its list is not found or does not suit it.
-    #[doc(hidden)]
-    pub fn with_lists(&self, find: impl Fn(&ExternalList) -> Option<Arc<ListItems>>) -> Self {
-        let mut bound = self.clone();
-        bound.rules = bound.rules.into_iter().map(|rule| rule.with_lists(&find)).collect();
-        bound
-    }
-
-    /// Why these items do not suit a field that the list is compared with.
-    #[doc(hidden)]
-    pub fn list_misfit(&self, list: &ExternalList, items: &ListItems) -> Option<String> {
-        let comparisons = self.rules.iter().flat_map(|rule| rule.when.comparisons());
-        comparisons.filter(|it| it.list() == Some(list)).find_map(|it| it.with_items(items).err())
     }
 
     /// The name of each rule that is passed over for want of a source or a list, and a sentence that says why.

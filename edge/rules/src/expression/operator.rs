@@ -80,6 +80,10 @@ impl Operator {
             (Type::Number, Self::In) => Test::Numbers(Ranges::new(literal::bare_set(cursor, literal::number_range)?)),
             (Type::Number, Self::Order(order)) => Test::NumberOrder(order, literal::number(cursor)?),
             (Type::Address, Self::Eq | Self::Ne) => Test::Addresses(Addresses::new(vec![literal::address(cursor)?])),
+            // Cloudflare's reference has one network without braces.
+            (Type::Address, Self::In) if !cursor.bare_value().is_empty() => {
+                Test::Addresses(Addresses::new(vec![literal::address_range(cursor)?]))
+            }
             (Type::Address, Self::In) => {
                 Test::Addresses(Addresses::new(literal::bare_set(cursor, literal::address_range)?))
             }

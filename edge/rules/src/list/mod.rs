@@ -4,10 +4,12 @@ mod items;
 mod line;
 
 use std::fmt;
+use std::sync::Arc;
 use std::time::Duration;
 
 pub(crate) use self::items::Values;
 pub use self::items::{ListError, ListItems};
+use crate::Rules;
 
 /// Where a list comes from, as the rules file has it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -27,6 +29,30 @@ pub struct ExternalList {
     pub source: ListSource,
     /// How often a URL is fetched.
     pub refresh: Duration,
+}
+
+impl Rules {
+    /// The lists that are declared with `file` or `url`, whether or not a rule names them.
+    #[doc(hidden)]
+    pub fn external_lists(&self) -> impl Iterator<Item = &ExternalList> {
+        self.external_lists.iter()
+    }
+
+    /// These rules with the lists that `find` has, in the place of any that they had. The result shares the lists'
+    /// items, and its rate limits' counters. A rule is passed over if its list is not found or does not suit it.
+    #[doc(hidden)]
+    pub fn with_lists(&self, find: impl Fn(&ExternalList) -> Option<Arc<ListItems>>) -> Self {
+        let mut bound = self.clone();
+        bound.rules = bound.rules.into_iter().map(|rule| rule.with_lists(&find)).collect();
+        bound
+    }
+
+    /// Why these items do not suit a field that the list is compared with.
+    #[doc(hidden)]
+    pub fn list_misfit(&self, list: &ExternalList, items: &ListItems) -> Option<String> {
+        let comparisons = self.rules.iter().flat_map(|rule| rule.when.comparisons());
+        comparisons.filter(|it| it.list() == Some(list)).find_map(|it| it.with_items(items).err())
+    }
 }
 
 impl fmt::Display for ListSource {

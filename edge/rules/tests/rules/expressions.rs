@@ -40,6 +40,7 @@ ip.src eq ::ffff:192.0.2.7
 ip.src != 2001:db8::1
 ip.src in {2001:db8::/32 192.0.0.0/16 192.0.1.0/24}
 ip.src in {192.0.2.1..192.0.2.7}
+ip.src in 192.0.2.0/24
 ip.src in {::ffff:192.0.2.0/120}
 ip.src.asnum eq 64500 and ip.geoip.asnum>=64500
 ip.src.country eq "NL" && ip.geoip.country in {"nl"}
