@@ -3,7 +3,8 @@ use whorl_schemas::Action;
 
 use crate::{at, parse, rule, visitor};
 
-const MANUAL: &str = include_str!("../../../../docs/rules.md");
+const MANUAL: &str =
+    concat!(include_str!("../../../../docs/rules.md"), include_str!("../../../../docs/rule-fields.md"));
 pub(crate) const DEPLOYED: &str = include_str!("../../../../deploy/rules.toml");
 
 pub(crate) fn in_manual() -> Vec<String> {
@@ -15,7 +16,7 @@ pub(crate) fn in_manual() -> Vec<String> {
 
 #[test]
 fn every_example_in_the_manual_parses() {
-    assert_eq!(in_manual().iter().map(|file| parse(file).len()).sum::<usize>(), 11);
+    assert_eq!(in_manual().iter().map(|file| parse(file).len()).sum::<usize>(), 20);
 }
 
 #[test]
