@@ -87,8 +87,9 @@ def from_file(path: Path) -> Iterator[str]:
 
 def from_clickhouse(url: str, days: int, limit: int) -> Iterator[str]:
     query = f"""
-        SELECT formatDateTime(samples.ts, '%FT%TZ') AS ts, ja4, ip, request_id, verdict FROM whorl.samples
-        WHERE verdict IS NOT NULL AND minute > (SELECT max(minute) FROM whorl.samples) - INTERVAL {days} DAY
+        SELECT formatDateTime(samples.ts, '%FT%TZ') AS ts, key AS ja4, ip, request_id, verdict
+        FROM whorl.all_samples AS samples
+        WHERE verdict IS NOT NULL AND minute > (SELECT max(minute) FROM whorl.all_samples) - INTERVAL {days} DAY
         ORDER BY cityHash64(toString((samples.ts, ja4, ip, path))) LIMIT {limit} FORMAT JSONEachRow"""
     login = {"X-ClickHouse-User": "WHORL_CLICKHOUSE_USER", "X-ClickHouse-Key": "WHORL_CLICKHOUSE_PASSWORD"}
     headers = {header: os.environ[variable] for header, variable in login.items() if variable in os.environ}
@@ -110,7 +111,7 @@ def labelled(name: str, lines: Iterable[str], corrections: Corrections) -> Itera
             event = json.loads(line)
             verdict = json.loads(event["verdict"]) if isinstance(event["verdict"], str) else event["verdict"]
             time = datetime.fromisoformat(event["ts"])
-            ja4 = event["ja4"]
+            ja4 = event.get("ja4") or f"the agent {event.get('ua')}"
             features = verdict["features"]
             corrected = corrections.is_bot(event.get("request_id"), event.get("ip"), ja4)
         except (ValueError, KeyError, TypeError) as error:

@@ -135,7 +135,6 @@ struct Run {
 struct Tally {
     all: u64,
     automated: u64,
-    without_ja4: u64,
     /// For each rule, the requests that it decided, and those of them that look human.
     rules: BTreeMap<String, (u64, u64)>,
 }
@@ -159,7 +158,7 @@ impl Run {
             }
             verdict
         });
-        self.tally.add(&verdict, event.weight.get().into(), event.ja4.is_stand_in());
+        self.tally.add(&verdict, event.weight.get().into());
         if !self.events {
             return output::write_json(out, &verdict);
         }
@@ -168,14 +167,11 @@ impl Run {
     }
 
     fn summarise(&self) {
-        let Tally { all, automated, without_ja4, rules, .. } = &self.tally;
+        let Tally { all, automated, rules } = &self.tally;
         if *all == 0 {
             return;
         }
         eprintln!("requests: {}, of which likely automated: {}", HumanCount(*all), HumanCount(*automated));
-        if *without_ja4 > 0 {
-            eprintln!("with no JA4, and so scored with no check of their handshakes: {}", HumanCount(*without_ja4));
-        }
         for name in self.scorer.rule_names() {
             let (hit, human) = rules.get(&name).copied().unwrap_or_default();
             eprintln!("rule {name:?} decided {}, of which likely human: {}", HumanCount(hit), HumanCount(human));
@@ -209,11 +205,10 @@ impl Run {
 }
 
 impl Tally {
-    fn add(&mut self, verdict: &Verdict<'_>, weight: u64, lacks_ja4: bool) {
+    fn add(&mut self, verdict: &Verdict<'_>, weight: u64) {
         let is_automated = verdict.score().map(|score| score < 30);
         self.all += weight;
         self.automated += weight * u64::from(is_automated == Some(true));
-        self.without_ja4 += weight * u64::from(lacks_ja4);
         if let Some(rule) = verdict.rule() {
             let (hit, human) = self.rules.entry(rule.into()).or_default();
             *hit += weight;

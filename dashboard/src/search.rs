@@ -130,7 +130,6 @@ pub(crate) struct Found {
 struct Example {
     /// Its JA4, or the stand-in.
     key: Ja4,
-    #[serde(flatten)]
     event: Event<'static>,
 }
 

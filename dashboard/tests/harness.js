@@ -46,7 +46,7 @@ export async function startHub(t, ...args) {
   hub.asAdmin = { authorization: `Bearer ${hub.link.split('=')[1]}` };
   await waitFor('the hub to be ready', async () => (await fetch(`${hub.url}/readyz`)).ok);
   hub.send = async (events) => {
-    const total = async () => (await (await fetch(`${hub.url}/v1/signals?limit=1000`)).json()).reduce((sum, it) => sum + it.reqs_1h, 0);
+    const total = async () => (await (await fetch(`${hub.url}/ui/fingerprints?limit=1000`)).json()).rows.reduce((sum, it) => sum + it.reqs_1h, 0);
     const before = await total();
     const { accepted } = await (await fetch(`${hub.url}/v1/events`, { method: 'POST', body: JSON.stringify(events) })).json();
     await waitFor('the events to count', async () => (await total()) >= before + accepted);
@@ -78,13 +78,20 @@ export async function openPage(t, url, options = {}) {
   return page;
 }
 
+/** A server that answers every request with this page, and its URL. */
+export async function serve(t, page) {
+  const answer = (request, response) => response.writeHead(200, { 'content-type': 'text/html' }).end(typeof page === 'string' ? page : page(request));
+  const server = createServer(answer);
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  t.after(() => server.close().closeAllConnections());
+  return `http://127.0.0.1:${server.address().port}`;
+}
+
 /** A site, and edges in front of it that follow `hub`. */
 export async function startEdges(t, hub, names, ...args) {
-  const origin = createServer((request, response) => response.writeHead(200, { 'content-type': 'text/html' }).end(`<h1>The site</h1><pre>${request.url.replaceAll('<', '')}`));
-  await once(origin.listen(0, '127.0.0.1'), 'listening');
-  t.after(() => origin.close().closeAllConnections());
+  const origin = await serve(t, (request) => `<h1>The site</h1><pre>${request.url.replaceAll('<', '')}`);
   return Promise.all(names.map(async (name) => {
-    const edge = start(t, 'edge', '--upstream', `http://127.0.0.1:${origin.address().port}`, '--hub', hub.url, '--name', name, '--self-signed', '--status-listen', '127.0.0.1:0', ...args);
+    const edge = start(t, 'edge', '--upstream', origin, '--hub', hub.url, '--name', name, '--self-signed', '--status-listen', '127.0.0.1:0', ...args);
     edge.url = await waitFor('the edge to listen', () => edge.log.match(/serving \S+ at (\S+)\n/)?.[1]);
     await waitFor('the rules', () => edge.log.includes('running version'));
     /** What a script gets, on a connection of its own. */

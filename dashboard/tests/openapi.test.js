@@ -3,7 +3,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import test from 'node:test';
 import { Validator } from '@seriousme/openapi-schema-validator';
 import Ajv from 'ajv/dist/2020.js';
-import { JA4, startHub, waitFor } from './harness.js';
+import { JA4, serve, startHub, waitFor } from './harness.js';
 
 const BODIES = {
   '/v1/events': `{"ja4":"${JA4}"} x`,
@@ -30,6 +30,8 @@ function closed(schema) {
 
 test('the description is valid, and is true of every route', async (t) => {
   const hub = await startHub(t, '--demo');
+  await hub.change({ base: 0, rules: `lists.bad = { url = "${await serve(t, '192.0.2.0/24')}" }` });
+  const hash = await waitFor('the list', async () => Object.values((await (await fetch(`${hub.url}/v1/files`)).json()).files ?? {})[0]);
   await waitFor('the hour to be filled', () => hub.log.includes('Ctrl-C'));
   const validator = new Validator();
   assert.deepEqual(await validator.validate(await (await fetch(`${hub.url}/v1/openapi.json`)).json()), { valid: true });
@@ -40,7 +42,7 @@ test('the description is valid, and is true of every route', async (t) => {
   const ajv = new Ajv({ allowUnionTypes: true });
   for (const { path, method, parameters = [], requestBody, responses } of operations) {
     const call = async (status, given = {}) => {
-      const values = { ...Object.fromEntries(parameters.filter((it) => it.required).map((it) => [it.name, it.example])), ...given };
+      const values = { ...Object.fromEntries(parameters.filter((it) => it.required).map((it) => [it.name, it.example ?? hash])), ...given };
       const url = `${hub.url}${path.replace(/{(\w+)}/, (_, name) => values[name])}?${new URLSearchParams(values)}`;
       const example = JSON.stringify(requestBody?.content['application/json']?.example);
       const response = await fetch(url, { method: method.toUpperCase(), headers: hub.asAdmin, body: example ?? BODIES[path] });

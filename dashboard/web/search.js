@@ -35,7 +35,7 @@ export async function search({ query }, hub) {
     { title: 'Samples', kind: 'number', cell: ({ part }) => count(part.samples) },
     ...signals,
   ], '');
-  const examples = table(found.examples, [
+  const examples = table(found.examples.map(({ key, event }) => ({ ...event, key })), [
     { title: 'UTC', cell: (it) => String(it.ts).slice(found.range === '1h' ? 11 : 5, 19).replace('T', ' ') },
     { title: 'Fingerprint', cell: (it) => fingerprintLink(it.key) },
     { title: 'Address', cell: (it) => (it.ip ? searchLink(it.ip) : '–') },

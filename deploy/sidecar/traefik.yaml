@@ -8,7 +8,7 @@ http:
     whorl:
       forwardAuth:
         address: http://127.0.0.1:8084/v1/forward-auth
-        authResponseHeadersRegex: ^(Cf-(Ja|Bot|Verified|Waf)|Whorl-)
+        authResponseHeadersRegex: ^(Cf-(Ja|Bot|Verified|Waf|Ipcountry)|Whorl-)
   routers:
     site:
       rule: PathPrefix(`/`)

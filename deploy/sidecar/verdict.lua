@@ -5,6 +5,7 @@ local TIMEOUT_MS = 500
 local FOR_APPLICATION = {
     "cf-ja4", "cf-ja3-hash", "cf-bot-score", "cf-verified-bot", "cf-ja4-signals", "whorl-request-id",
     "cf-waf-score", "cf-waf-score-sqli", "cf-waf-score-xss", "cf-waf-score-rce", "cf-waf-score-class",
+    "cf-ipcountry", "whorl-asn", "whorl-network", "whorl-hosting",
 }
 local FOR_VISITOR = {
     "content-type", "content-security-policy", "cache-control", "retry-after", "whorl-action", "whorl-request-id",

@@ -17,8 +17,6 @@ pub struct Extras {
     ja3: Option<String>,
     http2: Option<String>,
     grease: Option<bool>,
-    #[serde(skip)]
-    pub lacks_ja4: bool,
 }
 
 #[derive(Debug, Deserialize)]

@@ -68,6 +68,10 @@ impl<'a> Fields<'a> {
         Self(std::array::from_fn(value))
     }
 
+    pub(crate) fn has_bad_ja4(&self) -> bool {
+        !self[Field::Ja4].is_unknown() && ja4_of(&self[Field::Ja4]).is_err()
+    }
+
     pub(crate) fn into_event(self) -> Result<Event<'a>, Skip> {
         let mut event = Event::without_ja4(None);
         for (field, value) in Field::ALL.iter().zip(self.0).filter(|(_, value)| *value != Value::Absent) {

@@ -7,6 +7,7 @@ from . import CHECKOUT
 from .certificates import CERTIFICATE
 from .loopback import LOCALHOST, free_port
 from .origin import Origin
+from .recipes import adapted
 from .stage import Stage
 from .whorl import Whorl, start_server
 
@@ -30,12 +31,13 @@ http {{
         ssl_certificate {certificate};
         ssl_certificate_key {certificate};
         location / {{
-            proxy_pass https://edge;
+            proxy_pass {scheme}://edge;
             proxy_cache site;
             proxy_http_version 1.1;
             proxy_set_header Connection "";
             proxy_set_header Host $host;
             proxy_set_header X-Forwarded-For $remote_addr;
+            proxy_set_header X-Forwarded-Proto $scheme;
         }}
     }}
 }}
@@ -48,7 +50,7 @@ async def with_sidecar(stage: Stage, origin: Origin, sidecar: Whorl) -> int:
     port = free_port()
     inner_port = free_port()
     recipes = CHECKOUT / "deploy/sidecar"
-    http = _adapted(recipes / "nginx-http.conf", {"127.0.0.1:8084": f"{LOCALHOST}:{sidecar.port}"})
+    http = adapted(recipes / "nginx-http.conf", {"127.0.0.1:8084": f"{LOCALHOST}:{sidecar.port}"})
     location = f"include {recipes}/nginx-server.conf; location / {{ include {recipes}/nginx-location.conf;"
     changes = {
         "user www-data;": USER,
@@ -64,31 +66,23 @@ async def with_sidecar(stage: Stage, origin: Origin, sidecar: Whorl) -> int:
         "location / {": location,
         "\nhttp {": f"\nhttp {{\n{TEMPORARY_PATHS}\n{http}",
     }
-    await _start(stage, home, _adapted(CHECKOUT / "deploy/nginx/nginx.conf", changes), port)
+    await _start(stage, home, adapted(CHECKOUT / "deploy/nginx/nginx.conf", changes), port)
     return port
 
 
-async def cache(stage: Stage, edge: Whorl) -> int:
-    """Gives the port for clients. Whorl sees one address and one handshake, and only what the cache lacks."""
+async def cache(stage: Stage, edge: Whorl, scheme: str = "https") -> int:
+    """Gives the port for clients. Whorl has one peer with one handshake, and sees only what the cache lacks."""
     port = free_port()
     configuration = CACHE.format(
         user=USER,
         temporary_paths=TEMPORARY_PATHS,
+        scheme=scheme,
         edge=f"{LOCALHOST}:{edge.port}",
         listen=f"{LOCALHOST}:{port}",
         certificate=stage.shared / CERTIFICATE,
     )
     await _start(stage, stage.new_folder("nginx"), configuration, port)
     return port
-
-
-def _adapted(recipe: Path, changes: dict[str, str]) -> str:
-    text = recipe.read_text()
-    for old, new in changes.items():
-        if old not in text:
-            raise RuntimeError(f"{recipe} has no {old!r}")
-        text = text.replace(old, new)
-    return text
 
 
 async def _start(stage: Stage, home: Path, configuration: str, port: int) -> None:

@@ -28,10 +28,13 @@ class Whorl:
     def status_url(self) -> str:
         return f"http://{LOCALHOST}:{self.status_port}"
 
+    async def get(self, route: str) -> Any:
+        async with aiohttp.request("GET", self.status_url + route, raise_for_status=True) as response:
+            return await response.json()
+
     async def raids(self) -> list[dict[str, Any]]:
         """Those that have ended too."""
-        async with aiohttp.request("GET", f"{self.status_url}/v1/protection", raise_for_status=True) as response:
-            return list((await response.json())["raids"])
+        return list((await self.get("/v1/protection"))["raids"])
 
     async def levels(self) -> list[str]:
         """Of the raids that are on."""
@@ -48,6 +51,16 @@ async def up(stage: Stage, origin: Origin, protect: str = "auto", rules: str | N
         file = stage.new_folder("rules") / "rules.toml"
         file.write_text(rules)
         arguments += ["--rules", file]
+    return await _start(stage, whorl, arguments)
+
+
+async def behind_cdn(stage: Stage, origin: Origin) -> Whorl:
+    """It speaks plain HTTP, and believes the proxy about the client."""
+    whorl = Whorl(port=free_port(), status_port=free_port())
+    arguments = [
+        *["up", "--listen", _address(whorl.status_port), "--listen-http", _address(whorl.port)],
+        *["--trusted-proxy", LOCALHOST, "--upstream", origin.url, "--protect", "--dns", "off"],
+    ]
     return await _start(stage, whorl, arguments)
 
 
@@ -68,12 +81,14 @@ async def edge(stage: Stage, origin: Origin, name: str, its_hub: Whorl | None) -
     return await _start(stage, whorl, arguments)
 
 
-async def sidecar(stage: Stage, origin: Origin) -> Whorl:
+async def sidecar(stage: Stage, origin: Origin, its_hub: Whorl | None = None) -> Whorl:
     port = free_port()
     arguments = [
         *["sidecar", "--listen", _address(port), "--dns", "off", "--protect"],
         *["--origin-capacity", f"{origin.capacity.pages_per_second:.0f}"],
     ]
+    if its_hub:
+        arguments += ["--hub", its_hub.status_url]
     return await _start(stage, Whorl(port=port, status_port=port), arguments)
 
 

@@ -11,7 +11,7 @@ use whorl_client::{Hub, Trust, new_batch_key};
 use whorl_load_tests::whorl;
 use whorl_snapshot::internal::{Folder, Rows, Stamp, Totals};
 use whorl_snapshot::{Ja4, Snapshot};
-use whorl_testbed::{ClickHouse, Kafka, Process, checkout, free_port, wait_for};
+use whorl_testbed::{ClickHouse, Kafka, Process, checkout, free_port, mmdb, wait_for};
 
 /// The end-to-end tests' time and key.
 const PINNED: [&str; 4] = ["--at", "2026-01-01T01:19:59Z", "--hash-key", "a test's key"];
@@ -30,13 +30,16 @@ pub(crate) fn run(out: &Path) -> Result<()> {
     let temporary = |name: &str| scratch.path().join(name).display().to_string();
     // One fingerprint has sums, and some only their requests.
     let first = events(0..140, |_| 0);
-    let second = events(140..165, |number| number.saturating_sub(159) + 1);
+    let without_ja4 = json!({"ts": END, "ua": "curl/8.5.0", "header_order": "user-agent,accept", "weight": 7});
+    let second = events(140..165, |number| number.saturating_sub(159) + 1) + &format!("{without_ja4}\n");
     fs::write(at("first.jsonl"), &first).and_then(|()| fs::write(at("rules.toml"), RULES))?;
     fs::write(temporary("list"), "192.0.2.0/28")?;
     let list = format!("GPTBot={}", temporary("list"));
 
-    let (mut up, hub) =
-        start(&["up", "--data", &at("data"), "--clickhouse", &clickhouse.url(), "--bot-addresses", &list])?;
+    let database = temporary("world.mmdb");
+    fs::write(&database, mmdb(&[("127.0.0.0/8", json!({"country": "NL"}))]))?;
+    let flags = ["--clickhouse", &clickhouse.url(), "--bot-addresses", &list, "--fetch-mmdb", &database];
+    let (mut up, hub) = start(&[&["up", "--data", &at("data")], &flags[..]].concat())?;
     let ship =
         whorl(&["ship", &at("first.jsonl"), "-f", "--to", &hub.to_string(), "--checkpoint", &temporary("ship")])?;
     let _ship = Process::spawn("ship", ship);
@@ -50,6 +53,7 @@ pub(crate) fn run(out: &Path) -> Result<()> {
     let sum = "SELECT sum(reqs_1h) = 165 AND (SELECT count() FROM whorl.samples) = 165 FROM whorl.signals_history";
     wait_for("history", PATIENCE, || clickhouse.try_query(sum).ok().filter(|holds| holds == "1"));
     fs::write(at("orders.json"), hub.get::<Value>("/v1/rules/orders")?.to_string())?;
+    keep_files(&hub, Path::new(&temporary("edge")), &out.join("files"))?;
     up.terminate();
     let newest = Snapshot::open(at("data/snapshots"))?;
     fs::write(at("signals.whorl"), newest.to_bytes()?)?;
@@ -82,6 +86,19 @@ pub(crate) fn run(out: &Path) -> Result<()> {
             fs::write(at(&format!("kafka/{topic}.{number}")), message)?;
         }
         ensure!(number > 0, "{topic} is empty");
+    }
+    Ok(())
+}
+
+/// What a sidecar with the data folder `data` keeps of the hub's files.
+fn keep_files(hub: &Hub, data: &Path, out: &Path) -> Result<()> {
+    let mut command = whorl(&["sidecar", "--listen", "127.0.0.1:0", "--hub", &hub.to_string(), "--data"])?;
+    command.arg(data);
+    let _sidecar = Process::spawn("sidecar", command);
+    wait_for("the files", PATIENCE, || data.join("files/manifest.json").exists().then_some(()));
+    fs::create_dir(out)?;
+    for entry in fs::read_dir(data.join("files"))?.flatten() {
+        fs::copy(entry.path(), out.join(entry.file_name()))?;
     }
     Ok(())
 }
@@ -137,7 +154,7 @@ fn change_rules(hub: &Hub) -> Result<()> {
 /// One statement a line. Merges are stopped, or the rows' TTLs would have their way.
 fn tables(clickhouse: &ClickHouse, generation: u64) -> String {
     let listed = "SELECT name, create_table_query AS statement, engine = 'View' AS is_view FROM system.tables
-                  WHERE database = 'whorl' ORDER BY is_view, name != 'whole_generations', name";
+                  WHERE database = 'whorl' ORDER BY is_view, name != 'whole_generations', startsWith(name, 'all_'), name";
     let tables = clickhouse.rows(listed);
     let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
     let inserts = tables.iter().filter(|it| it["is_view"] == 0).map(|table| {
@@ -146,7 +163,7 @@ fn tables(clickhouse: &ClickHouse, generation: u64) -> String {
             format!("WHERE generation = (SELECT max(generation) FROM whorl.{name} WHERE generation <= {generation})");
         let rows = format!(
             "SELECT * FROM whorl.{name} FINAL {} FORMAT Values",
-            if name.starts_with("signals") { &newest } else { "" }
+            if name.contains("signals") { &newest } else { "" }
         );
         format!("INSERT INTO whorl.{name} VALUES {}", clickhouse.query(&rows))
     });

@@ -27,6 +27,8 @@ pub use ja4::{Ja4, Ja4Error};
 #[doc(hidden)]
 pub use place::{Place, Sources};
 pub use protection::{Level, PageGroup, Pass, ProtectMode};
+#[doc(hidden)]
+pub use request::Connection;
 pub use request::{Action, Request};
 #[doc(hidden)]
 pub use shrinkage::check_shrinkage;

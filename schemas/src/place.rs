@@ -44,7 +44,12 @@ impl Sources {
     /// Bodies, which a sidecar is not sent.
     pub const BODIES: Self = Self(64);
     /// All that comes from a database of addresses.
-    pub const DATABASES: Self = Self(Self::NETWORKS.0 | Self::COUNTRIES.0 | Self::CITIES.0);
+    pub const DATABASES: Self = Self::NETWORKS.and(Self::COUNTRIES).and(Self::CITIES);
+
+    /// `|`, for constants.
+    pub const fn and(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
 
     pub fn is_empty(self) -> bool {
         self == Self::NONE
@@ -64,7 +69,7 @@ impl BitOr for Sources {
     type Output = Self;
 
     fn bitor(self, other: Self) -> Self {
-        Self(self.0 | other.0)
+        self.and(other)
     }
 }
 

@@ -1,10 +1,12 @@
 //! The reverse proxy and the sidecar, with real clients and proxies.
 
+mod behind;
 mod certificates;
 mod challenges;
 mod events;
 mod floods;
 mod limits;
+mod networks;
 mod passing;
 mod protection;
 mod proxying;

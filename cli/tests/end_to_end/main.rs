@@ -24,3 +24,4 @@ mod snapshots;
 mod stored;
 mod up;
 mod web;
+mod without_ja4;

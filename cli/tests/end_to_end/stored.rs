@@ -69,6 +69,10 @@ fn a_data_folder_a_snapshot_and_an_edges_rules_open_and_newer_ones_are_refused()
         assert!(hub.process.log().contains("going on from the checkpoint"));
         assert_eq!(hub.signals(), signals);
         assert_has_the_rules(&hub, &sample);
+        // From the second set on, samples have 7 requests with no JA4, and a database from the hub.
+        let has_files = Path::new(&sample.path("files")).exists();
+        let without_ja4 = hub.get("/ui/traffic", &[]).json()["requests"].as_u64().unwrap() - total(&signals);
+        assert_eq!(without_ja4, if has_files { 7 } else { 0 });
         drop(hub);
         with_newer(sample.path("data/checkpoint"), || {
             let hub = Service::start(&up);
@@ -83,8 +87,10 @@ fn a_data_folder_a_snapshot_and_an_edges_rules_open_and_newer_ones_are_refused()
 
         let mut edge = Edge::start(&["--hub", &format!("http://127.0.0.1:{}", whorl_testbed::free_port())]);
         fs::copy(sample.path("orders.json"), edge.scratch.path("data/orders.json")).unwrap();
+        assert_eq!(program("cp", &["-r", &sample.path("files"), &edge.scratch.path("data")]).succeeded, has_files);
         edge.service.restart();
         assert_eq!(edge.curl("/sample", &[]).status, 403);
+        assert_eq!(edge.curl("/", &[]).echo()["headers"]["cf-ipcountry"] == "NL", has_files);
     }
 }
 

@@ -25,6 +25,7 @@ pub(crate) enum Transport {
 pub struct ClientHello<'a> {
     pub(crate) transport: Transport,
     pub(crate) own_version: u16,
+    body: &'a [u8],
     ciphers: &'a [u8],
     extensions: &'a [u8],
     versions: &'a [u8],
@@ -67,6 +68,7 @@ impl<'a> ClientHello<'a> {
 
     #[inline]
     fn outline(mut body: Cursor<'a>, transport: Transport) -> Option<Self> {
+        let whole = body.0;
         let own_version = body.number::<2>()? as u16;
         let _random = body.take(32)?;
         let _session = body.vector::<1>()?;
@@ -76,8 +78,16 @@ impl<'a> ClientHello<'a> {
         let ciphers = body.vector::<2>().filter(is_even)?;
         let _compressions = body.vector::<1>()?;
         let extensions = if body.is_empty() { &[] } else { body.vector::<2>()? };
-        let hello =
-            Self { transport, own_version, ciphers, extensions, versions: &[], algorithms: &[], protocols: &[] };
+        let hello = Self {
+            transport,
+            own_version,
+            body: whole,
+            ciphers,
+            extensions,
+            versions: &[],
+            algorithms: &[],
+            protocols: &[],
+        };
         body.is_empty().then_some(hello)
     }
 
@@ -99,6 +109,12 @@ impl<'a> ClientHello<'a> {
     /// Whether it has a GREASE cipher or extension (RFC 8701), as those of Chromium and Safari do over TCP.
     pub fn has_grease(&self) -> bool {
         codes(self.ciphers).count() < self.ciphers.len() / 2 || self.all_extensions().any(|(kind, _)| is_grease(kind))
+    }
+
+    /// Its length without the message's header, and its random bytes.
+    #[doc(hidden)]
+    pub fn length_and_random(&self) -> (usize, Option<[u8; 32]>) {
+        (self.body.len(), self.body.get(2..).and_then(<[u8]>::first_chunk).copied())
     }
 
     #[inline]

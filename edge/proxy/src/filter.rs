@@ -12,7 +12,7 @@ use thread_local::ThreadLocal;
 use whorl_client::Reporter;
 use whorl_networks::{Location, Locator};
 use whorl_protect::{Answer, Content, Mitigation, Protection, Report, Subject, Visit};
-use whorl_schemas::{Event, Level, ProtectMode, Request, Sources, Timestamp};
+use whorl_schemas::{Connection, Event, Level, ProtectMode, Request, Sources, Timestamp};
 use whorl_scorer::{Action, Attack, PendingLimits, Scorer, Verdict};
 
 use crate::arrival::Arrival;
@@ -144,12 +144,19 @@ impl Filter {
     /// The edge's own reply, if that is certain whatever the body holds. Otherwise the request is not counted yet.
     pub(crate) fn on_head(&self, request: &Request<'_>, front: Front) -> Option<Response<Bytes>> {
         let attack = self.inspect_here(request).unwrap_or_default();
-        self.judge(request, front, |scorer, request| scorer.score_if_refused(request, attack))?.err()
+        self.judge(request, None, front, |scorer, request| scorer.score_if_refused(request, attack))?.err()
     }
 
     /// Lets the request pass with headers for the origin, or gives the edge's own reply.
-    pub(crate) fn on_request<'a>(&'a self, request: &Request<'a>, attack: Attack, front: Front) -> Judged<'a> {
-        let judged = self.judge(request, front, |scorer, request| Some(scorer.score_inspected(request, None, attack)));
+    pub(crate) fn on_request<'a>(
+        &'a self,
+        request: &Request<'a>,
+        body: Option<&[u8]>,
+        attack: Attack,
+        front: Front,
+    ) -> Judged<'a> {
+        let judged =
+            self.judge(request, body, front, |scorer, request| Some(scorer.score_inspected(request, None, attack)));
         judged.expect("it was given a verdict")
     }
 
@@ -184,6 +191,7 @@ impl Filter {
     fn judge<'a>(
         &'a self,
         arrived: &Request<'a>,
+        body: Option<&[u8]>,
         front: Front,
         score: impl for<'s> FnOnce(&'s mut Scorer, &Request<'_>) -> Option<Verdict<'s>>,
     ) -> Option<Judged<'a>> {
@@ -197,6 +205,9 @@ impl Filter {
         let facts = visit.facts();
         let mut request = *arrived;
         request.ts = Some(now);
+        request.body = body;
+        let connection = Connection { request_id: Some(id.bits()), ..arrived.connection.copied().unwrap_or_default() };
+        request.connection = Some(&connection);
         facts.add_to(&mut request);
         let databases = self.locator.databases();
         let location = request.ip.filter(|_| !databases.is_empty()).map(|ip| databases.locate(ip));

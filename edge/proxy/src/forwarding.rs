@@ -28,6 +28,11 @@ impl Forwarding {
 
     /// What the edge cannot know of a client behind a proxy.
     pub(crate) fn lacking(&self) -> Sources {
+        Sources::SOCKETS | self.lacking_without_tls()
+    }
+
+    /// What it cannot know of a client whose handshake it takes no part in.
+    pub(crate) fn lacking_without_tls(&self) -> Sources {
         Sources::HANDSHAKES | if self.ja4_header.is_none() { Sources::JA4 } else { Sources::NONE }
     }
 
@@ -57,6 +62,7 @@ impl Forwarding {
         request.grease = None;
         request.http2 = None;
         request.protocol = None;
+        request.connection = None;
         request.lacking = self.lacking();
     }
 }

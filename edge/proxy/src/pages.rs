@@ -24,6 +24,10 @@ impl RequestId {
         Self(fastrand::u64(..))
     }
 
+    pub(crate) fn bits(self) -> u64 {
+        self.0
+    }
+
     /// As it is displayed.
     pub(crate) fn to_ascii(self) -> [u8; 16] {
         std::array::from_fn(|at| b"0123456789abcdef"[(self.0 >> (60 - 4 * at)) as usize % 16])

@@ -38,6 +38,7 @@ const HELP: &str = "expected /v1/forward-auth, /v1/auth-request or /v1/envoy/PAT
 const BEACON_LINK: HeaderName = HeaderName::from_static("whorl-link");
 /// Within the half second that the examples wait for a verdict.
 const DNS_PATIENCE: Duration = Duration::from_millis(350);
+const ALWAYS_LACKING: Sources = Sources::HANDSHAKES.and(Sources::SOCKETS).and(Sources::BODIES);
 const MAX_HELD_REPLIES: usize = 1024;
 
 type Reply = hyper::Response<Bytes>;
@@ -57,7 +58,7 @@ struct HeldReplies {
 }
 
 pub fn sidecar_routes(filter: Arc<Filter>) -> Router {
-    filter.set_front_lacks(Sources::HANDSHAKES);
+    filter.set_front_lacks(ALWAYS_LACKING);
     let sidecar = Sidecar { filter, held: Mutex::default(), has_had_ja4: AtomicBool::new(false) };
     Router::new().fallback(answer).with_state(Arc::new(sidecar))
 }
@@ -110,10 +111,10 @@ async fn answer(State(sidecar): State<Arc<Sidecar>>, parts: Parts) -> Response {
 impl Sidecar {
     fn lacking_after(&self, request: &Request<'_>) -> Sources {
         if self.has_had_ja4.load(Relaxed) {
-            return Sources::HANDSHAKES;
+            return ALWAYS_LACKING;
         }
         self.has_had_ja4.fetch_or(request.ja4.is_some(), Relaxed);
-        let lacking = Sources::HANDSHAKES | if request.ja4.is_some() { Sources::NONE } else { Sources::JA4 };
+        let lacking = ALWAYS_LACKING | if request.ja4.is_some() { Sources::NONE } else { Sources::JA4 };
         self.filter.set_front_lacks(lacking);
         lacking
     }
@@ -121,7 +122,7 @@ impl Sidecar {
     async fn on_request(&self, request: &Request<'_>, front: Front) -> Reply {
         self.filter.wait_for_dns(request, DNS_PATIENCE).await;
         let attack = self.filter.inspect(request, None).await;
-        let (context, added) = match self.filter.on_request(request, attack, front) {
+        let (context, added) = match self.filter.on_request(request, None, attack, front) {
             Ok(passed) => passed,
             Err(reply) => return reply,
         };

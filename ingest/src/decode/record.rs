@@ -43,6 +43,10 @@ impl<F: FnMut(&mut Event<'_>, Option<&Extras>) -> Result<(), Skip>> Decoder<'_, 
         if !is_native {
             request::complete(&mut fields, slots[Slot::REQUEST.0].as_text());
         }
+        // A client must not go uncounted by sending a header.
+        if format.has_all_headers && fields.has_bad_ja4() {
+            self.report.warnings.left_unknown(Field::Ja4 as usize, &std::mem::take(&mut fields[Field::Ja4]));
+        }
         let has_ja4 = !fields[Field::Ja4].is_unknown();
         let counts = has_ja4 || evidence::is_request(&fields, self.origin(record, format_index, wrapping));
         if let Some(outcome) = self.unwrapped(record, &fields, counts, advice, wrapping) {
@@ -58,7 +62,6 @@ impl<F: FnMut(&mut Event<'_>, Option<&Extras>) -> Result<(), Skip>> Decoder<'_, 
             let in_path = fields[Field::Path].as_text().and_then(|path| path.split('#').next()?.split_once('?'));
             let apart = Some(&slots[Slot::QUERY.0]).filter(|query| !query.is_unknown()).and_then(Value::as_text);
             extras.query = extras.query.take().or(in_path.map(|(_, query)| query).or(apart).map(Into::into));
-            extras.lacks_ja4 = !has_ja4;
         }
         // Whorl's own events promise a time that needs no guess.
         if !is_native || self.has_time_options() {

@@ -25,6 +25,8 @@ pub(crate) struct Format {
     pub(crate) is_utc: bool,
     /// Whether a record with a JA4 is a connection, of whose requests nothing is known.
     pub(crate) has_connections: bool,
+    /// Whether it logs every header that a client sends, so that a JA4 in it may be the client's own invention.
+    pub(crate) has_all_headers: bool,
     pub(crate) advice: Arc<Advice>,
     pub(crate) lines_advice: Arc<Advice>,
 }

@@ -25,6 +25,7 @@ pub(super) struct Mapping {
     pub(super) encoding: Option<Encoding>,
     pub(super) utc: bool,
     pub(super) connections: bool,
+    pub(super) all_headers: bool,
     values: BTreeMap<String, BTreeMap<String, toml::Value>>,
     #[serde(flatten)]
     fields: BTreeMap<String, toml::Value>,

@@ -125,6 +125,7 @@ impl Formats {
             encoding: mapping.encoding,
             is_utc: mapping.utc,
             has_connections: mapping.connections,
+            has_all_headers: mapping.all_headers,
             lines_advice: advice(mapping.lines_title.unwrap_or(title.clone())),
             advice: advice(title),
         });

@@ -90,7 +90,10 @@ fn a_chain_of_addresses_is_read_as_forwarded_for() {
             (format!("{chain} {COMBINED}"), in_format(given)),
             (json!({"remote_addr": chain, "path": "/"}).to_string(), ReadOptions::default()),
         ] {
-            let options = ReadOptions { trusted_proxies: vec!["private".parse().unwrap()], ..options };
+            let options = ReadOptions {
+                trusted_proxies: whorl_networks::TrustedProxies(vec!["private".parse().unwrap()]),
+                ..options
+            };
             assert_eq!(read_with(&log, options).0[0]["ip"], "192.0.2.1", "{log}");
         }
     }

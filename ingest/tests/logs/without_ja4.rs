@@ -91,3 +91,12 @@ fn joined_tables_each_keep_their_own_header() {
     let (events, _) = read("ip,path,status\n192.0.2.1,/a,200\nstatus,ip,path\n200,192.0.2.1,/a\n");
     assert_eq!(events, vec![json!({"ip": "192.0.2.1", "path": "/a", "status": 200}); 2]);
 }
+
+#[test]
+fn a_client_cannot_leave_caddys_log_by_sending_a_malformed_ja4() {
+    let request =
+        json!({"remote_ip": "192.0.2.1", "uri": "/", "headers": {"User-Agent": ["a"], "X-Ja4": ["nonsense"]}});
+    let (events, report) = read(json!({"msg": "handled request", "request": request, "status": 200}).to_string());
+    assert_eq!(events, [json!({"ip": "192.0.2.1", "ua": "a", "path": "/", "status": 200})]);
+    assert!(report.warnings().iter().flatten().any(|warning| warning.contains("`nonsense` as `ja4`")));
+}

@@ -2,7 +2,9 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from functools import partial
 
+from .. import stock
 from ..stage import Stage
 from . import cross_site, deployments, peace, solving, swarms
 
@@ -27,11 +29,16 @@ SCENARIOS = {
     "fleet-thin": Scenario(deployments.thin_fleet, load=0, in_short_form=False),
     "fleet": Scenario(deployments.fleet),
     "sidecar": Scenario(deployments.sidecar),
+    "stock-nginx": Scenario(partial(deployments.stock_proxy, stock.NGINX), depends_on_site=False),
+    "stock-caddy": Scenario(partial(deployments.stock_proxy, stock.CADDY), depends_on_site=False),
+    "stock-traefik": Scenario(partial(deployments.stock_proxy, stock.TRAEFIK), depends_on_site=False),
+    "cdn": Scenario(deployments.cdn, depends_on_site=False),
     "solving": Scenario(solving.swarm, load=4),
     "rush": Scenario(peace.rush, load=3, depends_on_site=False),
     "rare-pages": Scenario(peace.rare_pages, load=2),
     "single-page-app": Scenario(peace.single_page_app, load=2, depends_on_site=False),
     "assets-elsewhere": Scenario(peace.assets_elsewhere, load=2, depends_on_site=False),
     "caching-proxy": Scenario(peace.caching_proxy, load=2, depends_on_site=False),
+    "trusted-cache": Scenario(peace.trusted_cache, load=2, depends_on_site=False),
     "proof-cost": Scenario(solving.proof_cost, depends_on_site=False, in_short_form=False),
 }

@@ -1,12 +1,13 @@
-"""The plain swarm against a fleet of edges, and against nginx with the sidecar."""
+"""The plain swarm against a fleet of edges, and through other proxies."""
 
 import asyncio
 
-from .. import browsers, checks, nginx, whorl
+from .. import browsers, checks, nginx, stock, whorl
 from ..crowd import SWARM_RATE, Swarm
 from ..origin import Origin
 from ..stage import Stage, sleep_until
 from ..visitor import probe
+from ..whorl import Whorl
 from .swarms import PLAIN_GRACE_SECONDS
 
 EDGES = 3
@@ -14,6 +15,7 @@ THIN_RATE = 2.1
 """Requests a second for the whole fleet. One edge's share is below what starts a raid."""
 THIN_GRACE_SECONDS = 90
 """At that rate the evidence alone takes half a minute to arrive."""
+REPORTING_SECONDS = 5
 
 
 async def fleet(stage: Stage) -> None:
@@ -34,9 +36,46 @@ async def thin_fleet(stage: Stage) -> None:
 async def sidecar(stage: Stage) -> None:
     origin = await Origin.start(stage)
     port = await nginx.with_sidecar(stage, origin, await whorl.sidecar(stage, origin))
+    await _has_beacon(stage, port)
+    await _against_proxy(stage, origin, port)
+
+
+async def cdn(stage: Stage) -> None:
+    origin = await Origin.start(stage)
+    await _against_proxy(stage, origin, await nginx.cache(stage, await whorl.behind_cdn(stage, origin), "http"))
+
+
+async def stock_proxy(proxy: stock.Proxy, stage: Stage) -> None:
+    origin = await Origin.start(stage)
+    hub = await whorl.hub(stage)
+    port = await proxy.start(stage, origin, await whorl.sidecar(stage, origin, hub))
+    if proxy.adds_beacon:
+        await _has_beacon(stage, port)
+    swarm = await _against_proxy(stage, origin, port)
+    await _fills_dashboard(stage, hub, swarm)
+
+
+async def _has_beacon(stage: Stage, port: int) -> None:
     preloads = (await probe(stage, port, stage.site.quiet_page)).preloads
     stage.judge("a page preloads", ", ".join(preloads) or "nothing", "the beacon", "/.whorl/beacon" in preloads)
 
+
+async def _fills_dashboard(stage: Stage, hub: Whorl, swarm: Swarm) -> None:
+    sent = sum(view.status is not None for view in swarm.views)
+    await asyncio.sleep(REPORTING_SECONDS)
+    requests = (await hub.get("/ui/traffic"))["requests"]
+    stage.judge("requests on the dashboard", f"{requests}", f"at least the swarm's {sent}", requests >= sent > 0)
+    rows = (await hub.get("/ui/fingerprints?limit=100"))["rows"]
+    agents = (await hub.get("/ui/agents?of=" + ",".join(row["ja4"] for row in rows))).values()
+    browsers_named = sum(agent.startswith("Mozilla/") for agent in agents)
+    stage.judge("browsers' agents that it names", f"{browsers_named}", "several", browsers_named > 1)
+    levels = await hub.levels()
+    stage.judge("it shows a raid at", ", ".join(levels) or "no level", "check", "check" in levels)
+    fingerprints = len(await hub.get("/v1/signals"))
+    stage.judge("rows of /v1/signals", f"{fingerprints}", "none", fingerprints == 0)
+
+
+async def _against_proxy(stage: Stage, origin: Origin, port: int) -> Swarm:
     swarm = Swarm(stage, [port])
     noticed = swarm.started + PLAIN_GRACE_SECONDS
     async with asyncio.TaskGroup() as group:
@@ -46,6 +85,7 @@ async def sidecar(stage: Stage) -> None:
         await checks.newcomer_meets(stage, port, "check")
         await checks.quiet_page_is_open(stage, port)
         await checks.people_pass(stage, origin, port, [browsers.CHROMIUM])
+    return swarm
 
 
 async def _against_fleet(stage: Stage, rate: float, grace_seconds: int) -> None:

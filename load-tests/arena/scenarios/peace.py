@@ -52,7 +52,17 @@ async def caching_proxy(stage: Stage) -> None:
     """The cache absorbs the assets and the popular pages, so Whorl sees only rare pages, all from one address."""
     origin = await Origin.start(stage, layout=Layout.CACHEABLE)
     edge = await whorl.up(stage, origin)
-    port = await nginx.cache(stage, edge)
+    await _through_cache(stage, origin, edge, await nginx.cache(stage, edge))
+
+
+async def trusted_cache(stage: Stage) -> None:
+    """Whorl then knows each reader's address, and sees none of them fetch an asset."""
+    origin = await Origin.start(stage, layout=Layout.CACHEABLE)
+    edge = await whorl.behind_cdn(stage, origin)
+    await _through_cache(stage, origin, edge, await nginx.cache(stage, edge, "http"))
+
+
+async def _through_cache(stage: Stage, origin: Origin, edge: Whorl, port: int) -> None:
     readers = Readers(stage, port, RATE, _half_popular(stage))
     await _nobody_is_challenged(stage, origin, edge, port, readers, stage.deep_link())
     cached = 1 - sum(hit.needed_worker for hit in origin.hits) / len(readers.views)

@@ -26,8 +26,8 @@ macro_rules! reasons {
 reasons! {
     Malformed "malformed" "the record could not be read",
     TooLong "too_long" "the record is past the size limit",
-    NoJa4 "no_ja4" "the record has no JA4 field",
-    EmptyJa4 "empty_ja4" "the JA4 is empty, as it is for plain HTTP",
+    NoJa4 "no_ja4" "the record has no JA4, and is not a request",
+    EmptyJa4 "empty_ja4" "the JA4 is empty, and the record is not a request",
     OtherRecord "other_record" "the record is of another kind than a request",
     BadJa4 "bad_ja4" "the JA4 is malformed",
     BadTime "bad_ts" "the time is malformed",

@@ -115,3 +115,20 @@ fn a_damaged_file_of_changes_holds_a_reader_at_the_generation_before_it_until_it
     folder.save_changes(&parts[1]).unwrap();
     wait_until("it goes on", || reader.with(|it| hub.is_answered_by(it)).unwrap() && reader.refusal().is_none());
 }
+
+/// The first release's reader is one: it passes over the section that it does not know.
+#[test]
+fn a_reader_that_lacks_the_stand_ins_has_the_same_signals_and_applies_the_same_changes() {
+    let totals = |reqs| Totals { reqs, ..Totals::default() };
+    let stand_in = whorl_schemas::Event::without_ja4(Some("curl/8.5.0".into())).ja4;
+    let at_hub = Snapshot::build(Stamp::default(), &[(key(1), totals(5)), (stand_in, totals(9))]).unwrap();
+    let at_edge = Snapshot::build(Stamp::default(), &[(key(1), totals(5))]).unwrap();
+    let mut rows = Rows::default();
+    rows.fingerprint(key(2), &totals(7));
+    let changes = rows.into_part(Stamp { generation: 1, ..Stamp::default() }, Some(&at_hub), None).unwrap();
+
+    let [at_hub, at_edge] = [at_hub, at_edge].map(|snapshot| snapshot.with_changes(&changes).unwrap());
+    assert_eq!(at_hub.iter().collect::<Vec<_>>(), at_edge.iter().collect::<Vec<_>>());
+    let reopened = Snapshot::from_bytes(&at_hub.to_bytes().unwrap()).unwrap();
+    assert_eq!((reopened.len(), reopened.get(&stand_in).map(|signals| signals.reqs_1h)), (2, Some(9)));
+}

@@ -26,7 +26,7 @@ pub(crate) fn listen() -> (TcpListener, u16) {
     (listener, port)
 }
 
-pub(super) fn connect(from: Ipv4Addr, port: u16) -> TcpStream {
+pub(crate) fn connect(from: Ipv4Addr, port: u16) -> TcpStream {
     // The standard library cannot choose the source address.
     let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build().unwrap();
     let stream = runtime.block_on(async {

@@ -12,6 +12,7 @@ use tokio::time::{Instant, timeout_at};
 use tokio_rustls::server::TlsStream;
 use tokio_util::either::Either;
 use whorl_listen::{OverCap, Permit};
+use whorl_schemas::Connection;
 
 use super::handshake::TlsServer;
 use super::hello::HelloTap;
@@ -84,8 +85,17 @@ async fn open(shared: &Shared, accepted: Accepted) -> Result<(ClientStream, Rc<P
     let Accepted { stream, from: mut ip, mut permit, tls } = accepted;
     let deadline = Instant::now() + HANDSHAKE_TIMEOUT.min(shared.limits.client_timeout);
     let mut stream = TcpStream::from_std(stream).map_err(|error| ("accept", error))?;
+    let mut connection = Connection {
+        server: stream.local_addr().ok(),
+        client_port: stream.peer_addr().ok().map(|client| client.port()),
+        ..Connection::default()
+    };
     if shared.is_balancer(ip) {
-        ip = step("proxy_protocol", preamble::read(&mut stream), &permit, deadline).await?.unwrap_or(ip).to_canonical();
+        if let Some(ends) = step("proxy_protocol", preamble::read(&mut stream), &permit, deadline).await? {
+            ip = ends.client.ip().to_canonical();
+            connection.server = Some(ends.server);
+            connection.client_port = Some(ends.client.port());
+        }
         drop(permit);
         permit = shared.admit_client(ip).map_err(|cap| (cause_of(cap), io::ErrorKind::QuotaExceeded.into()))?;
     }
@@ -93,7 +103,7 @@ async fn open(shared: &Shared, accepted: Accepted) -> Result<(ClientStream, Rc<P
     let Some(tls) = tls else {
         // The buffer only holds the byte that shows whether the client has hung up. Other reads go past it.
         let stream = BufReader::with_capacity(1, stream);
-        return Ok((Either::Right(stream), Rc::new(Peer::new(ip, None, permit, is_proxy))));
+        return Ok((Either::Right(stream), Rc::new(Peer::new(ip, None, connection, permit, is_proxy))));
     };
     let handshake = async {
         stream.readable().await?;
@@ -104,7 +114,12 @@ async fn open(shared: &Shared, accepted: Accepted) -> Result<(ClientStream, Rc<P
     };
     let mut stream = step("handshake", handshake, &permit, deadline).await?;
     let hello = stream.get_mut().0.take_hello().ok_or(("handshake", io::ErrorKind::InvalidData.into()))?;
-    Ok((Either::Left(Box::new(stream)), Rc::new(Peer::new(ip, Some(hello), permit, is_proxy))))
+    let session = stream.get_ref().1;
+    connection.tls_version = session.protocol_version().map(u16::from);
+    connection.tls_cipher = session.negotiated_cipher_suite().map(|cipher| cipher.suite().into());
+    connection.hello_bytes = hello.length.try_into().ok();
+    connection.client_random = hello.random;
+    Ok((Either::Left(Box::new(stream)), Rc::new(Peer::new(ip, Some(hello), connection, permit, is_proxy))))
 }
 
 async fn step<T>(

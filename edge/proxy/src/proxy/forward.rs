@@ -49,7 +49,7 @@ pub(super) async fn handle<S: BodySource>(
 ) -> Outcome {
     let header_pairs = head.header_pairs();
     let mut request = head.describe(&header_pairs, peer);
-    request.lacking = worker.shared.lacking();
+    request.lacking = worker.shared.lacking;
     let forwarding = &worker.shared.filter.forwarding;
     let is_trusted = forwarding.apply(&mut request);
     let client = Client { peer, ip: request.ip, is_https: request.is_https(), is_trusted, forwarding };
@@ -105,7 +105,7 @@ async fn judge<'a, S: BodySource>(
     }
     let body = Some(&upload.buffer[..]).filter(|start| read.is_ok() && !start.is_empty());
     let attack = filter.inspect(request, body).await;
-    match (filter.on_request(request, attack, front), read) {
+    match (filter.on_request(request, body, attack, front), read) {
         (Err(reply), _) => Judgement::Reply(reply),
         (Ok((context, added)), Ok(())) => Judgement::Forward(context, added),
         (Ok((mut context, _)), Err(failure)) => {

@@ -12,6 +12,8 @@ pub(super) struct Hello {
     pub(super) ja4: Ja4,
     pub(super) ja3: String,
     pub(super) has_grease: bool,
+    pub(super) length: usize,
+    pub(super) random: Option<[u8; 32]>,
 }
 
 pub(super) struct HelloTap {
@@ -33,7 +35,14 @@ impl HelloTap {
         if let Some(reader) = &mut self.reader
             && let Some(hello) = reader.feed(bytes).map_err(io::Error::other)?
         {
-            self.hello = Some(Hello { ja4: hello.ja4(), ja3: hello.ja3().to_string(), has_grease: hello.has_grease() });
+            let (length, random) = hello.length_and_random();
+            self.hello = Some(Hello {
+                ja4: hello.ja4(),
+                ja3: hello.ja3().to_string(),
+                has_grease: hello.has_grease(),
+                length,
+                random,
+            });
             self.reader = None;
         }
         Ok(())

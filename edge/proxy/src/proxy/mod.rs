@@ -93,6 +93,8 @@ struct Shared {
     filter: Arc<Filter>,
     origin: Origin,
     tls: Option<Arc<TlsServer>>,
+    /// Of a client that connects by itself.
+    lacking: Sources,
     connections: Arc<Connections<Share>>,
     budgets: Budgets,
     proxy_protocol_from: Vec<IpNet>,
@@ -104,14 +106,16 @@ impl Proxy {
     pub fn new(config: Config, filter: Arc<Filter>) -> Result<Self, Error> {
         let Config { upstream, certificates, proxy_protocol_from, limits } = config;
         let (tls, upkeep) = certificates.map(Certificates::open).transpose()?.unzip();
-        if tls.is_none() || !filter.forwarding.trusted.0.is_empty() {
-            filter.set_front_lacks(filter.forwarding.lacking());
-        }
+        let forwarding = &filter.forwarding;
+        // On an edge that also serves HTTPS, plain HTTP must be no way past the rules on fingerprints.
+        let lacking = if tls.is_some() { Sources::NONE } else { forwarding.lacking_without_tls() };
+        filter.set_front_lacks(if forwarding.trusted.0.is_empty() { lacking } else { forwarding.lacking() });
         let caps = Caps { all: limits.max_connections, per_client: limits.max_connections_per_address };
         let shared = Arc::new(Shared {
             filter,
             origin: Origin::new(upstream)?,
             tls: tls.map(Arc::new),
+            lacking,
             connections: Connections::new(caps),
             budgets: Budgets::new(limits),
             proxy_protocol_from,
@@ -175,10 +179,5 @@ impl Shared {
     /// A trusted proxy is many clients, so the cap on one address does not hold for it.
     fn admit_client(&self, ip: IpAddr) -> Result<Permit<Share>, OverCap> {
         if self.is_trusted(ip) { self.connections.admit_balancer(ip) } else { self.connections.admit(ip) }
-    }
-
-    /// On an edge that also serves HTTPS, plain HTTP must be no way past the rules on fingerprints.
-    fn lacking(&self) -> Sources {
-        if self.tls.is_some() { Sources::NONE } else { self.filter.forwarding.lacking() }
     }
 }

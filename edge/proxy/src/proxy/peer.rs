@@ -4,6 +4,7 @@ use std::cell::{Cell, OnceCell};
 use std::net::IpAddr;
 
 use whorl_listen::Permit;
+use whorl_schemas::Connection;
 
 use super::hello::Hello;
 use super::shares::Share;
@@ -13,6 +14,7 @@ pub(super) struct Peer {
     pub(super) ip_text: String,
     /// `None` on plain HTTP.
     pub(super) hello: Option<Hello>,
+    pub(super) connection: Connection,
     pub(super) http2: OnceCell<String>,
     pub(super) permit: Permit<Share>,
     /// Only for a trusted proxy, which is many clients.
@@ -22,12 +24,19 @@ pub(super) struct Peer {
 }
 
 impl Peer {
-    pub(super) fn new(ip: IpAddr, hello: Option<Hello>, permit: Permit<Share>, is_proxy: bool) -> Self {
+    pub(super) fn new(
+        ip: IpAddr,
+        hello: Option<Hello>,
+        connection: Connection,
+        permit: Permit<Share>,
+        is_proxy: bool,
+    ) -> Self {
         let ip_text = ip.to_string();
         Self {
             ip,
             ip_text,
             hello,
+            connection,
             http2: OnceCell::new(),
             permit,
             own_share: is_proxy.then(Box::default),

@@ -1,7 +1,7 @@
 //! The PROXY protocol, versions 1 and 2.
 
 use std::io;
-use std::net::IpAddr;
+use std::net::SocketAddr;
 
 use ppp::{HeaderResult, v1, v2};
 use tokio::io::AsyncReadExt;
@@ -9,8 +9,24 @@ use tokio::net::TcpStream;
 
 const V1_MAX_BYTES: usize = 107;
 
+/// The two ends of the connection that a balancer passes on.
+pub(super) struct Ends {
+    pub(super) client: SocketAddr,
+    pub(super) server: SocketAddr,
+}
+
+/// For the library's four types of the same shape.
+macro_rules! ends {
+    ($it:ident) => {
+        Some(Ends {
+            client: ($it.source_address, $it.source_port).into(),
+            server: ($it.destination_address, $it.destination_port).into(),
+        })
+    };
+}
+
 /// Reads the header and not a byte more. `None` if it names no client, as a balancer's own health check does.
-pub(super) async fn read(stream: &mut TcpStream) -> io::Result<Option<IpAddr>> {
+pub(super) async fn read(stream: &mut TcpStream) -> io::Result<Option<Ends>> {
     let mut header = vec![0; v2::PROTOCOL_PREFIX.len()];
     stream.read_exact(&mut header).await?;
     if header == v2::PROTOCOL_PREFIX {
@@ -23,13 +39,13 @@ pub(super) async fn read(stream: &mut TcpStream) -> io::Result<Option<IpAddr>> {
     }
     match HeaderResult::parse(&header) {
         HeaderResult::V1(Ok(header)) => Ok(match header.addresses {
-            v1::Addresses::Tcp4(it) => Some(it.source_address.into()),
-            v1::Addresses::Tcp6(it) => Some(it.source_address.into()),
+            v1::Addresses::Tcp4(it) => ends!(it),
+            v1::Addresses::Tcp6(it) => ends!(it),
             v1::Addresses::Unknown => None,
         }),
         HeaderResult::V2(Ok(header)) => Ok(match (header.command, header.addresses) {
-            (v2::Command::Proxy, v2::Addresses::IPv4(it)) => Some(it.source_address.into()),
-            (v2::Command::Proxy, v2::Addresses::IPv6(it)) => Some(it.source_address.into()),
+            (v2::Command::Proxy, v2::Addresses::IPv4(it)) => ends!(it),
+            (v2::Command::Proxy, v2::Addresses::IPv6(it)) => ends!(it),
             _ => None,
         }),
         _ => Err(io::Error::other("it does not start with a PROXY header")),

@@ -81,6 +81,7 @@ impl RequestHead {
         }
         request.http2 = peer.http2.get().map(String::as_str);
         request.ip = Some(peer.ip);
+        request.connection = Some(&peer.connection);
         request.protocol = Some(self.protocol);
         request.method = Some(self.method.as_str());
         request.host = self.fields.first("host");

@@ -19,7 +19,7 @@ impl Field {
         match self {
             Self::Asn => Sources::NETWORKS,
             Self::Country => Sources::COUNTRIES,
-            Self::Ja4 => Sources::JA4,
+            Self::Ja4 | Self::Signal(_) => Sources::JA4,
             Self::Ja3 => Sources::HANDSHAKES,
             Self::Place(field) => field.source(),
             Self::Connection(field) => field.source(),

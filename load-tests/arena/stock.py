@@ -1,0 +1,114 @@
+"""nginx, Caddy and Traefik as their makers ship them, with the examples of deploy/sidecar/. None has a JA4."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from . import CHECKOUT
+from .certificates import CERTIFICATE
+from .loopback import LOCALHOST, free_port
+from .nginx import TEMPORARY_PATHS, USER
+from .origin import Origin
+from .processes import Command
+from .recipes import adapted
+from .stage import Stage
+from .whorl import Whorl, start_server
+
+PROGRAMS = CHECKOUT / ".tools/proxies"
+EXAMPLES = CHECKOUT / "deploy/sidecar"
+
+NGINX_CONFIGURATION = """
+{user}
+pid nginx.pid;
+events {{ worker_connections 2048; }}
+http {{
+    {temporary_paths}
+    access_log off;
+    {http}
+    server {{
+        listen {listen} ssl;
+        http2 on;
+        ssl_certificate {certificate};
+        ssl_certificate_key {certificate};
+        include {examples}/nginx-server.conf;
+        location / {{
+            include {examples}/nginx-location.conf;
+            proxy_set_header Host $host;
+            proxy_set_header X-Forwarded-For $remote_addr;
+            proxy_pass http://{origin};
+        }}
+    }}
+}}
+"""
+
+
+@dataclass(frozen=True)
+class Setting:
+    home: Path
+    port: int
+    certificate: Path
+    sidecar: str
+    origin: str
+    """Both are a host and a port."""
+
+    def write(self, name: str, text: str) -> Path:
+        (self.home / name).write_text(text)
+        return self.home / name
+
+
+@dataclass(frozen=True)
+class Proxy:
+    configure: Callable[[Setting], Command]
+    adds_beacon: bool = True
+
+    async def start(self, stage: Stage, origin: Origin, sidecar: Whorl) -> int:
+        """Gives the port for clients."""
+        setting = Setting(
+            home=stage.new_folder("proxy"),
+            port=free_port(),
+            certificate=stage.shared / CERTIFICATE,
+            sidecar=f"{LOCALHOST}:{sidecar.port}",
+            origin=origin.url.removeprefix("http://"),
+        )
+        await start_server(stage, self.configure(setting), setting.home, [setting.port])
+        return setting.port
+
+
+def _nginx(it: Setting) -> Command:
+    configuration = NGINX_CONFIGURATION.format(
+        user=USER,
+        temporary_paths=TEMPORARY_PATHS,
+        http=adapted(EXAMPLES / "nginx-http.conf", {"127.0.0.1:8084": it.sidecar}),
+        listen=f"{LOCALHOST}:{it.port}",
+        certificate=it.certificate,
+        examples=EXAMPLES,
+        origin=it.origin,
+    )
+    file = it.write("nginx.conf", configuration)
+    return [PROGRAMS / "sbin/nginx", "-p", it.home, "-c", file, "-e", "stderr", "-g", "daemon off; error_log stderr warn;"]
+
+
+def _caddy(it: Setting) -> Command:
+    options = "{\nadmin off\nauto_https off\nocsp_stapling off\nservers {\nprotocols h1 h2\n}\n}"
+    site = f"https://:{it.port} {{\nbind {LOCALHOST}\ntls {it.certificate} {it.certificate}"
+    changes = {"example.com {": f"{options}\n{site}", "127.0.0.1:8084": it.sidecar, "127.0.0.1:3000": it.origin}
+    return [PROGRAMS / "bin/caddy", "run", "--config", it.write("Caddyfile", adapted(EXAMPLES / "Caddyfile", changes))]
+
+
+def _traefik(it: Setting) -> Command:
+    example = adapted(EXAMPLES / "traefik.yaml", {"127.0.0.1:8084": it.sidecar, "127.0.0.1:3000": it.origin})
+    pair = {"certFile": str(it.certificate), "keyFile": str(it.certificate)}
+    tls = {"stores": {"default": {"defaultCertificate": pair}}}
+    file = it.write("dynamic.yaml", f"{example}tls: {json.dumps(tls)}\n")
+    return [
+        PROGRAMS / "bin/traefik",
+        *[f"--entrypoints.site.address={LOCALHOST}:{it.port}", "--entrypoints.site.http.tls=true"],
+        f"--providers.file.filename={file}",
+        *["--global.checknewversion=false", "--global.sendanonymoususage=false"],
+    ]
+
+
+NGINX = Proxy(_nginx)
+CADDY = Proxy(_caddy)
+TRAEFIK = Proxy(_traefik, adds_beacon=False)
