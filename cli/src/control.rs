@@ -20,8 +20,10 @@ use crate::{access, flags};
 const ADDRESSES_INTERVAL: Duration = Duration::from_secs(6 * 3600);
 const DATABASES_INTERVAL: Duration = Duration::from_secs(24 * 3600);
 /// Networks and countries from the project ip-location-db, in the public domain under the PDDL.
-const OPEN_DATABASES: &str = "https://github.com/sapics/ip-location-db/releases/download/latest/origin-asn.mmdb,\
-    https://github.com/sapics/ip-location-db/releases/download/latest/user-country.mmdb";
+const OPEN_DATABASES: [&str; 2] = [
+    "https://github.com/sapics/ip-location-db/releases/download/latest/origin-asn.mmdb",
+    "https://github.com/sapics/ip-location-db/releases/download/latest/user-country.mmdb",
+];
 
 #[derive(clap::Args)]
 pub(crate) struct ControlFlags {
@@ -37,8 +39,8 @@ pub(crate) struct ControlFlags {
     bot_addresses: Vec<AddressList>,
     /// Fetch these MMDB files daily, and hand them to the edges [if bare: open ones of networks and countries]
     #[arg(long, env = "WHORL_FETCH_MMDB", value_name = "URL|FILE", value_delimiter = ',')]
-    #[arg(num_args = 0..=1, default_missing_value = OPEN_DATABASES)]
-    pub(crate) fetch_mmdb: Vec<String>,
+    #[arg(num_args = 0..=1, default_missing_value = "true")]
+    fetch_mmdb: Vec<String>,
     /// The site's robots.txt, to show which AI crawlers ignore it [default: that of --upstream]
     #[arg(long, env = "WHORL_ROBOTS_TXT", value_name = "URL|FILE")]
     pub(crate) robots_txt: Option<String>,
@@ -83,11 +85,20 @@ impl ControlFlags {
         Ok(control)
     }
 
+    /// The files and URLs of `--fetch-mmdb`. A variable is as likely to be given `true` as a URL.
+    pub(crate) fn databases(&self) -> impl Iterator<Item = &str> {
+        self.fetch_mmdb.iter().flat_map(|source| match source.trim() {
+            "true" | "1" => OPEN_DATABASES.to_vec(),
+            "false" | "0" | "" => Vec::new(),
+            source => vec![source],
+        })
+    }
+
     /// The hub's own `locator` gets the databases too.
     pub(crate) fn share_files(&self, service: &mut Service, control: &Arc<Control>, locator: &Locator, data: &Path) {
-        for (index, source) in self.fetch_mmdb.iter().enumerate() {
+        for (index, source) in self.databases().enumerate() {
             let feed = if source.contains("://") {
-                Feed::Url { url: source.clone(), interval: DATABASES_INTERVAL, copies: Some(copies_in(data)) }
+                Feed::Url { url: source.into(), interval: DATABASES_INTERVAL, copies: Some(copies_in(data)) }
             } else {
                 Feed::File(source.into())
             };

@@ -87,7 +87,7 @@ pub(crate) fn prepare(
         clickhouse: flags.clickhouse.server()?,
         signing_key: flags.control.signing_key()?,
         webhook: flags.control.webhook(public_url, &data.path, flags.tick)?,
-        reading: read.reading_with(!flags.control.fetch_mmdb.is_empty())?,
+        reading: read.reading_with(flags.control.databases().next().is_some())?,
         locator: read.networks.open()?.locator.clone(),
         admin_link: own_token.map(|token| format!("{public_url}/#token={token}")),
     };

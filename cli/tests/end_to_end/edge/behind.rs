@@ -78,7 +78,7 @@ fn rules_read_the_connection_and_the_body_and_pass_over_what_a_proxy_hides() {
         r#"rule = [
         {{ name = "ports", when = 'not cf.edge.server_port in {{{}}} or not ssl', action = "block" }},
         {{ name = "old", when = 'cf.tls_version ne "TLSv1.3" and cf.tls_client_hello_length gt 100', action = "block" }},
-        {{ name = "spam", when = 'any(http.request.body.form["text"][*] eq "a b")', action = "block" }},
+        {{ name = "spam", when = 'any(url_decode(http.request.body.form["text"][*])[*] eq "a b")', action = "block" }},
     ]"#,
         edge.port
     );
