@@ -1,40 +1,54 @@
 //! Signals straight from logs, on all cores and with no server.
 
-use std::collections::BTreeMap;
+use std::cmp::Reverse;
 use std::io;
 use std::num::NonZeroUsize;
-use std::sync::{Mutex, PoisonError};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Mutex, OnceLock, PoisonError};
 use std::thread;
 
-use whorl_aggregator_core::{Activity, Batch, BatchWriter, HashKey};
+use foldhash::HashMap;
+use whorl_aggregator_core::{Activity, Batch, BatchWriter, HashKey, NamedBatch, NamedWriter};
 use whorl_ingest::{Block, Report, admit_skew};
-use whorl_schemas::Timestamp;
 use whorl_schemas::span::{Minute, Span};
+use whorl_schemas::{Ja4, Signals, Timestamp};
 use whorl_snapshot::Snapshot;
 use whorl_snapshot::internal::Stamp;
 
+pub use crate::grouping::By;
 use crate::lock;
 pub use crate::lookback::Window;
+use crate::times::{Count, Times};
 
 pub struct Analysis {
+    key: HashKey,
     /// The end of the window, if it is not to be the newest event.
     at: Option<Timestamp>,
     window: Window,
+    /// With `None`, events are counted by agent too until the first JA4 comes. So no input has to be read twice.
+    by: Option<By>,
+    is_for_snapshot: bool,
     threads: usize,
     batch: Batch,
+    /// For any key but the JA4.
+    named: OnceLock<NamedBatch>,
+    has_ja4: AtomicBool,
     times: Mutex<Times>,
 }
 
-#[derive(Default)]
-struct Times {
-    newest: Option<Timestamp>,
-    events: BTreeMap<Minute, u64>,
-    simulated: bool,
+/// One thread's.
+struct Writers<'a> {
+    by_ja4: BatchWriter<'a>,
+    by_name: Option<NamedWriter<'a>>,
 }
 
 /// What the logs came to.
 pub struct Outcome {
+    /// The fingerprints. It is filled only for [`By::Ja4`], or after [`Analysis::keep_context`].
     pub snapshot: Snapshot,
+    pub by: By,
+    /// The rows of any other key, and the text that each stands for.
+    named: Option<(Snapshot, HashMap<Ja4, Box<str>>)>,
     /// `None` if no event had a time and none was given.
     pub span: Option<Span>,
     /// The minutes of the first and the last event that had a time.
@@ -43,16 +57,38 @@ pub struct Outcome {
     pub outside: u64,
     /// Of those inside, the ones that had no time.
     pub untimed: u64,
+    /// Of those inside, the ones that lack the key, and so are in no row.
+    pub keyless: u64,
+}
+
+/// One key's signals.
+pub struct Row<'a> {
+    /// The key, unless that is the JA4 of the signals. With one, their JA4 means nothing.
+    pub text: Option<&'a str>,
+    pub signals: Signals,
 }
 
 impl Analysis {
-    pub fn new(key: HashKey, at: Option<Timestamp>, window: Window) -> Self {
+    /// With no `by`, the key is the JA4 if any event has one, and otherwise the agent.
+    pub fn new(key: HashKey, at: Option<Timestamp>, window: Window, by: Option<By>) -> Self {
         let threads = thread::available_parallelism().map_or(1, NonZeroUsize::get);
-        Self { at, window, threads, batch: Batch::new(key, window.minutes(), threads), times: Mutex::default() }
+        Self {
+            batch: Batch::new(key.clone(), window.minutes(), threads),
+            key,
+            at,
+            window,
+            by,
+            is_for_snapshot: false,
+            threads,
+            named: OnceLock::new(),
+            has_ja4: AtomicBool::new(false),
+            times: Mutex::default(),
+        }
     }
 
-    /// Also works out what scorers want to know of pairings, addresses and networks.
+    /// Also works out what scorers want to know of clients with no JA4, pairings, addresses and networks.
     pub fn keep_context(&mut self) {
+        self.is_for_snapshot = true;
         self.batch.keep_context();
     }
 
@@ -63,15 +99,16 @@ impl Analysis {
         thread::scope(|scope| {
             for _ in 0..self.threads {
                 scope.spawn(|| {
-                    let mut writer = self.batch.writer();
+                    let mut writers = Writers { by_ja4: self.batch.writer(), by_name: None };
                     let next = || lock(&blocks).next();
                     while let Some(block) = next() {
-                        match block.map(|block| self.add_block(&block, &mut writer)) {
+                        match block.map(|block| self.add_block(&block, &mut writers)) {
                             Ok(report) => lock(&outcome).0.merge(report),
                             Err(error) => lock(&outcome).1 = Err(error),
                         }
                     }
-                    writer.finish(self.span());
+                    writers.by_ja4.finish(self.span());
+                    writers.by_name.into_iter().for_each(|writer| writer.finish(self.span()));
                 });
             }
         });
@@ -80,24 +117,32 @@ impl Analysis {
 
     pub fn finish(self, now: Timestamp) -> Result<Outcome, whorl_snapshot::Error> {
         let span = self.span();
-        let mut times = std::mem::take(&mut *lock(&self.times));
-        let rows = self.batch.into_rows(span, times.events.keys().next().copied());
-        let untimed = times.events.remove(&Batch::UNTIMED).unwrap_or(0);
-        let timed_inside: u64 = times.events.range(span.oldest..=span.newest).map(|(_, events)| events).sum();
-        let extent = times.events.keys().next().zip(times.events.keys().next_back());
+        let by = self.by.unwrap_or(if self.has_ja4.into_inner() { By::Ja4 } else { By::Agent });
+        let times = std::mem::take(&mut *lock(&self.times));
+        let extent = times.extent();
+        let earliest = extent.map(|extent| extent.oldest).or(Some(Batch::UNTIMED));
         let window_end = self.at.or(times.newest);
         let stamp =
             Stamp { generation: now.as_millis(), window_end: window_end.unwrap_or(now), simulated: times.simulated };
+        let mut named = None;
+        if let Some(batch) = self.named.into_inner().filter(|_| by != By::Ja4) {
+            let (rows, texts) = batch.into_rows(span, earliest);
+            named = Some((Snapshot::of_part(rows.into_part(stamp, None, None)?)?, texts));
+        }
+        let inside = times.sum(|minute| span.contains(minute) || minute == Batch::UNTIMED);
         Ok(Outcome {
-            snapshot: Snapshot::of_part(rows.into_part(stamp, None, None)?)?,
+            snapshot: Snapshot::of_part(self.batch.into_rows(span, earliest).into_part(stamp, None, None)?)?,
+            by,
+            named,
             span: window_end.map(|_| match extent.filter(|_| self.window == Window::All) {
-                Some((oldest, _)) => Span { oldest: span.newest.min(*oldest), ..span },
+                Some(extent) => Span { oldest: span.newest.min(extent.oldest), ..span },
                 None => span,
             }),
-            extent: extent.map(|(oldest, newest)| Span { oldest: *oldest, newest: *newest }),
-            inside: timed_inside + untimed,
-            outside: times.events.values().sum::<u64>() - timed_inside,
-            untimed,
+            extent,
+            inside: inside.events,
+            outside: times.sum(|_| true).events - inside.events,
+            untimed: times.sum(|minute| minute == Batch::UNTIMED).events,
+            keyless: if by == By::Ja4 { inside.without_ja4 } else { inside.without_text },
         })
     }
 
@@ -107,44 +152,82 @@ impl Analysis {
         Span::ending(Minute::of(end.unwrap_or_default()), self.window.minutes())
     }
 
-    fn add_block(&self, block: &Block, writer: &mut BatchWriter<'_>) -> Report {
+    fn add_block<'a>(&'a self, block: &Block, writers: &mut Writers<'a>) -> Report {
         let now = Timestamp::now();
         let mut report = Report::default();
         let mut times = Times::default();
         let last = self.at.map_or(Batch::UNTIMED, Minute::of);
-        // A minute, and how many events in a row have been in it.
-        let mut run = (Batch::UNTIMED, 0);
+        let wants_ja4 = matches!(self.by, None | Some(By::Ja4));
+        let mut has_ja4 = self.has_ja4.load(Relaxed);
+        let mut text = String::new();
+        // A minute, and the events in a row that have been in it.
+        let mut run = (Batch::UNTIMED, Count::default());
         block.decode(&mut report, |event| {
             event.ts.map_or(Ok(()), |time| admit_skew(time, now))?;
             let minute = event.ts.map_or(Batch::UNTIMED, Minute::of);
             times.newest = times.newest.max(event.ts);
             times.simulated |= event.edge.as_ref().is_some_and(|edge| edge.starts_with(Activity::SIMULATED));
             if minute != run.0 {
-                times.count(std::mem::replace(&mut run, (minute, 0)));
+                times.count(std::mem::replace(&mut run, (minute, Count::default())));
             }
-            run.1 += 1;
+            let is_real = !event.ja4.is_stand_in();
+            has_ja4 |= is_real;
+            run.1.events += 1;
+            run.1.without_ja4 += u64::from(!is_real);
             // Where nothing expires, one minute holds it all in less memory.
-            let is_timeless = self.window == Window::All && minute <= last;
-            writer.add(event, if is_timeless { Batch::UNTIMED } else { minute });
+            let minute = if self.window == Window::All && minute <= last { Batch::UNTIMED } else { minute };
+            if is_real && wants_ja4 || self.is_for_snapshot {
+                writers.by_ja4.add(event, minute);
+            }
+            match self.by.unwrap_or(if has_ja4 { By::Ja4 } else { By::Agent }) {
+                By::Ja4 => {}
+                by if by.write_key(event, &mut text) => {
+                    writers.by_name.get_or_insert_with(|| self.named().writer()).add(&text, event, minute);
+                }
+                _ => run.1.without_text += 1,
+            }
             Ok(())
         });
         times.count(run);
         lock(&self.times).merge(times);
-        writer.merge(self.span());
+        self.has_ja4.fetch_or(has_ja4, Relaxed);
+        let span = self.span();
+        writers.by_ja4.merge(span);
+        writers.by_name.iter_mut().for_each(|writer| writer.merge(span));
         report
+    }
+
+    fn named(&self) -> &NamedBatch {
+        self.named.get_or_init(|| NamedBatch::new(self.key.clone(), self.window.minutes(), self.threads))
     }
 }
 
-impl Times {
-    fn count(&mut self, (minute, events): (Minute, u64)) {
-        if events > 0 {
-            *self.events.entry(minute).or_default() += events;
+impl Outcome {
+    /// The number of rows.
+    pub fn keys(&self) -> usize {
+        match &self.named {
+            Some((rows, _)) => rows.len(),
+            None if self.by == By::Ja4 => self.snapshot.len(),
+            None => 0,
         }
     }
 
-    fn merge(&mut self, other: Self) {
-        other.events.into_iter().for_each(|run| self.count(run));
-        self.simulated |= other.simulated;
-        self.newest = self.newest.max(other.newest);
+    /// The first rows, by their requests and then by their keys.
+    pub fn ranked(&self, limit: usize) -> Box<dyn Iterator<Item = Row<'_>> + '_> {
+        let Some((rows, texts)) = &self.named else {
+            return Box::new(self.snapshot.ranked(0..limit.min(self.keys())).map(Row::from));
+        };
+        let order =
+            |(ja4, totals): whorl_snapshot::internal::Row| Some((Reverse(totals.reqs), &**texts.get(&ja4)?, ja4));
+        let mut keys: Vec<_> = rows.rows().filter_map(order).collect();
+        keys.sort_unstable();
+        let row = |(_, text, ja4)| Some(Row { text: Some(text), signals: rows.get(&ja4)? });
+        Box::new(keys.into_iter().take(limit).filter_map(row))
+    }
+}
+
+impl From<Signals> for Row<'_> {
+    fn from(signals: Signals) -> Self {
+        Self { text: None, signals }
     }
 }

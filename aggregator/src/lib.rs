@@ -9,12 +9,14 @@
 pub mod analysis;
 mod checkpoint;
 mod deployment;
+mod grouping;
 pub mod history;
 pub mod journal;
 pub mod kafka;
 mod lookback;
 pub mod ranker;
 mod record_file;
+mod times;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

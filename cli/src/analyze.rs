@@ -1,8 +1,9 @@
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use indicatif::HumanCount;
-use whorl_aggregator::analysis::{Analysis, Outcome, Window};
+use whorl_aggregator::analysis::{Analysis, By, Outcome, Window};
 use whorl_aggregator_core::HashKey;
 use whorl_atomic_file::write_atomically;
 use whorl_ingest::Pace;
@@ -10,8 +11,9 @@ use whorl_schemas::Timestamp;
 use whorl_schemas::span::{Minute, Span};
 
 use crate::input::{Input, progress_bar};
-use crate::output::{self, Format};
+use crate::output::{self, Format, Layout};
 use crate::reading::ReadFlags;
+use crate::report::ReportFile;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -21,13 +23,19 @@ pub(crate) struct Args {
     /// The end of the window: RFC 3339 or Unix time [default: the newest event]
     #[arg(long, value_name = "TIME")]
     at: Option<Timestamp>,
-    /// How far back to look: 30m, 24h, 7d or all. The signals' names end in it
-    #[arg(long, default_value = "1h", value_name = "LENGTH")]
-    window: Window,
-    /// How the signals are printed
-    #[arg(long, default_value = "table")]
-    format: Format,
-    /// Print only the N busiest fingerprints [default: 50 in a table, otherwise all]
+    /// How far back to look: 30m, 24h, 7d or all. The signals' names end in it [default: 1h; all for a report]
+    #[arg(long, value_name = "LENGTH")]
+    window: Option<Window>,
+    /// What the requests are grouped by [default: ja4, or agent if no request has a JA4]
+    #[arg(long, value_name = "KEY", value_parser = keys())]
+    by: Option<By>,
+    /// Write a page that says who is hitting the site. Signals are then printed only if a flag asks for them
+    #[arg(long, value_name = "FILE.html")]
+    report: Option<PathBuf>,
+    /// How the signals are printed [default: table]
+    #[arg(long)]
+    format: Option<Format>,
+    /// Print only the N busiest keys [default: 50 in a table, otherwise all]
     #[arg(long, value_name = "N")]
     limit: Option<usize>,
     /// Also write the signals as a snapshot file
@@ -40,52 +48,132 @@ pub(crate) struct Args {
     read: ReadFlags,
 }
 
-/// What could be read is printed even if an input fails, but no snapshot is made of it.
+fn keys() -> impl TypedValueParser<Value = By> {
+    PossibleValuesParser::new(By::ALL.map(By::name))
+        .try_map(|name| By::ALL.into_iter().find(|by| by.name() == name).ok_or("unknown key"))
+}
+
+impl Args {
+    fn wants_signals(&self) -> bool {
+        let shapes_them = self.by.is_some() || self.format.is_some() || self.limit.is_some();
+        self.report.is_none() || shapes_them || self.snapshot.is_some()
+    }
+
+    fn report_window(&self) -> Window {
+        self.window.unwrap_or(if self.at.is_some() { Window::HOUR } else { Window::All })
+    }
+
+    /// The same as the report's, unless a snapshot needs its hour.
+    fn signals_window(&self) -> Window {
+        if self.report.is_some() && self.snapshot.is_none() {
+            return self.report_window();
+        }
+        self.window.unwrap_or(Window::HOUR)
+    }
+}
+
+/// What could be read is printed and reported on even if an input fails, but no snapshot is made of it.
 pub(crate) fn run(args: &Args) -> Result<()> {
+    let window = args.signals_window();
     ensure!(
-        args.snapshot.is_none() || args.window == Window::HOUR,
-        "a snapshot holds one hour, so --snapshot cannot go with --window {}\n  help: choose the hour with --at",
-        args.window
+        args.snapshot.is_none() || window == Window::HOUR,
+        "a snapshot holds one hour, so --snapshot cannot go with --window {window}\n  help: choose the hour with --at"
     );
     let inputs = Input::all(&args.files)?;
     let reading = args.read.reading()?;
-    let mut analysis = Analysis::new(HashKey::new(&args.hash_key), args.at, args.window);
-    if args.snapshot.is_some() {
+    let mut page = args.report.as_ref().map(|path| ReportFile::create(path, &args.files)).transpose()?;
+    let mut analysis =
+        args.wants_signals().then(|| Analysis::new(HashKey::new(&args.hash_key), args.at, window, args.by));
+    if let Some(analysis) = analysis.as_mut().filter(|_| args.snapshot.is_some()) {
         analysis.keep_context();
     }
     let progress = progress_bar(&inputs);
     let mut errors = Vec::new();
     for input in &inputs {
-        let (report, read) = analysis.add(input.blocks(Pace::Full, &reading, &progress)?);
+        let blocks = input.blocks(Pace::Full, &reading, &progress)?;
+        let (report, read) = match (&analysis, &mut page) {
+            (Some(analysis), None) => analysis.add(blocks),
+            (Some(analysis), Some(page)) => analysis.add(blocks.inspect(|block| page.add_too(block))),
+            (None, Some(page)) => page.add(blocks),
+            (None, None) => unreachable!("with no report, signals are wanted"),
+        };
         errors.extend(progress.suspend(|| input.conclude(&report, read, inputs.len() == 1)).err());
     }
-    let outcome = analysis.finish(Timestamp::now())?;
+    let outcome = analysis.map(|analysis| analysis.finish(Timestamp::now())).transpose()?;
     drop(progress);
 
-    if outcome.inside > 0 {
-        eprintln!("{}", summary(&outcome));
-        if let Some(path) = args.snapshot.as_ref().filter(|_| errors.is_empty()) {
-            write_atomically(path, &outcome.snapshot.to_bytes()?).with_context(|| path.display().to_string())?;
-        }
-        output::print_signals(&outcome.snapshot, args.format, args.limit, args.window)?;
-    } else if let Some((span, extent)) = outcome.span.zip(outcome.extent) {
-        let span = describe(span);
-        let extent = describe(extent);
-        errors.push(anyhow!(
-            "no event is in the window {span}; the events run {extent}\n  help: choose another --at or --window"
-        ));
-    } else if errors.is_empty() {
-        errors.push(anyhow!("no file holds a usable event"));
+    let is_whole = errors.is_empty();
+    if let Some(page) = page.filter(|page| is_whole || !page.is_empty()) {
+        let names = inputs.iter().map(|input| input.name.clone()).collect();
+        errors.extend(page.finish(names, args.at, args.report_window(), is_whole).err());
+    }
+    if let Some(outcome) = outcome.filter(|outcome| is_whole || outcome.inside + outcome.outside > 0) {
+        errors.extend(print(&outcome, args, is_whole).err());
     }
     output::last_error(errors)
 }
 
-fn summary(outcome: &Outcome) -> String {
-    let events = HumanCount(outcome.inside);
-    let fingerprints = HumanCount(outcome.snapshot.len() as u64);
-    let plural = |count| if count == 1 { "" } else { "s" };
-    let mut summary =
-        format!("{events} event{}, {fingerprints} fingerprint{}", plural(events.0), plural(fingerprints.0));
+fn print(outcome: &Outcome, args: &Args, is_whole: bool) -> Result<()> {
+    if outcome.inside == 0 {
+        return Err(outcome.span.zip(outcome.extent).map_or(anyhow!("no file holds a usable event"), empty_window));
+    }
+    if let Some(path) = args.snapshot.as_ref().filter(|_| is_whole) {
+        write_atomically(path, &outcome.snapshot.to_bytes()?).with_context(|| path.display().to_string())?;
+    }
+    if outcome.keyless == outcome.inside {
+        let scope = if outcome.outside > 0 { " in the window" } else { "" };
+        let [lacked, _] = nouns(outcome.by);
+        let lacked = if args.by.is_none() && outcome.by == By::Agent { "a JA4 or a User-Agent" } else { lacked };
+        bail!("no request{scope} has {lacked}\n  help: {}", remedy(outcome.by));
+    }
+    eprintln!("{}", summary(outcome, args.by.is_none()));
+    let format = args.format.unwrap_or(Format::Table);
+    let by = args.by.or(Some(outcome.by).filter(|by| *by != By::Ja4));
+    let layout = Layout { format, window: args.signals_window(), by };
+    Ok(output::print_rows(outcome.ranked(format.limit(args.limit)), outcome.keys(), layout)?)
+}
+
+pub(crate) fn empty_window((span, extent): (Span, Span)) -> anyhow::Error {
+    let span = describe(span);
+    let extent = describe(extent);
+    anyhow!("no event is in the window {span}; the events run {extent}\n  help: choose another --at or --window")
+}
+
+/// What a request needs to have the key, and what the rows are.
+fn nouns(by: By) -> [&'static str; 2] {
+    match by {
+        By::Ja4 => ["a JA4", "fingerprint"],
+        By::Agent => ["a User-Agent", "agent"],
+        By::Address => ["an address", "address"],
+        By::Network => ["an address", "network"],
+        By::Asn => ["an AS number", "AS number"],
+        By::Country => ["a country", "country"],
+        By::Host => ["a host", "host"],
+        By::Path => ["a path", "path"],
+    }
+}
+
+fn remedy(by: By) -> &'static str {
+    match by {
+        By::Ja4 => "--by agent needs none. To log a JA4, see docs/recipes.md",
+        By::Asn => "give --mmdb a database of networks, such as GeoLite2-ASN.mmdb",
+        By::Country => "give --mmdb a database of countries, such as GeoLite2-Country.mmdb",
+        _ => "choose another --by, or name the log's field with --log-format or --mapping; see docs/logs.md",
+    }
+}
+
+fn counted(count: u64, noun: &str) -> String {
+    match noun.strip_suffix('y') {
+        _ if count == 1 => format!("1 {noun}"),
+        Some(stem) => format!("{} {stem}ies", HumanCount(count)),
+        None if noun.ends_with('s') => format!("{} {noun}es", HumanCount(count)),
+        None => format!("{} {noun}s", HumanCount(count)),
+    }
+}
+
+fn summary(outcome: &Outcome, is_default_key: bool) -> String {
+    let [needed, row] = nouns(outcome.by);
+    let mut summary = format!("{}, {}", counted(outcome.inside, "event"), counted(outcome.keys() as u64, row));
     if let Some(span) = outcome.span {
         summary += &format!(" in the window {}", describe(span));
     }
@@ -95,6 +183,14 @@ fn summary(outcome: &Outcome) -> String {
             HumanCount(outcome.outside),
             describe(extent)
         );
+    }
+    if outcome.keyless > 0 {
+        let lacked = needed.split_once(' ').map_or(needed, |(_, noun)| noun);
+        let fate = if outcome.by == By::Ja4 { "--by agent shows them" } else { "they are in no row" };
+        summary += &format!("\n{} had no {lacked}; {fate}", counted(outcome.keyless, "request"));
+    }
+    if is_default_key && outcome.by == By::Agent {
+        summary += "\nno request has a JA4, so the rows are agents; see --by and --report";
     }
     if outcome.untimed > 0 {
         summary += &format!("\n{} events have no time, and were all counted", HumanCount(outcome.untimed));

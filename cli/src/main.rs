@@ -22,6 +22,7 @@ mod pull;
 mod reading;
 #[cfg(test)]
 mod released;
+mod report;
 mod rules;
 mod score;
 mod serve;

@@ -5,20 +5,38 @@ use std::io::{self, BufWriter, Write};
 use clap::ValueEnum;
 use comfy_table::{CellAlignment, Table, presets};
 use indicatif::HumanCount;
-use whorl_aggregator::analysis::Window;
+use whorl_aggregator::analysis::{By, Row, Window};
+use whorl_report::{is_unprintable, percent, printable, shortened};
 use whorl_schemas::{SignalValue, Signals};
 use whorl_snapshot::Snapshot;
 
 const TABLE_ROWS: usize = 50;
+const TABLE_KEY_CHARS: usize = 160;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub(crate) enum Format {
-    /// The busiest fingerprints, for reading
+    /// The busiest keys, for reading
     Table,
     /// Every signal, one flat object a line
     Json,
     /// Every signal, with an empty cell where nothing is known
     Csv,
+}
+
+impl Format {
+    /// How many rows are printed.
+    pub(crate) fn limit(self, given: Option<usize>) -> usize {
+        given.unwrap_or(if self == Self::Table { TABLE_ROWS } else { usize::MAX })
+    }
+}
+
+/// How rows are printed.
+#[derive(Clone, Copy)]
+pub(crate) struct Layout {
+    pub(crate) format: Format,
+    pub(crate) window: Window,
+    /// With `None` the rows are fingerprints, and have no `key`: just as a hub serves them.
+    pub(crate) by: Option<By>,
 }
 
 /// By `reqs_rank_1h` and then by JA4.
@@ -28,21 +46,27 @@ pub(crate) fn print_signals(
     limit: Option<usize>,
     window: Window,
 ) -> io::Result<()> {
-    let names = Signals::NAMES.map(|name| name.replace("_1h", &format!("_{window}")));
-    let limit = limit.unwrap_or(if format == Format::Table { TABLE_ROWS } else { usize::MAX });
-    let mut rows = snapshot.ranked(0..limit);
+    let rows = snapshot.ranked(0..format.limit(limit)).map(Row::from);
+    print_rows(rows, snapshot.len(), Layout { format, window, by: None })
+}
+
+/// `rows` are the first of `total`.
+pub(crate) fn print_rows<'a>(mut rows: impl Iterator<Item = Row<'a>>, total: usize, layout: Layout) -> io::Result<()> {
+    let names = Signals::NAMES.map(|name| name.replace("_1h", &format!("_{}", layout.window)));
+    let by = layout.by.unwrap_or(By::Ja4);
     let mut out = BufWriter::with_capacity(64 << 10, io::stdout().lock());
-    match format {
-        Format::Json => rows.try_for_each(|signals| write_signals(&mut out, &names, &signals))?,
+    let mut left_out = 0;
+    match layout.format {
+        Format::Json => rows.try_for_each(|row| write_json_row(&mut out, &names, &row, layout.by.is_some()))?,
         Format::Csv => {
-            writeln!(out, "ja4,{}", names.join(","))?;
-            rows.try_for_each(|signals| signals.write_csv(&mut out))?;
+            writeln!(out, "{},{}", if by == By::Ja4 { "ja4" } else { "key" }, names.join(","))?;
+            rows.try_for_each(|row| write_csv_row(&mut out, &row))?;
         }
-        Format::Table => write_table(&mut out, rows)?,
+        Format::Table => left_out = total - write_table(&mut out, rows, by)?,
     }
     out.flush()?;
-    if format == Format::Table && snapshot.len() > limit {
-        eprintln!("and {} more; see --limit and --format", HumanCount((snapshot.len() - limit) as u64));
+    if left_out > 0 {
+        eprintln!("and {} more; see --limit and --format", HumanCount(left_out as u64));
     }
     Ok(())
 }
@@ -53,11 +77,18 @@ pub(crate) fn write_json(out: &mut impl Write, value: &impl serde::Serialize) ->
 }
 
 /// The same as [`write_json`], without searching sixteen constant names for characters to escape on every line.
-fn write_signals(out: &mut impl Write, names: &[String], signals: &Signals) -> io::Result<()> {
-    out.write_all(b"{\"ja4\":\"")?;
-    out.write_all(&signals.ja4.to_ascii())?;
-    out.write_all(b"\"")?;
-    for (name, value) in names.iter().zip(signals.values()) {
+fn write_json_row(out: &mut impl Write, names: &[String], row: &Row<'_>, has_key: bool) -> io::Result<()> {
+    if let Some(text) = row.text {
+        out.write_all(b"{\"key\":")?;
+        write_json_text(out, text)?;
+    } else {
+        let ja4 = row.signals.ja4.to_ascii();
+        [&b"{\"ja4\":\""[..], &ja4, b"\""].iter().try_for_each(|part| out.write_all(part))?;
+        if has_key {
+            [&b",\"key\":\""[..], &ja4, b"\""].iter().try_for_each(|part| out.write_all(part))?;
+        }
+    }
+    for (name, value) in names.iter().zip(row.signals.values()) {
         if let Some(value) = value {
             [b",\"", name.as_bytes(), b"\":"].iter().try_for_each(|part| out.write_all(part))?;
             serde_json::to_writer(&mut *out, &value)?;
@@ -66,32 +97,68 @@ fn write_signals(out: &mut impl Write, names: &[String], signals: &Signals) -> i
     out.write_all(b"}\n")
 }
 
-fn write_table(out: &mut impl Write, rows: impl Iterator<Item = Signals>) -> io::Result<()> {
-    const HEADINGS: [&str; 12] =
-        ["#", "ja4", "reqs", "ips", "uas", "paths", "h2h3", "browser", "cache", "heuristic", "post", "error"];
-    let mut table = Table::new();
-    table.load_style(presets::NOTHING).set_header(HEADINGS);
-    for signals in rows {
-        let cells = signals.values().into_iter().take(HEADINGS.len() - 2).map(|value| match value {
-            Some(SignalValue::Count(count)) => HumanCount(count).to_string(),
-            Some(SignalValue::Share(share)) => percent(share),
-            None => "-".into(),
-        });
-        table.add_row([signals.reqs_rank_1h.to_string(), signals.ja4.to_string()].into_iter().chain(cells));
+/// JSON leaves some characters bare that a terminal acts on.
+fn write_json_text(out: &mut impl Write, text: &str) -> io::Result<()> {
+    for character in serde_json::to_string(text)?.chars() {
+        if is_unprintable(character) {
+            character.encode_utf16(&mut [0; 2]).iter().try_for_each(|unit| write!(out, "\\u{unit:04x}"))?;
+        } else {
+            out.write_all(character.encode_utf8(&mut [0; 4]).as_bytes())?;
+        }
     }
-    for (column, heading) in table.column_iter_mut().zip(HEADINGS) {
-        column.set_padding((0, 1));
-        column.set_cell_alignment(if heading == "ja4" { CellAlignment::Left } else { CellAlignment::Right });
-    }
-    writeln!(out, "{}", table.trim_fmt())
+    Ok(())
 }
 
-/// "None" and "all" decide whether a block is safe, so rounding never claims them.
-fn percent(share: f64) -> String {
-    match (share * 100.0).round() {
-        0.0 if share > 0.0 => "<1%".into(),
-        100.0 if share < 1.0 => ">99%".into(),
-        rounded => format!("{rounded}%"),
+fn write_csv_row(out: &mut impl Write, row: &Row<'_>) -> io::Result<()> {
+    let Some(text) = row.text.map(printable) else { return row.signals.write_csv(out) };
+    // A spreadsheet would run these as a formula, quoted or not.
+    let guard = if text.trim_start().starts_with(['=', '+', '-', '@']) { "'" } else { "" };
+    write!(out, "\"{guard}{}\"", text.replace('"', "\"\""))?;
+    for value in row.signals.values() {
+        match value {
+            Some(value) => write!(out, ",{}", cell(value, |count| count.to_string(), |share| share.to_string()))?,
+            None => out.write_all(b",")?,
+        }
+    }
+    writeln!(out)
+}
+
+fn cell(value: SignalValue, of_count: fn(u64) -> String, of_share: fn(f64) -> String) -> String {
+    match value {
+        SignalValue::Count(count) => of_count(count),
+        SignalValue::Share(share) => of_share(share),
+    }
+}
+
+/// Returns the number of rows.
+fn write_table<'a>(out: &mut impl Write, rows: impl Iterator<Item = Row<'a>>, by: By) -> io::Result<usize> {
+    const SIGNALS: [&str; 10] =
+        ["reqs", "ips", "uas", "paths", "h2h3", "browser", "cache", "heuristic", "post", "error"];
+    // Long keys go last, where they do not push the numbers off the screen.
+    let key_column = if matches!(by, By::Agent | By::Path) { 1 + SIGNALS.len() } else { 1 };
+    let mut headings = [&["#"][..], &SIGNALS].concat();
+    headings.insert(key_column, by.name());
+    let mut table = Table::new();
+    table.load_style(presets::NOTHING).set_header(headings);
+    for row in rows {
+        let values = row.signals.values().into_iter().take(SIGNALS.len());
+        let mut cells = vec![row.signals.reqs_rank_1h.to_string()];
+        cells.extend(values.map(|it| it.map_or("-".into(), |it| cell(it, |it| HumanCount(it).to_string(), percent))));
+        cells.insert(key_column, key_in_table(&row));
+        table.add_row(cells);
+    }
+    for (index, column) in table.column_iter_mut().enumerate() {
+        column.set_padding((0, 1));
+        column.set_cell_alignment(if index == key_column { CellAlignment::Left } else { CellAlignment::Right });
+    }
+    writeln!(out, "{}", table.trim_fmt())?;
+    Ok(table.row_count())
+}
+
+fn key_in_table(row: &Row<'_>) -> String {
+    match row.text {
+        None => row.signals.ja4.to_string(),
+        Some(text) => shortened(text, TABLE_KEY_CHARS),
     }
 }
 

@@ -209,7 +209,8 @@ impl Snapshot {
     /// could apply no changes.
     pub(crate) fn identity(&self) -> [u64; 2] {
         let State { fingerprints, pairings, sources: [addresses, networks], .. } = &self.0;
-        let digest = fingerprints.table.digest() ^ pairings.digest() ^ addresses.digest() ^ networks.digest().rotate_left(1);
+        let digest =
+            fingerprints.table.digest() ^ pairings.digest() ^ addresses.digest() ^ networks.digest().rotate_left(1);
         [self.generation(), digest]
     }
 
@@ -229,8 +230,7 @@ impl Snapshot {
     }
 
     fn lay_over(&mut self, part: Part) {
-        let State { stamp, parts, fingerprints, agents, pairings, sources: [addresses, networks] } =
-            &mut self.0;
+        let State { stamp, parts, fingerprints, agents, pairings, sources: [addresses, networks] } = &mut self.0;
         fingerprints.add(&part.rows[0]);
         pairings.add(&part.rows[1], |_, _| {});
         addresses.add(&part.rows[2], |_, _| {});

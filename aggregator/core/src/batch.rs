@@ -26,8 +26,8 @@ pub struct Batch {
     context: Option<Mutex<Expiring<Context>>>,
 }
 
-struct Expiring<T> {
-    state: T,
+pub(crate) struct Expiring<T> {
+    pub(crate) state: T,
     /// The minutes before this one have been expired.
     oldest: Minute,
 }
@@ -134,16 +134,16 @@ impl BatchWriter<'_> {
 }
 
 impl<T> Expiring<T> {
-    fn shared(state: T) -> Mutex<Self> {
+    pub(crate) fn shared(state: T) -> Mutex<Self> {
         Mutex::new(Self { state, oldest: Minute(0) })
     }
 
-    fn unshared(shared: Mutex<Self>) -> T {
+    pub(crate) fn unshared(shared: Mutex<Self>) -> T {
         shared.into_inner().unwrap_or_else(PoisonError::into_inner).state
     }
 
     /// Expiry visits every key, so it waits until there is a quarter of a window to free.
-    fn expire_if_due(&mut self, span: Span, window_minutes: u32, expire: fn(&mut T, Minute)) {
+    pub(crate) fn expire_if_due(&mut self, span: Span, window_minutes: u32, expire: fn(&mut T, Minute)) {
         if span.oldest.0 > self.oldest.0 + window_minutes / 4 {
             expire(&mut self.state, span.oldest);
             self.oldest = span.oldest;

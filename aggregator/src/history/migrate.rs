@@ -4,8 +4,11 @@ use super::{ClickHouse, Error};
 
 /// In order. A released file never changes, and each of its statements is safe to run again, so that migrations need
 /// no lock: two that run at once, or one that was cut short, leave the same tables.
-const MIGRATIONS: &[&str] =
-    &[include_str!("../../../migrations/0001_signals.sql"), include_str!("../../../migrations/0002_minutes.sql"), include_str!("../../../migrations/0003_agents.sql")];
+const MIGRATIONS: &[&str] = &[
+    include_str!("../../../migrations/0001_signals.sql"),
+    include_str!("../../../migrations/0002_minutes.sql"),
+    include_str!("../../../migrations/0003_agents.sql"),
+];
 
 const BOOKKEEPING: &str = "CREATE DATABASE IF NOT EXISTS whorl;
 CREATE TABLE IF NOT EXISTS whorl.migrations (version UInt32, applied DateTime('UTC') DEFAULT now())

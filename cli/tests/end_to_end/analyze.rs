@@ -83,3 +83,56 @@ fn a_cut_archive_gives_what_it_holds_an_error_and_no_snapshot() {
     ran.assert_fails_with("cut.gz is cut off or damaged after");
     assert!(ran.stdout.lines().count() > 10 && !std::path::Path::new(&snapshot).exists());
 }
+
+fn analyze_text(input: &str, flags: &[&str]) -> crate::harness::Ran {
+    run(command(&[&["analyze", "-"], flags].concat()), input.as_bytes())
+}
+
+#[test]
+fn each_key_has_one_spelling() {
+    let first = json!({"ip": "2001:DB8:1:2:0::1", "ua": "a", "path": "/p", "host": "Shop.Example:8443", "asn": 64500, "country": "de"});
+    let second = json!({"ip": "::ffff:192.0.2.9", "ua": "", "path": "/p?q", "host": "shop.example", "weight": 2});
+    for (by, expected) in [
+        ("agent", json!([["", 2], ["a", 1]])),
+        ("address", json!([["192.0.2.9", 2], ["2001:db8:1:2::1", 1]])),
+        ("network", json!([["192.0.2.0/24", 2], ["2001:db8:1::/48", 1]])),
+        ("asn", json!([["64500", 1]])),
+        ("country", json!([["DE", 1]])),
+        ("host", json!([["shop.example", 3]])),
+        ("path", json!([["/p", 3]])),
+    ] {
+        let ran = analyze_text(&format!("{first}\n{second}\n"), &["--by", by, "--format", "json"]);
+        let rows: Vec<_> = ran.rows().iter().map(|row| json!([row["key"], row["reqs_1h"]])).collect();
+        assert_eq!(json!(rows), expected, "{by}");
+        assert_eq!(ran.stderr.contains("1 request had no"), matches!(by, "asn" | "country"), "{}", ran.stderr);
+    }
+}
+
+#[test]
+fn the_default_key_is_the_ja4_if_any_request_has_one_and_else_the_agent() {
+    let plain = format!("{}\n", json!({"ua": "curl/8", "ip": "192.0.2.1", "path": "/"})).repeat(3);
+    assert_eq!(analyze_text(&plain, &["--format", "json"]).rows()[0]["key"], "curl/8");
+    analyze_text(&plain, &["--by", "ja4"]).assert_fails_with("no request has a JA4\n  help: --by agent");
+    analyze_text(&plain, &["--by", "asn"]).assert_fails_with("--mmdb");
+
+    let mixed = format!("{plain}{}\n", json!({"ja4": JA4}));
+    let ran = analyze_text(&mixed, &["--format", "json"]);
+    assert_eq!(ran.rows(), [json!({"ja4": JA4, "reqs_1h": 1, "reqs_rank_1h": 1, "reqs_quantile_1h": 0.0})]);
+    assert!(ran.stderr.contains("3 requests had no JA4; --by agent shows them"), "{}", ran.stderr);
+    let rows = analyze_text(&mixed, &["--format", "json", "--by", "ja4"]).rows();
+    assert_eq!([&rows[0]["key"], &rows[0]["ja4"]], [JA4, JA4]);
+}
+
+#[test]
+fn a_key_cannot_drive_a_terminal_or_a_spreadsheet() {
+    let agent = "=cmd|\"a\",\u{1b}[2J\n\u{9b}\u{202e}";
+    let input = json!({"ua": agent, "ip": "192.0.2.1", "path": "/"}).to_string();
+    for format in ["table", "json", "csv"] {
+        let printed = analyze_text(&input, &["--format", format]).stdout;
+        assert!(printed.contains("=cmd") && printed.is_ascii() && !printed.contains('\u{1b}'), "{printed}");
+    }
+    assert_eq!(analyze_text(&input, &["--format", "json"]).rows()[0]["key"], agent);
+    let csv = analyze_text(&input, &["--format", "csv"]).stdout;
+    assert!(csv.starts_with("key,reqs_1h,"), "{csv}");
+    assert!(csv.lines().nth(1).unwrap().starts_with(r#""'=cmd|""a"",\u{1b}[2J\n\u{9b}\u{202e}",1,1,"#), "{csv}");
+}

@@ -18,6 +18,7 @@ mod logs;
 mod queries;
 mod recipes;
 mod released;
+mod report;
 mod score;
 mod services;
 mod snapshots;
