@@ -25,3 +25,4 @@ mod snapshots;
 mod stored;
 mod up;
 mod web;
+mod without_ja4;

@@ -1,10 +1,8 @@
-use std::sync::Arc;
-
 use whorl_schemas::{Action, ProtectMode, Sources, Timestamp};
 
-use crate::expression::{Buffer, Field, Reader, other_reading};
+use crate::expression::{Buffer, Reader, other_reading};
 use crate::limit::PendingLimits;
-use crate::list::{ExternalList, ListItems};
+use crate::list::ExternalList;
 use crate::rule::{Effect, HeaderChange, Rule};
 use crate::{Challenge, Facts, Mistakes, file};
 
@@ -33,37 +31,20 @@ pub struct Decision {
     header_changes: u128,
 }
 
-/// A rule, for a list of them.
-#[derive(Clone, Copy, Debug)]
-pub struct Summary<'a> {
-    /// Its name.
-    pub name: &'a str,
-    /// What it does, or with `log_only` would do.
-    pub action: &'static str,
-    /// Whether it only logs.
-    pub log_only: bool,
-    /// From when on it is passed over.
-    pub expires: Option<Timestamp>,
-    /// Whether a stored event has all that it asks about.
-    pub reads_only_events: bool,
-    /// Whether it asks for a country, an ASN or anything else that a database of addresses tells.
-    pub reads_whereabouts: bool,
-}
-
 /// A reader of the facts, and one with the path's other reading if it has one. Their buffers are too large to return.
 macro_rules! readers {
-    ($facts:ident, $reader:ident, $other:ident) => {
+    ($facts:ident, $now:ident, $reader:ident, $other:ident) => {
         let other_path = $facts.request.path.and_then(other_reading);
         let mut other_facts = None;
         let mut path = Buffer::new();
         let mut scratch = Buffer::new();
         let mut other_buffers = None;
-        let mut $reader = Reader::new($facts, &mut path, &mut scratch);
+        let mut $reader = Reader::new($facts, $now, &mut path, &mut scratch);
         let mut $other = other_path.as_deref().map(|path| {
             let facts: &mut Facts<'_> = other_facts.insert(*$facts);
             facts.request.path = Some(path);
             let (path, scratch) = &mut **other_buffers.insert(Box::new((Buffer::new(), Buffer::new())));
-            Reader::new(facts, path, scratch)
+            Reader::new(facts, $now, path, scratch)
         });
     };
 }
@@ -92,28 +73,6 @@ impl Rules {
         self.rules.iter().map(|rule| &*rule.name)
     }
 
-    /// The rules, in order.
-    pub fn summaries(&self) -> impl Iterator<Item = Summary<'_>> {
-        self.rules.iter().map(|Rule { name, when, effect, expires, log_only, .. }| {
-            let action = match effect {
-                Effect::End(action) => action.name(),
-                Effect::Challenge(_) => Action::Challenge.name(),
-                Effect::Protect(_) => "protect",
-                Effect::Log => Action::Log.name(),
-                Effect::Limit(_) => Action::RateLimit.name(),
-                Effect::ChangeHeader(_) => "change a header",
-            };
-            Summary {
-                name,
-                action,
-                log_only: *log_only,
-                expires: *expires,
-                reads_only_events: when.fields().into_iter().all(Field::is_in_events),
-                reads_whereabouts: when.fields().iter().any(|field| field.source().overlaps(Sources::DATABASES)),
-            }
-        })
-    }
-
     /// These rules, and then those of another file. The result shares its rate limits' counters with both.
     pub fn followed_by(&self, others: &Self) -> Self {
         let mut all = self.clone();
@@ -128,28 +87,6 @@ impl Rules {
         all
     }
 
-    /// The lists that are declared with `file` or `url`, whether or not a rule names them.
-    #[doc(hidden)]
-    pub fn external_lists(&self) -> impl Iterator<Item = &ExternalList> {
-        self.external_lists.iter()
-    }
-
-    /// These rules with the lists that `find` has, in the place of any that they had. The result shares the lists'
-    /// items, and its rate limits' counters. A rule is passed over if its list is not found or does not suit it.
-    #[doc(hidden)]
-    pub fn with_lists(&self, find: impl Fn(&ExternalList) -> Option<Arc<ListItems>>) -> Self {
-        let mut bound = self.clone();
-        bound.rules = bound.rules.into_iter().map(|rule| rule.with_lists(&find)).collect();
-        bound
-    }
-
-    /// Why these items do not suit a field that the list is compared with.
-    #[doc(hidden)]
-    pub fn list_misfit(&self, list: &ExternalList, items: &ListItems) -> Option<String> {
-        let comparisons = self.rules.iter().flat_map(|rule| rule.when.comparisons());
-        comparisons.filter(|it| it.list() == Some(list)).find_map(|it| it.with_items(items).err())
-    }
-
     /// The name of each rule that is passed over for want of a source or a list, and a sentence that says why.
     #[doc(hidden)]
     pub fn passed_over(&self, lacking: Sources) -> impl Iterator<Item = (&str, String)> {
@@ -158,7 +95,7 @@ impl Rules {
 
     /// Hands over each rule that a request reaches and matches, and counts nothing.
     pub fn try_out(&self, facts: &Facts<'_>, now: Timestamp, mut matched: impl FnMut(usize)) {
-        readers!(facts, reader, other);
+        readers!(facts, now, reader, other);
         for (index, rule) in
             self.rules.iter().enumerate().filter(|(_, rule)| rule.matches(&mut reader, &mut other, now))
         {
@@ -188,10 +125,10 @@ impl Rules {
 
     /// Runs the rules until one ends the request, and counts it toward the rate limits on the way.
     ///
-    /// It allocates only while a regular expression warms its cache, to rewrite a value of over 16 KiB, or for a path
-    /// with two readings.
+    /// It allocates only while a regular expression warms its cache, to rewrite a value of over 16 KiB, for a path
+    /// with two readings, or where a function or a map gives a value of over 512 bytes.
     pub fn decide(&self, facts: &Facts<'_>, now: Timestamp) -> Decision {
-        readers!(facts, reader, other);
+        readers!(facts, now, reader, other);
         let mut decision = Decision::default();
         for (index, rule) in self.rules.iter().enumerate() {
             if !rule.matches(&mut reader, &mut other, now) {
@@ -227,10 +164,10 @@ impl Rules {
         decision
     }
 
-    /// Whether some rule refuses the request whatever its attack scores turn out to be. It counts nothing.
+    /// Whether some rule refuses the request whatever its body and its attack scores turn out to be. It counts nothing.
     #[doc(hidden)]
     pub fn refuses_uninspected(&self, facts: &Facts<'_>, now: Timestamp) -> bool {
-        readers!(facts, reader, other);
+        readers!(facts, now, reader, other);
         for rule in self.rules.iter().filter(|rule| !rule.log_only && !rule.is_passed_over(facts.request.lacking)) {
             let is_open = rule.needs_inspection;
             let is_certain = !is_open && rule.matches(&mut reader, &mut other, now);
@@ -249,7 +186,7 @@ impl Rules {
     /// The rate limits that count responses to this request. It allocates only for more than two.
     pub fn pending_limits(&self, facts: &Facts<'_>, now: Timestamp) -> PendingLimits {
         let mut pending_limits = PendingLimits { limits: Default::default(), arrived: now };
-        readers!(facts, reader, other);
+        readers!(facts, now, reader, other);
         for rule in &self.rules {
             if let Effect::Limit(limit) = &rule.effect
                 && limit.counts_responses()
