@@ -24,6 +24,7 @@ mod pull;
 mod reading;
 #[cfg(test)]
 mod released;
+mod report;
 mod rules;
 mod score;
 mod serve;
