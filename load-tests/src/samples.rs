@@ -47,7 +47,8 @@ pub(crate) fn run(out: &Path) -> Result<()> {
         let mut texts = fs::read_dir(temporary("ship")).ok()?.flatten().flat_map(|it| fs::read_to_string(it.path()));
         texts.find(|text| text.contains("\"pending\":null") && text.contains(&first.len().to_string()))
     });
-    fs::write(at("ship-checkpoint.json"), checkpoint)?;
+    // It names the log, and a sample must not depend on where it was made.
+    fs::write(at("ship-checkpoint.json"), checkpoint.replace(&at("first.jsonl"), "/var/log/first.jsonl"))?;
     hub.send(second.as_bytes(), &new_batch_key(), PATIENCE)?;
     change_rules(&hub)?;
     let sum = "SELECT sum(reqs_1h) = 165 AND (SELECT count() FROM whorl.samples) = 165 FROM whorl.signals_history";
