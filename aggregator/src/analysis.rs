@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::io;
+use std::net::IpAddr;
 use std::num::NonZeroUsize;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, OnceLock, PoisonError};
@@ -34,6 +35,7 @@ pub struct Analysis {
     named: OnceLock<NamedBatch>,
     has_ja4: AtomicBool,
     times: Mutex<Times>,
+    addresses_by_asn: Mutex<HashMap<u32, IpAddr>>,
 }
 
 /// One thread's.
@@ -59,6 +61,8 @@ pub struct Outcome {
     pub untimed: u64,
     /// Of those inside, the ones that lack the key, and so are in no row.
     pub keyless: u64,
+    /// For [`By::Asn`], an address in each network, by which a database can be asked for its name.
+    pub addresses_by_asn: HashMap<u32, IpAddr>,
 }
 
 /// One key's signals.
@@ -83,6 +87,7 @@ impl Analysis {
             named: OnceLock::new(),
             has_ja4: AtomicBool::new(false),
             times: Mutex::default(),
+            addresses_by_asn: Mutex::default(),
         }
     }
 
@@ -139,6 +144,7 @@ impl Analysis {
                 None => span,
             }),
             extent,
+            addresses_by_asn: std::mem::take(&mut *lock(&self.addresses_by_asn)),
             inside: inside.events,
             outside: times.sum(|_| true).events - inside.events,
             untimed: times.sum(|minute| minute == Batch::UNTIMED).events,
@@ -160,6 +166,7 @@ impl Analysis {
         let wants_ja4 = matches!(self.by, None | Some(By::Ja4));
         let mut has_ja4 = self.has_ja4.load(Relaxed);
         let mut text = String::new();
+        let mut addresses_by_asn = HashMap::default();
         // A minute, and the events in a row that have been in it.
         let mut run = (Batch::UNTIMED, Count::default());
         block.decode(&mut report, |event| {
@@ -183,6 +190,7 @@ impl Analysis {
                 By::Ja4 => {}
                 by if by.write_key(event, &mut text) => {
                     writers.by_name.get_or_insert_with(|| self.named().writer()).add(&text, event, minute);
+                    addresses_by_asn.extend(event.asn.zip(event.ip).filter(|_| by == By::Asn));
                 }
                 _ => run.1.without_text += 1,
             }
@@ -190,6 +198,7 @@ impl Analysis {
         });
         times.count(run);
         lock(&self.times).merge(times);
+        lock(&self.addresses_by_asn).extend(addresses_by_asn);
         self.has_ja4.fetch_or(has_ja4, Relaxed);
         let span = self.span();
         writers.by_ja4.merge(span);

@@ -81,7 +81,8 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     );
     let inputs = Input::all(&args.files)?;
     let reading = args.read.reading()?;
-    let mut page = args.report.as_ref().map(|path| ReportFile::create(path, &args.files)).transpose()?;
+    let locator = &args.read.networks.open()?.locator;
+    let mut page = args.report.as_ref().map(|path| ReportFile::create(path, &args.files, locator)).transpose()?;
     let mut analysis =
         args.wants_signals().then(|| Analysis::new(HashKey::new(&args.hash_key), args.at, window, args.by));
     if let Some(analysis) = analysis.as_mut().filter(|_| args.snapshot.is_some()) {
@@ -129,7 +130,13 @@ fn print(outcome: &Outcome, args: &Args, is_whole: bool) -> Result<()> {
     eprintln!("{}", summary(outcome, args.by.is_none()));
     let format = args.format.unwrap_or(Format::Table);
     let by = args.by.or(Some(outcome.by).filter(|by| *by != By::Ja4));
-    let layout = Layout { format, window: args.signals_window(), by };
+    let databases = args.read.networks.open()?.locator.databases();
+    let name = |(&asn, &ip): (&u32, &_)| {
+        let location = databases.locate(ip);
+        Some((asn, location.place.network_name.filter(|_| location.asn == Some(asn))?))
+    };
+    let network_names = &outcome.addresses_by_asn.iter().filter_map(name).collect();
+    let layout = Layout { format, window: args.signals_window(), by, network_names };
     Ok(output::print_rows(outcome.ranked(format.limit(args.limit)), outcome.keys(), layout)?)
 }
 

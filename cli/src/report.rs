@@ -10,6 +10,7 @@ use anyhow::{Context, Result, ensure};
 use tempfile::NamedTempFile;
 use whorl_aggregator::analysis::Window;
 use whorl_ingest::{Block, Report, admit_skew};
+use whorl_networks::Locator;
 use whorl_report::{Error, Log, Scope};
 use whorl_schemas::Timestamp;
 
@@ -18,11 +19,12 @@ use crate::analyze::empty_window;
 pub(crate) struct ReportFile {
     path: PathBuf,
     log: Log,
+    locator: Locator,
 }
 
 impl ReportFile {
     /// Fails now if it would fail at the end of a long run, or would replace a log.
-    pub(crate) fn create(path: &Path, inputs: &[PathBuf]) -> Result<Self> {
+    pub(crate) fn create(path: &Path, inputs: &[PathBuf], locator: &Locator) -> Result<Self> {
         let name = path.display();
         ensure!(
             path != Path::new("-"),
@@ -41,7 +43,7 @@ impl ReportFile {
             );
         }
         unfinished(path)?;
-        Ok(Self { path: path.into(), log: Log::default() })
+        Ok(Self { path: path.into(), log: Log::default(), locator: locator.clone() })
     }
 
     pub(crate) fn is_empty(&self) -> bool {
@@ -62,11 +64,17 @@ impl ReportFile {
 
     fn add_block(&mut self, block: &Block, report: &mut Report) {
         let now = Timestamp::now();
+        let databases = self.locator.databases();
         block.decode_requests(report, |event, extras| {
             if event.ts.is_some_and(|time| admit_skew(time, now).is_err()) {
                 return self.log.note_future_request();
             }
-            extras.with_request(event, |request| self.log.add(request, event.status, event.weight.get()));
+            let location = event.ip.map(|ip| databases.locate(ip)).filter(|location| location.asn == event.asn);
+            extras.with_request(event, |request| {
+                let mut request = *request;
+                request.place = location.as_ref().map(|location| &location.place);
+                self.log.add(&request, event.status, event.weight.get());
+            });
         });
     }
 

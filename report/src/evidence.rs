@@ -6,6 +6,7 @@ use whorl_schemas::span::{Minute, Span};
 
 use crate::log::extended;
 use crate::requests::Hit;
+use crate::text::network_label;
 use crate::top::Top;
 
 pub(crate) const MAX_ADDRESSES: usize = 20_000;
@@ -36,7 +37,7 @@ pub(crate) struct Evidence {
     in_latest_minute: u64,
     pub(crate) statuses: Top<u16, 100>,
     pub(crate) addresses: Top<IpAddr, MAX_ADDRESSES>,
-    pub(crate) networks: Top<u32, MAX_TEXTS>,
+    pub(crate) networks: Texts,
     pub(crate) countries: Texts,
     pub(crate) agents: Texts,
     /// Of known bots.
@@ -78,11 +79,10 @@ impl Evidence {
         if let Some(ip) = record.ip {
             self.addresses.add(&ip, weight);
         }
-        if let Some(asn) = record.asn {
-            self.networks.add(&asn, weight);
-        }
+        let network = record.asn.map(|asn| format!("AS{asn} {}", network_label(asn, record.network_name)));
         let line = record.path.map(|path| record.method.map_or(path.into(), |method| format!("{method} {path}")));
         for (texts, text) in [
+            (&mut self.networks, network.as_deref().map(str::trim_end)),
             (&mut self.countries, record.country),
             (&mut self.agents, record.ua),
             (&mut self.names, hit.claim.name.as_deref()),

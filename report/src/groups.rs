@@ -73,18 +73,21 @@ impl Threats {
         }
     }
 
-    /// Forgets the raids that have too few requests of their own.
-    pub(crate) fn drop_empty_raids(&mut self, requests: &Requests<'_>) -> Result<(), Error> {
+    /// Forgets the raids, and the pages in them, that have too few requests of their own.
+    pub(crate) fn trim_raids(&mut self, requests: &Requests<'_>) -> Result<(), Error> {
         if self.raids.is_empty() {
             return Ok(());
         }
-        let mut sizes = vec![0; self.raids.len()];
+        let mut sizes = self.raids.iter().map(|raid| vec![0; raid.shapes.len()]).collect::<Vec<_>>();
         requests.each(|hit| {
-            if let Group::Raid(index) = self.group_of(hit, requests) {
-                sizes[index] += hit.record.weight;
+            if let Group::Raid(index) = self.group_of(hit, requests)
+                && let Some(shape) = self.raids[index].shape_of(&hit.path)
+            {
+                sizes[index][shape] += hit.record.weight;
             }
         })?;
-        let mut sizes = sizes.into_iter();
+        self.raids.iter_mut().zip(&sizes).for_each(|(raid, sizes)| raid.keep_busy_shapes(sizes));
+        let mut sizes = sizes.iter().map(|sizes| sizes.iter().sum());
         self.raids.retain(|_| sizes.next() >= Some(MIN_RAID_REQUESTS));
         Ok(())
     }

@@ -1,5 +1,5 @@
 //! One page that says who is hitting a site, from an ordinary log. Internal: not a stable API. Depends on
-//! `whorl-protect`, the scorer and what they use. `docs/analyze.md` describes the method.
+//! `whorl-protect`, `whorl-networks`, the scorer and what they use. `docs/analyze.md` describes the method.
 //!
 //! A [`Log`] sorts the requests by time, on disk. [`make`] then goes through them several times, in bounded memory:
 //!
@@ -41,7 +41,7 @@ use crate::page::Findings;
 use crate::raids::RaidFinder;
 use crate::requests::Requests;
 use crate::survey::Survey;
-pub use crate::text::{is_unprintable, percent, printable, shortened};
+pub use crate::text::{is_unprintable, network_label, percent, printable, shortened};
 
 /// What a report is about.
 pub struct Scope {
@@ -94,7 +94,7 @@ pub fn make(log: Log, scope: &Scope) -> Result<Page, Error> {
     })?;
     let requests = Requests { log: &log, scorer: &scorer, survey: &survey, conduct: &conduct };
     let mut threats = groups::Threats { floods: floods::find(&requests)?, raids: raid_finder.finish() };
-    threats.drop_empty_raids(&requests)?;
+    threats.trim_raids(&requests)?;
     let steps = survey.extent.map(Steps::over);
     let groups = groups::gather(&requests, &threats, steps)?;
     let rules = trial::pick(&requests, &threats, &groups)?;

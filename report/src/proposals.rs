@@ -1,12 +1,13 @@
 //! The rules that might deal with a group, the best first. A trial on the log picks one.
 
+use whorl_networks::is_private;
 use whorl_scorer::BotCategory;
 
 use crate::evidence::{Evidence, MAX_TEXT_BYTES, Texts};
 use crate::floods::Flood;
 use crate::groups::{Group, Threats};
 use crate::raids::Raid;
-use crate::record::is_internal;
+
 use crate::rule::{Effect, Rule, one_of, string};
 use crate::survey::Survey;
 
@@ -80,7 +81,7 @@ impl Parts<'_> {
     }
 
     fn against_raid(&self, raid: &Raid) -> Vec<Proposal> {
-        let mut pages = vec![Some(format!("http.request.uri.path matches r\"{}\"", raid.pattern))];
+        let mut pages = vec![Some(format!("http.request.uri.path matches r\"{}\"", raid.pattern()))];
         if !matches!(&*raid.host, "" | "*") {
             pages.push(one_of("http.host", &[string(&raid.host)]));
         }
@@ -98,7 +99,7 @@ impl Parts<'_> {
     }
 
     fn addresses(&self) -> Option<String> {
-        let public = self.evidence.addresses.ranked().into_iter().filter(|(ip, _)| !is_internal(**ip));
+        let public = self.evidence.addresses.ranked().into_iter().filter(|(ip, _)| !is_private(**ip));
         let literals: Vec<_> = public.take(MAX_ADDRESSES).map(|(ip, _)| ip.to_string()).collect();
         one_of("ip.src", &literals).filter(|_| self.has_own_addresses)
     }

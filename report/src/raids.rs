@@ -1,5 +1,7 @@
 //! Raids by swarms, as `whorl score --protect` finds them.
 
+use std::cmp::Reverse;
+
 use regex_automata::meta::Regex;
 use whorl_protect::{Cause, Config, Protection, RaidReport, Replay};
 use whorl_schemas::ProtectMode;
@@ -11,6 +13,8 @@ use crate::requests::Hit;
 
 const MAX_RAIDS: usize = 20;
 const MAX_SHAPES: usize = 30;
+/// A shape stays in a raid with one of so many of its requests.
+const REQUESTS_PER_MINOR_SHAPE: u64 = 100;
 /// Protection needs up to a minute of evidence, so a raid began before it was noticed.
 const LEAD_MINUTES: u32 = 2;
 
@@ -27,8 +31,7 @@ pub(crate) struct Raid {
     /// From the earliest.
     pub(crate) waves: Vec<Span>,
     pub(crate) shapes: Vec<String>,
-    /// A regular expression for the paths of those shapes.
-    pub(crate) pattern: String,
+    /// With a pattern for each shape.
     regex: Option<Regex>,
 }
 
@@ -55,11 +58,9 @@ impl RaidFinder {
             raids.get_mut(index).into_iter().for_each(|raid| raid.add(&wave));
         }
         for raid in &mut raids {
-            let mut patterns: Vec<_> = raid.shapes.iter().map(|shape| pattern_of(shape)).collect();
-            patterns.sort();
-            patterns.dedup();
-            raid.pattern = format!("^({})/?$", patterns.join("|"));
-            raid.regex = Regex::new(&raid.pattern).ok();
+            // A request counts for the first shape that fits, so the narrowest go first.
+            raid.shapes.sort_by_key(|shape| (shape.contains("/…"), shape.matches('*').count()));
+            raid.compile();
         }
         raids
     }
@@ -68,7 +69,7 @@ impl RaidFinder {
 impl Raid {
     fn like(wave: &RaidReport) -> Self {
         let host = wave.host.clone();
-        Self { host, cause: wave.cause, waves: Vec::new(), shapes: Vec::new(), pattern: String::new(), regex: None }
+        Self { host, cause: wave.cause, waves: Vec::new(), shapes: Vec::new(), regex: None }
     }
 
     fn add(&mut self, wave: &RaidReport) {
@@ -79,6 +80,32 @@ impl Raid {
                 self.shapes.push(shape.into());
             }
         }
+    }
+
+    fn compile(&mut self) {
+        let patterns: Vec<_> = self.shapes.iter().map(|shape| format!("^{}/?$", pattern_of(shape))).collect();
+        self.regex = Regex::new_many(&patterns).ok();
+    }
+
+    /// A regular expression for the paths of all its shapes.
+    pub(crate) fn pattern(&self) -> String {
+        let patterns: Vec<_> = self.shapes.iter().map(|shape| pattern_of(shape)).collect();
+        format!("^({})/?$", patterns.join("|"))
+    }
+
+    /// The place of the first shape that fits a path.
+    pub(crate) fn shape_of(&self, path: &str) -> Option<usize> {
+        Some(self.regex.as_ref()?.find(path)?.pattern().as_usize())
+    }
+
+    /// Protection takes in pages at a hint, to get ahead of a swarm. This keeps those that were hit, the busiest first.
+    pub(crate) fn keep_busy_shapes(&mut self, requests_by_shape: &[u64]) {
+        let bar = requests_by_shape.iter().sum::<u64>() / REQUESTS_PER_MINOR_SHAPE;
+        let mut busy: Vec<_> =
+            self.shapes.drain(..).zip(requests_by_shape).filter(|(_, count)| **count > bar).collect();
+        busy.sort_by_key(|(_, count)| Reverse(**count));
+        self.shapes = busy.into_iter().map(|(shape, _)| shape).collect();
+        self.compile();
     }
 
     /// Known bots are shown under their own names, even if they set a raid off.
@@ -98,7 +125,7 @@ impl Raid {
             && !hit.record.is_asset
             && hit.record.minute().is_some_and(is_during)
             && (self.host == "*" || self.host.eq_ignore_ascii_case(hit.record.bare_host()))
-            && self.regex.as_ref().is_some_and(|regex| regex.is_match(&hit.path))
+            && self.shape_of(&hit.path).is_some()
     }
 }
 

@@ -17,6 +17,7 @@ pub(crate) struct Record<'a> {
     pub(crate) status: Option<u16>,
     pub(crate) ip: Option<IpAddr>,
     pub(crate) asn: Option<u32>,
+    pub(crate) network_name: Option<&'a str>,
     pub(crate) country: Option<&'a str>,
     pub(crate) ua: Option<&'a str>,
     pub(crate) method: Option<&'a str>,
@@ -36,6 +37,7 @@ impl<'a> Record<'a> {
             status,
             ip: request.ip,
             asn: request.asn,
+            network_name: request.place.and_then(|place| place.network_name),
             country: request.country,
             ua: request.ua,
             method: request.method,
@@ -111,14 +113,6 @@ impl<'a> Record<'a> {
         let start = if path.starts_with('/') && !kept.is_empty() { "/" } else { "" };
         let end = if is_folder && !path.is_empty() { "/" } else { "" };
         format!("{start}{}{end}", percent_encode(&kept.join(&b'/'), ESCAPED_IN_PATHS))
-    }
-}
-
-/// Whether the address cannot be a client's on the internet.
-pub(crate) fn is_internal(ip: IpAddr) -> bool {
-    match ip {
-        IpAddr::V4(ip) => ip.is_private() || ip.is_loopback() || ip.is_link_local(),
-        IpAddr::V6(ip) => ip.is_unique_local() || ip.is_loopback() || ip.is_unicast_link_local(),
     }
 }
 

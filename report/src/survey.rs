@@ -3,6 +3,7 @@
 use std::net::IpAddr;
 
 use foldhash::{HashMap, HashSet};
+use whorl_networks::is_private;
 use whorl_schemas::span::Span;
 use whorl_scorer::Scorer;
 
@@ -10,7 +11,7 @@ use crate::Error;
 use crate::claims::Claims;
 use crate::conduct::hash;
 use crate::log::{SortedLog, extended};
-use crate::record::{Record, is_internal};
+use crate::record::Record;
 use crate::top::Top;
 
 /// How web servers and load balancers name themselves when they call the site.
@@ -119,7 +120,7 @@ impl Signs {
     fn add(&mut self, record: &Record<'_>) {
         self.requests += 1;
         self.cdn_requests += u64::from(record.asn.is_some_and(|asn| CDN_NETWORKS.contains(&asn)));
-        if let Some(ip) = record.ip.filter(|ip| is_internal(*ip)) {
+        if let Some(ip) = record.ip.filter(|ip| is_private(*ip)) {
             self.private_requests += 1;
             self.private_addresses.add(&ip, 1);
         }

@@ -37,6 +37,12 @@ pub fn percent(share: f64) -> String {
     }
 }
 
+/// What follows an AS number: its name if that is known, and whether it is a hosting provider's.
+pub fn network_label(asn: u32, name: Option<&str>) -> String {
+    let hosting = whorl_networks::is_hosting(asn, name).then_some("(hosting)");
+    name.into_iter().chain(hosting).collect::<Vec<_>>().join(" ")
+}
+
 pub(crate) fn share(part: u64, whole: u64) -> String {
     percent(part as f64 / whole.max(1) as f64)
 }

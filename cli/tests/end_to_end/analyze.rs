@@ -136,3 +136,21 @@ fn a_key_cannot_drive_a_terminal_or_a_spreadsheet() {
     assert!(csv.starts_with("key,reqs_1h,"), "{csv}");
     assert!(csv.lines().nth(1).unwrap().starts_with(r#""'=cmd|""a"",\u{1b}[2J\n\u{9b}\u{202e}",1,1,"#), "{csv}");
 }
+
+#[test]
+fn a_database_names_the_networks_in_every_format_and_in_the_report() {
+    let scratch = Scratch::new();
+    let record = json!({"autonomous_system_number": 64500, "autonomous_system_organization": "Example Hosting"});
+    let database = scratch.write("asn.mmdb", whorl_testbed::mmdb(&[("192.0.2.0/24", record)]));
+    let page = scratch.path("report.html");
+    let input = json!({"ip": "192.0.2.1", "ua": "curl/8", "path": "/"}).to_string();
+    for (format, ending) in [
+        ("table", "64500 Example Hosting (hosting)"),
+        ("json", r#","network_name":"Example Hosting","is_hosting":true}"#),
+        ("csv", r#","Example Hosting",true"#),
+    ] {
+        let ran = analyze_text(&input, &["--by", "asn", "--mmdb", &database, "--format", format, "--report", &page]);
+        assert!(ran.stdout.trim_end().ends_with(ending), "{}{}", ran.stdout, ran.stderr);
+    }
+    assert!(std::fs::read_to_string(page).unwrap().contains("AS64500 Example Hosting (hosting)"));
+}

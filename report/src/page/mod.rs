@@ -26,6 +26,8 @@ const CHART_HEIGHT: u32 = 200;
 const INPUTS_SHOWN: usize = 3;
 /// Crawlers that a site may not want lead the page only with one request in so many.
 const NOTABLE_CRAWLERS: u64 = 10;
+/// Likewise for scanners, of which every site has a few.
+const NOTABLE_SCANNERS: u64 = 100;
 
 pub(crate) struct Findings<'a> {
     pub(crate) scope: &'a Scope,
@@ -126,7 +128,7 @@ impl Findings<'_> {
     fn lead(&self) -> Option<usize> {
         let importance = |group, requests: u64| match group {
             Group::Flood(_) | Group::Raid(_) => requests.saturating_mul(10),
-            Group::Scanners => requests.saturating_mul(2),
+            Group::Scanners if requests >= self.survey.requests / NOTABLE_SCANNERS => requests.saturating_mul(2),
             Group::Bots(BotCategory::AiCrawler | BotCategory::Seo)
                 if requests >= self.survey.requests / NOTABLE_CRAWLERS =>
             {

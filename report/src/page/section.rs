@@ -37,7 +37,7 @@ impl Findings<'_> {
                     (list("Paths", &evidence.paths, ROWS, String::clone))
                     @if self.survey.proxy.is_none() {
                         (list("Addresses", &evidence.addresses, ROWS, ToString::to_string))
-                        (list("Networks", &evidence.networks, ROWS, |asn| format!("AS{asn}")))
+                        (list("Networks", &evidence.networks, ROWS, String::clone))
                         (list("Countries", &evidence.countries, ROWS, String::clone))
                     }
                 }

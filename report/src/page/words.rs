@@ -23,6 +23,9 @@ impl Findings<'_> {
             },
             Group::Raid(index) => {
                 let raid = &self.threats.raids[index];
+                if raid.shapes.first().is_some_and(|shape| shape == "/…") {
+                    return "A raid on scattered pages".into();
+                }
                 let host = if raid.host == "*" { "" } else { &raid.host };
                 let pages = format!("{host}{}", raid.shapes.first().map_or("", |it| it.trim_start_matches("POST ")));
                 format!("A raid on {}", shortened(&pages, PATH_CHARS))
@@ -59,7 +62,7 @@ impl Findings<'_> {
             Group::Flood(index) => {
                 let flood = &self.threats.floods[index];
                 let what = match &flood.target {
-                    Some(_) if flood.has_suspect_posts => "Clients that load no assets keep posting to this one path. That is how guessing at passwords and spam look.",
+                    Some(_) if flood.has_suspect_posts => "Clients that load no assets keep posting to this one path. Password guessing and spam look like this.",
                     Some(_) => "This one path is asked for far faster than people would. Make sure that the senders are not programs of your own.",
                     None => "Each of these senders asks for pages far faster than a person would. Make sure that they are not programs of your own.",
                 };
@@ -113,7 +116,7 @@ pub(super) fn advice(group: Group, effect: Effect) -> String {
     match (group, effect) {
         (Group::Bots(_), Effect::Block) => "If you do not want them, this rule blocks every known bot of this kind.".into(),
         (_, Effect::Block) => "This rule blocks them.".into(),
-        (_, Effect::Challenge) => "This rule asks for a challenge. People pass it in a moment. Programs cannot, so allow any of your own before it.".into(),
+        (_, Effect::Challenge) => "This rule asks for a challenge. People pass it in a moment. Plain scripts do not, so allow any of your own before it.".into(),
         (_, Effect::LimitMisses) => format!("This rule refuses an address that has had {} answers of 404 in ten minutes.", Rule::MAX_MISSES),
         (_, Effect::Limit(limit)) => format!("This rule lets each address make {limit} such requests a minute."),
         (_, Effect::Protect) => "Visitors use these pages too. So this rule turns protection on, which challenges newcomers only while a raid lasts.".into(),
