@@ -36,10 +36,16 @@ impl ReportFile {
         );
         if let Ok(existing) = fs::metadata(path) {
             ensure!(existing.is_file(), "{name} is not a file, so the report cannot be written there");
+            let is_html =
+                path.extension().is_some_and(|it| it.eq_ignore_ascii_case("html") || it.eq_ignore_ascii_case("htm"));
             let is_same = |input: fs::Metadata| (input.dev(), input.ino()) == (existing.dev(), existing.ino());
             ensure!(
                 !inputs.iter().any(|input| metadata_of(input).is_ok_and(is_same)),
                 "{name} is one of the inputs, and the report would replace it\n  help: name a new file, as in --report report.html"
+            );
+            ensure!(
+                is_html || existing.len() == 0,
+                "{name} exists and is not named .html, so the report will not replace it\n  help: name the page, as in --report report.html"
             );
         }
         unfinished(path)?;

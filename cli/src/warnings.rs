@@ -1,5 +1,6 @@
 //! What is wrong with an edge's files and rules, for its log, its metrics and the dashboard.
 
+use std::net::{Ipv4Addr, Ipv6Addr};
 use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
@@ -35,6 +36,17 @@ pub(crate) fn passed_over(scorer: &Scorer, lacking: Sources) -> Vec<String> {
     rules.map(|(name, why)| format!("the rule {name:?} is passed over: {why}")).collect()
 }
 
+/// A database may cover only one family of addresses.
+fn passed_over_by(filter: &Filter, scorer: &Scorer) -> Vec<String> {
+    let always = passed_over(scorer, filter.lacking(None));
+    let mut all = always.clone();
+    for (family, ip) in [("IPv4", Ipv4Addr::LOCALHOST.into()), ("IPv6", Ipv6Addr::LOCALHOST.into())] {
+        let more = passed_over(scorer, filter.lacking(Some(ip))).into_iter().filter(|it| !always.contains(it));
+        all.extend(more.map(|warning| format!("for {family} clients, {warning}")));
+    }
+    all
+}
+
 /// Feeds log their own troubles.
 pub(crate) fn watch(
     service: &mut Service,
@@ -50,10 +62,13 @@ pub(crate) fn watch(
         loop {
             downloads.keep_up();
             let refusals = refusals_of(&scorer);
-            let passed_over = passed_over(&scorer, filter.lacking());
+            let passed_over = passed_over_by(&filter, &scorer);
             let feeds = networks.troubles().chain(downloads.troubles());
             let feeds: Vec<_> = feeds.map(|trouble| format!("not taken into use: {trouble}")).collect();
             refused.set((refusals.len() + feeds.len()) as i64);
+            if idle.get() > 0 && passed_over.is_empty() {
+                tracing::info!("every rule is now in force");
+            }
             idle.set(passed_over.len() as i64);
             let own = [refusals, passed_over].concat();
             told.new_in(own.clone()).iter().for_each(|warning| tracing::warn!("{warning}"));

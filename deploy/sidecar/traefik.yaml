@@ -1,4 +1,5 @@
 # A dynamic configuration; see docs/sidecar.md#caddy-traefik-and-envoy.
+# Save it under another name, such as whorl.yaml: Traefik takes a traefik.yaml for its static configuration.
 http:
   middlewares:
     # Traefik has no JA4. Keep this header only if a proxy in front of it sets it.

@@ -25,7 +25,7 @@ pub struct Place<'a> {
 
 /// A set of the things that an edge knows only if it has been given a source for them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Sources(u8);
+pub struct Sources(u16);
 
 impl Sources {
     pub const NONE: Self = Self(0);
@@ -33,7 +33,7 @@ impl Sources {
     pub const NETWORKS: Self = Self(1);
     /// Countries, and with them continents.
     pub const COUNTRIES: Self = Self(2);
-    /// Cities, regions, postal codes, time zones and coordinates.
+    /// Cities' names.
     pub const CITIES: Self = Self(4);
     /// The JA4, which a trusted proxy may supply.
     pub const JA4: Self = Self(8);
@@ -43,8 +43,30 @@ impl Sources {
     pub const SOCKETS: Self = Self(32);
     /// Bodies, which a sidecar is not sent.
     pub const BODIES: Self = Self(64);
+    /// The client's HTTP version, which a proxy in front hides.
+    pub const PROTOCOLS: Self = Self(1 << 7);
+    /// Regions' names. Databases of cities differ in which of this and the following they have.
+    pub const REGIONS: Self = Self(1 << 8);
+    /// Regions' ISO codes.
+    pub const REGION_CODES: Self = Self(1 << 9);
+    /// Postal codes.
+    pub const POSTAL_CODES: Self = Self(1 << 10);
+    /// Metro codes.
+    pub const METRO_CODES: Self = Self(1 << 11);
+    /// Time zones.
+    pub const TIME_ZONES: Self = Self(1 << 12);
+    /// Latitudes and longitudes.
+    pub const COORDINATES: Self = Self(1 << 13);
+    /// All that a database of cities can tell beyond the country.
+    pub const PLACES: Self = Self::CITIES
+        .and(Self::REGIONS)
+        .and(Self::REGION_CODES)
+        .and(Self::POSTAL_CODES)
+        .and(Self::METRO_CODES)
+        .and(Self::TIME_ZONES)
+        .and(Self::COORDINATES);
     /// All that comes from a database of addresses.
-    pub const DATABASES: Self = Self::NETWORKS.and(Self::COUNTRIES).and(Self::CITIES);
+    pub const DATABASES: Self = Self::NETWORKS.and(Self::COUNTRIES).and(Self::PLACES);
 
     /// `|`, for constants.
     pub const fn and(self, other: Self) -> Self {

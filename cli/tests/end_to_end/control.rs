@@ -157,7 +157,7 @@ fn an_edge_keeps_what_it_has_and_says_why_if_it_cannot_take_new_orders() {
     let edge = Edge::start(&["--hub", &web.url]);
     web.wait_for("running=5");
     for (format, issued, rules, trouble) in
-        [(2, 6, "", "upgrade"), (1, 7, "[[rule]]\nnovel = 1", "novel"), (1, 4, "", "older")]
+        [(3, 6, "", "upgrade"), (1, 7, "[[rule]]\nnovel = 1", "novel"), (1, 4, "", "older")]
     {
         bundle(format, issued, rules);
         assert!(web.wait_for(trouble).contains("running=5"));

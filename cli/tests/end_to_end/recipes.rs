@@ -112,7 +112,12 @@ fn real_clients_are_logged_and_give_their_signals(server: Server) {
     let scratch = Scratch::new();
     let hub = Service::start(&["up", "--data", &scratch.path("data")]);
     let receipt = &whorl(&["ship", &site.log, "--to", &hub.url]).rows()[0];
-    assert_eq!(*receipt, json!({"accepted": visits.len() + 2, "skipped": 0, "reasons": {}}));
+    // HAProxy logs plain text on its TLS port as a failed handshake, and the others as a request.
+    let expected = match server {
+        Server::Haproxy => json!({"accepted": visits.len() + 1, "skipped": 1, "reasons": {"empty_ja4": 1}}),
+        _ => json!({"accepted": visits.len() + 2, "skipped": 0, "reasons": {}}),
+    };
+    assert_eq!(*receipt, expected);
     let rows = hub.signals_with(visits.len() as u64);
     assert_eq!(rows.len(), by_ja4.len());
     for row in rows {

@@ -176,6 +176,7 @@ fn a_report_never_replaces_a_log_and_fails_before_any_is_read() {
     for (page, cause) in [
         (input.clone(), "is one of the inputs"),
         (scratch.path("link"), "is one of the inputs"),
+        (scratch.write("other.log", "kept\n"), "will not replace it"),
         (scratch.path("missing/report.html"), "cannot write the report"),
         (scratch.path(""), "is a folder"),
     ] {

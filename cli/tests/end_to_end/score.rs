@@ -113,7 +113,7 @@ fn rules_are_tried_on_an_old_log_and_a_mistake_has_its_place() {
     let outcome = |it: &Value| json!([it["source"], it["bot_category"], it["action"], it["rule"]]);
     let expected = json!([
         ["heuristics", "ai_crawler", "block", "AI"],
-        ["not_computed", null, "log", "query"],
+        ["model", null, "log", "query"],
         ["model", null, "allow", null]
     ]);
     assert_eq!(ran.rows().iter().map(outcome).collect::<Value>(), expected);

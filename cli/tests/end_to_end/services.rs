@@ -222,5 +222,7 @@ fn tls_and_sasl_settings_pass_through_and_the_demo_profile_runs() {
     let args: Vec<_> = args.map(|arg| if arg == "http://publish:8080" { &hub.url } else { arg }).collect();
     let _demo = Process::spawn("demo", command(&args));
     assert!(total(&hub.signals_with(100_000)) < 250_000);
-    assert_eq!(hub.get("/v1/status", &[]).json()["simulated"], true);
+    wait_for("the hub to say that its traffic is simulated", PATIENCE, || {
+        (hub.get("/v1/status", &[]).json()["simulated"] == true).then_some(())
+    });
 }

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use arc_swap::ArcSwap;
 use whorl_schemas::Sources;
 
+use crate::database::Coverage;
 use crate::{Database, Location, is_hosting};
 
 /// Its clones share the databases.
@@ -25,7 +26,7 @@ pub enum Slot {
 #[derive(Clone, Debug, Default)]
 pub struct Databases {
     by_slot: BTreeMap<Slot, Arc<Database>>,
-    sources: Sources,
+    coverage: Coverage,
 }
 
 impl Locator {
@@ -36,8 +37,12 @@ impl Locator {
             let mut by_slot = old.by_slot.clone();
             by_slot.remove(&slot);
             by_slot.extend(database.clone().map(|database| (slot, database)));
-            let sources = by_slot.values().fold(Sources::NONE, |all, database| all | database.sources);
-            Databases { by_slot, sources }
+            let mut coverage = Coverage::default();
+            for database in by_slot.values() {
+                coverage.ipv4 |= database.coverage.ipv4;
+                coverage.ipv6 |= database.coverage.ipv6;
+            }
+            Databases { by_slot, coverage }
         });
     }
 
@@ -54,10 +59,14 @@ impl Databases {
         self.by_slot.is_empty()
     }
 
-    /// What none of them tells.
+    /// What none of them tells of addresses in the family of `ip`. With no address, what none tells of any.
     #[inline]
-    pub fn lacking(&self) -> Sources {
-        Sources::DATABASES.without(self.sources)
+    pub fn lacking(&self, ip: Option<IpAddr>) -> Sources {
+        Sources::DATABASES.without(match ip.map(|ip| ip.to_canonical()) {
+            Some(IpAddr::V4(_)) => self.coverage.ipv4,
+            Some(IpAddr::V6(_)) => self.coverage.ipv6,
+            None => self.coverage.ipv4 | self.coverage.ipv6,
+        })
     }
 
     /// It allocates nothing.

@@ -29,7 +29,7 @@ impl<'a> Location<'a> {
         let own = self.place;
         let is_same_network = self.asn.zip(other.asn).is_none_or(|(own, other)| own == other);
         let network = if is_same_network { other.place } else { Place::default() };
-        let city = if self.sources().overlaps(Sources::CITIES) { own } else { other.place };
+        let city = if self.sources().overlaps(Sources::PLACES) { own } else { other.place };
         let place = Place {
             network_name: own.network_name.or(network.network_name),
             is_hosting: own.is_hosting.or(network.is_hosting),
@@ -39,11 +39,17 @@ impl<'a> Location<'a> {
     }
 
     pub(crate) fn sources(&self) -> Sources {
-        let has_city = Place { network_name: None, is_hosting: None, ..self.place } != Place::default();
+        let place = &self.place;
         let kinds = [
             (self.asn.is_some(), Sources::NETWORKS),
             (self.country.is_some(), Sources::COUNTRIES),
-            (has_city, Sources::CITIES),
+            (place.city.is_some(), Sources::CITIES),
+            (place.region.is_some(), Sources::REGIONS),
+            (place.subdivisions[0].is_some(), Sources::REGION_CODES),
+            (place.postal_code.is_some(), Sources::POSTAL_CODES),
+            (place.metro_code.is_some(), Sources::METRO_CODES),
+            (place.time_zone.is_some(), Sources::TIME_ZONES),
+            (place.latitude.is_some(), Sources::COORDINATES),
         ];
         kinds.into_iter().filter(|(is_known, _)| *is_known).fold(Sources::NONE, |all, (_, kind)| all | kind)
     }

@@ -55,7 +55,8 @@ fn each_makers_layout_gives_the_same_place() {
         let databases = locator(&[record]).databases();
         let location = databases.locate(INSIDE);
         assert_eq!((location.country, location.place), (Some("DE"), expected));
-        assert_eq!(databases.lacking(), Sources::NETWORKS);
+        assert_eq!(databases.lacking(Some(INSIDE)), Sources::NETWORKS | Sources::METRO_CODES);
+        assert_eq!(databases.lacking("2001:db8::1".parse().ok()), Sources::DATABASES);
         assert_eq!(databases.locate("198.51.100.1".parse().unwrap()), Default::default());
         assert_eq!(allocation_counter::measure(|| _ = databases.locate(INSIDE)).count_total, 0);
     }

@@ -22,6 +22,7 @@ pub(crate) const MAX_GROUPS: usize = 200;
 const MAX_RAIDS: usize = 20;
 const MAX_PAGES_PER_RAID: usize = 30;
 const MAX_RULES: usize = 100;
+const MAX_WARNINGS: usize = 100;
 /// An edge counts as protecting for this long after a rule had it protect a raided page, which outlasts the raid.
 const ENFORCED_FOR: Duration = Duration::from_secs(900);
 /// After this long without the hub, an edge goes by its own evidence.
@@ -198,6 +199,8 @@ impl Report {
         let cut = |name: &mut String| name.truncate(name.floor_char_boundary(MAX_NAME_BYTES));
         cut(&mut self.edge);
         cut(&mut self.secret_id);
+        self.warnings.truncate(MAX_WARNINGS);
+        self.warnings.iter_mut().for_each(cut);
         self.groups.truncate(MAX_GROUPS);
         self.raids.truncate(MAX_RAIDS);
         self.rules.truncate(MAX_RULES);

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::cell::{RefCell, RefMut};
 use std::io;
+use std::net::IpAddr;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -86,9 +87,9 @@ impl Filter {
         })
     }
 
-    /// What it has no source for, with some requests or with all.
-    pub fn lacking(&self) -> Sources {
-        *lock(&self.front_lacks) | self.locator.databases().lacking()
+    /// What it has no source for, with some requests or with all. With `ip`, for clients in that address's family.
+    pub fn lacking(&self, ip: Option<IpAddr>) -> Sources {
+        *lock(&self.front_lacks) | self.locator.databases().lacking(ip)
     }
 
     pub(crate) fn set_front_lacks(&self, lacking: Sources) {
@@ -211,7 +212,7 @@ impl Filter {
         facts.add_to(&mut request);
         let databases = self.locator.databases();
         let location = request.ip.filter(|_| !databases.is_empty()).map(|ip| databases.locate(ip));
-        request.lacking |= databases.lacking();
+        request.lacking |= databases.lacking(request.ip);
         if let Some(location) = &location {
             location.add_to(&mut request);
         }

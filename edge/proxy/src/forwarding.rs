@@ -1,6 +1,8 @@
 //! What a trusted proxy, such as a CDN or a load balancer, says of the client. Nobody else is believed.
 
-use whorl_networks::TrustedProxies;
+use std::sync::Once;
+
+use whorl_networks::{TrustedProxies, is_private};
 use whorl_schemas::{Request, Sources};
 
 use crate::upstream_headers::is_alike;
@@ -26,9 +28,31 @@ impl Forwarding {
         is_trusted
     }
 
+    /// Warns, once, of a request that shows a flag to be missing or wrong. Visitors then all count as their proxy.
+    #[inline]
+    pub(crate) fn check(&self, request: &Request<'_>) {
+        static WARNED: Once = Once::new();
+        let Some(peer) = request.ip.filter(|_| !WARNED.is_completed()) else { return };
+        let is_trusted = self.trusted.contains(peer);
+        if !(is_trusted || is_private(peer)) || request.header("x-forwarded-for").is_none() {
+            return;
+        }
+        let header = &self.address_header;
+        if !is_trusted {
+            WARNED.call_once(|| {
+                tracing::warn!(
+                    "{peer} sends X-Forwarded-For, which is ignored; if it is your proxy, give --trusted-proxy"
+                );
+            });
+        } else if request.header(header).is_none() {
+            WARNED
+                .call_once(|| tracing::warn!("{peer} sends X-Forwarded-For but no {header}; check --client-ip-header"));
+        }
+    }
+
     /// What the edge cannot know of a client behind a proxy.
     pub(crate) fn lacking(&self) -> Sources {
-        Sources::SOCKETS | self.lacking_without_tls()
+        Sources::SOCKETS | Sources::PROTOCOLS | self.lacking_without_tls()
     }
 
     /// What it cannot know of a client whose handshake it takes no part in.

@@ -2,8 +2,6 @@
 //! no header which one of them passes on from a client is trusted because another would have set it.
 
 use std::collections::{HashMap, VecDeque};
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -46,8 +44,8 @@ type Reply = hyper::Response<Bytes>;
 struct Sidecar {
     filter: Arc<Filter>,
     held: Mutex<HeldReplies>,
-    /// No flag says whether the proxy has JA4s, so it is taken to have none until it has sent one.
-    has_had_ja4: AtomicBool,
+    /// No flag says whether the proxy passes on JA4s or HTTP versions, so it is taken not to until it has sent one.
+    supplied: Mutex<Option<Sources>>,
 }
 
 /// The replies that nginx is about to fetch, with their ids from the oldest.
@@ -58,8 +56,8 @@ struct HeldReplies {
 }
 
 pub fn sidecar_routes(filter: Arc<Filter>) -> Router {
-    filter.set_front_lacks(ALWAYS_LACKING);
-    let sidecar = Sidecar { filter, held: Mutex::default(), has_had_ja4: AtomicBool::new(false) };
+    let sidecar = Sidecar { filter, held: Mutex::default(), supplied: Mutex::default() };
+    sidecar.tell_filter(ALWAYS_LACKING);
     Router::new().fallback(answer).with_state(Arc::new(sidecar))
 }
 
@@ -92,7 +90,7 @@ async fn answer(State(sidecar): State<Arc<Sidecar>>, parts: Parts) -> Response {
     request.protocol = version.map(Protocol::from_name);
     request.https = scheme.map(|scheme| matches!(scheme, "https" | "wss"));
     sidecar.filter.forwarding.apply(&mut request);
-    request.lacking = sidecar.lacking_after(&request);
+    request.lacking |= sidecar.lacking_after(&request);
     let front = Front { is_secure: request.is_https(), restores_headers: false };
 
     let headers = &parts.headers;
@@ -109,14 +107,22 @@ async fn answer(State(sidecar): State<Arc<Sidecar>>, parts: Parts) -> Response {
 }
 
 impl Sidecar {
+    /// A proxy that has once sent a JA4 or an HTTP version is a source of those.
     fn lacking_after(&self, request: &Request<'_>) -> Sources {
-        if self.has_had_ja4.load(Relaxed) {
-            return ALWAYS_LACKING;
+        let mut supplied = self.supplied.lock().unwrap_or_else(PoisonError::into_inner);
+        let sent = [(request.ja4.is_some(), Sources::JA4), (request.protocol.is_some(), Sources::PROTOCOLS)];
+        let all = sent.into_iter().filter(|it| it.0).fold(supplied.unwrap_or_default(), |all, it| all | it.1);
+        let lacking = (ALWAYS_LACKING | Sources::JA4 | Sources::PROTOCOLS).without(all);
+        if supplied.replace(all) != Some(all) {
+            self.tell_filter(lacking);
         }
-        self.has_had_ja4.fetch_or(request.ja4.is_some(), Relaxed);
-        let lacking = ALWAYS_LACKING | if request.ja4.is_some() { Sources::NONE } else { Sources::JA4 };
-        self.filter.set_front_lacks(lacking);
         lacking
+    }
+
+    fn tell_filter(&self, lacking: Sources) {
+        let forwarding = &self.filter.forwarding;
+        let behind_others = if forwarding.trusted.0.is_empty() { Sources::NONE } else { forwarding.lacking() };
+        self.filter.set_front_lacks(lacking | behind_others);
     }
 
     async fn on_request(&self, request: &Request<'_>, front: Front) -> Reply {

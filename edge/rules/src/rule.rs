@@ -45,9 +45,16 @@ impl HeaderChange {
 }
 
 /// What an edge that lacks a source says about it.
-const REMEDIES: [(Sources, &str); 7] = [
+const REMEDIES: [(Sources, &str); 14] = [
     (Sources::NETWORKS, "no database of networks is loaded; give --mmdb"),
     (Sources::CITIES, "no database of cities is loaded; give --mmdb"),
+    (Sources::REGIONS, "no database that is loaded has the names of regions; give --mmdb"),
+    (Sources::REGION_CODES, "no database that is loaded has the codes of regions; give --mmdb"),
+    (Sources::POSTAL_CODES, "no database that is loaded has postal codes; give --mmdb"),
+    (Sources::METRO_CODES, "no database that is loaded has metro codes; give --mmdb"),
+    (Sources::TIME_ZONES, "no database that is loaded has time zones; give --mmdb"),
+    (Sources::COORDINATES, "no database that is loaded has coordinates; give --mmdb"),
+    (Sources::PROTOCOLS, "a proxy in front hides it"),
     (Sources::COUNTRIES, "no database of countries is loaded; give --mmdb"),
     (Sources::JA4, "nothing supplies a JA4; have a trusted proxy send it, and give --ja4-header"),
     (Sources::HANDSHAKES, "only an edge that ends TLS itself knows that"),

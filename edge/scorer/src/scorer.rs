@@ -130,12 +130,14 @@ impl Scorer {
         let features = Features::new(request, agent, &known);
         let certain = findings.score();
         let mut model_floor = None;
-        let score = certain.unwrap_or_else(|| {
+        let describes_a_client = request.ja4.is_some() || request.ua.is_some() || request.ip.is_some();
+        let score = certain.or_else(|| {
             findings.add_if(request.ja4.is_none(), Finding::NoJa4);
             lacked.into_iter().for_each(|lacked| findings.add(lacked));
-            let (score, floor) = by_model(setup, request, &features, &known, &mut findings);
+            let (score, floor) =
+                describes_a_client.then(|| by_model(setup, request, &features, &known, &mut findings))?;
             model_floor = Some(floor);
-            score
+            Some(score)
         });
         let category = bot.map(|bot| bot.category).or(findings.has(Finding::Crawler).then_some(BotCategory::Other));
         // Rules and origins are told only a real JA4's signals.
@@ -144,7 +146,7 @@ impl Scorer {
         let is_dry_run = self.dry_run || setup.observe_only;
         let solved_challenge = request.solved_challenge;
         let verdict = Verdict {
-            score: Some(score),
+            score,
             attack,
             findings,
             bot,

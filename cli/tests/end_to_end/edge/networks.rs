@@ -90,8 +90,12 @@ fn rules_wait_for_the_database_that_the_hub_fetches_and_an_edge_keeps_it() {
 
     web.serve("/world.mmdb.gz", 200, gzip(&database("DE", 20)));
     wait_for_status(&edge, "127.0.1.1", 403);
-    let is_quiet = || hub.get("/ui/status", &[]).json()["control"]["warnings"] == json!([]);
-    wait_for("the warnings to go", PATIENCE, || is_quiet().then_some(()));
+    // This database has no IPv6.
+    let is_of_ipv6 = |warning: &Value| warning["text"].as_str().unwrap().starts_with("for IPv6 clients, the rule");
+    wait_for("the other warnings to go", PATIENCE, || {
+        let warnings = hub.get("/ui/status", &[]).json()["control"]["warnings"].as_array()?.clone();
+        (warnings.len() == 2 && warnings.iter().all(is_of_ipv6)).then_some(())
+    });
     assert!(!hub.process.log().contains("secret"));
 
     web.serve("/world.mmdb.gz", 503, "");

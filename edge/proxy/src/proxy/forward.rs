@@ -51,6 +51,7 @@ pub(super) async fn handle<S: BodySource>(
     let mut request = head.describe(&header_pairs, peer);
     request.lacking = worker.shared.lacking;
     let forwarding = &worker.shared.filter.forwarding;
+    forwarding.check(&request);
     let is_trusted = forwarding.apply(&mut request);
     let client = Client { peer, ip: request.ip, is_https: request.is_https(), is_trusted, forwarding };
     let mut memory = worker.shared.budgets.bytes(peer);

@@ -14,13 +14,16 @@ use crate::upstream_headers::{COUNTRY, NAMES, UpstreamHeaders, is_alike};
 use crate::{Forwarding, cookies};
 
 /// Origins believe these about the client, or about what it asked for.
-const CLAIMS: [&str; 13] = [
+const CLAIMS: [&str; 16] = [
     "x-forwarded-for",
     "x-forwarded-proto",
     "forwarded",
     "x-forwarded-host",
     "x-forwarded-port",
     "x-forwarded-prefix",
+    "x-forwarded-ssl",
+    "x-forwarded-scheme",
+    "cloudfront-viewer-address",
     "x-real-ip",
     "true-client-ip",
     "cf-connecting-ip",
@@ -125,8 +128,9 @@ pub(super) fn is_cacheable(headers: &Fields) -> Option<bool> {
 }
 
 fn is_ours(name: &str, client: &Client<'_>, added: &UpstreamHeaders) -> bool {
-    let may_be_ours =
-        |name: &str| matches!(name.as_bytes(), [b'c', b'f', ..] | [b's', b's', ..] | [b'f' | b't' | b'w' | b'x', ..]);
+    let may_be_ours = |name: &str| {
+        matches!(name.as_bytes(), [b'c', b'f' | b'l', ..] | [b's', b's', ..] | [b'f' | b't' | b'w' | b'x', ..])
+    };
     debug_assert!(CLAIMS.into_iter().chain(NAMES).all(may_be_ours));
     may_be_ours(name) && CLAIMS.iter().chain(&NAMES).any(|ours| is_alike(name, ours))
         || added.replaces(name)

@@ -1,5 +1,6 @@
 //! From the items of an external list to the tests of a comparison that names it.
 
+use std::net::IpAddr;
 use std::sync::{Mutex, PoisonError};
 
 use super::field::Type;
@@ -24,6 +25,9 @@ pub(super) fn tests(operand: &Operand, items: &ListItems) -> Result<Tests, Strin
         (_, Values::Numbers(..)) => "numbers",
         (_, Values::Texts(_)) => "strings",
     };
+    if operand.kind() == Type::Address && held == "strings" && items.first.parse::<IpAddr>().is_ok() {
+        return Err("it has several addresses on a line; give each a line of its own".into());
+    }
     Err(format!("it holds {held}, such as `{}`, and {} is {}", items.first, operand.name(), operand.kind().name()))
 }
 

@@ -54,7 +54,8 @@ impl Comparison {
         let Some(list) = self.list() else { return Ok(Arc::clone(self)) };
         let ExternalList { name, source, .. } = list;
         let reason = |rest| format!("it asks about the list ${name}, which {rest}");
-        let items = find(list).ok_or_else(|| reason(format!("is not loaded; check that {source} can be read")))?;
+        let items = find(list)
+            .ok_or_else(|| reason(format!("is not loaded; check that {source} can be read and has no mistake")))?;
         self.with_items(&items)
             .map(Arc::new)
             .map_err(|misfit| reason(format!("cannot be used: {misfit}; mend {source}")))

@@ -122,6 +122,7 @@ fn whole(operand: &Operand, Text { at, bytes }: &Text) -> Result<Vec<u8>, Mistak
         Field::Place(PlaceField::Continent) if !CONTINENTS.iter().any(|(code, _)| code.eq_ignore_ascii_case(&text)) => {
             return mistake("this is not a continent's code".into(), "the codes are AF, AN, AS, EU, NA, OC and SA");
         }
+        Field::Country if text.eq_ignore_ascii_case("UK") => "GB".into(),
         Field::Host => uri::bare_host(&text).into(),
         Field::VerifiedCategory | Field::ClaimedCategory => category(&text, *at)?.into(),
         _ => return Ok(part(operand, bytes)),

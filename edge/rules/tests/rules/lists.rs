@@ -123,6 +123,7 @@ fn a_rule_whose_list_is_missing_or_does_not_suit_is_passed_over() {
     for (when, file, words) in [
         ("not ip.src in $bad", "Not Found", "it holds strings, such as `Not Found`, and ip.src is an address"),
         ("not ip.src.asnum in $bad", "192.0.2.1", "it holds addresses"),
+        ("not ip.src in $bad", "192.0.2.1, 198.51.100.9, 203.0.113.7", "several addresses on a line"),
         ("not http.host in $bad", "a.example\nb.example/c", "`b.example/c` does not suit http.host"),
     ] {
         let rules = blocking(when);

@@ -14,12 +14,17 @@ fn lacking(sources: Sources) -> Facts<'static> {
 #[test]
 fn a_rule_is_passed_over_only_for_the_source_that_it_needs() {
     let all = Sources::DATABASES | Sources::JA4 | Sources::HANDSHAKES | Sources::SOCKETS | Sources::BODIES;
+    let all = all | Sources::PROTOCOLS;
     for (when, source, words) in [
         (r#"not ip.geoip.country in {"DE"}"#, Sources::COUNTRIES, "ip.src.country, and no database of countries"),
         ("true or ip.src.asnum eq 1", Sources::NETWORKS, "networks is loaded; give --mmdb"),
         (r#"len(cf.bot_management.ja4) gt 0"#, Sources::JA4, "--ja4-header"),
         (r#"cf.bot_management.ja3_hash ne """#, Sources::HANDSHAKES, "ends TLS itself"),
         (r#"concat("a", lower(ip.src.city)) ne """#, Sources::CITIES, "ip.src.city, and no database of cities"),
+        (r#"not ip.src.timezone.name eq "Europe/Berlin""#, Sources::TIME_ZONES, "has time zones"),
+        (r#"not ip.src.region_code eq "CA""#, Sources::REGION_CODES, "has the codes of regions"),
+        (r#"not http.request.version in {"HTTP/0.9"}"#, Sources::PROTOCOLS, "a proxy in front hides it"),
+        ("not reqs_1h gt 1", Sources::JA4, "--ja4-header"),
         (r#"not ip.src.continent eq "AS""#, Sources::COUNTRIES, "ip.src.continent"),
         ("not whorl.network.hosting", Sources::NETWORKS, "whorl.network.hosting"),
         (r#"not cf.tls_version eq "TLSv1.3""#, Sources::HANDSHAKES, "cf.tls_version"),
@@ -36,7 +41,7 @@ fn a_rule_is_passed_over_only_for_the_source_that_it_needs() {
             assert_eq!(reasons, if applies { vec![] } else { vec![("a", true)] }, "{when}");
         }
     }
-    assert_eq!(parse(&rule("a", "reqs_1h gt 1", "block", "")).passed_over(all).count(), 0);
+    assert_eq!(parse(&rule("a", "not ssl", "block", "")).passed_over(all).count(), 0);
 }
 
 #[test]

@@ -85,7 +85,13 @@ impl PlaceField {
         match self {
             Self::Continent | Self::InEuropeanUnion => Sources::COUNTRIES,
             Self::NetworkName | Self::Hosting => Sources::NETWORKS,
-            _ => Sources::CITIES,
+            Self::City => Sources::CITIES,
+            Self::Region => Sources::REGIONS,
+            Self::RegionCode | Self::Subdivision(_) => Sources::REGION_CODES,
+            Self::PostalCode => Sources::POSTAL_CODES,
+            Self::MetroCode => Sources::METRO_CODES,
+            Self::TimeZone => Sources::TIME_ZONES,
+            Self::Latitude | Self::Longitude => Sources::COORDINATES,
         }
     }
 

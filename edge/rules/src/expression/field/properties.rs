@@ -21,6 +21,7 @@ impl Field {
             Self::Country => Sources::COUNTRIES,
             Self::Ja4 | Self::Signal(_) => Sources::JA4,
             Self::Ja3 => Sources::HANDSHAKES,
+            Self::Version => Sources::PROTOCOLS,
             Self::Place(field) => field.source(),
             Self::Connection(field) => field.source(),
             Self::Body(_) | Self::Parts(_) | Self::Map(Map::Form | Map::Multipart, _) => Sources::BODIES,
