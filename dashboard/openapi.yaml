@@ -17,6 +17,7 @@ paths:
       summary: Store events, or a log in any known format. The body may be in gzip or zstd
       parameters:
         - { name: Idempotency-Key, in: header, schema: { type: string }, description: A repeat with the same key counts once }
+        - { name: Whorl-Skipped, in: header, schema: { type: string }, description: "What the sender left out, as JSON counts by reason" }
         - { name: input-format, in: query, schema: { type: string }, description: The one format to read }
       requestBody:
         required: true
@@ -79,6 +80,23 @@ paths:
       responses:
         "200": { description: The status, content: { application/json: { schema: { $ref: "#/components/schemas/Status" } } } }
         "503": { $ref: "#/components/responses/CatchingUp" }
+  /v1/requests:
+    get:
+      tags: [api]
+      summary: A page of refused requests, the newest first. With the action allow or log, the last hour's samples
+      parameters:
+        - $ref: "#/components/parameters/term"
+        - $ref: "#/components/parameters/action"
+        - $ref: "#/components/parameters/until"
+        - $ref: "#/components/parameters/requestLimit"
+        - $ref: "#/components/parameters/offset"
+      responses:
+        "200":
+          description: The page
+          headers: { X-Total-Count: { schema: { type: integer }, description: The number that match } }
+          content: { application/json: { schema: { type: array, items: { $ref: "#/components/schemas/Request" } } } }
+        "400": { $ref: "#/components/responses/BadParameter" }
+        "503": { $ref: "#/components/responses/CatchingUp" }
   /v1/openapi.json:
     get: { tags: [api], summary: This description, responses: { "200": { description: It, content: { application/json: {} } } } }
   /healthz:
@@ -108,13 +126,65 @@ paths:
       summary: The hub's state; null while it catches up
       responses:
         "200": { description: The state, content: { application/json: { schema: { $ref: "#/components/schemas/HubState" } } } }
+  /ui/overview:
+    get:
+      tags: [page]
+      summary: The kinds of visitor over time, what was stopped, and how the origin is
+      parameters:
+        - $ref: "#/components/parameters/width"
+        - $ref: "#/components/parameters/range"
+        - $ref: "#/components/parameters/filter"
+      responses:
+        "200": { description: It, content: { application/json: { schema: { $ref: "#/components/schemas/Overview" } } } }
+        "400": { $ref: "#/components/responses/BadParameter" }
+        "503": { $ref: "#/components/responses/CatchingUp" }
+  /ui/breakdown:
+    get:
+      tags: [page]
+      summary: The last hour's requests in groups
+      parameters:
+        - { name: by, in: query, schema: { enum: [kind, client, agent, network, country, host, pages], default: client } }
+        - { name: sort, in: query, schema: { enum: [requests, origin_ms], default: requests } }
+        - $ref: "#/components/parameters/offset"
+        - $ref: "#/components/parameters/filter"
+      responses:
+        "200": { description: It, content: { application/json: { schema: { $ref: "#/components/schemas/Breakdown" } } } }
+        "400": { $ref: "#/components/responses/BadParameter" }
+        "503": { $ref: "#/components/responses/CatchingUp" }
+  /ui/requests:
+    get:
+      tags: [page]
+      summary: What /v1/requests gives, under the filter
+      parameters:
+        - $ref: "#/components/parameters/term"
+        - $ref: "#/components/parameters/action"
+        - $ref: "#/components/parameters/until"
+        - $ref: "#/components/parameters/requestLimit"
+        - $ref: "#/components/parameters/offset"
+        - $ref: "#/components/parameters/filter"
+      responses:
+        "200": { description: It, content: { application/json: { schema: { $ref: "#/components/schemas/Requests" } } } }
+        "400": { $ref: "#/components/responses/BadParameter" }
+        "503": { $ref: "#/components/responses/CatchingUp" }
+  /ui/diff:
+    get:
+      tags: [page]
+      summary: How the rules' file differs between two versions
+      parameters:
+        - { name: to, in: query, schema: { type: integer, minimum: 0 }, description: By default the newest }
+        - { name: from, in: query, schema: { type: integer, minimum: 0 }, description: By default the one before }
+      responses:
+        "200": { description: It, content: { application/json: { schema: { $ref: "#/components/schemas/Diff" } } } }
+        "400": { $ref: "#/components/responses/BadParameter" }
+        "503": { $ref: "#/components/responses/CatchingUp" }
   /ui/traffic:
     get:
       tags: [page]
       summary: Requests and errors over time
       parameters:
         - { name: ja4, in: query, schema: { $ref: "#/components/schemas/Key" } }
-        - { name: width, in: query, schema: { type: integer, minimum: 200, maximum: 4000, default: 800 } }
+        - $ref: "#/components/parameters/width"
+        - $ref: "#/components/parameters/filter"
         - $ref: "#/components/parameters/range"
       responses:
         "200": { description: The traffic, content: { application/json: { schema: { $ref: "#/components/schemas/Traffic" } } } }
@@ -126,6 +196,7 @@ paths:
       summary: A page of fingerprints
       parameters:
         - { name: limit, in: query, schema: { type: integer, minimum: 1, maximum: 1000, default: 50 } }
+        - $ref: "#/components/parameters/filter"
         - $ref: "#/components/parameters/offset"
         - $ref: "#/components/parameters/start"
         - $ref: "#/components/parameters/sort"
@@ -139,6 +210,7 @@ paths:
       tags: [page]
       summary: All matching fingerprints
       parameters:
+        - $ref: "#/components/parameters/filter"
         - $ref: "#/components/parameters/start"
         - $ref: "#/components/parameters/sort"
         - $ref: "#/components/parameters/order"
@@ -154,7 +226,7 @@ paths:
         - { name: ja4, in: path, required: true, schema: { $ref: "#/components/schemas/Key" }, example: t13d1516h2_8daaf6152771_e5627efa2ab1 }
         - $ref: "#/components/parameters/range"
         - { name: action, in: query, schema: { $ref: "#/components/schemas/Action" } }
-        - { name: path, in: query, schema: { type: string, pattern: "^(/|\\*$)" }, description: "The rule's path, or its start and *" }
+        - { name: path, in: query, schema: { type: string, pattern: "^(/|\\*$)" }, description: "The rule's path, with * for any text" }
       responses:
         "200": { description: It, content: { application/json: { schema: { $ref: "#/components/schemas/Fingerprint" } } } }
         "400": { $ref: "#/components/responses/BadParameter" }
@@ -163,19 +235,21 @@ paths:
     get:
       tags: [page]
       summary: The last minutes against those before them
-      parameters: [{ name: minutes, in: query, schema: { type: integer, minimum: 2, maximum: 30, default: 15 } }]
+      parameters:
+        - { name: minutes, in: query, schema: { type: integer, minimum: 2, maximum: 30, default: 15 } }
+        - $ref: "#/components/parameters/filter"
       responses:
         "200": { description: The changes, content: { application/json: { schema: { $ref: "#/components/schemas/Changes" } } } }
         "400": { $ref: "#/components/responses/BadParameter" }
         "503": { $ref: "#/components/responses/CatchingUp" }
-  /ui/agents:
+  /ui/clients:
     get:
       tags: [page]
-      summary: The agents behind stand-ins, as far as the last hour's samples tell
+      summary: The names of fingerprints and stand-ins, as far as the last hour's samples tell
       parameters:
-        - { name: of, in: query, schema: { type: string }, description: "Stand-ins, with commas between" }
+        - { name: of, in: query, schema: { type: string }, description: "Their keys, with commas between" }
       responses:
-        "200": { description: Them, content: { application/json: { schema: { type: object, additionalProperties: { type: [string, "null"] } } } } }
+        "200": { description: Them, content: { application/json: { schema: { type: object, additionalProperties: { $ref: "#/components/schemas/Client" } } } } }
         "400": { $ref: "#/components/responses/BadParameter" }
   /ui/search:
     get:
@@ -183,6 +257,7 @@ paths:
       summary: The fingerprints behind a path, host, address, network, agent or request id
       parameters:
         - { name: q, in: query, required: true, schema: { type: string, maxLength: 4096 }, example: "/*" }
+        - $ref: "#/components/parameters/filter"
         - $ref: "#/components/parameters/range"
       responses:
         "200": { description: Them, content: { application/json: { schema: { $ref: "#/components/schemas/Found" } } } }
@@ -210,7 +285,9 @@ paths:
     get:
       tags: [api]
       summary: The versions, the newest first
-      parameters: [{ name: limit, in: query, schema: { type: integer, minimum: 0, default: 100 } }]
+      parameters:
+        - { name: limit, in: query, schema: { type: integer, minimum: 0, default: 100 } }
+        - $ref: "#/components/parameters/offset"
       responses:
         "200": { description: Them, content: { application/json: { schema: { $ref: "#/components/schemas/History" } } } }
         "400": { $ref: "#/components/responses/BadParameter" }
@@ -289,14 +366,20 @@ paths:
   /ui/verdicts:
     get:
       tags: [page]
-      summary: The last hour's scores, actions and shadow models
+      summary: The last hour's scores, actions and shadow models, and a page of the corrections
+      parameters:
+        - $ref: "#/components/parameters/offset"
+        - $ref: "#/components/parameters/filter"
       responses:
+        "400": { $ref: "#/components/responses/BadParameter" }
         "200": { description: Them, content: { application/json: { schema: { $ref: "#/components/schemas/Verdicts" } } } }
         "503": { $ref: "#/components/responses/CatchingUp" }
   /ui/crawlers:
     get:
       tags: [page]
       summary: What each AI crawler did in the last hour
+      parameters:
+        - $ref: "#/components/parameters/filter"
       responses:
         "200": { description: Them, content: { application/json: { schema: { $ref: "#/components/schemas/Crawlers" } } } }
         "503": { $ref: "#/components/responses/CatchingUp" }
@@ -316,6 +399,17 @@ components:
     ja4: { name: ja4, in: path, required: true, schema: { $ref: "#/components/schemas/Ja4" }, example: t13d1516h2_8daaf6152771_e5627efa2ab1 }
     offset: { name: offset, in: query, schema: { type: integer, minimum: 0, default: 0 } }
     range: { name: range, in: query, schema: { $ref: "#/components/schemas/Range" } }
+    width: { name: width, in: query, schema: { type: integer, minimum: 200, maximum: 4000, default: 800 } }
+    term: { name: q, in: query, schema: { type: string, maxLength: 4096 }, description: "A request id, address, network, JA4, host, URL or path, or a part of an agent" }
+    action: { name: action, in: query, schema: { $ref: "#/components/schemas/AnyAction" }, description: "By default block, challenge and rate_limit" }
+    until: { name: until, in: query, schema: { type: string, pattern: "^[0-9]" }, description: "Leaves out later requests, so that pages hold still. RFC 3339 or Unix time" }
+    requestLimit: { name: limit, in: query, schema: { type: integer, minimum: 0, maximum: 1000, default: 100 } }
+    filter:
+      name: filter
+      in: query
+      description: A parameter for each part, with a value as /ui/breakdown gives it
+      explode: true
+      schema: { type: object, propertyNames: { enum: [kind, client, agent, network, country, host, pages] }, additionalProperties: { type: string } }
     start: { name: q, in: query, schema: { type: string }, description: The start of a JA4 or of one of its hashes }
     sort: { name: sort, in: query, schema: { type: string, pattern: "^(ja4|.*_1h)$", default: reqs_1h } }
     order: { name: order, in: query, schema: { enum: [asc, desc] } }
@@ -332,8 +426,9 @@ components:
       pattern: "^([tqd][0-9a-zA-Z]{9}|agent-hash)_[0-9a-fA-F]{12}_[0-9a-fA-F]{12}$"
     Time: { type: string, description: RFC 3339 }
     Share: { type: number, minimum: 0, maximum: 1 }
-    Range: { enum: [1h, 6h, 24h, 7d] }
+    Range: { enum: [1h, 6h, 24h, 7d, 30d] }
     Action: { enum: [block, challenge] }
+    AnyAction: { enum: [block, challenge, rate_limit, log, allow] }
     Counts: { type: object, additionalProperties: { type: integer } }
     Error: { type: object, required: [error], properties: { error: { type: string } } }
     Event:
@@ -357,6 +452,100 @@ components:
         request_id: { type: string }
         asn: { type: integer }
         country: { type: string }
+        origin_ms: { type: number, description: The milliseconds until the origin began to answer }
+    Request:
+      type: object
+      description: What is not known is null
+      required: [ts, request_id, action, rule, reasons, score, client, ip, ja4, ua, host, method, path, status, edge, asn, country]
+      properties:
+        ts: { type: [string, "null"], description: RFC 3339 }
+        request_id: { type: [string, "null"] }
+        action: { $ref: "#/components/schemas/AnyAction" }
+        rule: { type: [string, "null"] }
+        reasons: { type: array, items: { type: string }, description: "Sentences for people, whose wording may change" }
+        score: { type: [integer, "null"] }
+        client: { type: string, description: A name such as Chrome }
+        ip: { type: [string, "null"] }
+        ja4: { type: [string, "null"] }
+        ua: { type: [string, "null"] }
+        host: { type: [string, "null"] }
+        method: { type: [string, "null"] }
+        path: { type: [string, "null"] }
+        status: { type: [integer, "null"] }
+        edge: { type: [string, "null"] }
+        asn: { type: [integer, "null"] }
+        country: { type: [string, "null"] }
+    Requests:
+      type: object
+      required: [total, rows]
+      properties:
+        total: { type: integer }
+        rows:
+          type: array
+          items:
+            type: object
+            required: [key, request]
+            properties: { key: { $ref: "#/components/schemas/Key" }, request: { $ref: "#/components/schemas/Request" } }
+    Client:
+      type: object
+      required: [name, agent, cache_known]
+      properties: { name: { type: [string, "null"] }, agent: { type: [string, "null"] }, cache_known: { type: [number, "null"] } }
+    Totals:
+      type: object
+      required: [people, verified, declared, disguised, unknown, requests, errors, blocked, challenged, limited, answered, failed, timed, origin_ms]
+      properties:
+        people: { type: number }
+        verified: { type: number }
+        declared: { type: number }
+        disguised: { type: number }
+        unknown: { type: number }
+        requests: { type: number }
+        errors: { type: number }
+        blocked: { type: number }
+        challenged: { type: number }
+        limited: { type: number }
+        answered: { type: number }
+        failed: { type: number }
+        timed: { type: number }
+        origin_ms: { type: number }
+    Chart:
+      type: object
+      required: [svg, left, right]
+      properties: { svg: { type: string }, left: { type: number }, right: { type: number } }
+    Overview:
+      type: object
+      required: [range, notice, totals, recent, earlier, suspect, points, chart]
+      properties:
+        range: { $ref: "#/components/schemas/Range" }
+        notice: { type: [string, "null"] }
+        totals: { $ref: "#/components/schemas/Totals" }
+        recent: { $ref: "#/components/schemas/Totals" }
+        earlier: { $ref: "#/components/schemas/Totals" }
+        suspect: { oneOf: [{ $ref: "#/components/schemas/Part" }, { type: "null" }] }
+        chart: { $ref: "#/components/schemas/Chart" }
+        points:
+          type: array
+          items:
+            type: object
+            required: [time, totals]
+            properties: { time: { $ref: "#/components/schemas/Time" }, totals: { $ref: "#/components/schemas/Totals" } }
+    Breakdown:
+      type: object
+      required: [total, totals, rows]
+      properties:
+        total: { type: integer }
+        totals: { $ref: "#/components/schemas/Totals" }
+        rows:
+          type: array
+          items:
+            type: object
+            required: [value, name, hosting, totals]
+            properties:
+              value: { type: [string, "null"] }
+              name: { type: [string, "null"] }
+              hosting: { type: [boolean, "null"] }
+              totals: { $ref: "#/components/schemas/Totals" }
+    Diff: { type: array, items: { type: array, items: { type: string } } }
     Receipt:
       type: object
       required: [accepted, skipped, reasons]
@@ -421,7 +610,7 @@ components:
         control: { oneOf: [{ $ref: "#/components/schemas/Control" }, { type: "null" }] }
     Hub:
       type: object
-      required: [age_seconds, window_end, pinned, simulated, fingerprints, agents, skipped, shed, edges, has_history, history_trouble]
+      required: [age_seconds, window_end, pinned, simulated, fingerprints, agents, skipped, shed, edges, anonymized, has_clickhouse, history_trouble, totals_trouble]
       properties:
         shed: { $ref: "#/components/schemas/Shed" }
         age_seconds: { type: number }
@@ -442,26 +631,25 @@ components:
             type: object
             required: [name, heard_seconds_ago, newest_event_seconds_ago]
             properties: { name: { type: string }, heard_seconds_ago: { type: integer }, newest_event_seconds_ago: { type: integer } }
-        has_history: { type: boolean }
+        anonymized: { type: boolean }
+        has_clickhouse: { type: boolean }
+        totals_trouble: { type: [string, "null"] }
         history_trouble: { type: [string, "null"] }
     Traffic:
       type: object
-      required: [range, notice, requests, points, last_minute, chart]
+      required: [range, notice, estimated, requests, points, chart]
       properties:
+        estimated: { type: boolean }
         range: { $ref: "#/components/schemas/Range" }
         notice: { type: [string, "null"] }
         requests: { type: integer }
-        last_minute: { type: integer }
         points:
           type: array
           items:
             type: object
             required: [time, requests, errors]
             properties: { time: { $ref: "#/components/schemas/Time" }, requests: { type: number }, errors: { type: number } }
-        chart:
-          type: object
-          required: [svg, left, right]
-          properties: { svg: { type: string }, left: { type: number }, right: { type: number } }
+        chart: { $ref: "#/components/schemas/Chart" }
     Page:
       type: object
       required: [total, rows]
@@ -479,8 +667,14 @@ components:
         rise: { $ref: "#/components/schemas/Rise" }
     Changes:
       type: object
-      required: [before_minutes, recent_minutes, new_total, new, fingerprints, errors, paths]
+      required: [before_minutes, recent_minutes, gaps, new_total, new, fingerprints, errors, paths]
       properties:
+        gaps:
+          type: array
+          items:
+            type: object
+            required: [from, to]
+            properties: { from: { $ref: "#/components/schemas/Time" }, to: { $ref: "#/components/schemas/Time" } }
         before_minutes: { type: number }
         recent_minutes: { type: number }
         new_total: { type: integer }
@@ -510,7 +704,7 @@ components:
       type: object
       required: [kind, value, range, notice, requests, total, fingerprints, examples]
       properties:
-        kind: { enum: [ja4, address, network, path, path_start, text] }
+        kind: { enum: [ja4, address, anonymized, network, host, path, path_start, text] }
         value: { type: string }
         range: { $ref: "#/components/schemas/Range" }
         notice: { type: [string, "null"] }
@@ -532,13 +726,14 @@ components:
       type: object
       required: [who, reasons, cautions]
       properties:
-        who: { enum: [browsers, unclear, automated] }
+        who: { enum: [browsers, unclear, automated, git] }
         reasons: { type: array, items: { type: string } }
         cautions: { type: array, items: { type: string } }
     Suggestion:
       type: object
-      required: [action, path, is_under_attack, paths, snippets, requests, browser_requests, rise]
+      required: [action, path, is_under_attack, paths, snippets, requests, browser_requests, hits_assets, rise]
       properties:
+        hits_assets: { type: boolean }
         action: { $ref: "#/components/schemas/Action" }
         path: { type: [string, "null"] }
         is_under_attack: { type: boolean }
@@ -648,7 +843,7 @@ components:
       required: [rules]
       properties:
         rules: { type: string }
-        edit: { type: object, additionalProperties: true, description: "One of add, remove, log_only and expire_in" }
+        edit: { type: object, additionalProperties: true, description: "One of add, let_in, remove, log_only and expire_in" }
     Checked:
       type: object
       required: [text, mistakes, rules]
@@ -685,7 +880,7 @@ components:
           type: array
           items:
             type: object
-            required: [name, requests, verified, impostors, blocked, forbidden, forbidden_path, has_address_list]
+            required: [name, requests, verified, impostors, blocked, forbidden, forbidden_path, has_address_list, refused_by]
             properties:
               name: { type: string }
               requests: { type: number }
@@ -695,6 +890,7 @@ components:
               forbidden: { type: number }
               forbidden_path: { type: [string, "null"] }
               has_address_list: { type: boolean }
+              refused_by: { type: [string, "null"], description: A rule that stops it whatever the switch says }
     ProtectSwitch:
       type: [string, "null"]
       enum: ["off", auto, always, null]
@@ -791,8 +987,9 @@ components:
         error_ratio: { type: [number, "null"] }
     Verdicts:
       type: object
-      required: [requests, from_edges, solved_challenge, corrections, scores, actions, shadows]
+      required: [requests, from_edges, solved_challenge, correction_total, corrections, scores, actions, shadows]
       properties:
+        correction_total: { type: integer }
         requests: { type: number }
         from_edges: { type: number }
         solved_challenge: { type: number }

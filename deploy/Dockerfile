@@ -2,6 +2,8 @@
 
 # The full image has make, the C and C++ compilers and OpenSSL's headers, which librdkafka is built with.
 FROM rust:1.95.0-bookworm AS build
+# npm fetches the dashboard's view library.
+RUN apt-get update && apt-get install --yes --no-install-recommends npm
 WORKDIR /src
 COPY . .
 RUN --mount=type=cache,target=/usr/local/cargo/registry,sharing=locked \

@@ -7,6 +7,7 @@
 #![forbid(unsafe_code)]
 
 mod grammar;
+mod name;
 mod platform;
 mod products;
 mod recent;
@@ -14,6 +15,7 @@ mod self_naming;
 mod tokens;
 mod words;
 
+pub use name::name;
 pub use recent::RecentAgents;
 
 /// What a User-Agent claims to be.

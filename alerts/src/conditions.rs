@@ -76,7 +76,7 @@ fn surges(window: &Window, split: Split) -> Vec<Alert> {
         text: format!("Requests have surged: {rise}."),
         view: "changes".into(),
     });
-    let heavy = window.split_loads(split.at).filter_map(|(ja4, [before, recent])| {
+    let heavy = window.split_loads(split.at, 0).filter_map(|(ja4, [before, recent])| {
         let share = recent.reqs as f64 / sums[1];
         // A tool is often tried out before it is let loose.
         let is_new = before.reqs <= recent.reqs / 100;

@@ -55,6 +55,8 @@ pub(crate) struct HubFlags {
 pub(crate) struct Door {
     pub(crate) access: Access,
     pub(crate) url: String,
+    /// The dashboard's, with the admin's token unless the operator gave that.
+    pub(crate) link: String,
     /// For the clients in this process.
     pub(crate) client: Hub,
 }
@@ -91,7 +93,8 @@ pub(crate) fn prepare(
         locator: read.networks.open()?.locator.clone(),
         admin_link: own_token.map(|token| format!("{public_url}/#token={token}")),
     };
-    Ok((Door { access, client: Hub::new(&url)?.trusting(access::trust(tokens)), url }, settings))
+    let link = settings.admin_link.clone().unwrap_or_else(|| format!("{public_url}/"));
+    Ok((Door { access, client: Hub::new(&url)?.trusting(access::trust(tokens)), url, link }, settings))
 }
 
 /// Starts what hangs on the ranker. Returns the ranker, for the caller to feed, and the hub's routes.
@@ -120,8 +123,20 @@ pub(crate) fn start(
     let ranker = Ranker::new(config, service.health.clone());
 
     service.spawn_forever(whorl_publisher::keep_files(ranker.generations(), snapshots));
-    let dashboard =
-        Dashboard::new(ranker.generations(), ranker.window(), clock, clickhouse.clone(), control.clone(), locator);
+    let dashboard = Dashboard::new(whorl_dashboard::Config {
+        generations: ranker.generations(),
+        window: ranker.window(),
+        clock,
+        clickhouse: clickhouse.clone(),
+        totals: data.path.join("totals.sqlite"),
+        control: control.clone(),
+        locator,
+    });
+    let keep_totals = Arc::clone(&dashboard).keep_totals(service.stop.clone());
+    service.spawn(async {
+        keep_totals.await;
+        Ok(())
+    });
     service.spawn_forever(dashboard.watch_history());
     flags.control.follow_robots(service, &dashboard);
     if let Some(webhook) = webhook {

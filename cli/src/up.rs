@@ -71,7 +71,7 @@ pub(crate) fn run(mut args: Args) -> Result<()> {
     args.hub.control.robots_txt = args.hub.control.robots_txt.or(of_origin);
     // With no edge of its own, the flag can only be meant for those that report to it.
     args.hub.control.protect = args.filter.protect.protect.filter(|_| !has_edge);
-    let (Door { access, url, client }, settings) =
+    let (Door { access, url, link, client }, settings) =
         hub::prepare(&service, &args.hub, &args.read, &data, listener.local_addr()?)?;
     if let Some(upstream) = args.upstream.clone() {
         start_edge(&mut service, &args, upstream, &data.path, &client)?;
@@ -94,7 +94,7 @@ pub(crate) fn run(mut args: Args) -> Result<()> {
     };
     service.listen(listener, role, routes, access)?;
     match generations.filter(|_| args.demo) {
-        Some(generations) => start_demo(&mut service, generations, client, url),
+        Some(generations) => start_demo(&mut service, generations, client, url, link),
         None => logs::say(format_args!(
             "Whorl keeps its data in {}. Open {url}/, and POST events to {url}/v1/events.",
             data.path.display()
@@ -157,13 +157,13 @@ impl Sink for NoJournal {
     }
 }
 
-fn start_demo(service: &mut Service, mut generations: Generations, hub: Hub, url: String) {
+fn start_demo(service: &mut Service, mut generations: Generations, hub: Hub, url: String, link: String) {
     let handle = service.handle();
     service.spawn_thread(move || {
         handle.block_on(newer_than(&mut generations, Timestamp::default()));
         demo::feed(&hub, || {
             handle.block_on(newer_than(&mut generations, Timestamp::now()));
-            print_demo_help(&url);
+            print_demo_help(&url, &link);
         })
     });
 }
@@ -172,15 +172,17 @@ async fn newer_than(generations: &mut Generations, time: Timestamp) {
     let _ = generations.wait_for(|newest| newest.as_ref().is_some_and(|it| it.snapshot.window_end() > time)).await;
 }
 
-fn print_demo_help(url: &str) {
+fn print_demo_help(url: &str, link: &str) {
     logs::say(format_args!(
         "
 Whorl is running on SIMULATED traffic: a small shop with a swarm, a scraper and a credential stuffer.
 
-  Open {url}/
+  Open {link}
 
   The raid by the swarm, which the dashboard's button stops:
     curl {url}/v1/protection
+  Who was blocked, and why:
+    curl '{url}/v1/requests?action=block&limit=3'
   The busiest fingerprints:
     curl '{url}/v1/signals?limit=5'
   The scraper, which claims to be Chrome but never speaks HTTP/2:

@@ -56,8 +56,9 @@ async fn rules(State(hub): Hub, query: Parameters) -> Result<Json<Version>, ApiE
 
 async fn history(State(hub): Hub, query: Parameters) -> Result<Json<Vec<Value>>, ApiError> {
     let limit = query.number("limit", 100, 0..=usize::MAX)?;
+    let offset = query.number("offset", 0, 0..=usize::MAX)?;
     let summary = |it: &Version| json!({"version": it.version, "who": it.who, "when": it.when, "why": it.why, "changes": it.changes});
-    hub.read(|ledger| Json(ledger.versions[1..].iter().rev().take(limit).map(summary).collect()))
+    hub.read(|ledger| Json(ledger.versions[1..].iter().rev().skip(offset).take(limit).map(summary).collect()))
 }
 
 async fn change(State(hub): Hub, JsonBody(change): JsonBody<Change>) -> Result<Json<Version>, ApiError> {

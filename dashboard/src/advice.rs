@@ -13,6 +13,8 @@ use crate::samples::{self, Part};
 const MIN_SAMPLES: usize = 30;
 /// A browser fetches at least this share of assets. If the whole site has fewer, its log leaves them out.
 const MIN_ASSETS: f64 = 0.05;
+/// And this share of pages. If the whole site has fewer, it serves only assets.
+const MIN_PAGES: f64 = 0.005;
 /// People behind one TLS-inspecting proxy have more different agents than this.
 const FEW_AGENTS: usize = 3;
 
@@ -22,6 +24,8 @@ pub(crate) enum Who {
     Browsers,
     Unclear,
     Automated,
+    /// People and build servers that fetch repositories.
+    Git,
 }
 
 #[derive(Debug, Serialize)]
@@ -46,6 +50,14 @@ pub(crate) fn is_asset(event: &Event<'_>) -> bool {
     Request::from(event).is_for_static_resource()
 }
 
+fn is_git(event: &Event<'_>) -> bool {
+    const PARTS: [&str; 6] =
+        ["/info/refs", "/git-upload-pack", "/git-receive-pack", "/info/lfs/", "/objects/", ".git/HEAD"];
+    let is_named =
+        event.ua.as_deref().is_some_and(|ua| ["git/", "git-lfs/", "JGit/"].iter().any(|it| ua.starts_with(it)));
+    is_named && event.path.as_deref().is_none_or(|path| PARTS.iter().any(|part| path.contains(part)))
+}
+
 impl Evidence<'_> {
     pub(crate) fn advice(&self) -> Advice {
         let agents = samples::by(self.samples, |event| event.ua.as_deref());
@@ -64,7 +76,16 @@ impl Evidence<'_> {
             (Agent::Other, "Some of its agents may be apps. Check that none is yours."),
         ];
         let applies = |(kind, _): &(Agent, _)| who == Who::Automated && agents.iter().any(|(found, _)| found == kind);
-        Advice { who, reasons, cautions: cautions.into_iter().filter(applies).map(|(_, text)| text).collect() }
+        let mut cautions: Vec<_> = cautions.into_iter().filter(applies).map(|(_, text)| text).collect();
+        if who != Who::Git && self.git_share() > 0.0 {
+            cautions.push("Some of its requests are git clones, which a block or a challenge would break.");
+        }
+        Advice { who, reasons, cautions }
+    }
+
+    fn git_share(&self) -> f64 {
+        samples::requests(self.samples.iter().filter(|(event, _)| is_git(event)))
+            / samples::requests(self.samples).max(1.0)
     }
 
     fn weigh(&self, browser_agents: Vec<&Part<&str>>) -> (Who, Vec<String>) {
@@ -77,6 +98,13 @@ impl Evidence<'_> {
                     "A bot that drives or imitates a browser has the same JA4 as that browser's users.".into(),
                 ],
             );
+        }
+        if self.git_share() > 0.5 {
+            let reasons = [
+                "Its agent is git, and it asks for what git asks for.",
+                "A block or a challenge would stop everyone with this build of git from cloning, pulling and pushing.",
+            ];
+            return (Who::Git, reasons.map(Into::into).into());
         }
         let with_agent = self.samples.iter().filter(|(event, _)| event.ua.is_some()).count();
         if self.signals.browser_ratio_1h.is_none() || 2 * with_agent < self.samples.len() {
@@ -95,24 +123,31 @@ impl Evidence<'_> {
             );
         }
         let assets = claims.iter().filter(|(event, _)| is_asset(event)).count() as f64 / claims.len() as f64;
-        if assets >= MIN_ASSETS {
+        let takes_only_assets = assets > 1.0 - MIN_PAGES;
+        if assets >= MIN_ASSETS && !takes_only_assets {
             let reason = "It claims to be a browser, and fetches styles, scripts or images as one does.";
             return (Who::Browsers, vec![reason.into()]);
         }
         let Some(handshake) = handshake else {
             let reasons = [
-                "It claims to be a browser, but hardly fetches a style, script or image.",
+                if takes_only_assets {
+                    "It claims to be a browser, but hardly fetches a page."
+                } else {
+                    "It claims to be a browser, but hardly fetches a style, script or image."
+                },
                 "With no JA4, a script that copies this agent cannot be told from the people who use that browser.",
             ];
             return (Who::Unclear, reasons.map(Into::into).into());
         };
         let skips_assets = self.site_assets >= MIN_ASSETS && assets < MIN_ASSETS / 5.0;
+        let skips_pages = takes_only_assets && self.site_assets <= 1.0 - MIN_PAGES;
         let is_unlike = !handshake.offers_h2_or_h3() && !self.has_browser_sibling;
         let is_uniform = names.len() <= FEW_AGENTS;
         let crawls = self.signals.paths_1h.is_some_and(|paths| 2 * paths > self.signals.reqs_1h);
         let fails = self.signals.error_ratio_1h > Some(0.5);
         let findings = [
             (crawls, "It hardly ever asks for a path twice.".into()),
+            (takes_only_assets, "It takes images or other files, and hardly a page that would show them.".into()),
             (fails, "Most of its requests fail.".into()),
             (
                 is_unlike,
@@ -136,7 +171,7 @@ impl Evidence<'_> {
         ];
         let mut reasons: Vec<String> = findings.into_iter().filter(|it| it.0).map(|it| it.1).collect();
         // An office behind a proxy that inspects TLS is unlike a browser, and uniform too. Its behaviour is not odd.
-        if (is_unlike || is_uniform) && (skips_assets || crawls || fails) {
+        if (is_unlike || is_uniform) && (skips_assets || skips_pages || crawls || fails) {
             return (Who::Automated, reasons);
         }
         reasons.push("That could be a new browser release, or people behind a proxy that inspects TLS.".into());
@@ -162,7 +197,9 @@ mod tests {
             ("over HTTP/2", unknown_h2, Some(1.0), 100, 1, "/a", 0.5, false, Who::Automated),
             ("an honest tool", library, Some(0.0), 0, 1, "/a", 0.5, false, Who::Automated),
             ("a browser's ciphers", chrome_websocket, Some(0.0), 100, 1, "/a", 0.5, false, Who::Browsers),
-            ("a company's proxy", library, Some(1.0), 100, 2, "/a.CSS", 0.5, false, Who::Browsers),
+            ("a company's proxy", library, Some(1.0), 100, 2, "/a.CSS /a", 0.5, false, Who::Browsers),
+            ("that, on a host of assets", library, Some(1.0), 100, 2, "/a.css", 1.0, false, Who::Unclear),
+            ("a scraper of images", library, Some(1.0), 100, 1, "/a.jpg", 0.5, false, Who::Automated),
             ("that, with assets on a CDN", library, Some(1.0), 100, 50, "/a", 0.0, false, Who::Unclear),
             ("a new browser's WebSockets", library, Some(1.0), 100, 9, "/chat", 0.5, true, Who::Unclear),
             ("a rare client", library, Some(1.0), 5, 1, "/a", 0.5, false, Who::Unclear),
@@ -177,7 +214,7 @@ mod tests {
                     format!("Mozilla/5.0 (X11; Linux x86_64; rv:{version}.0) Gecko/20100101 Firefox/{version}.0")
                         .into(),
                 );
-                event.path = Some(path.into());
+                event.path = path.split(' ').cycle().nth(number).map(Into::into);
                 (Arc::new(event), 1.0)
             };
             let samples: Vec<_> = (0..count).map(sample).collect();

@@ -18,21 +18,30 @@ macro_rules! files {
 
 const FILES: &[(&str, &str)] = files![
     "act.js",
-    "agents.js",
+    "answers.js",
     "api.js",
     "app.js",
+    "banners.js",
+    "breakdown.js",
     "changes.js",
     "chart.js",
+    "clients.js",
     "crawlers.js",
     "dom.js",
+    "draft.js",
     "editor.js",
+    "filter.js",
     "fingerprint.js",
     "fingerprints.js",
     "format.js",
+    "history.js",
     "icon.svg",
+    "kinds.js",
+    "next.js",
     "overview.js",
     "parts.js",
     "protection.js",
+    "refusals.js",
     "route.js",
     "rule.js",
     "rules.js",
@@ -40,15 +49,27 @@ const FILES: &[(&str, &str)] = files![
     "signals.js",
     "style.css",
     "token.js",
+    "typing.js",
     "verdicts.js",
 ];
+
+/// The view library, which `build.rs` fetches, after its licence.
+const PREACT: (&str, &str) = (
+    "preact.js",
+    concat!(
+        "/*\n",
+        include_str!(concat!(env!("OUT_DIR"), "/node_modules/preact/LICENSE")),
+        "*/\n",
+        include_str!(concat!(env!("OUT_DIR"), "/node_modules/preact/dist/preact.mjs")),
+    ),
+);
 
 pub(crate) async fn page() -> Html<&'static str> {
     Html(include_str!("../web/index.html"))
 }
 
 pub(crate) async fn file(Path(name): Path<String>) -> Result<impl IntoResponse, ApiError> {
-    let file = FILES.iter().find(|(known, _)| *known == name);
+    let file = FILES.iter().chain([&PREACT]).find(|(known, _)| *known == name);
     let (_, text) = file.ok_or_else(|| ApiError::NotFound("the page has no such file".into()))?;
     let kind = match name.rsplit('.').next() {
         Some("js") => "text/javascript; charset=utf-8",

@@ -6,21 +6,27 @@ use std::sync::Arc;
 
 use axum::Json;
 use axum::extract::State;
+use foldhash::HashSet;
 use serde::Serialize;
 use tokio::sync::Mutex;
-use whorl_aggregator_core::Weighted;
-use whorl_schemas::{Event, Ja4, Signals};
+use whorl_aggregator::ranker::SharedWindow;
+use whorl_aggregator_core::{Load, Rise, Split, Weighted, gaps};
+use whorl_schemas::span::{Minute, Span};
+use whorl_schemas::{Event, Ja4, Signals, Timestamp};
 use whorl_service::api::{ApiError, Parameters};
 use whorl_snapshot::Snapshot;
 
 use crate::Dashboard;
-use whorl_aggregator_core::{Rise, Split};
+use crate::filter::Filter;
+use crate::hour::Hour;
 
 /// How many of the last minutes are compared with those before them.
 pub(crate) const DEFAULT_MINUTES: u32 = 15;
 const ROWS: usize = 10;
+/// A few milliseconds of work.
+const KEYS_AT_ONCE: usize = 50_000;
 
-/// The last answer, with its generation and minutes. Working one out holds up the ranker, so viewers share it.
+/// The last answer with no filter, with its generation and minutes. Viewers share it.
 pub(crate) type Cache = Mutex<Option<((u64, u32), Changes)>>;
 
 #[derive(Clone, Default, Serialize)]
@@ -28,11 +34,19 @@ pub(crate) struct Changes {
     /// Both are 0 while there is nothing to compare.
     before_minutes: f64,
     recent_minutes: f64,
+    gaps: Vec<Gap>,
     new_total: usize,
     new: Vec<Signals>,
     fingerprints: Vec<FingerprintRise>,
     errors: Vec<FingerprintRise>,
     paths: Vec<PathRise>,
+}
+
+/// A time with no data, which the comparison leaves out.
+#[derive(Clone, Serialize)]
+struct Gap {
+    from: Timestamp,
+    to: Timestamp,
 }
 
 #[derive(Clone, Serialize)]
@@ -56,53 +70,99 @@ pub(crate) async fn changes(
     query: Parameters,
 ) -> Result<Json<Changes>, ApiError> {
     let minutes = query.number("minutes", DEFAULT_MINUTES, 2..=30)?;
-    let mut cache = dashboard.changes.lock().await;
+    let filter = Filter::of(&query);
+    let mut cache = if filter.is_empty() { Some(dashboard.changes.lock().await) } else { None };
     let newest = dashboard.newest()?;
     let key = (newest.snapshot.generation(), minutes);
-    if let Some((_, changes)) = cache.as_ref().filter(|(cached, _)| *cached == key) {
+    if let Some((_, changes)) = cache.as_ref().and_then(|it| it.as_ref()).filter(|(cached, _)| *cached == key) {
         return Ok(Json(changes.clone()));
     }
-    let changes = dashboard.blocking(move |dashboard| find(dashboard, &newest.snapshot, minutes)).await?;
-    *cache = Some((key, changes.clone()));
+    let hour = dashboard.hour().await?;
+    let changes =
+        dashboard.blocking(move |dashboard| find(dashboard, &newest.snapshot, &hour, &filter, minutes)).await?;
+    if let Some(cache) = &mut cache {
+        **cache = Some((key, changes.clone()));
+    }
     Ok(Json(changes))
 }
 
-fn find(dashboard: &Dashboard, snapshot: &Snapshot, minutes: u32) -> Changes {
-    let window = dashboard.window.read();
-    let Some(split) = Split::new(&window, dashboard.clock.now(), minutes) else { return Changes::default() };
-    let mut new = BinaryHeap::new();
-    let mut new_total = 0;
-    let mut rises = [Vec::new(), Vec::new()];
-    for (ja4, loads) in window.split_loads(split.at) {
+/// What a walk through all fingerprints finds.
+#[derive(Default)]
+struct Walk {
+    new_total: usize,
+    /// The busiest.
+    new: BinaryHeap<(Reverse<u64>, Ja4)>,
+    /// In requests, and in errors.
+    rises: [Vec<(Ja4, Rise)>; 2],
+}
+
+impl Walk {
+    /// It lets go of the window between parts, so that the ranker never waits long.
+    fn through(shared: &SharedWindow, split: Split, among: Option<&HashSet<Ja4>>) -> Self {
+        let mut walk = Self::default();
+        let mut order = shared.read().key_order();
+        let mut done = 0;
+        let mut restarts = 0;
+        loop {
+            let window = shared.read();
+            if std::mem::replace(&mut order, window.key_order()) != order {
+                walk = Self::default();
+                done = 0;
+                restarts += 1;
+            }
+            // Under a flood of keys the order never holds still.
+            let part = if restarts < 2 { KEYS_AT_ONCE } else { usize::MAX };
+            let before = done;
+            for (ja4, loads) in window.split_loads(split.at, done).take(part) {
+                done += 1;
+                if among.is_none_or(|among| among.contains(&ja4)) {
+                    walk.add(split, ja4, loads);
+                }
+            }
+            if done - before < part {
+                return walk;
+            }
+        }
+    }
+
+    fn add(&mut self, split: Split, ja4: Ja4, loads: [Load; 2]) {
         if loads[0].reqs == 0 {
-            new_total += 1;
+            self.new_total += 1;
             let entry = (Reverse(loads[1].reqs), ja4);
-            if new.len() < ROWS {
-                new.push(entry);
-            } else if let Some(mut least) = new.peek_mut().filter(|least| entry < **least) {
+            if self.new.len() < ROWS {
+                self.new.push(entry);
+            } else if let Some(mut least) = self.new.peek_mut().filter(|least| entry < **least) {
                 *least = entry;
             }
         }
         // Most fingerprints are too rare to rise.
         if loads[1].reqs > 10 {
-            rises[0].extend(split.rise(loads.map(|load| load.reqs.into())).map(|rise| (ja4, rise)));
-            rises[1].extend(split.rise(loads.map(|load| load.errors.into())).map(|rise| (ja4, rise)));
+            self.rises[0].extend(split.rise(loads.map(|load| load.reqs.into())).map(|rise| (ja4, rise)));
+            self.rises[1].extend(split.rise(loads.map(|load| load.errors.into())).map(|rise| (ja4, rise)));
         }
     }
-    let samples = window.samples_where(|_| true);
-    drop(window);
+}
+
+fn find(dashboard: &Dashboard, snapshot: &Snapshot, hour: &Hour, filter: &Filter, minutes: u32) -> Changes {
+    let gap = |span: Span| Gap { from: span.oldest.start(), to: Minute(span.newest.0 + 1).start() };
+    let gaps = gaps(&hour.loads).into_iter().map(gap).collect();
+    let split = Split::new(&dashboard.window.read(), dashboard.clock.now(), minutes);
+    let Some(split) = split else { return Changes { gaps, ..Changes::default() } };
+    let Walk { new_total, new, mut rises } =
+        Walk::through(&dashboard.window, split, filter.fingerprints(hour).as_ref());
+    let samples: Vec<&Weighted> = filter.samples(hour).into_iter().map(|it| &it.sample).collect();
 
     rises.iter_mut().for_each(|rises| {
         rises.sort_unstable_by(|a, b| b.1.extra().total_cmp(&a.1.extra()).then(a.0.cmp(&b.0)));
         rises.truncate(ROWS);
     });
-    let mut paths = split.rises(&samples, |event| event.path.as_deref());
+    let mut paths = split.rises(samples.iter().copied(), |event| event.path.as_deref());
     paths.truncate(ROWS);
     let is_involved = |event: &Event<'_>| {
         rises.iter().flatten().any(|(ja4, _)| *ja4 == event.ja4)
             || paths.iter().any(|it| Some(it.0) == event.path.as_deref())
     };
-    let involved: Vec<&Weighted> = samples.iter().filter(|(event, _)| is_involved(event)).collect();
+    let involved: Vec<&Weighted> = samples.into_iter().filter(|(event, _)| is_involved(event)).collect();
     let involved = || involved.iter().copied();
 
     let explain = |(ja4, rise): &(Ja4, Rise), only_errors: bool| {
@@ -117,6 +177,7 @@ fn find(dashboard: &Dashboard, snapshot: &Snapshot, minutes: u32) -> Changes {
     Changes {
         before_minutes: split.minutes[0],
         recent_minutes: split.minutes[1],
+        gaps,
         new_total,
         new: new.into_sorted_vec().iter().filter_map(|(_, ja4)| snapshot.get(ja4)).collect(),
         fingerprints: rises[0].iter().filter_map(|rise| explain(rise, false)).collect(),

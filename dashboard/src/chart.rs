@@ -5,12 +5,22 @@ use std::error::Error;
 use plotters::coord::ranged1d::{DefaultFormatting, KeyPointHint};
 use plotters::prelude::*;
 use serde::Serialize;
+use whorl_service::api::{ApiError, Parameters};
 
-use crate::traffic::Point;
+use crate::history::Point;
+use crate::totals::Total;
 
 const HEIGHT: u32 = 220;
 const REQUESTS: RGBColor = RGBColor(0x3b, 0x82, 0xf6);
 const ERRORS: RGBColor = RGBColor(0xe8, 0x6a, 0x1c);
+/// In the order of the kinds. The page's styles have the same.
+const KINDS: [RGBColor; 5] = [
+    REQUESTS,
+    RGBColor(0x14, 0xa8, 0x7c),
+    RGBColor(0xe0, 0xb0, 0x2e),
+    RGBColor(0xd6, 0x45, 0x45),
+    RGBColor(0xa4, 0xab, 0xb8),
+];
 const GREY: RGBColor = RGBColor(0x7c, 0x84, 0x92);
 
 #[derive(Serialize)]
@@ -21,12 +31,45 @@ pub(crate) struct Chart {
     right: f64,
 }
 
-pub(crate) fn draw(points: &[Point], width: u32) -> Result<Chart, Box<dyn Error>> {
+/// A line, with the area below it filled.
+struct Series {
+    colour: RGBColor,
+    opacity: f64,
+    values: Vec<f64>,
+}
+
+pub(crate) fn width_in(query: &Parameters) -> Result<u32, ApiError> {
+    query.number("width", 800, 200..=4000)
+}
+
+/// Requests, and the errors among them.
+pub(crate) fn of_errors(points: &[Point], width: u32) -> Result<Chart, ApiError> {
+    let series = [(REQUESTS, Total::Requests), (ERRORS, Total::Errors)].map(|(colour, total)| Series {
+        colour,
+        opacity: 0.14,
+        values: points.iter().map(|point| point.totals[total]).collect(),
+    });
+    draw(points, &series, width).map_err(|error| ApiError::Internal(error.to_string()))
+}
+
+/// The kinds, one on top of the other.
+pub(crate) fn of_kinds(points: &[Point], width: u32) -> Result<Chart, ApiError> {
+    let layer = |kind: usize| Series {
+        colour: KINDS[kind],
+        opacity: 1.0,
+        values: points.iter().map(|point| point.totals.kinds()[..=kind].iter().sum()).collect(),
+    };
+    let series: Vec<_> = (0..KINDS.len()).rev().map(layer).collect();
+    draw(points, &series, width).map_err(|error| ApiError::Internal(error.to_string()))
+}
+
+/// Each series covers those before it.
+fn draw(points: &[Point], series: &[Series], width: u32) -> Result<Chart, Box<dyn Error>> {
     let minute = |point: &Point| (point.time.as_millis() / 60_000) as i64;
     let (first, last) = points.first().zip(points.last()).ok_or("there is nothing to draw")?;
     let minutes = Minutes(minute(first)..minute(last));
-    let top = points.iter().map(|it| it.requests).fold(4.0, f64::max);
-    let clock = if minute(last) - minute(first) > 1440 { "%a %d" } else { "%H:%M" };
+    let top = series.iter().flat_map(|it| &it.values).copied().fold(4.0, f64::max);
+    let clock = if minute(last) - minute(first) > 1440 { "%b %d" } else { "%H:%M" };
     let time = |minute: &i64| jiff::Timestamp::from_second(minute * 60).unwrap_or_default().strftime(clock).to_string();
 
     let mut svg = String::new();
@@ -46,15 +89,14 @@ pub(crate) fn draw(points: &[Point], width: u32) -> Result<Chart, Box<dyn Error>
         .y_labels(5)
         .y_label_formatter(&|count| abbreviated(*count))
         .draw()?;
-    type Series = (RGBColor, fn(&Point) -> f64);
-    let series: [Series; 2] = [(REQUESTS, |it| it.requests), (ERRORS, |it| it.errors)];
-    for (colour, value) in series {
-        let line: Vec<_> = points.iter().map(|point| (minute(point), value(point))).collect();
+    for Series { colour, opacity, values } in series {
+        let line: Vec<_> = points.iter().map(minute).zip(values.iter().copied()).collect();
         // The last step is still filling, and must not look like a drop.
         let whole = &line[..line.len() - 1];
         let filling = &line[line.len().saturating_sub(2)..];
-        chart
-            .draw_series(AreaSeries::new(whole.to_vec(), 0.0, colour.mix(0.14)).border_style(colour.stroke_width(2)))?;
+        chart.draw_series(
+            AreaSeries::new(whole.to_vec(), 0.0, colour.mix(*opacity)).border_style(colour.stroke_width(2)),
+        )?;
         chart.draw_series(DashedLineSeries::new(filling.to_vec(), 3, 4, colour.mix(0.55).stroke_width(1)))?;
     }
     let share = |point| f64::from(chart.backend_coord(&(minute(point), 0.0)).0) / f64::from(width);
@@ -83,7 +125,7 @@ impl Ranged for Minutes {
 
     fn key_points<Hint: KeyPointHint>(&self, hint: Hint) -> Vec<i64> {
         let fits = |step: &i64| (self.0.end - self.0.start) / step < hint.max_num_points() as i64;
-        let step = [5, 10, 15, 30, 60, 120, 180, 360, 720, 1440].into_iter().find(fits).unwrap_or(2880);
+        let step = [5, 10, 15, 30, 60, 120, 180, 360, 720, 1440, 2880, 5760].into_iter().find(fits).unwrap_or(11_520);
         let step = if self.0.end - self.0.start > 1440 { step.max(1440) } else { step };
         (self.0.start..=self.0.end).filter(|minute| minute % step == 0).collect()
     }

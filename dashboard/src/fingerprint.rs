@@ -8,24 +8,22 @@ use std::sync::Arc;
 use axum::Json;
 use axum::extract::{Path, State};
 use serde::Serialize;
-use whorl_aggregator_core::Weighted;
-use whorl_schemas::span::Minute;
+use whorl_aggregator_core::{Split, Weighted};
 use whorl_schemas::{Ja4, Signals};
 use whorl_service::api::{ApiError, Parameters};
 use whorl_snapshot::Snapshot;
 use whorl_snapshot::internal::{Row, Totals};
 
 use crate::Dashboard;
-use crate::advice::{Advice, Evidence, is_asset};
+use crate::advice::{Advice, Evidence};
 use crate::changes::DEFAULT_MINUTES;
 use crate::fingerprints::value_of;
 use crate::handshake::{Handshake, Piece, are_siblings};
 use crate::history::Range;
 use crate::networks::{self, Network};
 use crate::samples::{self, Part};
-use crate::search::SearchTerm;
 use crate::suggestion::{Choice, Suggestion};
-use whorl_aggregator_core::Split;
+use crate::term::SearchTerm;
 
 const ROWS: usize = 8;
 /// The signals that are not themselves a place.
@@ -62,10 +60,13 @@ pub(crate) async fn fingerprint(
     let range = Range::of(&query)?;
     let choice = Choice::of(&query)?;
     let newest = dashboard.newest()?;
-    let (recent, older) = samples::matching(&dashboard, Arc::new(SearchTerm::Ja4(ja4)), range).await?;
+    let hour = dashboard.hour().await?;
+    let older = samples::older(&dashboard.history, &SearchTerm::Ja4(ja4), range, hour.span).await;
     let describe = move |dashboard: &Dashboard| {
         let snapshot = &newest.snapshot;
-        let (split, site_assets) = site(dashboard);
+        let recent: Vec<_> = hour.samples().filter(|it| it.event().ja4 == ja4).map(|it| it.sample.clone()).collect();
+        let split = Split::new(&dashboard.window.read(), dashboard.clock.now(), DEFAULT_MINUTES);
+        let site_assets = hour.asset_share();
         let signals = snapshot.get(&ja4);
         let (places, mut siblings) = among_all(snapshot, ja4);
         let is_browser =
@@ -98,15 +99,6 @@ pub(crate) async fn fingerprint(
         })
     };
     dashboard.blocking(describe).await
-}
-
-/// The minutes to compare, and the share of all requests that are for assets.
-fn site(dashboard: &Dashboard) -> (Option<Split>, f64) {
-    let window = dashboard.window.read();
-    let minutes = (window.span().oldest.0..=window.span().newest.0).rev().step_by(4).map(Minute);
-    let samples: Vec<_> = minutes.flat_map(|minute| window.samples(minute)).collect();
-    let assets = samples::requests(samples.iter().filter(|(event, _)| is_asset(event)));
-    (Split::new(&window, dashboard.clock.now(), DEFAULT_MINUTES), assets / samples::requests(&samples).max(1.0))
 }
 
 /// Its places among its own kind, and its siblings.

@@ -8,6 +8,7 @@ use axum::body::Body;
 use axum::extract::State;
 use axum::http::header;
 use axum::response::IntoResponse;
+use foldhash::HashSet;
 use serde::Serialize;
 use whorl_schemas::{Ja4, Signals};
 use whorl_service::api::{ApiError, Parameters};
@@ -15,6 +16,7 @@ use whorl_snapshot::Snapshot;
 use whorl_snapshot::internal::Totals;
 
 use crate::Dashboard;
+use crate::filter::Filter;
 
 const CSV_ROWS_AT_ONCE: usize = 2000;
 
@@ -30,10 +32,12 @@ struct Selection {
     /// Which of the signals, or `None` for the JA4 itself.
     by: Option<usize>,
     descending: bool,
+    /// Those that the filter leaves.
+    among: Option<HashSet<Ja4>>,
 }
 
 impl Selection {
-    fn of(query: &Parameters) -> Result<Self, ApiError> {
+    async fn of(dashboard: &Arc<Dashboard>, query: &Parameters) -> Result<Self, ApiError> {
         let by =
             match query.text("sort").unwrap_or(Signals::NAMES[0]) {
                 "ja4" => None,
@@ -48,8 +52,12 @@ impl Selection {
             Some(_) => return Err(ApiError::parameter("order", "expected asc or desc")),
         };
         let start = query.text("q").unwrap_or_default().trim().trim_matches(['_', '*']).to_ascii_lowercase().into();
+        let filter = Filter::of(query);
+        let hour = dashboard.hour().await?;
+        let among =
+            if filter.is_empty() { None } else { dashboard.blocking(move |_| filter.fingerprints(&hour)).await? };
         // A rank grows as its value falls.
-        Ok(Self { start, by, descending: descending != is_rank })
+        Ok(Self { start, by, descending: descending != is_rank, among })
     }
 
     /// Whether the JA4, or one of its hashes, starts with what was typed.
@@ -75,7 +83,7 @@ impl Selection {
             snapshot
                 .rows()
                 .chain(snapshot.agent_rows())
-                .filter(|(ja4, _)| self.includes(ja4))
+                .filter(|(ja4, _)| self.includes(ja4) && self.among.as_ref().is_none_or(|it| it.contains(ja4)))
                 .map(|(ja4, totals)| (key(&totals), ja4)),
         );
         let is_reversed = self.by.is_none() && self.descending;
@@ -106,7 +114,7 @@ pub(crate) fn value_of(totals: &Totals, signal: usize) -> Option<u64> {
 }
 
 pub(crate) async fn page(State(dashboard): State<Arc<Dashboard>>, query: Parameters) -> Result<Json<Page>, ApiError> {
-    let selection = Selection::of(&query)?;
+    let selection = Selection::of(&dashboard, &query).await?;
     let limit = query.number("limit", 50, 1..=1000)?;
     let offset = query.number("offset", 0, 0..=u32::MAX as usize)?;
     let newest = dashboard.newest()?;
@@ -121,7 +129,7 @@ pub(crate) async fn csv(
     State(dashboard): State<Arc<Dashboard>>,
     query: Parameters,
 ) -> Result<impl IntoResponse, ApiError> {
-    let selection = Selection::of(&query)?;
+    let selection = Selection::of(&dashboard, &query).await?;
     let newest = dashboard.newest()?;
     let generation = Arc::clone(&newest);
     let (_, all) = dashboard.blocking(move |_| selection.take(&generation.snapshot, 0..usize::MAX)).await?;

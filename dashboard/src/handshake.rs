@@ -5,11 +5,11 @@ use whorl_schemas::Ja4;
 
 /// Cipher hashes, which stay the same through resumption, WebSockets and many releases.
 const BROWSER_CIPHERS: [(&str, &str); 5] = [
-    ("8daaf6152771", "Chrome, Edge and other Chromium browsers"),
+    ("8daaf6152771", "Chrome or Edge"),
     ("5b57614c22b0", "Firefox"),
     ("86a278354501", "Firefox"),
     ("a09f3c656075", "Safari"),
-    ("55b375c5d22e", "browsers over QUIC"),
+    ("55b375c5d22e", "a browser over QUIC"),
 ];
 
 #[derive(Clone, Copy)]

@@ -1,5 +1,7 @@
 //! The networks that requests come from, with their names.
 
+use std::fmt;
+
 use foldhash::HashMap;
 use ipnet::IpNet;
 use serde::Serialize;
@@ -11,37 +13,60 @@ use crate::samples::{self, Part};
 
 #[derive(Serialize)]
 pub(crate) struct Network {
-    /// `AS64500`, or a /24 or /48 where the number is not known.
     #[serde(flatten)]
     part: Part<String>,
+    #[serde(flatten)]
+    owner: Owner,
+}
+
+#[derive(Default, Serialize)]
+pub(crate) struct Owner {
     name: Option<String>,
     hosting: Option<bool>,
 }
 
+/// `AS64500`, or a /24 or /48 where the number is not known.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-enum Key {
+pub(crate) enum Key {
     System(u32),
     Block(IpNet),
 }
 
+impl Key {
+    pub(crate) fn of(event: &Event<'_>) -> Option<Self> {
+        let block = |ip| IpNet::new(network_of(ip), if ip.is_ipv4() { 24 } else { 48 }).ok();
+        event.asn.map(Self::System).or_else(|| block(event.ip?).map(Self::Block))
+    }
+}
+
+impl fmt::Display for Key {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::System(asn) => write!(f, "AS{asn}"),
+            Self::Block(block) => block.fmt(f),
+        }
+    }
+}
+
+impl Owner {
+    /// The event's number may have come from a log, or from an edge's own database.
+    pub(crate) fn of(event: &Event<'_>, locator: &Locator) -> Self {
+        let Some(asn) = event.asn else { return Self::default() };
+        let databases = locator.databases();
+        let place = event.ip.map(|ip| databases.locate(ip)).filter(|it| it.asn == Some(asn)).unwrap_or_default().place;
+        Self {
+            name: place.network_name.map(Into::into),
+            hosting: place.is_hosting.or(is_hosting(asn, None).then_some(true)),
+        }
+    }
+}
+
 /// The busiest `count`.
 pub(crate) fn busiest(samples: &[Weighted], locator: &Locator, count: usize) -> Vec<Network> {
-    let block = |ip| IpNet::new(network_of(ip), if ip.is_ipv4() { 24 } else { 48 }).ok();
-    let key = |event: &Event<'_>| event.asn.map(Key::System).or_else(|| block(event.ip?).map(Key::Block));
-    let addresses: HashMap<_, _> = samples.iter().filter_map(|(event, _)| event.asn.zip(event.ip)).collect();
-    let databases = locator.databases();
-    let describe = |Part { value, requests, samples }| {
-        let (value, name, hosting) = match value {
-            Key::Block(block) => (block.to_string(), None, None),
-            Key::System(asn) => {
-                // The number may have come from a log or from an edge's own database.
-                let found = addresses.get(&asn).map(|ip| databases.locate(*ip)).filter(|found| found.asn == Some(asn));
-                let place = found.unwrap_or_default().place;
-                let hosting = place.is_hosting.or(is_hosting(asn, None).then_some(true));
-                (format!("AS{asn}"), place.network_name.map(Into::into), hosting)
-            }
-        };
-        Network { part: Part { value, requests, samples }, name, hosting }
+    let examples: HashMap<_, _> = samples.iter().filter_map(|(event, _)| Some((Key::of(event)?, event))).collect();
+    let describe = |Part { value, requests, samples }: Part<Key>| Network {
+        part: Part { value: value.to_string(), requests, samples },
+        owner: Owner::of(examples[&value], locator),
     };
-    samples::by(samples, key).into_iter().take(count).map(describe).collect()
+    samples::by(samples, Key::of).into_iter().take(count).map(describe).collect()
 }

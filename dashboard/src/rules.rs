@@ -4,6 +4,8 @@ use percent_encoding::percent_decode_str;
 use serde::Serialize;
 use whorl_schemas::Ja4;
 
+use crate::scope::Scope;
+
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Action {
@@ -28,8 +30,8 @@ impl<'a> Client<'a> {
 pub(crate) struct Rule<'a> {
     pub(crate) client: Client<'a>,
     pub(crate) action: Action,
-    /// With `*` at its end, all paths that start so.
-    pub(crate) path: Option<&'a str>,
+    /// `None` for the whole site.
+    pub(crate) scope: Option<Scope<'a>>,
 }
 
 #[derive(Serialize)]
@@ -40,8 +42,6 @@ pub(crate) struct Snippet {
 }
 
 impl Rule<'_> {
-    /// Escaped, it must fit nginx's limit of 4 KiB for a word.
-    pub(crate) const MAX_PATH_BYTES: usize = 900;
     const MAX_AGENT_BYTES: usize = 400;
     const NAME_CHARS: usize = 80;
 
@@ -89,13 +89,15 @@ impl Rule<'_> {
     }
 
     fn expression(&self) -> String {
-        let on_path = self.path.map(|path| {
-            let start = path.strip_suffix('*');
-            let quoted = quoted(start.unwrap_or(path));
-            match start {
-                Some(_) => format!(" and starts_with(http.request.uri.path, \"{quoted}\")"),
-                None => format!(" and http.request.uri.path eq \"{quoted}\""),
+        const PATH: &str = "http.request.uri.path";
+        let on_path = self.scope.map(|scope| match scope {
+            Scope::Exact(path) => format!(" and {PATH} eq \"{}\"", quoted(path)),
+            Scope::Around(start, "") => format!(" and starts_with({PATH}, \"{}\")", quoted(start)),
+            Scope::Around("/", end) => format!(" and ends_with({PATH}, \"{}\")", quoted(end)),
+            Scope::Around(start, end) => {
+                format!(" and starts_with({PATH}, \"{}\") and ends_with({PATH}, \"{}\")", quoted(start), quoted(end))
             }
+            Scope::Numbered(end) => format!(" and {PATH} matches \"^/[0-9].*{}$\"", pattern_of(end.as_bytes())),
         });
         let client = match self.client {
             Client::Ja4(ja4) => format!("cf.bot_management.ja4 eq \"{ja4}\""),
@@ -115,11 +117,17 @@ impl Rule<'_> {
         format!("[[rule]]\nname = {name}\nwhen = {when}\naction = \"{action}\"")
     }
 
-    /// Both proxies compare the decoded path, so that `/%6cogin` is no way around the rule.
+    /// Both proxies compare the decoded path, so that `/%6cogin` is no way around the rule. As in Whorl's own rules, any
+    /// run of slashes and backslashes is a slash.
     fn path_pattern(&self) -> Option<String> {
-        let (path, end) = self.path?.strip_suffix('*').map_or((self.path?, "$"), |start| (start, ""));
-        let decoded: Vec<u8> = percent_decode_str(path).collect();
-        Some(pattern_of(&decoded) + end)
+        let literal = |text| pattern_of(&percent_decode_str(text).collect::<Vec<_>>());
+        let pattern = match self.scope? {
+            Scope::Exact(path) => format!("{}$", literal(path)),
+            Scope::Around(start, "") => literal(start),
+            Scope::Around(start, end) => format!("{}.*{}$", literal(start), literal(end)),
+            Scope::Numbered(end) => format!("/[0-9].*{}$", literal(end)),
+        };
+        Some(pattern.replace('/', r"[/\x5c]+"))
     }
 
     fn nginx(&self) -> String {
@@ -128,7 +136,7 @@ impl Rule<'_> {
             Client::Agent(agent) => ("$http_user_agent", pattern_of(agent.as_bytes())),
         };
         let pattern = format!("^{client} {}", self.path_pattern().unwrap_or("/".into()));
-        match (self.action, self.path, self.client) {
+        match (self.action, self.scope, self.client) {
             (Action::Block, None, Client::Ja4(ja4)) => format!("if ($ja4 = \"{ja4}\") {{\n    return 403;\n}}"),
             (Action::Block, None, _) => format!("if ({variable} ~ \"^{client}$\") {{\n    return 403;\n}}"),
             (Action::Block, ..) => {
@@ -179,7 +187,7 @@ mod tests {
         let rule = Rule {
             client: Client::Ja4(ja4),
             action: Action::Challenge,
-            path: Some("/é\" or ssl or \"\\'''\n[[rule]]"),
+            scope: Some(Scope::Exact("/é\" or ssl or \"\\'''\n[[rule]]")),
         };
         let quoted = r#""/\xc3\xa9\x22 or ssl or \x22\x5c'''\x0a[[rule]]""#;
         let expression = format!("cf.bot_management.ja4 eq \"{ja4}\" and http.request.uri.path eq {quoted}");

@@ -1,37 +1,26 @@
 //! Estimates from the sampled requests.
 
 use std::hash::Hash;
-use std::sync::Arc;
 
 use foldhash::HashMap;
 use serde::Serialize;
 use whorl_aggregator::history::ClickHouse;
 use whorl_aggregator_core::Weighted;
 use whorl_schemas::Event;
-use whorl_service::api::ApiError;
+use whorl_schemas::span::Span;
 
-use crate::Dashboard;
-use crate::history::{Older, Range};
-use crate::search::SearchTerm;
+use crate::history::{History, Older, Range};
+use crate::term::SearchTerm;
 
-/// The window's samples that fit a term, and those of the rest of `range`.
-pub(crate) async fn matching(
-    dashboard: &Arc<Dashboard>,
-    term: Arc<SearchTerm>,
-    range: Range,
-) -> Result<(Vec<Weighted>, Older<Weighted>), ApiError> {
-    let (condition, value) = term.sql();
-    let read = move |dashboard: &Dashboard| {
-        let (span, mut samples) = {
-            let window = dashboard.window.read();
-            (window.span(), window.samples_where(|_| true))
-        };
-        samples.retain(|(event, _)| term.fits(event));
-        (span, samples)
-    };
-    let (span, recent) = dashboard.blocking(read).await?;
-    let fetch = async |clickhouse: ClickHouse, span| clickhouse.samples(span, condition, &value).await;
-    Ok((recent, dashboard.history.older(range, span, fetch).await))
+/// The samples that fit a term in the part of `range` that is before the `window`.
+pub(crate) async fn older(history: &History, term: &SearchTerm, range: Range, window: Span) -> Older<Weighted> {
+    let (condition, values) = term.sql();
+    let fetch = async |clickhouse: ClickHouse, span| clickhouse.samples(span, &condition, &values).await;
+    let is_too_long = range.minutes > Range::WEEK.minutes;
+    let mut older = history.older(if is_too_long { Range::WEEK } else { range }, window, fetch).await;
+    older.rows.retain(|(event, _)| term.fits(event));
+    older.notice = older.notice.or(is_too_long.then(|| "Samples are kept for only 7 days.".into()));
+    older
 }
 
 /// One value's part of some samples.

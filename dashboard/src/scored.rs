@@ -1,36 +1,36 @@
-//! The window's samples, each with its verdict.
+//! A request with its verdict.
 
 use std::borrow::Cow;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
 use serde::Deserialize;
-use tokio::sync::Mutex;
+use whorl_aggregator_core::Weighted;
 use whorl_rules::Facts;
 use whorl_schemas::{Action, Event, Request, Signals};
-use whorl_scorer::{Options, Scorer, Verdict};
-use whorl_service::api::ApiError;
+use whorl_scorer::{Scorer, Verdict};
+use whorl_snapshot::Snapshot;
 
-use crate::Dashboard;
+use crate::visitor::{self, Kind};
 
-/// Of the time, at most a tenth goes into scoring samples.
-const REST: u32 = 10;
+/// The detection of an agent that names a known bot, from another address.
+pub(crate) const IMPOSTOR: u32 = 4;
+/// The lowest score of a likely human.
+pub(crate) const HUMAN_SCORE: u8 = 30;
 
-/// With the window's revision, and the moment until which they serve even if that changes.
-pub(crate) type Cache = Mutex<Option<(u64, Instant, Arc<Vec<Scored>>)>>;
-
+#[derive(Clone)]
 pub(crate) struct Scored {
-    pub(crate) event: Arc<Event<'static>>,
-    pub(crate) weight: f64,
-    /// Otherwise the request came from a log, and was scored here.
-    pub(crate) is_from_edge: bool,
-    pub(crate) outcome: Outcome,
+    pub(crate) sample: Weighted,
+    pub(crate) outcome: Arc<Outcome>,
+    pub(crate) kind: Kind,
+    /// It was scored by a snapshot that did not have it yet, and will be scored once more.
+    pub(crate) is_provisional: bool,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub(crate) struct Outcome {
     pub(crate) score: Option<u8>,
+    pub(crate) attack_score: Option<u8>,
     pub(crate) action: Action,
     pub(crate) withheld: Option<Action>,
     pub(crate) rule: Option<String>,
@@ -40,15 +40,32 @@ pub(crate) struct Outcome {
     pub(crate) bot_name: Option<String>,
     pub(crate) solved_challenge: bool,
     pub(crate) shadows: Vec<(String, u8)>,
+    /// Otherwise the request came from a log, and was scored here.
+    #[serde(skip)]
+    pub(crate) is_from_edge: bool,
+    /// Such as "Chrome".
+    #[serde(skip)]
+    pub(crate) client: String,
+    /// As far as this request alone tells.
+    #[serde(skip)]
+    pub(crate) kind: Kind,
 }
 
 impl Scored {
+    pub(crate) fn event(&self) -> &Event<'static> {
+        &self.sample.0
+    }
+
+    pub(crate) fn weight(&self) -> f64 {
+        self.sample.1
+    }
+
     pub(crate) fn looks_human(&self) -> bool {
-        self.outcome.score >= Some(30)
+        self.outcome.score >= Some(HUMAN_SCORE)
     }
 
     pub(crate) fn facts<'a>(&'a self, signals: Option<&'a Signals>) -> Facts<'a> {
-        let request = Request::from(&*self.event);
+        let request = Request::from(self.event());
         let it = &self.outcome;
         Facts {
             request,
@@ -65,6 +82,21 @@ impl Scored {
     }
 }
 
+impl Outcome {
+    /// The edge's verdict, or else the scorer's.
+    pub(crate) fn of(event: &Event<'_>, scorer: &mut Scorer, snapshot: &Snapshot) -> Self {
+        let recorded = event.verdict.as_deref().and_then(|json| serde_json::from_str(json).ok());
+        let mut outcome = recorded.map(|it| Self { is_from_edge: true, ..it }).unwrap_or_else(|| {
+            let mut request = Request::from(event);
+            request.ts = None;
+            scorer.score_by(&request, Some(snapshot)).into()
+        });
+        outcome.client = visitor::client_name(event, &outcome);
+        outcome.kind = Kind::of(event, &outcome);
+        outcome
+    }
+}
+
 impl From<Verdict<'_>> for Outcome {
     fn from(verdict: Verdict<'_>) -> Self {
         Self {
@@ -78,37 +110,6 @@ impl From<Verdict<'_>> for Outcome {
     }
 }
 
-pub(crate) async fn all(dashboard: &Arc<Dashboard>) -> Result<Arc<Vec<Scored>>, ApiError> {
-    let mut cache = dashboard.scored.lock().await;
-    let newest = dashboard.newest()?;
-    let started = Instant::now();
-    let revision = newest.revision;
-    if let Some((.., all)) = cache.as_ref().filter(|(known, until, _)| *known == revision || started < *until) {
-        return Ok(Arc::clone(all));
-    }
-    let mut bundle = dashboard.control.read(|ledger| ledger.bundle()).unwrap_or_default();
-    bundle.rules = String::new();
-    bundle.shadow_model = None;
-    let score_samples = move |dashboard: &Dashboard| {
-        let mut scorer = Scorer::open(Options::default())?;
-        scorer.apply_bundle(&serde_json::to_vec(&bundle).unwrap_or_default())?;
-        let samples = dashboard.window.read().samples_where(|_| true);
-        let scored = samples.into_iter().map(|(event, weight)| {
-            let recorded: Option<Outcome> = event.verdict.as_deref().and_then(|json| serde_json::from_str(json).ok());
-            let is_from_edge = recorded.is_some();
-            let mut request = Request::from(&*event);
-            request.ts = None;
-            let outcome = recorded.unwrap_or_else(|| scorer.score_by(&request, Some(&newest.snapshot)).into());
-            Scored { event, weight, is_from_edge, outcome }
-        });
-        Ok::<_, whorl_scorer::Error>(Arc::new(scored.collect::<Vec<_>>()))
-    };
-    let all = dashboard.blocking(score_samples).await?.map_err(|error| ApiError::Internal(error.to_string()))?;
-    let rest = (REST * started.elapsed()).min(Duration::from_secs(15));
-    *cache = Some((revision, Instant::now() + rest, Arc::clone(&all)));
-    Ok(all)
-}
-
 pub(crate) fn requests<'a>(scored: impl IntoIterator<Item = &'a Scored>) -> f64 {
-    scored.into_iter().fold(0.0, |sum, it| sum + it.weight)
+    scored.into_iter().fold(0.0, |sum, it| sum + it.weight())
 }

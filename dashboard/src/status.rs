@@ -44,7 +44,9 @@ pub(crate) async fn status(State(dashboard): State<Arc<Dashboard>>) -> Json<Valu
         "skipped": skipped.collect::<Vec<_>>(),
         "shed": newest.activity.shed(),
         "edges": edges.collect::<Vec<_>>(),
-        "has_history": dashboard.history.is_kept(),
+        "anonymized": newest.is_anonymized,
+        "has_clickhouse": dashboard.history.has_clickhouse(),
+        "totals_trouble": dashboard.history.totals.trouble(),
         "history_trouble": dashboard.history.trouble(),
     }}))
 }

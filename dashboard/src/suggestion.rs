@@ -1,24 +1,26 @@
 //! Which rule to offer for a fingerprint, and what it would have hit.
 
 use serde::Serialize;
-use whorl_aggregator_core::Weighted;
-use whorl_schemas::{Event, Signals};
+use whorl_aggregator_core::{Rise, Split, Weighted};
+use whorl_rules::normal_path;
+use whorl_schemas::Signals;
 use whorl_service::api::{ApiError, Parameters};
 
 use crate::advice::{Who, is_asset};
-use crate::agents::agent_in;
 use crate::rules::{Action, Client, Rule, Snippet};
 use crate::samples;
-use whorl_aggregator_core::{Rise, Split};
+use crate::scope::Scope;
+use crate::targets::{Located, Targets};
 
 const PATHS: usize = 8;
 const MIN_BYSTANDERS: usize = 10;
+const EVERYWHERE: &str = "*";
 
 #[derive(Serialize)]
 pub(crate) struct Suggestion {
     action: Action,
     path: Option<String>,
-    /// Whether any path is rising or failing.
+    /// Whether any path is rising, failing or being crawled.
     is_under_attack: bool,
     /// Others to choose from.
     paths: Vec<String>,
@@ -26,13 +28,15 @@ pub(crate) struct Suggestion {
     /// What it would have hit in the last hour. With a path, these are estimates.
     requests: f64,
     browser_requests: Option<f64>,
+    /// Whether most of those were assets, in whose place no challenge can be shown.
+    hits_assets: bool,
     rise: Option<Rise>,
 }
 
 /// What the operator chose instead of what was advised.
 pub(crate) struct Choice {
     action: Option<Action>,
-    /// With `*` at its end, all paths that start so. `*` alone is the whole site.
+    /// A [`Scope`], or [`EVERYWHERE`].
     path: Option<String>,
 }
 
@@ -44,16 +48,17 @@ impl Choice {
             Some("challenge") => Some(Action::Challenge),
             Some(_) => return Err(ApiError::parameter("action", "expected block or challenge")),
         };
-        match query.text("path") {
-            Some(path) if path != "*" && !is_usable(path) => Err(ApiError::parameter(
+        match query.text("path").map(normal_path) {
+            Some(path) if path != EVERYWHERE && Scope::parse(&path).is_none() => Err(ApiError::parameter(
                 "path",
-                format!("expected *, or up to {} bytes that start with /", Rule::MAX_PATH_BYTES),
+                format!("expected *, or up to {} bytes that start with /", Scope::MAX_BYTES),
             )),
             path => Ok(Self { action, path: path.map(Into::into) }),
         }
     }
 
-    /// `None` for a stand-in whose agent is not known, since nothing else could name it in a rule.
+    /// `None` for git, unless the operator asks for a rule. Also for a stand-in whose agent is not known, since nothing
+    /// else could name it.
     pub(crate) fn suggest(
         self,
         signals: &Signals,
@@ -61,82 +66,66 @@ impl Choice {
         samples: &[Weighted],
         split: Option<Split>,
     ) -> Option<Suggestion> {
-        let client = signals.ja4.real().map(Client::Ja4).or_else(|| Client::with_agent(agent_in(samples)?))?;
-        let pages = || {
-            samples.iter().filter(|(event, _)| {
-                event.path.as_deref().is_some_and(|it| is_usable(it) && !it.ends_with('*')) && !is_asset(event)
-            })
+        let client =
+            signals.ja4.real().map(Client::Ja4).or_else(|| Client::with_agent(samples.first()?.0.ua.as_deref()?))?;
+        let action = match who {
+            Who::Git => self.action?,
+            Who::Automated => self.action.unwrap_or(Action::Block),
+            Who::Browsers | Who::Unclear => self.action.unwrap_or(Action::Challenge),
         };
-        let rises = split.map(|split| rises(split, pages())).unwrap_or_default();
-        // An attack that has run for the whole hour is no rise, but it still fails.
-        let failing =
-            samples::by(pages().filter(|(event, _)| event.status >= Some(400)), |event| event.path.as_deref());
-        let failing = failing.iter().filter(|part| part.requests >= 30f64.max(0.05 * signals.reqs_1h as f64));
-        let attacked: Vec<&str> =
-            rises.iter().map(|it| &*it.0).take(PATHS).chain(failing.map(|part| part.value)).collect();
-        let mut paths: Vec<String> = Vec::new();
-        let busiest = samples::by(pages(), |event| event.path.as_deref());
-        for path in attacked.iter().copied().chain(busiest.iter().map(|part| part.value)) {
-            if paths.len() < PATHS && !paths.iter().any(|listed| listed == path) {
-                paths.push(path.into());
+        let normal: Vec<_> =
+            samples.iter().map(|(event, _)| normal_path(event.path.as_deref().unwrap_or_default())).collect();
+        let located: Vec<Located<'_>> = normal.iter().map(|path| &**path).zip(samples).collect();
+        let targets = Targets::new(&located, split);
+        let all_requests = signals.reqs_1h as f64;
+        let attacked = [targets.attacked(all_requests), targets.crawled(all_requests)].concat();
+        let mut offered = Vec::new();
+        for scope in attacked.iter().copied().chain(targets.busiest()) {
+            if offered.len() < PATHS && !offered.contains(&scope) {
+                offered.push(scope);
             }
         }
 
-        // Whoever used it elsewhere before the attack, such as the site's own app, is someone else.
-        let is_bystander = |(event, _): &&Weighted| {
-            let is_hit = attacked.first().is_none_or(|path| is_on(event, path));
-            !is_hit && split.is_some_and(|split| split.side(event) == 0)
+        // Whoever was served elsewhere before the attack, such as the site's own app, is someone else.
+        let is_bystander = |(path, (event, _)): &&Located<'_>| {
+            let is_hit = attacked.first().is_none_or(|scope| scope.has(path));
+            !is_hit && event.status < Some(400) && split.is_some_and(|split| split.side(event) == 0)
         };
+        let bystanders = located.iter().filter(is_bystander).count();
         let is_narrow = match who {
             Who::Browsers => true,
-            Who::Unclear => !attacked.is_empty(),
-            Who::Automated => samples.iter().filter(is_bystander).count() >= MIN_BYSTANDERS,
+            Who::Unclear | Who::Git => !attacked.is_empty(),
+            // A scanner finds a page now and then.
+            Who::Automated => bystanders >= MIN_BYSTANDERS && signals.error_ratio_1h < Some(0.9),
         };
-        let path = self.path.or(paths.first().filter(|_| is_narrow).cloned()).filter(|path| path != "*");
-        let action = self.action.unwrap_or(if who == Who::Automated { Action::Block } else { Action::Challenge });
-        let (requests, browser_requests) = match &path {
-            None => (signals.reqs_1h as f64, signals.browser_ratio_1h.map(|ratio| ratio * signals.reqs_1h as f64)),
-            Some(path) => {
-                let hit = || samples.iter().filter(|(event, _)| is_on(event, path));
-                let agents = samples::by(hit(), |event| event.ua.as_deref());
+        let scope = match &self.path {
+            Some(chosen) => Scope::parse(chosen),
+            None => offered.first().copied().filter(|_| is_narrow),
+        };
+
+        let hit: Vec<_> =
+            located.iter().filter(|(path, _)| scope.is_none_or(|it| it.has(path))).map(|it| it.1).collect();
+        let (requests, browser_requests) = match scope {
+            None => (all_requests, signals.browser_ratio_1h.map(|ratio| ratio * all_requests)),
+            Some(_) => {
+                let agents = samples::by(hit.iter().copied(), |event| event.ua.as_deref());
                 let browsers = agents.iter().filter(|agent| whorl_agents::classify(agent.value).is_browser());
                 (
-                    samples::requests(hit()),
+                    samples::requests(hit.iter().copied()),
                     signals.browser_ratio_1h.map(|_| browsers.fold(0.0, |sum, it| sum + it.requests)),
                 )
             }
         };
         Some(Suggestion {
             action,
-            snippets: Rule { client, action, path: path.as_deref() }.snippets(),
-            rise: rises.iter().find(|(risen, _)| Some(risen) == path.as_ref()).map(|(_, rise)| *rise),
+            path: scope.map(|scope| scope.to_string()),
             is_under_attack: !attacked.is_empty(),
-            path,
-            paths,
+            paths: offered.iter().map(ToString::to_string).collect(),
+            snippets: Rule { client, action, scope }.snippets(),
             requests,
             browser_requests,
+            hits_assets: scope.is_some() && 2 * hit.iter().filter(|(event, _)| is_asset(event)).count() > hit.len(),
+            rise: scope.and_then(|scope| targets.rise(scope)),
         })
     }
-}
-
-fn is_usable(path: &str) -> bool {
-    path.starts_with('/') && path.len() <= Rule::MAX_PATH_BYTES
-}
-
-fn is_on(event: &Event<'_>, target: &str) -> bool {
-    event.path.as_deref().is_some_and(|path| target.strip_suffix('*').map_or(path == target, |it| path.starts_with(it)))
-}
-
-/// A scraper asks for each path once, so it shows only in the rise of their folder.
-fn rises<'a>(split: Split, pages: impl Iterator<Item = &'a Weighted> + Clone) -> Vec<(String, Rise)> {
-    let paths = split.rises(pages.clone(), |event| event.path.as_deref());
-    let folders = split.rises(pages, |event| event.path.as_deref().and_then(|it| it.get(..it[1..].find('/')? + 2)));
-    let is_spread = |(folder, whole): &(&str, Rise)| {
-        !paths.iter().any(|(path, part)| path.starts_with(folder) && part.extra() > whole.extra() / 2.0)
-    };
-    let mut rises: Vec<_> =
-        folders.into_iter().filter(is_spread).map(|(folder, rise)| (format!("{folder}*"), rise)).collect();
-    rises.extend(paths.iter().map(|(path, rise)| ((*path).to_owned(), *rise)));
-    rises.sort_by(|a, b| b.1.extra().total_cmp(&a.1.extra()));
-    rises
 }

@@ -1,37 +1,39 @@
 //! Requests and errors over time.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use axum::Json;
 use axum::extract::State;
 use serde::Serialize;
-use whorl_aggregator_core::Load;
-use whorl_schemas::span::Minute;
+use whorl_aggregator::history::ClickHouse;
 use whorl_schemas::{Ja4, Timestamp};
 use whorl_service::api::{ApiError, Parameters};
 
 use crate::Dashboard;
 use crate::chart::{self, Chart};
-use crate::history::Range;
+use crate::filter::Filter;
+use crate::history::{Older, Range};
+use crate::totals::{Total, Totals};
 
 #[derive(Serialize)]
 pub(crate) struct Traffic {
     range: &'static str,
     notice: Option<String>,
+    /// Whether the figures come from samples.
+    estimated: bool,
     requests: u64,
     /// The last one is still filling.
-    points: Vec<Point>,
-    /// Of the newest minute that has ended.
-    last_minute: u64,
+    points: Vec<Rates>,
     chart: Chart,
 }
 
 /// Averages per minute, over one step.
 #[derive(Serialize)]
-pub(crate) struct Point {
-    pub(crate) time: Timestamp,
-    pub(crate) requests: f64,
-    pub(crate) errors: f64,
+struct Rates {
+    time: Timestamp,
+    requests: f64,
+    errors: f64,
 }
 
 pub(crate) async fn traffic(
@@ -41,39 +43,42 @@ pub(crate) async fn traffic(
     let ja4 =
         query.text("ja4").map(Ja4::parse_or_stand_in).transpose().map_err(|error| ApiError::parameter("ja4", error))?;
     let range = Range::of(&query)?;
-    let width = query.number("width", 800, 200..=4000)?;
-    dashboard.newest()?;
-    let read = move |dashboard: &Dashboard| {
-        let window = dashboard.window.read();
-        (window.span(), window.loads(ja4))
-    };
-    let (window, loads) = dashboard.blocking(read).await?;
-    let fetch =
-        async |clickhouse: whorl_aggregator::history::ClickHouse, span| clickhouse.loads(span, range.step, ja4).await;
-    let older = dashboard.history.older(range, window, fetch).await;
+    let width = chart::width_in(&query)?;
+    let filter = if ja4.is_some() { Filter::default() } else { Filter::of(&query) };
+    let hour = dashboard.hour().await?;
+    let counted = |(minute, load)| (minute, Totals::default().with_exact(load));
 
-    let span = older.range.span(window.newest);
-    let step = older.range.step;
-    let last_minute = loads.get(&Minute(window.newest.0.saturating_sub(1))).map_or(0, |load| load.reqs);
-    let mut sums = vec![Load::default(); ((span.newest.0 - span.oldest.0) / step + 1) as usize];
-    for (minute, load) in older.rows.into_iter().chain(loads).filter(|(minute, _)| span.contains(*minute)) {
-        sums[((minute.0 - span.oldest.0) / step) as usize].add(load);
-    }
-    let point = |(start, load): (u32, &Load)| {
-        let minutes = f64::from(step.min(span.newest.0 + 1 - start));
-        Point {
-            time: Minute(start).start(),
-            requests: load.reqs as f64 / minutes,
-            errors: load.errors as f64 / minutes,
-        }
+    let history = &dashboard.history;
+    let in_clickhouse = if !filter.is_empty() {
+        Some(Older::of_filter(range))
+    } else if ja4.is_some() || history.has_clickhouse() && history.trouble().is_none() {
+        let fetch = async |clickhouse: ClickHouse, span| {
+            Ok(clickhouse.loads(span, range.step, ja4).await?.into_iter().map(counted).collect())
+        };
+        Some(history.older(range, hour.span, fetch).await)
+    } else {
+        None
     };
-    let points: Vec<_> = (span.oldest.0..).step_by(step as usize).zip(&sums).map(point).collect();
-    Ok(Json(Traffic {
-        range: older.range.name,
-        notice: older.notice,
-        requests: sums.iter().fold(0, |sum, load| sum.saturating_add(load.reqs)),
-        last_minute,
-        chart: chart::draw(&points, width).map_err(|error| ApiError::Internal(error.to_string()))?,
-        points,
-    }))
+    let add_up = move |dashboard: &Dashboard| {
+        let older = in_clickhouse.unwrap_or_else(|| dashboard.history.older_totals(range, hour.span));
+        let minutes: BTreeMap<_, _> = match ja4 {
+            Some(_) => dashboard.window.read().loads(ja4).into_iter().map(counted).collect(),
+            None => filter.totals(&hour),
+        };
+        let (whole, points) = older.range.points(hour.span.newest, older.rows.into_iter().chain(minutes));
+        let rates = points.iter().map(|it| Rates {
+            time: it.time,
+            requests: it.totals[Total::Requests],
+            errors: it.totals[Total::Errors],
+        });
+        Ok(Json(Traffic {
+            range: older.range.name,
+            notice: older.notice,
+            estimated: !filter.is_empty(),
+            requests: whole.load().reqs,
+            chart: chart::of_errors(&points, width)?,
+            points: rates.collect(),
+        }))
+    };
+    dashboard.blocking(add_up).await?
 }

@@ -1,12 +1,12 @@
 // A site that has no JA4.
 
 import assert from 'node:assert/strict';
-import test from 'node:test';
-import { openPage, startEdges, startHub, waitFor } from './harness.js';
+import { browserTest, openPage } from './browser.js';
+import { startEdges, startHub, waitFor } from './harness.js';
 
 const TOOL = 'python-requests/2.32 <img src=x> " or ssl or "';
 
-test('a tool is named by its agent, and the suggested rule blocks just that agent', async (t) => {
+browserTest('a tool is named by its agent, and the suggested rule blocks just that agent', async (t) => {
   const hub = await startHub(t);
   const [edge] = await startEdges(t, hub, ['north']);
   const requests = (ua, count) => Array.from({ length: count }, (_, number) => ({ ua, ip: '192.0.2.1', path: `/${number}`, status: 200 }));
@@ -14,7 +14,7 @@ test('a tool is named by its agent, and the suggested rule blocks just that agen
 
   const page = await openPage(t, hub.link);
   await page.getByText('No request has had a JA4').waitFor();
-  await page.card('Busiest').getByRole('link', { name: 'agent not logged' }).waitFor();
+  await page.card('Busiest').getByRole('link', { name: 'Agent not logged' }).waitFor();
   await page.card('Busiest').getByRole('link', { name: TOOL }).click();
   await page.getByRole('heading', { name: TOOL }).waitFor();
   await page.card('No JA4').waitFor();
@@ -25,7 +25,7 @@ test('a tool is named by its agent, and the suggested rule blocks just that agen
   assert.deepEqual(page.errors, []);
 });
 
-test('a rule that an edge passes over is announced', async (t) => {
+browserTest('a rule that an edge passes over is announced', async (t) => {
   const hub = await startHub(t);
   await hub.change({ base: 0, rules: `rule = [{ name = "abroad", when = 'not ip.src.country in {"DE"}', action = "block" }]` });
   const [edge] = await startEdges(t, hub, ['north']);

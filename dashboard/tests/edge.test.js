@@ -2,7 +2,8 @@
 
 import assert from 'node:assert/strict';
 import test from 'node:test';
-import { openPage, ordinaryAgent, startEdges, startHub, waitFor } from './harness.js';
+import { openPage, ordinaryAgent } from './browser.js';
+import { startEdges, startHub, waitFor } from './harness.js';
 
 /** What the product promises, and so no test of speed: it is several times the tick and the pull together. */
 const PROMISE_MS = 10_000;
@@ -47,7 +48,7 @@ test('a script is blocked by its signals at an edge that it has not visited, whi
   assert.equal(north.log.match(/ challenge request_id/g).length, 1);
 
   await page.goto(`${hub.url}/#/verdicts`);
-  await page.card('Actions by rule').getByRole('row', { name: /walkers block .* 0%/ }).waitFor();
+  await page.card('Actions by rule').getByRole('row', { name: /walkers block .* ≈0%/ }).waitFor();
   await page.card('Actions by rule').getByRole('row', { name: /guarded challenge .* 100% passed/ }).waitFor();
 });
 
@@ -56,6 +57,7 @@ test('a challenge that cannot be passed says what is needed, and does not loop',
   const page = await openPage(t, north.url, AS_PERSON);
   const visit = async (options, prepare) => {
     const context = await page.context().browser().newContext({ ...AS_PERSON, ...options });
+    t.after(() => context.close());
     await prepare?.(context);
     const tab = await context.newPage();
     await tab.goto(`${north.url}/guarded`);

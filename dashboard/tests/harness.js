@@ -1,7 +1,7 @@
-// A real hub, and a real browser.
+// Real hubs and edges.
 
 import assert from 'node:assert/strict';
-import { execSync, spawn } from 'node:child_process';
+import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { createServer } from 'node:http';
@@ -9,12 +9,15 @@ import { get } from 'node:https';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { chromium } from 'playwright-core';
 
+export const CHROME = {
+  ja4: 't13d1516h2_8daaf6152771_e5627efa2ab1',
+  ua: 'Mozilla/5.0 (Windows NT 10.0; Win64; x64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/140.0.0.0 Safari/537.36',
+  protocol: 'h2',
+};
 export const JA4 = 't13d0101h1_0123456789ab_0123456789ab';
 /** Only a test that fails waits this long. */
-const PATIENCE_MS = 120_000;
-const CHROMIUM = process.env.CHROMIUM ?? execSync('command -v chromium').toString().trim();
+export const PATIENCE_MS = Number(process.env.PATIENCE_MS ?? 120_000);
 export const WHORL = resolve(process.env.CARGO_TARGET_DIR ?? 'target', 'debug/whorl');
 
 export async function waitFor(what, check, patience = PATIENCE_MS) {
@@ -25,18 +28,35 @@ export async function waitFor(what, check, patience = PATIENCE_MS) {
   assert.fail(`waited in vain for ${what}`);
 }
 
+export function scratchFolder(t) {
+  const folder = mkdtempSync(join(tmpdir(), 'whorl-test-'));
+  t.after(() => rmSync(folder, { recursive: true, maxRetries: 5 }));
+  return folder;
+}
+
+/** `count` events, each from its number. */
+export function times(count, event) {
+  return Array.from({ length: count }, (_, number) => event(number));
+}
+
 /** An object among the arguments holds variables. */
 function start(t, command, ...args) {
-  const data = mkdtempSync(join(tmpdir(), 'whorl-test-'));
-  const child = spawn(WHORL, [command, '--listen', '127.0.0.1:0', '--data', data, ...args.filter((it) => typeof it === 'string')], { env: Object.assign({}, ...args.filter((it) => typeof it === 'object')) });
+  const own = args.includes('--data') ? null : mkdtempSync(join(tmpdir(), 'whorl-test-'));
+  const child = spawn(WHORL, [command, '--listen', '127.0.0.1:0', ...(own ? ['--data', own] : []), ...args.filter((it) => typeof it === 'string')], { env: Object.assign({}, ...args.filter((it) => typeof it === 'object')) });
   const ended = new Promise((done) => child.on('close', done));
-  const service = { log: '', stop: () => (child.kill('SIGKILL'), ended) };
+  const service = { log: '', stop: (signal = 'SIGKILL') => (child.kill(signal), ended) };
   child.stderr.on('data', (text) => (service.log += text));
   t.after(async () => {
     await service.stop();
-    rmSync(data, { recursive: true });
+    if (own) rmSync(own, { recursive: true });
   });
   return service;
+}
+
+export async function startDemo(t) {
+  const hub = await startHub(t, '--demo', '--tick', '1s');
+  await waitFor('the hour to be filled', () => hub.log.includes('Ctrl-C'));
+  return hub;
 }
 
 export async function startHub(t, ...args) {
@@ -44,9 +64,15 @@ export async function startHub(t, ...args) {
   hub.url = await waitFor('the hub to listen', () => hub.log.match(/listening on (\S+)\n/)?.[1]);
   hub.link = await waitFor('the link', () => hub.log.match(/\S+#token=\w+\n/)?.[0].trim());
   hub.asAdmin = { authorization: `Bearer ${hub.link.split('=')[1]}` };
+  return connect(hub);
+}
+
+/** Adds ways to feed and to change a hub that has a `url` and `asAdmin`. */
+export async function connect(hub) {
   await waitFor('the hub to be ready', async () => (await fetch(`${hub.url}/readyz`)).ok);
+  hub.get = async (route) => (await fetch(hub.url + route, { headers: hub.asAdmin })).json();
   hub.send = async (events) => {
-    const total = async () => (await (await fetch(`${hub.url}/ui/fingerprints?limit=1000`)).json()).rows.reduce((sum, it) => sum + it.reqs_1h, 0);
+    const total = async () => (await hub.get('/ui/traffic')).requests;
     const before = await total();
     const { accepted } = await (await fetch(`${hub.url}/v1/events`, { method: 'POST', body: JSON.stringify(events) })).json();
     await waitFor('the events to count', async () => (await total()) >= before + accepted);
@@ -56,26 +82,6 @@ export async function startHub(t, ...args) {
     assert.equal(response.status, 200, await response.text());
   };
   return hub;
-}
-
-/** `page.errors` has whatever reached the console as an error, a breach of the policy included. */
-export async function openPage(t, url, options = {}) {
-  const browser = await chromium.launch({
-    executablePath: CHROMIUM,
-    // Without the last, a challenge refuses it for being driven.
-    args: ['--disable-gpu', '--disable-quic', '--no-proxy-server', '--disable-blink-features=AutomationControlled'],
-  });
-  t.after(() => browser.close());
-  const context = await browser.newContext({ permissions: ['clipboard-read', 'clipboard-write'], ...options });
-  const page = await context.newPage();
-  page.setDefaultTimeout(PATIENCE_MS);
-  page.errors = [];
-  page.on('console', (message) => message.type() === 'error' && page.errors.push(message.text()));
-  page.on('pageerror', (error) => page.errors.push(error.message));
-  page.on('request', (request) => request.url().startsWith(new URL(url).origin) || page.errors.push(`left for ${request.url()}`));
-  page.card = (name) => page.getByRole('region', { name });
-  await page.goto(url);
-  return page;
 }
 
 /** A server that answers every request with this page, and its URL. */
@@ -95,15 +101,10 @@ export async function startEdges(t, hub, names, ...args) {
     edge.url = await waitFor('the edge to listen', () => edge.log.match(/serving \S+ at (\S+)\n/)?.[1]);
     await waitFor('the rules', () => edge.log.includes('running version'));
     /** What a script gets, on a connection of its own. */
-    edge.status = (path = '/', headers = {}) => new Promise((done, fail) => {
-      get(edge.url + path, { rejectUnauthorized: false, agent: false, headers }, (response) => done(response.resume().statusCode)).on('error', fail);
+    edge.ask = (path = '/', headers = {}, localAddress = undefined) => new Promise((done, fail) => {
+      get(edge.url + path, { rejectUnauthorized: false, agent: false, headers, localAddress, family: 4 }, done).on('error', fail);
     });
+    edge.status = async (...request) => (await edge.ask(...request)).resume().statusCode;
     return edge;
   }));
-}
-
-/** The agent that this Chromium has with a window. */
-export function ordinaryAgent() {
-  const version = execSync(`${CHROMIUM} --version`, { stdio: ['ignore', 'pipe', 'ignore'] }).toString().match(/\d+/)[0];
-  return `Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/${version}.0.0.0 Safari/537.36`;
 }

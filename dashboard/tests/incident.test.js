@@ -1,16 +1,16 @@
 import assert from 'node:assert/strict';
-import test from 'node:test';
-import { openPage, startHub, waitFor } from './harness.js';
+import { browserTest, openPage } from './browser.js';
+import { startDemo } from './harness.js';
 
-async function copyRule(page) {
+/** Firefox lets no test read its clipboard. */
+async function copyRule(t, page) {
   await page.getByRole('button', { name: 'Copy rule' }).click();
   await page.getByRole('button', { name: 'Copied' }).waitFor();
-  return page.evaluate(() => navigator.clipboard.readText());
+  return t.browser === 'Chromium' ? page.evaluate(() => navigator.clipboard.readText()) : page.locator('#rule').textContent();
 }
 
-test('from the overview to a block for the scraper and a challenge for the credential stuffer', async (t) => {
-  const hub = await startHub(t, '--demo');
-  await waitFor('the hour to be filled', () => hub.log.includes('Ctrl-C'));
+browserTest('from the overview to a block for the scraper and a challenge for the credential stuffer', async (t) => {
+  const hub = await startDemo(t);
   // Only the checks use these. The way to them is found on the page.
   const [scraper, chrome] = [...hub.log.matchAll(/v1\/signals\/(\w{36})/g)].map((match) => match[1]);
   const page = await openPage(t, hub.url);
@@ -18,7 +18,8 @@ test('from the overview to a block for the scraper and a challenge for the crede
 
   await page.card('Rising now').getByRole('row').filter({ hasText: 'new' }).getByRole('link').first().click();
   await page.getByText('No sign of ordinary browsers').waitFor();
-  const block = await copyRule(page);
+  await page.getByRole('heading', { name: 'Claims to be Chrome' }).waitFor();
+  const block = await copyRule(t, page);
   assert.equal(block, `[[rule]]\nname = "block ${scraper}"\nwhen = 'cf.bot_management.ja4 eq "${scraper}"'\naction = "block"`);
   const hit = Number((await page.locator('#preview strong').textContent()).replace(/\D/g, ''));
   const { reqs_1h: requests } = await (await fetch(`${hub.url}/v1/signals/${scraper}`)).json();
@@ -29,11 +30,11 @@ test('from the overview to a block for the scraper and a challenge for the crede
   await page.card('Rising errors').getByRole('row').nth(1).getByRole('link').first().click();
   await page.getByText('Ordinary browsers share this fingerprint').waitFor();
   const when = `cf.bot_management.ja4 eq "${chrome}" and http.request.uri.path eq "/login"`;
-  assert.equal(await copyRule(page), `[[rule]]\nname = "challenge ${chrome}"\nwhen = '${when}'\naction = "challenge"`);
+  assert.equal(await copyRule(t, page), `[[rule]]\nname = "challenge ${chrome}"\nwhen = '${when}'\naction = "challenge"`);
   for (const target of ['nginx', 'HAProxy']) {
     await page.getByRole('link', { name: target, exact: true }).click();
     await page.getByText(`${target} has no challenge`).waitFor();
-    assert.doesNotMatch(await copyRule(page), /deny|return/);
+    assert.doesNotMatch(await copyRule(t, page), /deny|return/);
   }
   assert.ok((await page.card('Siblings').getByRole('row').count()) > 2);
 
@@ -45,5 +46,10 @@ test('from the overview to a block for the scraper and a challenge for the crede
     const { rule } = await (await fetch(`${hub.url}/ui/fingerprints/${ja4}`)).json();
     assert.equal(rule.action, browsers > 0 ? 'challenge' : 'block', ja4);
   }
+
+  const { fingerprints: scanners } = await hub.get('/ui/search?q=/.env');
+  await page.open(`fingerprints/${scanners[0].part.value}`);
+  await page.getByText('No sign of ordinary browsers').waitFor();
+  assert.doesNotMatch(await page.locator('#rule').textContent(), /path/);
   assert.deepEqual(page.errors, []);
 });

@@ -54,7 +54,7 @@ test('the description is valid, and is true of every route', async (t) => {
       return body;
     };
     await call(200);
-    for (const { name } of parameters.filter((it) => it.in !== 'header' && !ajv.validate(it.schema, '<'))) {
+    for (const { name } of parameters.filter((it) => it.in !== 'header' && !it.explode && !ajv.validate(it.schema, '<'))) {
       assert.match((await call(400, { [name]: '<' })).error, new RegExp(`^\`${name}\``));
     }
   }

@@ -6,7 +6,8 @@ import { createServer } from 'node:http';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import test from 'node:test';
-import { openPage, WHORL } from './harness.js';
+import { openPage } from './browser.js';
+import { WHORL } from './harness.js';
 
 const AGENT = `<img src=x onerror=alert(1)>${'long'.repeat(30)}`;
 

@@ -1,17 +1,25 @@
 // Changes that are made from the page, and what came of the last one.
 
-import { send } from './api.js';
-import { h } from './dom.js';
+import { causeOf, get, Refusal, send } from './api.js';
+import { h, refresh, repaint } from './dom.js';
+
+/** @typedef {import('./api.js').Schemas} Schemas */
+/** @typedef {() => Promise<string | void>} Work */
 
 /** @type {[string, string] | false} */
 export let outcome = false;
+/** How many actions are running or waiting. */
+export let pending = 0;
+/** The versions that this page has made. @type {Set<number>} */
+export const ownVersions = new Set();
+
+let queue = Promise.resolve();
+
+/** The hub may or may not have done it. */
+class Unanswered extends Error {}
 
 export function forgetOutcome() {
   outcome = false;
-}
-
-export function redraw() {
-  dispatchEvent(new Event('redraw'));
 }
 
 /** The name that the history shows. */
@@ -19,26 +27,62 @@ export function who() {
   return localStorage.getItem('whorl-name') ?? '';
 }
 
-/** Runs `work`, and shows its words or its failure. @param {() => Promise<string | void>} work */
-export async function act(work) {
-  try {
-    const words = await work();
-    outcome = words ? ['good', words] : false;
-  } catch (error) {
-    outcome = ['danger', `Not done: ${error instanceof Error ? error.message : error}`];
-  }
-  redraw();
+/** Runs `work` after all that was asked for before it, and shows its words or its failure. @param {Work} work */
+export function act(work) {
+  pending++;
+  repaint();
+  queue = queue.then(async () => {
+    try {
+      const words = await work();
+      if (words || outcome && outcome[0] !== 'good') outcome = words ? ['good', words] : false;
+    } catch (error) {
+      outcome = error instanceof Unanswered ? ['warn', error.message] : ['danger', `Not done: ${causeOf(error)}`];
+    }
+    pending--;
+    repaint();
+    refresh();
+  });
 }
 
-/** @param {import('./api.js').Schemas['Change']} wanted */
-export async function change(wanted) {
-  const { version, changes } = await send('PATCH', 'v1/rules', { who: who() || 'dashboard', ...wanted });
+/** @param {Schemas['Change']} wanted @returns {Promise<Schemas['Version']>} */
+export async function makeVersion(wanted) {
+  const made = await send('PATCH', 'v1/rules', { who: who() || 'dashboard', ...wanted }).catch((error) => lookInto(error, wanted));
+  ownVersions.add(made.version);
+  return made;
+}
+
+/** An answer can be lost after the hub has done what it was asked. @param {unknown} error @param {Schemas['Change']} wanted */
+async function lookInto(error, wanted) {
+  const isRefusal = error instanceof Refusal;
+  if (isRefusal && error.status !== 409) throw error;
+  const current = await get('/v1/rules').catch(() => null);
+  if (isRefusal) {
+    throw current && ownVersions.has(current.version) ? new Error(`your own version ${current.version} came in between. Look at it, and try again.`) : error;
+  }
+  /** @type {Record<string, unknown>} */
+  const now = { ...current, rollback_to: Number(current?.changes[0]?.match(/^back to version (\d+)/)?.[1]) };
+  const settings = Object.entries(wanted).filter(([name]) => !['base', 'why'].includes(name));
+  if (current && settings.every(([name, value]) => JSON.stringify(now[name]) === JSON.stringify(value))) return current;
+  const sight = current ? 'The hub does not show the change so far.' : 'It may or may not have been done.';
+  throw new Unanswered(`No answer came (${causeOf(error)}). ${sight} It is safe to try again.`);
+}
+
+/** @param {Schemas['Version']} made */
+export function described({ version, changes }) {
   return `The hub is at version ${version}: ${changes.join(', ') || 'no rules'}.`;
 }
 
-/** @param {string} text @param {() => Promise<string | void>} work @param {import('./dom.js').Attributes} attributes */
+/** @param {Schemas['Change']} wanted */
+export async function change(wanted) {
+  return described(await makeVersion(wanted));
+}
+
+/**
+ * The second click of a double click does nothing, since another row may have moved under the pointer by then.
+ * @param {string} text @param {Work} work @param {import('./dom.js').Attributes} attributes
+ */
 export function button(text, work, attributes = {}) {
-  return h('button', { type: 'button', onclick: () => act(work), ...attributes }, text);
+  return h('button', { type: 'button', onclick: (event) => event.detail > 1 || act(work), ...attributes }, text);
 }
 
 /** @param {string} subject @param {'bot' | 'human' | null} label */

@@ -3,7 +3,7 @@
 import { h } from './dom.js';
 
 /** @type {Record<string, string>} */
-export const RANGES = { '1h': 'hour', '6h': '6 hours', '24h': '24 hours', '7d': '7 days' };
+export const RANGES = { '1h': 'hour', '6h': '6 hours', '24h': '24 hours', '7d': '7 days', '30d': '30 days' };
 
 /** @param {number | null | undefined} value */
 export function count(value) {
@@ -36,6 +36,16 @@ export function percent(share) {
   return rounded === 100 && share < 1 ? '>99%' : `${rounded}%`;
 }
 
+/** A share that comes from samples. @param {number} share */
+export function roughShare(share) {
+  return percent(share).replace(/^(?=\d)/, '≈');
+}
+
+/** @param {number} millis */
+export function time(millis) {
+  return millis < 1000 ? `${estimate(millis)}\u00a0ms` : `≈${rate(millis / 1000)}\u00a0s`;
+}
+
 /** @param {number} seconds */
 export function duration(seconds) {
   if (seconds < 90) return `${Math.round(seconds)}\u00a0s`;
@@ -47,8 +57,12 @@ export function moment(time) {
   return `${time.slice(0, 10)} ${time.slice(11, 16)} UTC`;
 }
 
-/** What a client wrote. Characters that would hide or reorder text are spelled out. @param {string} text */
+/** With the characters that would hide or reorder text spelled out. @param {string} text */
+export function spelled(text) {
+  return text.replace(/[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu, (it) => `\\u{${it.codePointAt(0)?.toString(16)}}`);
+}
+
+/** What a client wrote. @param {string} text */
 export function untrusted(text) {
-  const spelled = text.replace(/[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu, (it) => `\\u{${it.codePointAt(0)?.toString(16)}}`);
-  return text ? h('bdi.untrusted', { title: spelled }, spelled) : h('i.muted', {}, 'none sent');
+  return text ? h('bdi.untrusted', { title: spelled(text) }, spelled(text)) : h('i.muted', {}, 'none sent');
 }

@@ -1,51 +1,63 @@
+import { originCard, stoppedCard, whoCard } from './answers.js';
 import { get } from './api.js';
 import { comparison, fingerprintRises } from './changes.js';
-import { fetchTraffic, trafficCard } from './chart.js';
+import { chartWidth, trafficCard } from './chart.js';
 import { h } from './dom.js';
 import { count, counted, duration, untrusted } from './format.js';
+import { nextCard } from './next.js';
 import { card, heading, notice, ranges, signalsTable, table } from './parts.js';
 import { raidBanners } from './protection.js';
-import { to } from './route.js';
+import { refusalList } from './refusals.js';
+import { filterIn, to } from './route.js';
 
 /** @typedef {import('./api.js').Schemas['Hub']} Hub */
 
 const EDGES = 12;
 
-/** @param {import('./route.js').Route} route @param {Hub} hub @returns {Promise<import('./route.js').View>} */
-export async function overview({ query }, hub) {
-  const [traffic, changes, busiest, protection] = await Promise.all([
-    fetchTraffic(query.range), get('changes'), get('fingerprints', { limit: 5 }), get('/v1/protection'),
+/** @param {import('./route.js').Context} context @returns {Promise<import('./route.js').View>} */
+export async function overview({ query, hub, control }) {
+  const filter = filterIn(query);
+  const chart = { ...filter, range: query.range, width: chartWidth() };
+  const [answers, traffic, changes, busiest, blocks, protection] = await Promise.all([
+    get('overview', chart),
+    get('traffic', chart),
+    get('changes', filter),
+    get('fingerprints', { ...filter, limit: 5 }),
+    get('requests', { ...filter, action: 'block', limit: 3 }),
+    get('/v1/protection'),
   ]);
-  const top = [heading('Overview', ranges(hub, traffic.range)), notice(traffic.notice), raidBanners(protection)];
-  if (!hub.fingerprints && !hub.agents && !traffic.requests) return { title: 'Overview', content: [top, howToSend(), skipped(hub)] };
-
-  const newest = Math.min(...hub.edges.map((edge) => edge.newest_event_seconds_ago));
-  const figures = [
-    [count(traffic.last_minute), 'requests in the last whole minute'],
-    clients(hub),
-    [hub.edges.length ? duration(newest) : '–', `since the newest event; signals are ${duration(hub.age_seconds)} old`],
-    [count(hub.skipped.reduce((sum, it) => sum + it.count, 0)), 'records skipped in the last hour'],
-  ];
-  const rising = changes.recent_minutes ? fingerprintRises(changes.fingerprints.slice(0, 5), 'No fingerprint is rising.') : null;
-  return {
-    title: 'Overview',
-    content: [
-      top,
-      h('div.figures', {}, figures.map(([figure, label]) => h('div.card', {}, h('strong', {}, figure), h('span.muted', {}, label)))),
+  const isIdle = !hub.fingerprints && !hub.agents;
+  const draw = () => [
+    heading('Overview', ranges(answers.range)),
+    notice(answers.notice),
+    isIdle ? howToSend() : nextCard(answers, protection, control),
+    raidBanners({ ...protection, raids: protection.raids.filter((raid) => raid.enforced) }),
+    skippedNotice(hub),
+    (!isIdle || traffic.requests > 0) && [
+      whoCard(answers),
       h('p.banner.info', { hidden: hub.fingerprints > 0 || !hub.agents },
         'No request has had a JA4, so clients are grouped by their agents. A JA4 would tell a script from the browser that it claims to be: see docs/recipes.md.'),
+      h('div.pair', {}, stoppedCard(answers), originCard(answers)),
+      blocks.total > 0 && card('Latest blocks', h('a', { href: to('refusals') }, 'All refusals'), refusalList(blocks.rows, hub)),
       trafficCard(traffic),
-      card('Rising now', [comparison(changes), ' ', h('a', { href: to('changes') }, 'All changes')], rising),
-      card('Busiest', h('a', { href: to('fingerprints') }, 'All fingerprints'), signalsTable(busiest.rows, 'None in the last hour.')),
-      h('div.pair', {}, edges(hub), skipped(hub)),
+      card('Rising now', [comparison(changes), ' ', h('a', { href: to('changes') }, 'All changes')],
+        changes.recent_minutes > 0 && fingerprintRises(changes.fingerprints.slice(0, 5), 'No fingerprint is rising.')),
+      card('Busiest', h('a', { href: to('fingerprints') }, `All ${clients(hub)}`), signalsTable(busiest.rows, 'None in the last hour.')),
     ],
-  };
+    h('div.pair', {}, edges(hub), skipped(hub)),
+  ];
+  return { title: 'Overview', draw };
 }
 
 /** @param {Hub} hub */
 function clients({ fingerprints, agents }) {
-  if (!fingerprints && agents) return [count(agents), 'agents in the last hour'];
-  return [count(fingerprints), `fingerprints in the last hour${agents ? `, and ${counted(agents, 'agent')} with none` : ''}`];
+  return [fingerprints && counted(fingerprints, 'fingerprint'), agents && counted(agents, 'agent')].filter(Boolean).join(' and ');
+}
+
+/** @param {Hub} hub */
+function skippedNotice(hub) {
+  const total = hub.skipped.reduce((sum, it) => sum + it.count, 0);
+  return total > 0 && h('p.banner.info', {}, `These figures lack ${counted(total, 'record')} that could not be counted in the last hour. The reasons are at the end of this page.`);
 }
 
 function howToSend() {
@@ -62,7 +74,7 @@ function howToSend() {
 /** @param {Hub} hub */
 function edges(hub) {
   const quietest = hub.edges.toSorted((a, b) => Math.floor(b.heard_seconds_ago / 60) - Math.floor(a.heard_seconds_ago / 60));
-  const rows = table(quietest.slice(0, EDGES), [
+  const rows = table(quietest.slice(0, EDGES), (edge) => edge.name, [
     { title: 'Edge', kind: 'wide', cell: (edge) => (edge.name ? untrusted(edge.name) : h('i.muted', {}, 'unnamed')) },
     { title: 'Last heard', kind: 'number', cell: (edge) => `${duration(edge.heard_seconds_ago)} ago` },
     { title: 'Newest event', kind: 'number', cell: (edge) => `${duration(edge.newest_event_seconds_ago)} ago` },
@@ -72,9 +84,9 @@ function edges(hub) {
 
 /** @param {Hub} hub */
 function skipped(hub) {
-  const rows = table(hub.skipped, [
+  const rows = table(hub.skipped, (it) => it.reason, [
     { title: 'Reason', cell: (it) => [h('code', {}, it.reason), h('div.muted.wrap', {}, it.meaning)] },
     { title: 'Records', kind: 'number', cell: (it) => count(it.count) },
-  ], 'The hub skipped nothing in the last hour. A shipper logs what it skips itself.');
+  ], 'Neither the hub nor whorl ship skipped any in the last hour.');
   return card('Skipped records', null, rows);
 }

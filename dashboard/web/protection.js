@@ -23,37 +23,40 @@ const OTHER_GROUPS = 20;
 /** @returns {Promise<import('./route.js').View>} */
 export async function protection() {
   const [it, current] = await Promise.all([get('/v1/protection'), get('/v1/rules')]);
-  const choices = SWITCH.map(([mode, text]) => button(text, () => change({ protect: mode }), { 'aria-pressed': String(current.protect === mode) }));
-  const rules = table(it.rules, [{ title: 'Rule', kind: 'wide', cell: (rule) => untrusted(rule.name) }, ...OUTCOME_COLUMNS], 'No rule has set one in the last hour.');
-  const others = table(it.groups.filter((group) => !group.raided).slice(0, OTHER_GROUPS), [
+  const choices = () => SWITCH.map(([mode, text]) => button(text, () => change({ protect: mode }), { 'aria-pressed': String(current.protect === mode) }));
+  const rules = () => table(it.rules, (rule) => rule.name, [{ title: 'Rule', kind: 'wide', cell: (rule) => untrusted(rule.name) }, ...OUTCOME_COLUMNS], 'No rule has set one in the last hour.');
+  const others = () => table(it.groups.filter((group) => !group.raided).slice(0, OTHER_GROUPS), groupKey, [
     PAGES_COLUMN,
     { title: 'Kind', cell: (group) => (group.throttled ? h('span.badge', {}, 'overloading') : group.spared ? 'spared' : 'pages') },
     ...EVIDENCE_COLUMNS,
     { title: 'Origin now', kind: 'number', cell: (group) => load(group.origin_now) },
   ], 'None in the last minute.');
-  return {
-    title: 'Protection',
-    content: [
-      heading('Protection', h('span.buttons.switch', { role: 'group', 'aria-label': 'Challenge newcomers' }, choices)),
-      h('p.muted', {}, modes(it.edges)),
-      notice(it.passes_are_shared ? null : 'The edges do not honour each other\'s passes. Give them all the same WHORL_CHALLENGE_SECRET.'),
-      raidBanners(it),
-      it.raids.length ? it.raids.map(raidCard) : card('Raids', null, nothing('There is no raid.')),
-      card('Challenges by rules', 'The load is that of the whole origin', rules),
-      card('Other pages', 'The busiest groups of the last minute', others),
-    ],
-  };
+  const draw = () => [
+    heading('Protection', h('span.buttons.switch', { role: 'group', 'aria-label': 'Challenge newcomers' }, choices())),
+    h('p.muted', {}, modes(it.edges), current.observe_only && ' Nobody is challenged while observe-only is on.'),
+    notice(it.passes_are_shared ? null : 'The edges do not honour each other\'s passes. Give them all the same WHORL_CHALLENGE_SECRET.'),
+    raidBanners(it),
+    it.raids.length ? it.raids.map(raidCard) : card('Raids', null, nothing('There is no raid.')),
+    card('Challenges by rules', 'The load is that of the whole origin', rules()),
+    card('Other pages', 'The busiest groups of the last minute', others()),
+  ];
+  return { title: 'Protection', draw, ofFilter: 'The edges count these figures, so the filter has no bearing on them.' };
 }
 
 /** One for each raid that is on. @param {Schemas['Protection']} protection */
 export function raidBanners({ raids, edges }) {
   const banners = raids.filter((raid) => !raid.ended).map((raid) => {
-    const what = [h('a', { href: to('protection') }, 'A raid'), ' on ', hostName(raid.host), raid.pages[0] && [' ', h('code', {}, untrusted(raid.pages[0].shape))], `: ${raid.reason}. `];
+    const what = raidInWords(raid);
     if (raid.enforced) return h('p.banner.good', {}, what, LEVELS[raid.level]);
     if (edges.every((edge) => edge.mode !== 'off')) return h('p.banner.danger', {}, what, 'This is a dry run, so nobody is challenged.');
     return h('p.banner.danger', {}, what, button('Protect the site', () => change({ protect: 'auto', why: `a raid on ${raid.host}` }), { class: 'primary' }));
   });
-  return h('div.stack', { hidden: !banners.length }, banners);
+  return banners.length > 0 && h('div.stack.raids', {}, banners);
+}
+
+/** @param {Schemas['Raid']} raid @returns {import('./dom.js').Child} */
+export function raidInWords({ host, pages: [page], reason }) {
+  return [h('a', { href: to('protection') }, 'A raid'), ' on ', hostName(host), page && [' ', h('code', {}, untrusted(page.shape))], `: ${reason}. `];
 }
 
 /** @param {Schemas['Protection']['edges']} edges */
@@ -78,7 +81,12 @@ function raidCard(raid) {
   return card(`Raid on ${raid.host === '*' ? 'several hosts' : raid.host}`, when,
     h('div.figures', {}, figures.map(([figure, label]) => h('div.card', {}, h('strong', {}, figure), h('span.muted', {}, label)))),
     !raid.enforced && !raid.ended && raid.cause === 'strays' && nothing(caveat),
-    table(raid.pages, [PAGES_COLUMN, ...EVIDENCE_COLUMNS, ...OUTCOME_COLUMNS], 'None yet.'));
+    table(raid.pages, groupKey, [PAGES_COLUMN, ...EVIDENCE_COLUMNS, ...OUTCOME_COLUMNS], 'None yet.'));
+}
+
+/** @param {Schemas['PageGroup']} group */
+function groupKey({ host, shape }) {
+  return [host, shape];
 }
 
 /** @param {string} host */

@@ -1,9 +1,15 @@
 // What each signal is called, and means.
 
-import { count, percent } from './format.js';
+import { clientOf } from './clients.js';
+import { count, percent, roughShare } from './format.js';
 
 /** @typedef {import('./api.js').Schemas['Signals']} Signals */
 /** @typedef {Exclude<keyof Signals, 'ja4' | 'partial'>} Name */
+
+/** A larger count of different values is an estimate. */
+const MAX_EXACT = 128;
+/** A share of fewer of the responses than this would pass for a share of all. */
+const MIN_KNOWN = 0.95;
 
 /** A short label and a meaning. @type {Record<Name, [string, string]>} */
 export const SIGNALS = {
@@ -29,5 +35,10 @@ export const NAMES = /** @type {Name[]} */ (Object.keys(SIGNALS));
 
 /** @param {Signals | null} signals @param {Name} name */
 export function value(signals, name) {
-  return /ratio|quantile/.test(name) ? percent(signals?.[name]) : count(signals?.[name]);
+  const number = signals?.[name];
+  if (number == null) return '–';
+  const known = name === 'cache_ratio_1h' ? (clientOf(signals?.ja4 ?? '')?.cache_known ?? 1) : 1;
+  if (known < MIN_KNOWN) return `${roughShare(number * known)}; ${roughShare(1 - known)} do not say`;
+  if (/ratio|quantile/.test(name)) return percent(number);
+  return `${/^(ips|uas|paths)_1h$/.test(name) && number > MAX_EXACT ? '≈' : ''}${count(number)}`;
 }

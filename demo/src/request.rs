@@ -103,6 +103,19 @@ impl Request {
         }
     }
 
+    /// How long the shop takes to answer it. `None` if it did not get there.
+    pub fn origin_ms(&self) -> Option<u32> {
+        let path = self.path.as_deref().filter(|_| self.status.is_some())?;
+        let usual = match path.split('/').nth(1).unwrap_or_default() {
+            _ if self.cacheable == Some(true) => 2,
+            "browse" | "search" => 380,
+            "login" => 140,
+            "api" | "health" | "chat" => 12,
+            _ => 55,
+        };
+        Some(usual + usual * (self.ts % 7) as u32 / 20)
+    }
+
     /// Appends the event as JSON, and a newline.
     pub fn write_line(&self, out: &mut Vec<u8>) {
         serde_json::to_writer(&mut *out, self).expect("strings and integers always serialize into memory");

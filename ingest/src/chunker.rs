@@ -28,12 +28,19 @@ struct Open {
     size: usize,
     accepted: u64,
     skipped: SkipCounts,
+    skipped_by_sender: SkipCounts,
 }
 
 impl Chunker {
     pub fn new(idempotency_key: Option<&[u8]>, clock: Clock) -> Self {
         let batch = idempotency_key.and_then(|key| blake3::hash(key).as_bytes().first_chunk().copied());
         Self { batch, clock, index: 0, open: Open::default(), report: Report::default() }
+    }
+
+    /// The first chunk passes these on to be shown. They are no part of the reply, since the sender knows them.
+    pub(crate) fn with_skipped_by_sender(mut self, skipped: SkipCounts) -> Self {
+        self.open.skipped_by_sender = skipped;
+        self
     }
 
     /// Takes a block that arrived at `wall`, and returns the chunks that it completed.
@@ -65,7 +72,8 @@ impl Chunker {
         if self.open.accepted == 0 {
             self.batch = None;
         }
-        (self.open.accepted > 0 || self.open.skipped.total() > 0).then(|| self.seal(wall))
+        let has_skipped = self.open.skipped.total() > 0 || self.open.skipped_by_sender.total() > 0;
+        (self.open.accepted > 0 || has_skipped).then(|| self.seal(wall))
     }
 
     pub fn report(&self) -> &Report {
@@ -90,10 +98,11 @@ impl Chunker {
     }
 
     fn seal(&mut self, wall: Timestamp) -> Sealed {
-        let Open { writer, accepted, skipped, .. } = std::mem::take(&mut self.open);
+        let Open { writer, accepted, skipped, skipped_by_sender: mut all_skipped, .. } = std::mem::take(&mut self.open);
+        all_skipped.merge(&skipped);
         let id = self.batch.map(|batch| ChunkId { batch, index: self.index });
         self.index += 1;
-        Sealed { id, bytes: writer.finish(id, wall, &skipped), accepted, skipped }
+        Sealed { id, bytes: writer.finish(id, wall, &all_skipped), accepted, skipped }
     }
 }
 

@@ -44,7 +44,7 @@ macro_rules! fields {
 fields! {
     Ts "ts", Ja4 "ja4", Ip "ip", Ua "ua", Path "path", Protocol "protocol", Method "method", Status "status",
     Cacheable "cacheable", Heuristic "heuristic", Weight "weight", Host "host", Edge "edge", RequestId "request_id",
-    Asn "asn", Country "country", Verdict "verdict", HeaderOrder "header_order",
+    Asn "asn", Country "country", Verdict "verdict", HeaderOrder "header_order", OriginMs "origin_ms",
 }
 
 pub(crate) struct Fields<'a>([Value<'a>; Field::NAMES.len()]);
@@ -122,6 +122,7 @@ impl Field {
             Self::RequestId => event.request_id = self.short_text(value).unwrap_or_default(),
             Self::Asn => event.asn = value.as_whole().and_then(|asn| asn.try_into().ok()),
             Self::Country => event.country = self.short_text(value).unwrap_or_default(),
+            Self::OriginMs => event.origin_ms = value.as_rounded().and_then(|millis| millis.try_into().ok()),
             Self::Verdict => {
                 event.verdict = match value {
                     Value::Text(json) if json.len() <= MAX_TEXT_BYTES && json.starts_with('{') => Some(json),

@@ -19,7 +19,9 @@ use tokio_util::io::{StreamReader, SyncIoBridge};
 use whorl_listen::ClientAddress;
 use whorl_schemas::Timestamp;
 use whorl_schemas::span::Clock;
-use whorl_schemas::wire::{CHUNK_INPUT_FORMAT, CHUNK_MEDIA_TYPE, Chunk, MAX_POSTED_CHUNK_BYTES, SkipCounts};
+use whorl_schemas::wire::{
+    CHUNK_INPUT_FORMAT, CHUNK_MEDIA_TYPE, Chunk, MAX_POSTED_CHUNK_BYTES, SKIPPED_HEADER, SkipCounts,
+};
 use whorl_service::metrics::{self, Latency};
 
 use crate::coverage::CoverageWatch;
@@ -151,9 +153,10 @@ impl Intake {
             return Err(Unavailable("too many batches are being taken already".into()).into());
         };
         let key = headers.get("idempotency-key").map(|key| key.as_bytes()).filter(|key| !key.is_empty());
+        let skipped = headers.get(SKIPPED_HEADER).and_then(|value| serde_json::from_slice(value.as_bytes()).ok());
         let mut batch = Batch {
             sink: Arc::clone(&self.sink),
-            chunker: Chunker::new(key, self.clock),
+            chunker: Chunker::new(key, self.clock).with_skipped_by_sender(skipped.unwrap_or_default()),
             in_flight: VecDeque::new(),
             reply: Reply::default(),
         };

@@ -64,6 +64,16 @@ impl Value<'_> {
         (float >= 0.0 && float.fract() == 0.0).then_some(float as u64)
     }
 
+    /// A number that is not negative, to the nearest whole one.
+    pub(crate) fn as_rounded(&self) -> Option<u64> {
+        let float = match self {
+            Self::Whole(whole) => return Some(*whole),
+            Self::Float(float) => *float,
+            _ => self.as_text()?.trim_ascii().parse().ok()?,
+        };
+        Self::Float(float.round()).as_whole()
+    }
+
     #[inline]
     pub(crate) fn as_bool(&self) -> Option<bool> {
         match self {

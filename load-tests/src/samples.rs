@@ -30,7 +30,8 @@ pub(crate) fn run(out: &Path) -> Result<()> {
     let temporary = |name: &str| scratch.path().join(name).display().to_string();
     // One fingerprint has sums, and some only their requests.
     let first = events(0..140, |_| 0);
-    let without_ja4 = json!({"ts": END, "ua": "curl/8.5.0", "header_order": "user-agent,accept", "weight": 7});
+    let without_ja4 = json!({"ts": END, "ua": "curl/8.5.0", "header_order": "user-agent,accept", "weight": 7,
+        "request_id": "refused", "verdict": {"score": 1, "action": "block", "rule": "sample"}});
     let second = events(140..165, |number| number.saturating_sub(159) + 1) + &format!("{without_ja4}\n");
     fs::write(at("first.jsonl"), &first).and_then(|()| fs::write(at("rules.toml"), RULES))?;
     fs::write(temporary("list"), "192.0.2.0/28")?;
@@ -126,7 +127,7 @@ fn events(numbers: std::ops::Range<u64>, fingerprint: fn(u64) -> u64) -> String 
         if number >= 160 {
             let more = json!({"ua": "Mozilla/5.0 (X11; Linux x86_64; rv:140.0) Gecko/20100101 Firefox/140.0", "path": "/é",
                 "protocol": "h2", "method": "POST", "cacheable": false, "heuristic": true, "host": "shop.example", "edge": "north",
-                "request_id": "r", "asn": 64500, "country": "NL", "verdict": {"score": 10, "action": "log"}});
+                "request_id": "r", "asn": 64500, "country": "NL", "origin_ms": 30, "verdict": {"score": 10, "action": "log"}});
             more.as_object().into_iter().flatten().for_each(|(name, value)| event[name] = value.clone());
         }
         format!("{event}\n")

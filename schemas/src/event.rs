@@ -62,6 +62,9 @@ pub struct Event<'a> {
     /// The client's country.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub country: Option<Cow<'a, str>>,
+    /// The milliseconds until the origin began to answer.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub origin_ms: Option<u32>,
     /// What an edge's scorer made of it, as the text of a JSON object. Samples keep it for training.
     #[serde(skip_serializing_if = "Option::is_none", serialize_with = "as_json")]
     pub verdict: Option<Cow<'a, str>>,
@@ -123,6 +126,7 @@ impl<'a> Event<'a> {
             request_id: None,
             asn: None,
             country: None,
+            origin_ms: None,
             verdict: None,
             sample_weight: 1,
         }
@@ -148,6 +152,7 @@ impl<'a> Event<'a> {
             request_id: own(self.request_id),
             asn: self.asn,
             country: own(self.country),
+            origin_ms: self.origin_ms,
             verdict: own(self.verdict),
             sample_weight: self.sample_weight,
         }

@@ -154,6 +154,12 @@ pub enum Action {
 }
 
 impl Action {
+    /// Whether the request is kept from the origin.
+    #[doc(hidden)]
+    pub fn is_refusal(self) -> bool {
+        !matches!(self, Self::Allow | Self::Log)
+    }
+
     /// The name under which it is written.
     pub fn name(self) -> &'static str {
         match self {

@@ -5,11 +5,12 @@ use whorl_schemas::{Event, Timestamp};
 use crate::keyed::Keyed;
 use crate::log::Scratch;
 use crate::message::{CLIENTS, FINGERPRINTS, NETWORKS, PAIRINGS, Writer};
+use crate::refusals::RefusalBudget;
 use crate::sample::Sampler;
 use crate::tally::Tally;
 use crate::{Activity, ByAddress, ByJa4, ByNetwork, ByPairing, Digest, Digester, Dimension, Edge, HashKey};
 
-/// Adds events up to slices and samples, until they are drained as messages.
+/// Adds events up to slices, samples and refusals, until they are drained as messages.
 pub struct Combiner {
     digester: Digester,
     by_ja4: Tallies<ByJa4>,
@@ -21,6 +22,7 @@ pub struct Combiner {
     /// For the finest sketch, whose marks include those that a coarser one needs.
     scratch: Scratch,
     sampler: Sampler,
+    refusals: RefusalBudget,
     activity: Activity,
 }
 
@@ -36,6 +38,7 @@ impl Combiner {
             anonymize,
             scratch: Scratch::new(ByJa4::LG_K).roomy(),
             sampler: Sampler::new(seed, anonymize),
+            refusals: RefusalBudget::default(),
             activity: Activity::default(),
         }
     }
@@ -46,6 +49,7 @@ impl Combiner {
         let time = event.ts.unwrap_or(received);
         let fingerprint = self.digester.push(event, Minute::of(time));
         self.sampler.offer(Minute::of(time), fingerprint, event);
+        self.refusals.offer(event, received, self.anonymize);
         self.activity
             .hear(event.edge.as_deref().unwrap_or_default(), Edge { last_heard: received, newest_event: time });
         if self.digester.is_full() {
@@ -78,6 +82,9 @@ impl Combiner {
         self.addresses.drain(CLIENTS, &mut writer, &mut self.scratch);
         self.networks.drain(NETWORKS, &mut writer, &mut self.scratch);
         self.sampler.drain(|candidate| writer.sample(candidate));
+        self.refusals.drain().iter().for_each(|event| writer.refusal(event));
+        let newest_event = self.activity.edges().values().map(|edge| edge.newest_event).max();
+        newest_event.filter(|_| self.anonymize).into_iter().for_each(|time| writer.anonymized(Minute::of(time)));
         writer.finish(&std::mem::take(&mut self.activity));
         messages
     }

@@ -18,6 +18,8 @@ pub type Sign = Arc<dyn Fn(&[u8]) -> [u8; 64] + Send + Sync>;
 pub struct Generation {
     pub snapshot: Snapshot,
     pub activity: Activity,
+    /// [`Window::is_anonymized`].
+    pub is_anonymized: bool,
     /// Equal in two generations only if their signals are.
     pub revision: u64,
     /// The files that led to it, oldest first, as far back as they are a saving.
@@ -30,6 +32,7 @@ pub struct Step {
     rows: Rows,
     stamp: Stamp,
     activity: Activity,
+    is_anonymized: bool,
     revision: u64,
 }
 
@@ -40,11 +43,17 @@ impl Step {
         let window_end = now.max(window.span().newest.start());
         let simulated = window.activity().is_simulated();
         let stamp = Stamp { generation, window_end, simulated };
-        Self { rows: window.changes(), stamp, activity: window.activity().clone(), revision: window.revision() }
+        Self {
+            rows: window.changes(),
+            stamp,
+            activity: window.activity().clone(),
+            is_anonymized: window.is_anonymized(),
+            revision: window.revision(),
+        }
     }
 
     pub fn after(self, last: Option<&Generation>, sign: Option<Sign>) -> Result<Generation, Error> {
-        let Self { rows, stamp, activity, revision } = self;
+        let Self { rows, stamp, activity, is_anonymized, revision } = self;
         let part = signed(&sign, |signer| rows.into_part(stamp, last.map(|last| &last.snapshot), signer))?;
         let (snapshot, mut changes) = match last {
             Some(last) => (last.snapshot.with_changes(&part)?, [&last.changes[..], &[part]].concat()),
@@ -54,7 +63,7 @@ impl Step {
         while changes.len() > MAX_CHANGES || 2 * bytes(&changes) > snapshot.file_bytes() {
             changes.remove(0);
         }
-        Ok(Generation { snapshot, activity, revision, changes, sign })
+        Ok(Generation { snapshot, activity, is_anonymized, revision, changes, sign })
     }
 }
 

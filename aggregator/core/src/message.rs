@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use whorl_schemas::span::Minute;
-use whorl_schemas::wire::{Format, Message, WireError, WireEvent, decode};
+use whorl_schemas::wire::{Format, Message, WireError, WireEvent, decode, decode_with_event};
 use whorl_schemas::{Event, Ja4};
 use whorl_snapshot::internal::{Pairing, Source};
 
@@ -20,6 +20,9 @@ const SAMPLE: u8 = 2;
 const ACTIVITY: u8 = 3;
 /// Only checkpoints have these.
 const GAP: u8 = 4;
+const REFUSAL: u8 = 6;
+/// The newest minute whose addresses were cut to their networks.
+const ANONYMIZED: u8 = 7;
 /// Each of these is a run of slices, each after its key.
 pub(crate) const FINGERPRINTS: u8 = 16;
 pub(crate) const PAIRINGS: u8 = 17;
@@ -78,7 +81,15 @@ impl<F: FnMut(Vec<u8>)> Writer<F> {
 
     pub(crate) fn sample(&mut self, candidate: &Candidate) {
         let tag = if candidate.event.ja4.is_stand_in() { SAMPLE_WITHOUT_JA4 } else { SAMPLE };
-        self.push(tag, &(candidate.priority, candidate.importance, WireEvent::from(&*candidate.event)));
+        self.push(tag, &(candidate.priority, candidate.importance, WireEvent(&candidate.event)));
+    }
+
+    pub(crate) fn refusal(&mut self, event: &Event<'_>) {
+        self.push(REFUSAL, &WireEvent(event));
+    }
+
+    pub(crate) fn anonymized(&mut self, through: Minute) {
+        self.push(ANONYMIZED, &through);
     }
 
     pub(crate) fn gap(&mut self, gap: (Option<Ja4>, Minute)) {
@@ -133,6 +144,8 @@ pub(crate) struct Contents<'a> {
     pub(crate) by_ja4: Vec<(Ja4, Slice<'a>)>,
     pub(crate) context: ContextSlices<'a>,
     pub(crate) candidates: Vec<Candidate>,
+    pub(crate) refusals: Vec<Event<'a>>,
+    pub(crate) anonymized: Option<Minute>,
     pub(crate) gaps: Vec<(Option<Ja4>, Minute)>,
     pub(crate) activity: Activity,
 }
@@ -168,10 +181,11 @@ impl<'a> Contents<'a> {
                 (GAP, record) => contents.gaps.push(decode(record)?),
                 (ACTIVITY, record) => contents.activity = decode(record)?,
                 (SAMPLE | SAMPLE_WITHOUT_JA4, record) => {
-                    let (priority, importance, event): (_, _, WireEvent) = decode(record)?;
-                    let event = Arc::new(Event::from(event).into_owned());
-                    contents.candidates.push(Candidate { priority, importance, event });
+                    let ((priority, importance), event) = decode_with_event(record)?;
+                    contents.candidates.push(Candidate { priority, importance, event: Arc::new(event.into_owned()) });
                 }
+                (REFUSAL, record) => contents.refusals.push(decode_with_event::<()>(record)?.1),
+                (ANONYMIZED, record) => contents.anonymized = Some(decode(record)?),
                 _ => {}
             }
         }

@@ -18,7 +18,7 @@ use whorl_schemas::span::{Minute, Span};
 use crate::ValueHash;
 
 pub const SAMPLES_PER_MINUTE: usize = 2000;
-/// How much likelier a request is to be kept if a rule acted on it. Someone may ask why it did.
+/// How much likelier a request is to be kept if a rule acted on it. Rules are judged by what they hit.
 const ACTED_ON: f32 = 10.0;
 
 /// An event that may belong in its minute's sample.
@@ -103,11 +103,16 @@ impl Reservoir {
     }
 }
 
-/// Parsing the whole verdict would cost more than all else that is done with an event.
 #[inline]
 pub fn is_acted_on(event: &Event<'_>) -> bool {
-    let action = event.verdict.as_deref().and_then(|verdict| verdict.split_once("\"action\""));
-    action.is_some_and(|(_, value)| !value.trim_start_matches([':', ' ']).starts_with("\"allow\""))
+    action_in(event).is_some_and(|action| action != "allow")
+}
+
+/// Parsing the whole verdict would cost more than all else that is done with an event.
+#[inline]
+pub(crate) fn action_in<'a>(event: &'a Event<'_>) -> Option<&'a str> {
+    let (_, after_name) = event.verdict.as_deref()?.split_once("\"action\"")?;
+    after_name.trim_start().strip_prefix(':')?.trim_start().strip_prefix('"')?.split('"').next()
 }
 
 /// The /24 or /48 that an address is in.

@@ -227,7 +227,11 @@ impl<D: Dimension> Table<D> {
     }
 
     pub(crate) fn tallies(&self) -> impl Iterator<Item = (D::Key, &Tally)> {
-        self.entries.entries.iter().map(|(key, entry)| (*key, &entry.tally))
+        self.tallies_after(0)
+    }
+
+    pub(crate) fn tallies_after(&self, skipped: usize) -> impl Iterator<Item = (D::Key, &Tally)> {
+        self.entries.entries.iter().skip(skipped).map(|(key, entry)| (*key, &entry.tally))
     }
 
     /// The keys that may lack requests, each with the last such minute. `None` stands for those still to come.

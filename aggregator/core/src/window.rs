@@ -11,9 +11,9 @@ use crate::lock;
 use crate::message::{Contents, FINGERPRINTS, Writer};
 use crate::sample::Sample;
 use crate::slice::Slice;
-use crate::{Activity, ByJa4, Context, Counters, KeyId, Load, MessageError, Shed, Table, Weighted};
+use crate::{Activity, ByJa4, Context, Counters, KeyId, Load, MessageError, Refusals, Shed, Table, Weighted};
 
-/// Everything that is known about the last hour.
+/// Everything that is known about the last hour, and the refusals of longer ago.
 pub struct Window {
     span: Span,
     max_keys: usize,
@@ -24,8 +24,13 @@ pub struct Window {
     /// Of all keys together, the minutes ahead included.
     loads: BTreeMap<Minute, Load>,
     samples: BTreeMap<Minute, Sample>,
+    refusals: Refusals,
+    /// The newest minute whose addresses were cut to their networks.
+    anonymized: Option<Minute>,
     activity: Activity,
     revision: u64,
+    /// The revision in which each minute last changed.
+    revisions: BTreeMap<Minute, u64>,
     /// `None` unless history is kept. With a lock of its own, its writer only has to read the window.
     unsaved: Option<Mutex<Unsaved>>,
 }
@@ -68,8 +73,11 @@ impl Window {
             ahead: BTreeMap::new(),
             loads: BTreeMap::new(),
             samples: BTreeMap::new(),
+            refusals: Refusals::default(),
+            anonymized: None,
             activity: Activity::default(),
             revision: 0,
+            revisions: BTreeMap::new(),
             unsaved: keeps_history.then(Mutex::default),
         }
     }
@@ -98,6 +106,9 @@ impl Window {
                 self.touch(minute);
             }
         }
+        contents.refusals.into_iter().for_each(|event| self.refusals.add(event.into_owned()));
+        self.refusals.expire(self.span.newest);
+        self.anonymized = self.anonymized.max(contents.anonymized);
         self.activity.merge(&contents.activity);
         Ok(LeftOut { too_old, fingerprints, other_keys })
     }
@@ -144,6 +155,7 @@ impl Window {
 
     fn touch(&mut self, minute: Minute) {
         self.revision += 1;
+        self.revisions.insert(minute, self.revision);
         if let Some(unsaved) = &mut self.unsaved {
             unsaved.get_mut().unwrap_or_else(PoisonError::into_inner).minutes.insert(minute);
         }
@@ -161,6 +173,8 @@ impl Window {
         self.context.expire(span.oldest);
         self.loads.retain(|minute, _| *minute >= span.oldest);
         self.samples.retain(|minute, _| *minute >= span.oldest);
+        self.revisions.retain(|minute, _| *minute >= span.oldest);
+        self.refusals.expire(span.newest);
         self.span = span;
         self.revision += 1;
     }
@@ -229,13 +243,32 @@ impl Window {
         loads
     }
 
-    /// Each fingerprint's load before the minute `split`, and from it on.
-    pub fn split_loads(&self, split: Minute) -> impl Iterator<Item = (Ja4, [Load; 2])> {
-        self.by_ja4.tallies().map(move |(ja4, tally)| {
+    /// Each fingerprint's load before the minute `split`, and from it on, without the first `skipped` of them. New ones
+    /// come last, and the others keep their order for as long as [`Self::key_order`] is the same.
+    pub fn split_loads(&self, split: Minute, skipped: usize) -> impl Iterator<Item = (Ja4, [Load; 2])> {
+        self.by_ja4.tallies_after(skipped).map(move |(ja4, tally)| {
             let mut parts = [Load::default(); 2];
             tally.counts(|count| parts[usize::from(count.minute >= split)].add(Load::of(count)));
             (ja4, parts)
         })
+    }
+
+    pub fn key_order(&self) -> (Span, Shed) {
+        (self.span, self.activity.shed())
+    }
+
+    pub fn refusals(&self) -> &Refusals {
+        &self.refusals
+    }
+
+    /// Whether any sample or refusal may have its network in place of its address.
+    pub fn is_anonymized(&self) -> bool {
+        self.anonymized.is_some_and(|through| through.0 + Refusals::MINUTES >= self.span.newest.0)
+    }
+
+    /// The minutes that had requests, each with the [`Self::revision`] in which it last changed.
+    pub fn revisions(&self) -> impl Iterator<Item = (Minute, u64)> {
+        self.revisions.range(..=self.span.newest).map(|(minute, revision)| (*minute, *revision))
     }
 
     pub fn span(&self) -> Span {
@@ -260,6 +293,8 @@ impl Window {
     pub(crate) fn dump_rest(&self, mut writer: Writer<impl FnMut(Vec<u8>)>) {
         self.by_ja4.gaps().for_each(|gap| writer.gap(gap));
         self.samples.values().flat_map(Sample::candidates).for_each(|candidate| writer.sample(candidate));
+        self.refusals.iter().for_each(|event| writer.refusal(event));
+        self.anonymized.into_iter().for_each(|through| writer.anonymized(through));
         writer.finish(&self.activity);
     }
 }

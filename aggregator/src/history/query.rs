@@ -37,34 +37,36 @@ impl ClickHouse {
         self.exchange(self.client.query("SELECT 1 FROM whorl.traffic_1m_rows LIMIT 0").execute()).await
     }
 
-    fn over(&self, span: Span, sql: &str, value: &str) -> Query {
+    fn over(&self, span: Span, sql: &str, values: &[String]) -> Query {
         let seconds = |minute: Minute| minute.0.saturating_mul(60);
         let query = self.client.query(sql).param("from", seconds(span.oldest)).param("to", seconds(span.newest));
         // The server must not go on with work that nobody waits for.
-        query.param("value", value).with_setting("max_execution_time", "20")
+        let query = query.with_setting("max_execution_time", "20");
+        ('a'..).zip(values).fold(query, |query, (name, value)| query.param(&name.to_string(), value))
     }
 
     /// The load of one fingerprint or of all, for each `step` of minutes that had any.
     pub async fn loads(&self, span: Span, step: u32, ja4: Option<Ja4>) -> Result<Vec<(Minute, Load)>, Error> {
-        let of_one = if ja4.is_some() { "AND key = {value:String}" } else { "" };
+        let of_one = if ja4.is_some() { "AND key = {a:String}" } else { "" };
         let sql = format!(
             "SELECT toUInt32(intDiv(toUInt32(minute), 60 * {step}) * {step}) AS start, sum(reqs), sum(error)
              FROM whorl.all_traffic_1m WHERE {IN_SPAN} {of_one} GROUP BY start"
         );
-        let query = self.over(span, &sql, &ja4.map(|ja4| ja4.to_string()).unwrap_or_default());
+        let query = self.over(span, &sql, ja4.map(|ja4| ja4.to_string()).as_slice());
         let rows = self.exchange(query.fetch_all::<(u32, u64, u64)>()).await?;
         Ok(rows.into_iter().map(|(start, reqs, errors)| (Minute(start), Load { reqs, errors })).collect())
     }
 
-    /// The samples for which `condition` holds. It reads `value` as the bound parameter `{value:String}`.
-    pub async fn samples(&self, span: Span, condition: &'static str, value: &str) -> Result<Vec<Weighted>, Error> {
+    /// The samples for which `condition` holds. It reads `values` as the bound parameters `{a:String}`, `{b:String}`
+    /// and so on.
+    pub async fn samples(&self, span: Span, condition: &str, values: &[String]) -> Result<Vec<Weighted>, Error> {
         let matching = format!("FROM whorl.all_samples WHERE {IN_SPAN} AND ({condition})");
-        let count = self.over(span, &format!("SELECT count() {matching}"), value).fetch_one::<u64>();
+        let count = self.over(span, &format!("SELECT count() {matching}"), values).fetch_one::<u64>();
         let one_in = self.exchange(count).await?.div_ceil(MAX_SAMPLES).max(1);
         let sql = format!(
             "SELECT ?fields {matching} AND cityHash64(toString((ts, key, ip, path, request_id, weight))) % {one_in} = 0"
         );
-        let rows = self.exchange(self.over(span, &sql, value).fetch_all::<Sampled>()).await?;
+        let rows = self.exchange(self.over(span, &sql, values).fetch_all::<Sampled>()).await?;
         Ok(rows.into_iter().filter_map(|row| row.weighted(one_in as f64)).collect())
     }
 }

@@ -1,9 +1,11 @@
 //! The answers behind the page. The page itself is tested in `dashboard/tests/`.
 
-use serde_json::{Value, json};
-use whorl_testbed::{ClickHouse, wait_for};
+use std::process::Command;
 
-use crate::harness::{AT, END, JA4, PATIENCE, Scratch, Service, lines, traffic, whorl};
+use serde_json::{Value, json};
+use whorl_testbed::{ClickHouse, Kafka, checkout, wait_for};
+
+use crate::harness::{AT, END, JA4, PATIENCE, Scratch, Service, lines, run, traffic, whorl};
 
 const STEADY: &str = "t13d0202h2_aaaaaaaaaaaa_aaaaaaaaaaaa";
 const RISING: &str = "t13d0303h2_aaaaaaaaaaaa_bbbbbbbbbbbb";
@@ -100,9 +102,11 @@ fn each_copied_rule_passes_the_check_and_hits_what_its_preview_said() {
     }
     post(&hub, &events);
     let log = scratch.write("log", json!(events).to_string());
-    for (ja4, action, path) in
-        [(chrome, "challenge", json!("/item/*")), (STEADY, "block", json!(odd)), (RISING, "block", Value::Null)]
-    {
+    for (ja4, action, path) in [
+        (chrome, "challenge", json!("/item/*")),
+        (STEADY, "block", json!("/l\"o'g/in/%C3%A9")),
+        (RISING, "block", Value::Null),
+    ] {
         let rule = &get(&hub, &format!("fingerprints/{ja4}"), &[])["rule"];
         assert_eq!((&rule["action"], &rule["path"], &rule["requests"]), (&json!(action), &path, &json!(300.0)));
         let file = scratch.write("rules.toml", rule["snippets"][0]["text"].as_str().unwrap());
@@ -119,7 +123,7 @@ fn every_clue_finds_the_same_in_clickhouse_as_in_memory_and_stays_text() {
     let agent = r"O'Reilly\'); DROP TABLE whorl.samples_rows; -- ? {value:String} %_";
     let events = |time: i64| {
         let known = json!({
-            "ts": time, "ja4": JA4, "ip": "2001:db8::7", "ua": agent, "path": "/a/b", "host": "Shop.test:8443",
+            "ts": time, "ja4": JA4, "ip": "2001:db8::7", "ua": agent, "path": "//a/./b", "host": "Shop.test:8443",
             "request_id": "r-17", "asn": 64496, "status": 500,
         });
         [
@@ -155,11 +159,13 @@ fn every_clue_finds_the_same_in_clickhouse_as_in_memory_and_stays_text() {
         "shop.test",
         "https://shop.test/a/b?c",
         "shop.test/a/b",
+        "https://shop.test",
+        "//a/%62",
         "/a/*",
         "[2001:DB8::7]:5",
         "2001:db8::/48",
         "as64496",
-        "r-17",
+        "Request id: r-17",
     ];
     for (range, requests) in [("1h", 1.0), ("6h", 2.0), ("7d", 2.0)] {
         for term in terms {
@@ -172,10 +178,26 @@ fn every_clue_finds_the_same_in_clickhouse_as_in_memory_and_stays_text() {
         assert_eq!(get(&hub, "traffic", &[("range", range)])["requests"].as_f64(), Some(3.0 * requests));
         assert_eq!(get(&hub, "traffic", &[("range", range), ("ja4", JA4)])["requests"].as_f64(), Some(requests));
     }
-    assert_eq!(get(&hub, "search", &[("q", "' OR 1=1 --"), ("range", "6h")])["total"], 0);
+    for term in ["' OR 1=1 --", "https://other.test/a/b"] {
+        assert_eq!(get(&hub, "search", &[("q", term), ("range", "6h")])["total"], 0);
+    }
+    assert_eq!(get(&hub, "search", &[("q", "//a"), ("range", "30d")])["requests"], 2.0);
 
     clickhouse.stop();
     let found = get(&hub, "search", &[("q", "r-17"), ("range", "6h")]);
     assert_eq!((&found["range"], &found["requests"]), (&json!("1h"), &json!(1.0)));
     assert!(found["notice"].as_str().unwrap().contains("ClickHouse"));
+}
+
+#[test]
+fn the_page_works_on_two_hubs_that_share_kafka() {
+    let kafka = Kafka::start();
+    let token = ("WHORL_ADMIN_TOKEN", "ours");
+    let _combine = Service::start(&["combine", "--kafka", &kafka.address()]);
+    let hubs = [(); 2].map(|()| Service::start_with(&["publish", "--kafka", &kafka.address()], &[token]));
+    let mut node = Command::new("node");
+    node.current_dir(checkout()).args(["--test", "dashboard/tests/two-hubs.js"]);
+    node.envs([token, ("WHORL_HUBS", &format!("{} {}", hubs[0].url, hubs[1].url))]);
+    let outcome = run(node, b"");
+    assert!(outcome.succeeded, "{}", outcome.stdout);
 }

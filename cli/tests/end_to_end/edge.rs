@@ -10,6 +10,7 @@ mod networks;
 mod passing;
 mod protection;
 mod proxying;
+mod refusals;
 mod restarts;
 mod shares;
 mod sidecar;

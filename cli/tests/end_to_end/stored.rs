@@ -69,10 +69,12 @@ fn a_data_folder_a_snapshot_and_an_edges_rules_open_and_newer_ones_are_refused()
         assert!(hub.process.log().contains("going on from the checkpoint"));
         assert_eq!(hub.signals(), signals);
         assert_has_the_rules(&hub, &sample);
-        // From the second set on, samples have 7 requests with no JA4, and a database from the hub.
+        // From the second set on, samples have 7 refused requests with no JA4, the origin's time, and a database.
         let has_files = Path::new(&sample.path("files")).exists();
         let without_ja4 = hub.get("/ui/traffic", &[]).json()["requests"].as_u64().unwrap() - total(&signals);
         assert_eq!(without_ja4, if has_files { 7 } else { 0 });
+        assert_eq!(hub.get("/v1/requests", &[]).json()[0]["request_id"] == "refused", has_files);
+        assert_eq!(hub.get("/ui/overview", &[]).json()["totals"]["origin_ms"].as_f64() > Some(0.0), has_files);
         drop(hub);
         with_newer(sample.path("data/checkpoint"), || {
             let hub = Service::start(&up);
@@ -91,6 +93,15 @@ fn a_data_folder_a_snapshot_and_an_edges_rules_open_and_newer_ones_are_refused()
         edge.service.restart();
         assert_eq!(edge.curl("/sample", &[]).status, 403);
         assert_eq!(edge.curl("/", &[]).echo()["headers"]["cf-ipcountry"] == "NL", has_files);
+    }
+}
+
+#[test]
+fn totals_outlast_their_hour() {
+    for (sample, signals) in samples().into_iter().skip(1) {
+        let hub =
+            Service::start(&["up", "--data", &sample.path("data"), "--at", "2026-01-20T00:00:00Z", "--hash-key", KEY]);
+        assert_eq!(hub.get("/ui/traffic?range=30d", &[]).json()["requests"], total(&signals) + 7);
     }
 }
 

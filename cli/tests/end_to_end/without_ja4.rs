@@ -25,7 +25,7 @@ fn assert_counts(hub: &Service) {
 
     let key = rows[0]["ja4"].as_str().unwrap();
     assert_eq!(hub.get(&format!("/v1/signals/{key}"), &[]).status, 400);
-    assert_eq!(hub.get(&format!("/ui/agents?of={key}"), &[]).json(), json!({ key: FIREFOX }));
+    assert_eq!(hub.get(&format!("/ui/clients?of={key}"), &[]).json()[key]["agent"], FIREFOX);
     assert_eq!(hub.get(&format!("/ui/traffic?ja4={key}"), &[]).json()["requests"], 200);
 }
 

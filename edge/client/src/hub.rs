@@ -12,14 +12,15 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use ureq::http::{Response, StatusCode, header};
 use ureq::tls::RootCerts;
-use ureq::typestate::WithoutBody;
+use ureq::typestate::{WithBody, WithoutBody};
 use ureq::{Body, RequestBuilder};
 use whorl_schemas::Timestamp;
-use whorl_schemas::wire::{CHUNK_INPUT_FORMAT, CHUNK_MEDIA_TYPE, ChunkWriter, SkipCounts};
+use whorl_schemas::wire::{CHUNK_INPUT_FORMAT, CHUNK_MEDIA_TYPE, ChunkWriter, SKIPPED_HEADER, SkipCounts};
 
 use crate::agent::{TIMEOUT, base_of, hub_agent};
 use crate::{Backoff, Trust};
 
+const JSON_LINES: &str = "application/x-ndjson";
 const MAX_SNAPSHOT_BYTES: u64 = 4 << 30;
 const MAX_BUNDLE_BYTES: u64 = 64 << 20;
 const MAX_FILE_BYTES: u64 = 1 << 30;
@@ -116,19 +117,35 @@ impl Hub {
         self.persist(patience, || self.send_lines(lines, key))
     }
 
+    /// [`Self::send`] for a log, which also tells the hub of the records that are not among the lines.
+    pub fn send_log(
+        &self,
+        lines: &[u8],
+        skipped: &SkipCounts,
+        key: &str,
+        patience: Duration,
+    ) -> Result<Receipt, Error> {
+        let skipped = serde_json::to_string(skipped).unwrap_or_default();
+        let post = || post(self.posting("whorl", JSON_LINES, key).header(SKIPPED_HEADER, &skipped), lines);
+        match self.persist(patience, || self.json(post())) {
+            // A hub answers a batch with no events so, once it has noted what was skipped.
+            Err(Error::Refused { .. }) if lines.is_empty() => Ok(Receipt::default()),
+            outcome => outcome,
+        }
+    }
+
     pub(crate) fn send_lines(&self, lines: &[u8], key: &str) -> Result<Receipt, Error> {
-        // Whatever format the hub was told to expect.
-        self.json(self.post_events("whorl", "application/x-ndjson", lines, key))
+        self.json(post(self.posting("whorl", JSON_LINES, key), lines))
     }
 
     pub(crate) fn send_chunk(&self, chunk: &[u8], key: &str) -> Result<Receipt, Error> {
-        self.json(self.post_events(CHUNK_INPUT_FORMAT, CHUNK_MEDIA_TYPE, chunk, key))
+        self.json(post(self.posting(CHUNK_INPUT_FORMAT, CHUNK_MEDIA_TYPE, key), chunk))
     }
 
     /// Asks with an empty chunk, which an older hub refuses.
     pub(crate) fn takes_chunks(&self) -> Result<bool, Error> {
         let empty = ChunkWriter::default().finish(None, Timestamp::default(), &SkipCounts::default());
-        match self.check(self.post_events(CHUNK_INPUT_FORMAT, CHUNK_MEDIA_TYPE, &empty, "")) {
+        match self.check(post(self.posting(CHUNK_INPUT_FORMAT, CHUNK_MEDIA_TYPE, ""), &empty)) {
             Ok(response) => {
                 let types = response.headers().get("accept-post").and_then(|value| value.to_str().ok());
                 Ok(types.is_some_and(|types| types.contains(CHUNK_MEDIA_TYPE)))
@@ -138,17 +155,11 @@ impl Hub {
         }
     }
 
-    fn post_events(
-        &self,
-        format: &str,
-        media_type: &str,
-        events: &[u8],
-        key: &str,
-    ) -> Result<Response<Body>, ureq::Error> {
-        let body = zstd::bulk::compress(events, 1)?;
+    /// It names the format, since the hub may have been told to expect another.
+    fn posting(&self, format: &str, media_type: &str, key: &str) -> RequestBuilder<WithBody> {
         let request = self.agent.post(format!("{}/v1/events?input-format={format}", self.base()));
         let request = request.header("idempotency-key", key).header(header::CONTENT_ENCODING, "zstd");
-        self.bearing(&self.trust.write_token, request.content_type(media_type)).send(&body[..])
+        self.bearing(&self.trust.write_token, request.content_type(media_type))
     }
 
     /// `GET /v1/status`, tried again for up to `patience`.
@@ -346,6 +357,10 @@ impl Hub {
         self.turn.0.fetch_add(1, Relaxed);
         Error::Unavailable { hub: self.to_string(), cause: cause.to_string(), retry_after: Duration::ZERO }
     }
+}
+
+fn post(request: RequestBuilder<WithBody>, events: &[u8]) -> Result<Response<Body>, ureq::Error> {
+    request.send(&zstd::bulk::compress(events, 1)?[..])
 }
 
 fn signature_in(response: &Response<Body>) -> Option<Vec<u8>> {

@@ -69,7 +69,7 @@ impl Reporter {
         }))
     }
 
-    /// The `sample_weight` for the next event. With 0, it needs no verdict and no request id.
+    /// The `sample_weight` for the next event. With 0, only a refusal needs its verdict and its request id.
     pub fn sample_weight(&self, ja4: Ja4, is_acted_on: bool, now: Timestamp) -> u32 {
         if !self.0.may_thin.load(Relaxed) {
             return 1;

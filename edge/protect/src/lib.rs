@@ -31,5 +31,6 @@ pub use protection::{Config, Protection, Subject};
 pub use raid::Cause;
 pub use replay::Replay;
 pub use report::{Pooled, RaidReport, Report};
+pub use shape::{PageGroups, has_shape};
 pub use view::{Challenges, OriginLoad, RaidView, View};
 pub use visit::{Answer, Content, Mitigation, Visit, VisitFacts};

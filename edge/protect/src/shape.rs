@@ -47,12 +47,12 @@ pub(crate) struct Target<'a> {
 }
 
 /// One site's vocabulary: for each slot in a path, the words that it has held.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Shapes {
     slots: HashMap<u64, Slot>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 enum Slot {
     Words(SmallVec<[u64; 4]>),
     Anything,
@@ -116,7 +116,36 @@ impl Shapes {
     }
 }
 
+/// Shapes for those who know only a request's path.
+#[derive(Clone, Debug, Default)]
+pub struct PageGroups(Shapes);
+
+impl PageGroups {
+    /// For a path that the origin has.
+    pub fn learn(&mut self, path: &str) {
+        self.0.learn(Target::of(path), &mut String::new());
+    }
+
+    pub fn shape_of(&self, path: &str) -> String {
+        let mut shape = String::with_capacity(path.len());
+        self.0.write(Target::of(path), &mut shape);
+        shape
+    }
+}
+
+/// Whether a request for `path` may be in the group that some edge calls `shape`.
+pub fn has_shape(path: &str, shape: &str) -> bool {
+    let wanted = shape.trim_start_matches("POST ").split('?').next().unwrap_or_default();
+    let mut found = String::new();
+    write_with(Target::of(path), &mut found, |_, word| wanted.split(['/', '.']).any(|kept| kept == word));
+    found == wanted
+}
+
 impl<'a> Target<'a> {
+    fn of(path: &'a str) -> Self {
+        Self { path, query: "", is_post: false }
+    }
+
     fn segments(self) -> impl DoubleEndedIterator<Item = &'a str> {
         self.path.split('/').filter(|segment| !segment.is_empty())
     }
@@ -221,6 +250,7 @@ mod tests {
             ("/1/2/3/4/info/refs", "/*/*/*/*/…/refs", true),
         ] {
             assert_eq!(learnt(&mut shapes, url), (shape.into(), is_for_programs), "{url}");
+            assert!(has_shape(url.split('?').next().unwrap(), shape) && !has_shape("/a/b/c", shape), "{url}");
         }
     }
 

@@ -280,7 +280,7 @@ impl Filter {
         event.edge = Some(Cow::Borrowed(&self.name));
         event.heuristic = Some(verdict.is_by_heuristics());
         event.sample_weight = reporter.sample_weight(event.ja4, verdict.action() != Action::Allow, now);
-        if event.sample_weight > 0 {
+        if event.sample_weight > 0 || verdict.action().is_refusal() {
             event.request_id = Some(id.to_string().into());
             verdict.record_in(&mut event);
         }
@@ -296,19 +296,24 @@ impl RequestContext<'_> {
     pub(crate) fn answered(&mut self, status: StatusCode, content: Content, cacheable: Option<bool>) {
         self.answer.status = Some(status.as_u16());
         self.answer.content = content;
-        self.count_status(status, cacheable);
+        self.count_status(status);
+        if let Some(event) = &mut self.event {
+            // Where the origin does not say, caches keep assets and no pages. Leaving those out would skew the share.
+            let by_custom = || status.as_u16() < 400 && Request::from(&*event).is_for_static_resource();
+            event.cacheable = Some(cacheable.unwrap_or_else(by_custom));
+        }
     }
 
     /// An origin that refuses connections is down, which no challenge helps. One that is silent shows by its time.
     pub(crate) fn failed(&mut self, status: StatusCode) {
-        self.count_status(status, None);
+        self.count_status(status);
     }
 
-    fn count_status(&mut self, status: StatusCode, cacheable: Option<bool>) {
+    fn count_status(&mut self, status: StatusCode) {
         self.pending_limits.count(status.as_u16());
         if let Some(event) = &mut self.event {
             event.status = Some(status.as_u16());
-            event.cacheable = cacheable;
+            event.origin_ms = self.sent.map(|sent| (sent.elapsed().as_secs_f32() * 1000.0).round() as u32);
         }
     }
 }

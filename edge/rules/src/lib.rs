@@ -28,7 +28,7 @@ mod summary;
 
 pub use challenge::Challenge;
 #[doc(hidden)]
-pub use expression::bare_host;
+pub use expression::{bare_host, normal_path};
 pub use facts::Facts;
 pub use limit::{Awaiting, PendingLimits};
 #[doc(hidden)]

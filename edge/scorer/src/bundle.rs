@@ -14,7 +14,8 @@ use crate::model::{Model, Shadow};
 
 /// Raised whenever an edge that passed over something new would act wrongly.
 const BUNDLE_FORMAT: u32 = 2;
-const AI_RULE: &str = "AI crawler switch";
+/// The name under which the AI crawler switch acts.
+pub const AI_RULE: &str = "AI crawler switch";
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct PolicyBundle {

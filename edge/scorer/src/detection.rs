@@ -68,3 +68,8 @@ impl Findings {
         scores.clone().min().map(|lowest| if lowest > 1 && scores.count() > 1 { 2 } else { lowest })
     }
 }
+
+/// What the detection with this id means.
+pub fn detection_sentence(id: u32) -> Option<&'static str> {
+    Finding::ALL.iter().find(|row| row.1 == Some(id)).map(|row| row.3)
+}

@@ -55,7 +55,8 @@ pub use whorl_schemas::{Action, Request};
 pub mod internal {
     pub use crate::bots::{Bots, networks_in};
     pub use crate::browsers::handshake_family;
-    pub use crate::bundle::{PackedModel, PolicyBundle};
+    pub use crate::bundle::{AI_RULE, PackedModel, PolicyBundle};
+    pub use crate::detection::detection_sentence;
     pub use crate::dns::CachedNames;
     pub use crate::lists::next_list;
     pub use crate::verdict::PROTECTION_RULE;

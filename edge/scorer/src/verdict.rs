@@ -96,7 +96,7 @@ impl<'a> Verdict<'a> {
 
     /// In a dry run, the refusal that `log` stands for.
     pub fn withheld(&self) -> Option<Action> {
-        Some(self.decision.action).filter(|action| self.is_dry_run && !matches!(action, Action::Allow | Action::Log))
+        Some(self.decision.action).filter(|action| self.is_dry_run && action.is_refusal())
     }
 
     /// The name of the rule that says so.
@@ -164,7 +164,8 @@ impl<'a> Verdict<'a> {
     pub fn record_in(&self, event: &mut Event<'_>) {
         event.heuristic = Some(self.is_by_heuristics());
         let mut json = Vec::with_capacity(1024);
-        let written = serde_json::to_writer(&mut json, &Sampled(self)).ok();
+        let recorded = Recorded { verdict: self, is_for_training: event.sample_weight > 0 };
+        let written = serde_json::to_writer(&mut json, &recorded).ok();
         event.verdict = written.and_then(|()| String::from_utf8(json).ok()).map(Into::into);
     }
 
@@ -223,22 +224,29 @@ impl Serialize for Verdict<'_> {
     }
 }
 
-/// A verdict as samples keep it.
-struct Sampled<'a>(&'a Verdict<'a>);
+/// A verdict as an event carries it.
+struct Recorded<'a> {
+    verdict: &'a Verdict<'a>,
+    /// Only an event that may be sampled needs the features, which are most of the bytes.
+    is_for_training: bool,
+}
 
-impl Serialize for Sampled<'_> {
+impl Serialize for Recorded<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let verdict = self.verdict;
         let mut map = serializer.serialize_map(None)?;
-        self.0.serialize_outcome(&mut map)?;
-        map.serialize_entry("attack_score", &self.0.attack.score())?;
-        if self.0.solved_challenge {
+        verdict.serialize_outcome(&mut map)?;
+        map.serialize_entry("attack_score", &verdict.attack.score())?;
+        if verdict.solved_challenge {
             map.serialize_entry("solved_challenge", &true)?;
         }
-        if self.0.shadow_scores[0].is_some() {
-            let names = self.0.setup.shadows.iter().map(|shadow| &shadow.name);
-            map.serialize_entry("shadows", &List(names.zip(self.0.shadow_scores)))?;
+        if verdict.shadow_scores[0].is_some() {
+            let names = verdict.setup.shadows.iter().map(|shadow| &shadow.name);
+            map.serialize_entry("shadows", &List(names.zip(verdict.shadow_scores)))?;
         }
-        map.serialize_entry("features", &self.0.features)?;
+        if self.is_for_training {
+            map.serialize_entry("features", &verdict.features)?;
+        }
         map.end()
     }
 }

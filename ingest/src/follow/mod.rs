@@ -87,12 +87,15 @@ impl Follower {
 
     /// Sends one batch, and says whether more is waiting.
     fn step(&mut self) -> Result<bool, FollowError> {
-        self.deliver()?;
+        self.deliver(&SkipCounts::default())?;
         let mut events = Vec::new();
+        let mut skipped = SkipCounts::default();
         let mut position = self.log.position();
         while events.len() < BATCH_BYTES {
             for block in self.log.read().map_err(at(&self.path))? {
-                encode(&block, 0, &mut events, &mut self.unlogged.0);
+                let report = encode(&block, 0, &mut events);
+                skipped.merge(&report.skipped);
+                self.unlogged.0.merge(report);
             }
             if std::mem::replace(&mut position, self.log.position()) == position {
                 break;
@@ -101,19 +104,19 @@ impl Follower {
         let is_full = events.len() >= BATCH_BYTES;
         if position != self.saved.position {
             let events = String::from_utf8(events).expect("JSON is UTF-8");
-            let pending = (!events.is_empty()).then(|| Pending { key: new_batch_key(), events });
+            let pending = (!events.is_empty() || skipped.total() > 0).then(|| Pending { key: new_batch_key(), events });
             self.saved = Saved::new(position, pending);
             self.checkpoint.save(&self.saved).map_err(at(&self.checkpoint.path))?;
-            self.deliver()?;
+            self.deliver(&skipped)?;
         }
         self.log_trouble();
         Ok(is_full)
     }
 
-    fn deliver(&mut self) -> Result<(), FollowError> {
+    fn deliver(&mut self, skipped: &SkipCounts) -> Result<(), FollowError> {
         if let Some(Pending { key, events }) = self.saved.pending.take() {
-            self.unlogged.1.merge(&self.hub.send(events.as_bytes(), &key, Duration::MAX)?.reasons);
-            self.has_had_events = true;
+            self.unlogged.1.merge(&self.hub.send_log(events.as_bytes(), skipped, &key, Duration::MAX)?.reasons);
+            self.has_had_events |= !events.is_empty();
             self.checkpoint.save(&self.saved).map_err(at(&self.checkpoint.path))?;
         }
         Ok(())

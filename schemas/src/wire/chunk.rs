@@ -1,6 +1,6 @@
 use serde::{Deserialize, Serialize};
 
-use super::{Format, Message, SkipCounts, WireError, WireEvent, decode};
+use super::{Format, Message, SkipCounts, WireError, WireEvent, decode, decode_with_event};
 use crate::{Event, Timestamp};
 
 /// The first byte never occurs in UTF-8, which tells a chunk from the JSON that edges may write to the same topic.
@@ -43,7 +43,7 @@ impl<'a> Chunk<'a> {
         let mut events = Vec::with_capacity(bytes.len() / 128);
         for record in CHUNK.open(bytes)? {
             match record? {
-                (EVENT | EVENT_WITHOUT_JA4, record) => events.push(decode_event(record)?),
+                (EVENT | EVENT_WITHOUT_JA4, record) => events.push(decode_with_event::<()>(record)?.1),
                 (TRAILER, record) => {
                     let (id, received, skipped) = decode(record)?;
                     return Ok(Self { id, received, skipped, events });
@@ -53,17 +53,6 @@ impl<'a> Chunk<'a> {
         }
         Err(WireError::Damaged)
     }
-}
-
-/// The sample weight follows the other fields, unless it is 1.
-#[inline]
-fn decode_event(record: &[u8]) -> Result<Event<'_>, WireError> {
-    let (event, rest) = postcard::take_from_bytes::<WireEvent>(record).map_err(|_| WireError::Damaged)?;
-    let mut event = Event::from(event);
-    if !rest.is_empty() {
-        event.sample_weight = decode(rest)?;
-    }
-    Ok(event)
 }
 
 /// A chunk being written.
@@ -79,10 +68,7 @@ impl Default for ChunkWriter {
 impl ChunkWriter {
     pub fn push(&mut self, event: &Event<'_>) {
         let tag = if event.ja4.is_stand_in() { EVENT_WITHOUT_JA4 } else { EVENT };
-        match event.sample_weight {
-            1 => self.0.push(tag, &WireEvent::from(event)),
-            sample_weight => self.0.push(tag, &(WireEvent::from(event), sample_weight)),
-        }
+        self.0.push(tag, &WireEvent(event));
     }
 
     pub fn size(&self) -> usize {
@@ -106,6 +92,7 @@ mod tests {
         event.ip = "2001:db8::1".parse().ok();
         event.ua = Some("".into());
         event.path = Some("/café".into());
+        event.origin_ms = Some(250);
         let mut unsampled = Event::without_ja4(Some("curl/8.5.0".into()));
         unsampled.sample_weight = 0;
         let mut skipped = SkipCounts::default();

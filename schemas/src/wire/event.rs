@@ -4,11 +4,48 @@ use std::num::NonZeroU32;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use super::WireError;
 use crate::{Event, Ja4, Protocol, Timestamp};
 
-/// An event in a binary message. It is the last thing in its record, so that fields can follow it.
+/// An event in a binary message. It must be the last thing in its record, since it leaves out the fields at its end that
+/// have their usual values.
+#[derive(Debug)]
+pub struct WireEvent<'a>(pub &'a Event<'a>);
+
+impl Serialize for WireEvent<'_> {
+    #[inline]
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let fields = Fields::from(self.0);
+        match (self.0.sample_weight, self.0.origin_ms) {
+            (1, None) => fields.serialize(serializer),
+            (sample_weight, None) => (fields, sample_weight).serialize(serializer),
+            (sample_weight, Some(origin_ms)) => (fields, sample_weight, origin_ms).serialize(serializer),
+        }
+    }
+}
+
+/// A record that has a `T`, and then a [`WireEvent`].
+#[inline]
+pub fn decode_with_event<'a, T: Deserialize<'a>>(record: &'a [u8]) -> Result<(T, Event<'a>), WireError> {
+    let ((before, fields), mut rest) = take::<(T, Fields)>(record)?;
+    let mut event = Event::from(fields);
+    if !rest.is_empty() {
+        (event.sample_weight, rest) = take(rest)?;
+    }
+    if !rest.is_empty() {
+        event.origin_ms = Some(take(rest)?.0);
+    }
+    Ok((before, event))
+}
+
+#[inline]
+fn take<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<(T, &'a [u8]), WireError> {
+    postcard::take_from_bytes(bytes).map_err(|_| WireError::Damaged)
+}
+
+/// Those that are always written.
 #[derive(Debug, Serialize, Deserialize)]
-pub struct WireEvent<'a> {
+struct Fields<'a> {
     ts: Option<Timestamp>,
     #[serde(with = "packed")]
     ja4: Ja4,
@@ -30,7 +67,7 @@ pub struct WireEvent<'a> {
     verdict: Option<&'a str>,
 }
 
-impl<'a> From<&'a Event<'_>> for WireEvent<'a> {
+impl<'a> From<&'a Event<'_>> for Fields<'a> {
     #[inline]
     fn from(event: &'a Event<'_>) -> Self {
         Self {
@@ -55,9 +92,9 @@ impl<'a> From<&'a Event<'_>> for WireEvent<'a> {
     }
 }
 
-impl<'a> From<WireEvent<'a>> for Event<'a> {
+impl<'a> From<Fields<'a>> for Event<'a> {
     #[inline]
-    fn from(wire: WireEvent<'a>) -> Self {
+    fn from(wire: Fields<'a>) -> Self {
         Self {
             ts: wire.ts,
             ja4: wire.ja4,
@@ -75,6 +112,7 @@ impl<'a> From<WireEvent<'a>> for Event<'a> {
             request_id: wire.request_id.map(Cow::Borrowed),
             asn: wire.asn,
             country: wire.country.map(Cow::Borrowed),
+            origin_ms: None,
             verdict: wire.verdict.map(Cow::Borrowed),
             sample_weight: 1,
         }

@@ -6,6 +6,6 @@ mod frame;
 mod skip;
 
 pub use chunk::{CHUNK, CHUNK_INPUT_FORMAT, CHUNK_MEDIA_TYPE, Chunk, ChunkId, ChunkWriter, MAX_POSTED_CHUNK_BYTES};
-pub use event::WireEvent;
+pub use event::{WireEvent, decode_with_event};
 pub use frame::{Format, Message, Records, WireError, decode};
-pub use skip::{Reason, SkipCounts};
+pub use skip::{Reason, SKIPPED_HEADER, SkipCounts};

@@ -47,6 +47,9 @@ impl Reason {
     }
 }
 
+/// With a batch, the JSON of the [`SkipCounts`] that its sender left out.
+pub const SKIPPED_HEADER: &str = "whorl-skipped";
+
 /// Skipped records by reason. Serializes as a map from name to count.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct SkipCounts([u64; Reason::ALL.len()]);

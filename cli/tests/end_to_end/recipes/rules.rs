@@ -45,6 +45,7 @@ fn pasted_rules_hit_their_fingerprint_and_path_and_nothing_else(server: Server, 
         ("block", "*", blocked, blocked),
         ("block", PATH, blocked, passed),
         ("block", "/a.b/*", blocked, passed),
+        ("block", "//a.b/*é", blocked, passed),
         ("challenge", PATH, marked, passed),
         ("challenge", "*", marked, marked),
     ] {
@@ -55,6 +56,7 @@ fn pasted_rules_hit_their_fingerprint_and_path_and_nothing_else(server: Server, 
         let site = Site::start_with_rule(server, None, rule);
         assert_eq!(request(&site, "--http1.1", &format!("{PATH}?q")), on_path, "{rule}");
         assert_eq!(request(&site, "--http1.1", &PATH.replacen('a', "%61", 1)), on_path, "{rule}");
+        assert_eq!(request(&site, "--http1.1", &format!("/{PATH}")), on_path, "{rule}");
         assert_eq!(request(&site, "--http1.1", &PATH.replace('.', "x")), elsewhere, "{rule}");
         assert_eq!(request(&site, "--http2", PATH), passed, "{rule}");
     }

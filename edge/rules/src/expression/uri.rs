@@ -1,10 +1,19 @@
 //! One spelling for the many that an origin takes as the same URI: RFC 3986's normal form, and as at Cloudflare, a
 //! backslash is a slash and a run of slashes is one.
 
+use std::borrow::Cow;
+
 use memchr::{memchr2_iter, memmem, memrchr};
 use smallvec::SmallVec;
 
 use super::reader::Buffer;
+
+/// The path as rules compare it.
+pub fn normal_path(path: &str) -> Cow<'_, str> {
+    let mut normal = Buffer::new();
+    write_normal_path(path.as_bytes(), &mut normal);
+    if *normal == *path.as_bytes() { path.into() } else { String::from_utf8_lossy(&normal).into_owned().into() }
+}
 
 /// Writes to an empty buffer.
 pub(super) fn write_normal_path(path: &[u8], out: &mut Buffer) {

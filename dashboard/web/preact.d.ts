@@ -1,0 +1,2 @@
+// The hub serves the package's module under this name.
+export * from 'preact';
