@@ -400,7 +400,7 @@ components:
     offset: { name: offset, in: query, schema: { type: integer, minimum: 0, default: 0 } }
     range: { name: range, in: query, schema: { $ref: "#/components/schemas/Range" } }
     width: { name: width, in: query, schema: { type: integer, minimum: 200, maximum: 4000, default: 800 } }
-    term: { name: q, in: query, schema: { type: string, maxLength: 4096 }, description: "A request id, address, network, JA4, host, URL or path, or a part of an agent" }
+    term: { name: q, in: query, schema: { type: string, maxLength: 4096 }, description: "A request id, address, network, JA4, host, URL, path, rule or client, or a part of an agent" }
     action: { name: action, in: query, schema: { $ref: "#/components/schemas/AnyAction" }, description: "By default block, challenge and rate_limit" }
     until: { name: until, in: query, schema: { type: string, pattern: "^[0-9]" }, description: "Leaves out later requests, so that pages hold still. RFC 3339 or Unix time" }
     requestLimit: { name: limit, in: query, schema: { type: integer, minimum: 0, maximum: 1000, default: 100 } }
@@ -726,7 +726,7 @@ components:
       type: object
       required: [who, reasons, cautions]
       properties:
-        who: { enum: [browsers, unclear, automated, git] }
+        who: { enum: [browsers, unclear, automated, git, verified] }
         reasons: { type: array, items: { type: string } }
         cautions: { type: array, items: { type: string } }
     Suggestion:
@@ -818,8 +818,9 @@ components:
         who: { type: string }
     Control:
       type: object
-      required: [version, observe_only, edges, warnings]
+      required: [version, observe_only, protect, edges, warnings]
       properties:
+        protect: { $ref: "#/components/schemas/ProtectSwitch" }
         warnings:
           type: array
           items:
@@ -846,8 +847,10 @@ components:
         edit: { type: object, additionalProperties: true, description: "One of add, let_in, remove, log_only and expire_in" }
     Checked:
       type: object
-      required: [text, mistakes, rules]
+      required: [text, mistakes, rules, added, removed]
       properties:
+        added: { type: array, items: { type: string }, description: The names that the newest version lacks }
+        removed: { type: array, items: { type: string }, description: The names that only the newest version has }
         text: { type: string }
         mistakes:
           type: array

@@ -62,10 +62,14 @@ pub(crate) fn run(args: &Args) -> Result<()> {
 
     let receipt = shipper.receipt();
     output::write_json(&mut io::stdout(), receipt)?;
-    for (reason, help) in [
-        (Reason::TooOld, "to replay an old log, give --shift-to-now, or start the hub with --at"),
-        (Reason::InTheFuture, "check the clocks and the log's time zone"),
-    ] {
+    let help_if_old = if args.shift_to_now {
+        "a hub takes one hour; for a longer log, use `whorl analyze FILE --report FILE.html`"
+    } else {
+        "to replay an old log, give --shift-to-now, or start the hub with --at"
+    };
+    for (reason, help) in
+        [(Reason::TooOld, help_if_old), (Reason::InTheFuture, "check the clocks and the log's time zone")]
+    {
         if let count @ 1.. = receipt.reasons.get(reason) {
             eprintln!(
                 "warning: the hub skipped {count} events as {}: {}\n  help: {help}",

@@ -15,6 +15,8 @@ const MIN_SAMPLES: usize = 30;
 const MIN_ASSETS: f64 = 0.05;
 /// And this share of pages. If the whole site has fewer, it serves only assets.
 const MIN_PAGES: f64 = 0.005;
+/// One visit asks for few paths twice, so only this many requests make a crawl of pages with their assets.
+const MIN_CRAWL_SAMPLES: usize = 200;
 /// People behind one TLS-inspecting proxy have more different agents than this.
 const FEW_AGENTS: usize = 3;
 
@@ -26,6 +28,8 @@ pub(crate) enum Who {
     Automated,
     /// People and build servers that fetch repositories.
     Git,
+    /// A known bot, from its own addresses.
+    Verified,
 }
 
 #[derive(Debug, Serialize)]
@@ -40,6 +44,8 @@ pub(crate) struct Evidence<'a> {
     pub(crate) signals: &'a Signals,
     /// Of the last hour.
     pub(crate) samples: &'a [Weighted],
+    /// The share of its requests that were a verified bot's.
+    pub(crate) verified: f64,
     /// Whether a sibling both offers HTTP/2 and claims to be a browser.
     pub(crate) has_browser_sibling: bool,
     /// The share of all the site's requests that are for assets.
@@ -66,7 +72,7 @@ impl Evidence<'_> {
         let cautions = [
             (
                 Agent::Crawler,
-                "Some of its agents name a crawler. Blocking a search engine takes your pages out of its index.",
+                "Some of its agents name a crawler or a service. Check that none is a search engine, webhook or monitor that you need.",
             ),
             (
                 Agent::Tool,
@@ -89,6 +95,13 @@ impl Evidence<'_> {
     }
 
     fn weigh(&self, browser_agents: Vec<&Part<&str>>) -> (Who, Vec<String>) {
+        if self.verified > 0.5 {
+            let reasons = [
+                "It comes from its operator's own addresses.",
+                "Blocking a search engine takes your pages out of its index.",
+            ];
+            return (Who::Verified, reasons.map(Into::into).into());
+        }
         let handshake = self.signals.ja4.real().map(Handshake::of);
         if let Some(browsers) = handshake.and_then(|handshake| handshake.browsers()) {
             return (
@@ -122,16 +135,29 @@ impl Evidence<'_> {
                 vec!["Some requests claim to be a browser, and too few were sampled to judge.".into()],
             );
         }
-        let assets = claims.iter().filter(|(event, _)| is_asset(event)).count() as f64 / claims.len() as f64;
-        let takes_only_assets = assets > 1.0 - MIN_PAGES;
-        if assets >= MIN_ASSETS && !takes_only_assets {
+        let share = |wanted: fn(&Event<'_>) -> bool| {
+            claims.iter().filter(|(event, _)| wanted(event)).count() as f64 / claims.len() as f64
+        };
+        let assets = share(|event| is_asset(event) && event.status < Some(400));
+        let takes_only_assets =
+            share(|event| !is_asset(event) && event.path.as_deref() != Some("/robots.txt")) < MIN_PAGES;
+        let is_uniform = names.len() <= FEW_AGENTS;
+        let crawls = self.signals.paths_1h.is_some_and(|paths| 2 * paths > self.signals.reqs_1h);
+        let fails = self.signals.error_ratio_1h > Some(0.5);
+        if assets >= MIN_ASSETS && !takes_only_assets && !fails {
             let reason = "It claims to be a browser, and fetches styles, scripts or images as one does.";
+            if crawls && is_uniform && claims.len() >= MIN_CRAWL_SAMPLES {
+                let doubt = "But it hardly ever asks for a path twice, and has few agents. It may be a scraper that takes both.";
+                return (Who::Unclear, vec![reason.into(), doubt.into()]);
+            }
             return (Who::Browsers, vec![reason.into()]);
         }
         let Some(handshake) = handshake else {
             let reasons = [
                 if takes_only_assets {
                     "It claims to be a browser, but hardly fetches a page."
+                } else if fails {
+                    "It claims to be a browser, but most of its requests fail."
                 } else {
                     "It claims to be a browser, but hardly fetches a style, script or image."
                 },
@@ -142,9 +168,6 @@ impl Evidence<'_> {
         let skips_assets = self.site_assets >= MIN_ASSETS && assets < MIN_ASSETS / 5.0;
         let skips_pages = takes_only_assets && self.site_assets <= 1.0 - MIN_PAGES;
         let is_unlike = !handshake.offers_h2_or_h3() && !self.has_browser_sibling;
-        let is_uniform = names.len() <= FEW_AGENTS;
-        let crawls = self.signals.paths_1h.is_some_and(|paths| 2 * paths > self.signals.reqs_1h);
-        let fails = self.signals.error_ratio_1h > Some(0.5);
         let findings = [
             (crawls, "It hardly ever asks for a path twice.".into()),
             (takes_only_assets, "It takes images or other files, and hardly a page that would show them.".into()),
@@ -218,7 +241,9 @@ mod tests {
                 (Arc::new(event), 1.0)
             };
             let samples: Vec<_> = (0..count).map(sample).collect();
-            let advice = Evidence { signals: &signals, samples: &samples, has_browser_sibling, site_assets }.advice();
+            let advice =
+                Evidence { signals: &signals, samples: &samples, verified: 0.0, has_browser_sibling, site_assets }
+                    .advice();
             assert_eq!(advice.who, who, "{case}: {advice:?}");
         }
     }

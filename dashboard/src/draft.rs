@@ -32,8 +32,14 @@ pub(crate) async fn draft(
             Some(edit) => edit.apply(&rules).map_err(|cause| ApiError::parameter("edit", cause))?,
             None => rules,
         };
+        let saved = dashboard.control.read(|ledger| ledger.current().policy.rules.clone()).unwrap_or_default();
+        let saved = Rules::parse(saved.as_bytes()).unwrap_or_default();
+        let mut added = Vec::new();
+        let mut removed = Vec::new();
         let (mistakes, rules) = match Rules::parse(text.as_bytes()) {
             Ok(rules) => {
+                added = names_only_in(&rules, &saved);
+                removed = names_only_in(&saved, &rules);
                 let rules = rules.with_lists(|list| dashboard.control.files.list(list));
                 (Vec::new(), preview(&rules, last_hour.as_ref().map(|(hour, it)| (&**hour, &it.snapshot))))
             }
@@ -43,9 +49,13 @@ pub(crate) async fn draft(
                 (mistakes.places().map(mistake).collect(), Vec::new())
             }
         };
-        Ok(Json(json!({"text": text, "mistakes": mistakes, "rules": rules})))
+        Ok(Json(json!({"text": text, "mistakes": mistakes, "rules": rules, "added": added, "removed": removed})))
     };
     dashboard.blocking(check).await?
+}
+
+fn names_only_in(rules: &Rules, others: &Rules) -> Vec<String> {
+    rules.names().filter(|name| !others.names().any(|other| other == *name)).map(Into::into).collect()
 }
 
 fn preview(rules: &Rules, last_hour: Option<(&Hour, &Snapshot)>) -> Vec<Value> {

@@ -15,7 +15,7 @@ const UNREADABLE: &str = "mend the rules' text first";
 pub(crate) enum Edit {
     /// A suggested rule, as a file of its own.
     Add(String),
-    /// An exception before all other rules. One that is there already is renewed.
+    /// An exception before all other rules.
     LetIn(IpNet),
     Remove(String),
     LogOnly(String, bool),
@@ -25,7 +25,7 @@ pub(crate) enum Edit {
 
 impl Edit {
     pub(crate) fn apply(self, text: &str) -> Result<String, &'static str> {
-        let (header, body) = text.split_at(header_length(text, matches!(self, Self::Remove(_))));
+        let (header, body) = text.split_at(header_length(text));
         let mut file: DocumentMut = body.parse().map_err(|_| UNREADABLE)?;
         let slot = file.entry("rule").or_insert(ArrayOfTables::new().into());
         if slot.as_array().is_some_and(Array::is_empty) {
@@ -34,70 +34,79 @@ impl Edit {
         let was_inline = slot.is_array();
         let mut rules: Vec<_> =
             std::mem::take(slot).into_array_of_tables().map_err(|_| UNREADABLE)?.into_iter().collect();
-        self.apply_to(&mut rules)?;
+        let left_over = self.apply_to(&mut rules)?;
         let rules: ArrayOfTables = rules.into_iter().collect();
         *slot = if was_inline { value(rules.into_array()) } else { rules.into() };
+        file.set_trailing(left_over + file.trailing().as_str().unwrap_or_default());
         let line_break = if header.is_empty() || header.ends_with('\n') { "" } else { "\n" };
         Ok(format!("{header}{line_break}{file}"))
     }
 
-    fn apply_to(self, rules: &mut Vec<Table>) -> Result<(), &'static str> {
-        let place = |rules: &[Table], name: &str| {
-            let found = rules.iter().position(|it| it.get("name").and_then(Item::as_str) == Some(name));
-            found.ok_or("the text no longer has a rule of that name")
-        };
+    /// Returns the comments that no rule is left to carry.
+    fn apply_to(self, rules: &mut Vec<Table>) -> Result<String, &'static str> {
+        let existing =
+            |rules: &[Table], name: &str| place(rules, name).ok_or("the text no longer has a rule of that name");
         match self {
             Self::Add(snippet) => {
-                let (mut rule, wanted) = first_rule(&snippet).ok_or("expected a rule with a name")?;
-                let mut names =
-                    (1..).map(|number| if number == 1 { wanted.clone() } else { format!("{wanted} ({number})") });
-                rule["name"] = value(names.find(|name| place(rules, name).is_err()).unwrap_or_default());
-                expire_in(&mut rule, Some(INCIDENT_SECONDS));
-                // Exceptions still hold, and no milder rule gets the request first.
+                let (rule, name) = first_rule(&snippet).ok_or("expected a rule with a name")?;
+                // Exceptions still hold, and no later rule gets the request first.
                 let allows = |it: &Table| matches!(it.get("action").and_then(Item::as_str), Some("allow" | "skip"));
-                insert(rules, rules.iter().rposition(allows).map_or(0, |last| last + 1), rule);
+                insert(rules, rules.iter().rposition(allows).map_or(0, |last| last + 1), rule, &name);
             }
             Self::LetIn(network) => {
                 let is_one = network.prefix_len() == network.max_prefix_len();
                 let visitor = if is_one { network.addr().to_string() } else { network.trunc().to_string() };
-                let name = format!("let in {visitor}");
-                _ = place(rules, &name).map(|old| rules.remove(old));
-                let mut rule = Table::from_iter([
-                    ("name", name),
-                    ("when", format!("ip.src in {{{visitor}}}")),
-                    ("action", "allow".into()),
+                let rule = Table::from_iter([
+                    ("name", ""),
+                    ("when", &format!("ip.src in {{{visitor}}}")),
+                    ("action", "allow"),
                 ]);
-                expire_in(&mut rule, Some(INCIDENT_SECONDS));
-                insert(rules, 0, rule);
+                insert(rules, 0, rule, &format!("let in {visitor}"));
             }
-            Self::Remove(name) => _ = rules.remove(place(rules, &name)?),
+            Self::Remove(name) => {
+                let index = existing(rules, &name)?;
+                let removed = rules.remove(index);
+                // Only the comment right above a rule is its own.
+                let above = text_above(&removed);
+                let others = Some(&above[..through_last_blank_line(above).unwrap_or(0)]).filter(|it| it.contains('#'));
+                let Some(next) = rules.get_mut(index) else { return Ok(others.unwrap_or_default().into()) };
+                let above_next = format!("{}{}", others.unwrap_or_default(), text_above(next));
+                next.decor_mut().set_prefix(above_next);
+            }
             Self::LogOnly(name, is_on) => {
-                let index = place(rules, &name)?;
+                let index = existing(rules, &name)?;
                 rules[index]["log_only"] = if is_on { value(true) } else { Item::None };
             }
             Self::ExpireIn(name, seconds) => {
-                let index = place(rules, &name)?;
+                let index = existing(rules, &name)?;
                 expire_in(&mut rules[index], seconds);
             }
         }
-        Ok(())
+        Ok(String::new())
     }
 }
 
-/// The comment that a file starts with is the file's own up to its last blank line. With none, it may be the first rule's:
-/// it then moves with that rule, but `outlives` it.
-fn header_length(text: &str, outlives: bool) -> usize {
-    let mut length = 0;
-    let mut through_blank_line = None;
-    for line in text.split_inclusive('\n') {
-        let content = line.trim_start_matches('\u{feff}').trim();
-        if !content.is_empty() && !content.starts_with('#') {
-            return through_blank_line.unwrap_or(if outlives { length } else { 0 });
-        }
-        length += line.len();
-        through_blank_line = content.is_empty().then_some(length).or(through_blank_line);
-    }
-    length
+/// The comment that a file starts with is the file's own: up to its last blank line, or else all of it.
+fn header_length(text: &str) -> usize {
+    let is_comment = |line: &&str| matches!(line.trim_start_matches('\u{feff}').trim().as_bytes(), [] | [b'#', ..]);
+    let length = text.split_inclusive('\n').take_while(is_comment).map(str::len).sum();
+    through_last_blank_line(&text[..length]).filter(|_| length < text.len()).unwrap_or(length)
+}
+
+fn through_last_blank_line(text: &str) -> Option<usize> {
+    let ends = text.split_inclusive('\n').scan(0, |end, line| {
+        *end += line.len();
+        Some((*end, line))
+    });
+    ends.filter(|(_, line)| line.trim().is_empty() && line.ends_with('\n')).map(|(end, _)| end).last()
+}
+
+fn text_above(rule: &Table) -> &str {
+    rule.decor().prefix().and_then(|prefix| prefix.as_str()).unwrap_or_default()
+}
+
+fn place(rules: &[Table], name: &str) -> Option<usize> {
+    rules.iter().position(|it| it.get("name").and_then(Item::as_str) == Some(name))
 }
 
 fn first_rule(file: &str) -> Option<(Table, String)> {
@@ -107,12 +116,14 @@ fn first_rule(file: &str) -> Option<(Table, String)> {
     Some((given.iter().map(|(key, it)| (key, it.clone())).collect(), name))
 }
 
-/// A blank line parts it from the next.
-fn insert(rules: &mut Vec<Table>, index: usize, rule: Table) {
+/// For an incident, and under a name that no other rule has. A blank line parts it from the next.
+fn insert(rules: &mut Vec<Table>, index: usize, mut rule: Table, wanted: &str) {
+    let mut names = (1..).map(|number| if number == 1 { wanted.into() } else { format!("{wanted} ({number})") });
+    rule["name"] = value(names.find(|name| place(rules, name).is_none()).unwrap_or_default());
+    expire_in(&mut rule, Some(INCIDENT_SECONDS));
     if let Some(next) = rules.get_mut(index) {
-        let prefix = next.decor().prefix().and_then(|it| it.as_str()).unwrap_or_default();
-        let prefix = format!("\n{}", prefix.trim_start_matches('\n'));
-        next.decor_mut().set_prefix(prefix);
+        let above = format!("\n{}", text_above(next).trim_start_matches('\n'));
+        next.decor_mut().set_prefix(above);
     }
     rules.insert(index, rule);
 }
@@ -153,11 +164,11 @@ mod tests {
     }
 
     #[test]
-    fn a_visitor_is_let_in_before_all_else_and_only_once() {
+    fn a_visitor_is_let_in_before_all_else_and_no_rule_is_replaced() {
         let let_in = |file: &str| Edit::LetIn("2001:db8::7/64".parse().unwrap()).apply(file).unwrap();
-        let edited = let_in(&let_in(&format!("# Ours\n\n{}{}", rule("a", "block"), rule("b", "allow"))));
-        assert_eq!(names(&edited), ["let in 2001:db8::/64", "a", "b"]);
-        assert!(edited.starts_with("# Ours\n\n[[rule]]"), "{edited}");
+        let edited = let_in(&let_in(&format!("# Ours\n{}{}", rule("a", "block"), rule("b", "allow"))));
+        assert_eq!(names(&edited), ["let in 2001:db8::/64 (2)", "let in 2001:db8::/64", "a", "b"]);
+        assert!(edited.starts_with("# Ours\n[[rule]]"), "{edited}");
     }
 
     #[test]
@@ -165,6 +176,15 @@ mod tests {
         for (above, kept) in [("# Ours\n", "# Ours\n"), ("# Ours\n\n# About a\n", "# Ours\n\n")] {
             let file = format!("{above}{}{}", rule("a", "block"), rule("b", "log"));
             assert_eq!(Edit::Remove("a".into()).apply(&file), Ok(format!("{kept}{}", rule("b", "log"))));
+        }
+    }
+
+    #[test]
+    fn a_comment_that_stands_apart_outlives_the_rule_below_it() {
+        let [first, last] = [rule("a", "log"), rule("c", "log")];
+        for rest in ["", &last] {
+            let file = format!("{first}\n# Not for now\n\n# About b\n{}{rest}", rule("b", "log"));
+            assert_eq!(Edit::Remove("b".into()).apply(&file), Ok(format!("{first}\n# Not for now\n\n{rest}")));
         }
     }
 }

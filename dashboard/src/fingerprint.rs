@@ -22,6 +22,7 @@ use crate::handshake::{Handshake, Piece, are_siblings};
 use crate::history::Range;
 use crate::networks::{self, Network};
 use crate::samples::{self, Part};
+use crate::scored;
 use crate::suggestion::{Choice, Suggestion};
 use crate::term::SearchTerm;
 
@@ -64,7 +65,10 @@ pub(crate) async fn fingerprint(
     let older = samples::older(&dashboard.history, &SearchTerm::Ja4(ja4), range, hour.span).await;
     let describe = move |dashboard: &Dashboard| {
         let snapshot = &newest.snapshot;
-        let recent: Vec<_> = hour.samples().filter(|it| it.event().ja4 == ja4).map(|it| it.sample.clone()).collect();
+        let own: Vec<_> = hour.samples().filter(|it| it.event().ja4 == ja4).collect();
+        let verified = scored::requests(own.iter().copied().filter(|it| it.outcome.verified_bot));
+        let recent: Vec<_> = own.iter().map(|it| it.sample.clone()).collect();
+        let verified = verified / samples::requests(&recent).max(1.0);
         let split = Split::new(&dashboard.window.read(), dashboard.clock.now(), DEFAULT_MINUTES);
         let site_assets = hour.asset_share();
         let signals = snapshot.get(&ja4);
@@ -74,7 +78,7 @@ pub(crate) async fn fingerprint(
         let has_browser_sibling = siblings.iter().any(is_browser);
         let advice = signals
             .as_ref()
-            .map(|signals| Evidence { signals, samples: &recent, has_browser_sibling, site_assets }.advice());
+            .map(|signals| Evidence { signals, samples: &recent, verified, has_browser_sibling, site_assets }.advice());
         let rule = signals
             .zip(advice.as_ref())
             .and_then(|(signals, advice)| choice.suggest(&signals, advice.who, &recent, split));

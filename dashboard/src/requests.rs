@@ -85,7 +85,7 @@ async fn find(dashboard: &Arc<Dashboard>, query: &Parameters, filter: Filter) ->
         let fits = |it: &&Scored| {
             action.is_none_or(|action| it.outcome.action == action)
                 && until.is_none_or(|until| it.event().ts <= Some(until))
-                && term.as_ref().is_none_or(|term| term.fits(it.event()))
+                && term.as_ref().is_none_or(|term| term.fits_scored(it))
                 && filter.fits(it, &hour)
         };
         let found: Vec<_> = if action.is_none_or(Action::is_refusal) {

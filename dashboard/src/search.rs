@@ -63,7 +63,7 @@ pub(crate) async fn search(
     };
     let summarise = move |_: &Dashboard| {
         older.rows.sort_by_key(|(event, _)| Reverse(event.ts));
-        let recent = hour.samples().filter(|it| term.fits(it.event()) && filter.fits(it, &hour));
+        let recent = hour.samples().filter(|it| term.fits_scored(it) && filter.fits(it, &hour));
         let samples: Vec<_> = recent.map(|it| &it.sample).chain(&older.rows).collect();
         let parts = samples::by(samples.iter().copied(), |event| Some(event.ja4));
         let requests = samples::requests(samples.iter().copied());

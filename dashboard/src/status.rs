@@ -19,7 +19,8 @@ pub(crate) async fn status(State(dashboard): State<Arc<Dashboard>>) -> Json<Valu
     let control = dashboard.control.read(|ledger| {
         let current = ledger.current();
         let edges = dashboard.control.edges();
-        json!({"version": current.version, "observe_only": current.policy.observe_only, "edges": edges, "warnings": warnings})
+        json!({"version": current.version, "observe_only": current.policy.observe_only, "protect": current.policy.protect,
+            "edges": edges, "warnings": warnings})
     });
     let Ok(newest) = dashboard.newest() else { return Json(json!({"control": control.ok(), "hub": null})) };
     let snapshot = &newest.snapshot;

@@ -57,7 +57,7 @@ impl Choice {
         }
     }
 
-    /// `None` for git, unless the operator asks for a rule. Also for a stand-in whose agent is not known, since nothing
+    /// `None` for git and verified bots, unless the operator asks for a rule. Also for a stand-in whose agent is not known, since nothing
     /// else could name it.
     pub(crate) fn suggest(
         self,
@@ -69,7 +69,7 @@ impl Choice {
         let client =
             signals.ja4.real().map(Client::Ja4).or_else(|| Client::with_agent(samples.first()?.0.ua.as_deref()?))?;
         let action = match who {
-            Who::Git => self.action?,
+            Who::Git | Who::Verified => self.action?,
             Who::Automated => self.action.unwrap_or(Action::Block),
             Who::Browsers | Who::Unclear => self.action.unwrap_or(Action::Challenge),
         };
@@ -94,7 +94,7 @@ impl Choice {
         let bystanders = located.iter().filter(is_bystander).count();
         let is_narrow = match who {
             Who::Browsers => true,
-            Who::Unclear | Who::Git => !attacked.is_empty(),
+            Who::Unclear | Who::Git | Who::Verified => !attacked.is_empty(),
             // A scanner finds a page now and then.
             Who::Automated => bystanders >= MIN_BYSTANDERS && signals.error_ratio_1h < Some(0.9),
         };

@@ -8,9 +8,10 @@ use whorl_aggregator_core::network_of;
 use whorl_rules::{bare_host, normal_path};
 use whorl_schemas::{Event, Ja4};
 
+use crate::scored::Scored;
+
 /// An event's texts are no longer.
 const MAX_BYTES: usize = 4096;
-const ID_LABEL: &str = "request id:";
 
 pub(crate) enum SearchTerm {
     Ja4(Ja4),
@@ -36,9 +37,7 @@ impl SearchTerm {
         if text.is_empty() || text.len() > MAX_BYTES {
             return Err(format!("expected a path, host, address, agent or request id of 1 to {MAX_BYTES} bytes"));
         }
-        let after_label = text.to_ascii_lowercase().rfind(ID_LABEL).map(|at| &text[at + ID_LABEL.len()..]);
-        let id = after_label.and_then(|rest| rest.split_whitespace().next());
-        let text = id.map_or(text, |id| id.trim_matches(['.', ',', '"', '\'', '`', ')']));
+        let text = without_label(text);
         let bare = text.trim_matches(['[', ']']).parse::<IpAddr>();
         let address = bare.or_else(|_| text.parse::<SocketAddr>().map(|socket| socket.ip()));
         Ok(if let Ok(ja4) = Ja4::parse_or_stand_in(text).or_else(|_| text.to_ascii_lowercase().parse()) {
@@ -75,6 +74,13 @@ impl SearchTerm {
                     || location.as_ref().is_some_and(|location| location.fits(event))
             }
         }
+    }
+
+    /// [`Self::fits`], or the whole name of the request's client or rule.
+    pub(crate) fn fits_scored(&self, request: &Scored) -> bool {
+        let names = [Some(&request.outcome.client), request.outcome.rule.as_ref()];
+        let is_named = |text: &str| names.into_iter().flatten().any(|name| name.eq_ignore_ascii_case(text));
+        self.fits(request.event()) || matches!(self, Self::Text(text, ..) if is_named(text))
     }
 
     /// A condition for ClickHouse that holds wherever [`Self::fits`] does, and the values to bind.
@@ -114,6 +120,18 @@ impl SearchTerm {
             Self::Text(text, ..) => ("text", text.clone()),
         }
     }
+}
+
+/// The id in "… Request id: 5f3a.", or the address in "IP: 192.0.2.1,". Any other text stays as it is.
+fn without_label(text: &str) -> &str {
+    const LABEL: &str = "request id";
+    const PUNCTUATION: [char; 9] = ['.', ',', ';', '"', '\'', '`', '(', ')', '?'];
+    let after_label = text.to_ascii_lowercase().rfind(LABEL).map(|at| text[at + LABEL.len()..].trim_start_matches(':'));
+    if let Some(id) = after_label.and_then(|rest| rest.split_whitespace().next()) {
+        return id.trim_matches(PUNCTUATION);
+    }
+    let last_word = text.split_whitespace().last().unwrap_or_default().trim_matches(PUNCTUATION);
+    if last_word.parse::<IpAddr>().is_ok() { last_word } else { text }
 }
 
 impl Location {
@@ -180,6 +198,8 @@ mod tests {
             ("https://blog.example/", false, false),
             ("google.com/bot", false, true),
             ("You were blocked. Request id: 0123ABCD. Why?", false, true),
+            ("Request id 0123abcd", false, true),
+            ("IP: 192.0.2.0,", false, true),
             ("192.0.2.77", true, true),
             ("192.0.2.77", false, false),
             ("192.0.3.77", true, false),

@@ -115,3 +115,13 @@ browserTest('the arrow keys walk the list of paths, and a slow query shows that 
   await page.locator('#rule').getByText('eq "/d"').waitFor();
   await page.getByText('Loading…').waitFor({ state: 'hidden' });
 });
+
+browserTest('assets do not make a browser of a scanner or a crawler, and a verified bot is spared', async (t) => {
+  const of = (path, more) => times(600, (number) => ({ ...SCRIPT, ts: END - number, ip: '192.0.2.1', path: path(number), status: 200, ...more }));
+  for (const [events, expected] of [
+    [of((number) => (number % 10 ? `/${number}.php` : `/config${number}.js`), { status: 404 }), /It can be blocked/],
+    [of((number) => (number < 4 ? '/robots.txt' : `/images/${number}.jpg`)), /It can be blocked/],
+    [of((number) => `/item/${number >> 1}${number % 2 ? '.jpg' : ''}`), /Challenge it.*may be a scraper/],
+    [of((number) => `/${number}`, { ua: 'Googlebot/2.1', verdict: { score: 1, verified_bot: true } }), /This is a verified bot/],
+  ]) assert.match((await advise(t, events)).advice, expected);
+});

@@ -117,5 +117,28 @@ browserTest("a Save whose answer is lost is found to be done, and one's own chan
   assert.equal(await page.getByText('changed the rules').count(), 0);
 
   await page.button('Roll back to this').first().click();
-  await page.getByText('You have changed the rules since you began, in version 3').waitFor();
+  await page.getByText('You have changed the rules since you began, up to version 3').waitFor();
+});
+
+browserTest("a conflict names a colleague behind one's own later change, and what a save would remove", async (t) => {
+  const { hub, page, type, annSaves } = await editor(t, rule('a'));
+  await type('# Bob');
+  await hub.send([{ ip: '192.0.2.1', verdict: { action: 'block', rule: 'a' } }]);
+  await page.link('Refusals').click();
+  await page.getByText('Your edits of the rules are not saved').waitFor();
+  await page.button('Let this visitor in').waitFor();
+  await annSaves(rule('a') + rule('ann'));
+  await page.button('Let this visitor in').click();
+  await page.getByText('Version 3 has the rule').waitFor();
+  await page.link('Rules').click();
+  await page.getByText('Someone else (Ann) has changed the rules').waitFor();
+  await page.getByText('Saving removes "let in 192.0.2.1", "ann"').waitFor();
+});
+
+browserTest('a rollback whose answer is lost is found to be done, though a colleague has saved since', async (t) => {
+  const { link, page, annSaves } = await editor(t, rule('a'));
+  const [rolling] = await Promise.all([link.hold('PATCH'), page.button('Roll back to this').click()]);
+  await annSaves(rule('ann'));
+  rolling.lose();
+  await page.getByText('version 2: back to version 0').waitFor();
 });

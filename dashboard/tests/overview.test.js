@@ -46,6 +46,14 @@ browserTest('the overview says whether the site is protected', async (t) => {
   await page.getByText('Nothing. You are protected').waitFor();
   await hub.change({ observe_only: true });
   await page.getByText('You are not protected while observe-only is on').waitFor();
+
+  // The page learns of an edge's silence from the hub's status, so a minute is added there.
+  await page.route('**/ui/status', async (route) => {
+    const state = await hub.get('/ui/status');
+    state.control.edges[0].heard_seconds_ago += 61;
+    await route.fulfill({ json: state });
+  });
+  await page.getByText('No edge has been heard from in the last minute').waitFor();
 });
 
 browserTest("traffic is grouped in each way with the origin's time, and one filter holds in all views", async (t) => {

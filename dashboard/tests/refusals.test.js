@@ -25,7 +25,7 @@ browserTest("a block page's id finds the block behind later requests, and the vi
 
   const page = await openPage(t, hub.link);
   const row = page.card('Refusals').getByRole('listitem').first();
-  for (const words of ['127.0.0.7', pasted]) {
+  for (const words of ['127.0.0.7', 'no tools', pasted]) {
     await search(page, words);
     const shown = await row.textContent();
     for (const part of [pasted.slice(-16), 'Blocked', 'shop.example/cart', 'the rule "no tools": http.user_agent contains', 'names a tool']) assert.ok(shown.includes(part), shown);
@@ -81,4 +81,20 @@ browserTest('search minds the host, reads paths as rules do, and finds an anonym
   for (const link of await page.locator('main a, nav a').all()) assert.match(await link.getAttribute('href'), /range=24h/);
   await page.button('Let this visitor in').click();
   await page.getByText('"let in 192.0.2.0/24"').waitFor();
+});
+
+browserTest('the list holds still under the pointer', async (t) => {
+  const hub = await startHub(t);
+  await hub.send([blocked({ ip: '192.0.2.1', ts: Date.now() - 1000 })]);
+  const page = await openPage(t, hub.link);
+  await page.link('Refusals').click();
+  await page.getByText('1–1 of 1').waitFor();
+  await page.button('Let this visitor in').hover();
+  await hub.send([blocked({ ip: '203.0.113.66' })]);
+  await page.getByText('1–2 of 2').waitFor();
+  await page.mouse.down();
+  await page.mouse.up();
+  await page.getByText('has the rule "let in 192.0.2.1"').waitFor();
+  await page.getByRole('heading', { name: 'Refusals' }).hover();
+  await page.link('203.0.113.66').waitFor();
 });

@@ -55,16 +55,29 @@ export async function makeVersion(wanted) {
 async function lookInto(error, wanted) {
   const isRefusal = error instanceof Refusal;
   if (isRefusal && error.status !== 409) throw error;
-  const current = await get('/v1/rules').catch(() => null);
+  const since = await versionsAfter(wanted.base).catch(() => null);
   if (isRefusal) {
-    throw current && ownVersions.has(current.version) ? new Error(`your own version ${current.version} came in between. Look at it, and try again.`) : error;
+    const isOwn = since?.length && since.every((it) => ownVersions.has(it.version));
+    throw isOwn ? new Error('a change of your own came in between. Look at it, and try again.') : error;
   }
+  for (const { version } of since?.filter((it) => it.who === (who() || 'dashboard')) ?? []) {
+    const made = await get('/v1/rules', { version }).catch(() => null);
+    if (made && fulfils(made, wanted)) return made;
+  }
+  const sight = since ? 'The hub does not show the change so far.' : 'It may or may not have been done.';
+  throw new Unanswered(`No answer came (${causeOf(error)}). ${sight} Look at the history before you try again.`);
+}
+
+/** The newest first. With no `base`, only that one. @param {number | undefined} base */
+export async function versionsAfter(base) {
+  return (await get('/v1/rules/history', { limit: base === undefined ? 1 : null })).filter((it) => it.version > (base ?? 0));
+}
+
+/** @param {Schemas['Version']} version @param {Schemas['Change']} wanted */
+function fulfils(version, wanted) {
   /** @type {Record<string, unknown>} */
-  const now = { ...current, rollback_to: Number(current?.changes[0]?.match(/^back to version (\d+)/)?.[1]) };
-  const settings = Object.entries(wanted).filter(([name]) => !['base', 'why'].includes(name));
-  if (current && settings.every(([name, value]) => JSON.stringify(now[name]) === JSON.stringify(value))) return current;
-  const sight = current ? 'The hub does not show the change so far.' : 'It may or may not have been done.';
-  throw new Unanswered(`No answer came (${causeOf(error)}). ${sight} It is safe to try again.`);
+  const made = { ...version, rollback_to: Number(version.changes[0]?.match(/^back to version (\d+)/)?.[1]) };
+  return Object.entries(wanted).every(([name, value]) => ['base', 'why'].includes(name) || JSON.stringify(made[name]) === JSON.stringify(value));
 }
 
 /** @param {Schemas['Version']} made */

@@ -7,6 +7,7 @@ import { breakdown } from './breakdown.js';
 import { changes } from './changes.js';
 import { crawlers } from './crawlers.js';
 import { h, show } from './dom.js';
+import { isEdited } from './draft.js';
 import { filterBar } from './filter.js';
 import { fingerprint } from './fingerprint.js';
 import { fingerprints } from './fingerprints.js';
@@ -51,7 +52,9 @@ function viewOf(path) {
 function paint() {
   /** @type {import('./banners.js').Banner} */
   const paused = isPaused() && ['warn', 'Paused: this view is not being refreshed.'];
-  show(find('#banners'), [...warnings, paused, outcome].map((it) => it && h(`p.banner.${it[0]}`, {}, it[1])));
+  /** @type {import('./banners.js').Banner} */
+  const unsaved = isEdited() && current().path !== 'rules' && ['warn', 'Your edits of the rules are not saved. They are waiting under Rules.'];
+  show(find('#banners'), [...warnings, paused, unsaved, outcome].map((it) => it && h(`p.banner.${it[0]}`, {}, it[1])));
   show(find('#loading'), isSlow ? 'Loading…' : pending > 0 && 'Working…');
   main.ariaBusy = String(isSlow);
   find('#sign-out').hidden = !storedToken();

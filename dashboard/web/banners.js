@@ -7,6 +7,13 @@ import { counted, duration, moment } from './format.js';
 
 const STALE_SIGNALS_SECONDS = 15;
 const STALE_EVENTS_SECONDS = 180;
+/** An edge asks for the rules at least every 25 s. */
+const SILENT_SECONDS = 60;
+
+/** @param {Schemas['Control']['edges'][number]} edge */
+export function isSilent(edge) {
+  return edge.heard_seconds_ago > SILENT_SECONDS;
+}
 
 /** @param {Schemas['HubState']} state @returns {Banner[]} */
 export function banners({ hub, control }) {

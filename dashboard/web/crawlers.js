@@ -1,5 +1,6 @@
 import { button, change } from './act.js';
 import { get } from './api.js';
+import { isSilent } from './banners.js';
 import { h } from './dom.js';
 import { estimate, untrusted } from './format.js';
 import { card, heading, notice, searchLink, table } from './parts.js';
@@ -50,7 +51,7 @@ function state(current, edges, protection) {
   if (current.observe_only) return 'The switch is on, but none is blocked while observe-only is on.';
   if (!edges.length) return 'The switch is on, but none is blocked: no edge or sidecar follows this hub.';
   const isDry = (/** @type {string} */ name) => protection.edges.some((edge) => edge.name === name && edge.dry_run);
-  const enforcing = edges.filter((edge) => edge.running === current.version && !isDry(edge.name)).length;
+  const enforcing = edges.filter((edge) => edge.running === current.version && !isDry(edge.name) && !isSilent(edge)).length;
   const where = enforcing === edges.length ? 'every edge' : `${enforcing} of ${edges.length} edges`;
   return `They are blocked at ${where}, except from /robots.txt${current.allowed_ai_crawlers.length ? ' and those that you allow' : ''}.`;
 }

@@ -15,8 +15,11 @@ export const draft = {
   text: '',
   why: '',
   /** What the hub last said of a text. @type {Schemas['Checked']} */
-  checked: { text: '', mistakes: [], rules: [] },
-  /** The version that was saved meanwhile, as it was first shown. @type {{version: Schemas['Version'], diff: Schemas['Diff']} | null} */
+  checked: { text: '', mistakes: [], rules: [], added: [], removed: [] },
+  /**
+   * The version that was saved meanwhile, as it was first shown, and the others who had a part in it.
+   * @type {{version: Schemas['Version'], diff: Schemas['Diff'], authors: string[]} | null}
+   */
   conflict: null,
   /** The text of a save that is not known to have been made. @type {string | null} */
   sent: null,

@@ -1,8 +1,8 @@
 // The editor of the rules: a table of them, and their file.
 
-import { act, button, ownVersions, pending, who } from './act.js';
+import { act, button, ownVersions, pending, versionsAfter, who } from './act.js';
 import { get } from './api.js';
-import { h, repaint } from './dom.js';
+import { h, refresh, repaint } from './dom.js';
 import { check, discard, draft, editRules, follow, isConflict, isEdited, markMerged, save, textAfter } from './draft.js';
 import { duration, estimate, roughShare, untrusted } from './format.js';
 import { diffLines } from './history.js';
@@ -18,16 +18,20 @@ let timer = 0;
 /** Asks the hub what the editor needs, and gives the function that draws it. @param {Schemas['Version']} current */
 export async function loadEditor(current) {
   const from = draft.base.version;
-  const [checked, diff] = await Promise.all([
+  const isNewConflict = isConflict(current) && !draft.conflict;
+  const [checked, diff, since] = await Promise.all([
     check(textAfter(current)),
-    isConflict(current) && !draft.conflict ? get('diff', { from, to: current.version }) : null,
+    isNewConflict ? get('diff', { from, to: current.version }) : null,
+    isNewConflict ? versionsAfter(from) : [],
   ]);
+  const others = since.filter((it) => it.version <= current.version && it.changes.includes('rules') && !ownVersions.has(it.version));
+  const authors = [...new Set(others.map((it) => it.who || 'unnamed'))];
   let isNew = true;
   return () => {
     if (isNew) {
       follow(current);
       if (checked.text === draft.text) draft.checked = checked;
-      if (diff && draft.base.version === from && isConflict(current)) draft.conflict ??= { version: current, diff };
+      if (diff && draft.base.version === from && isConflict(current)) draft.conflict ??= { version: current, diff, authors };
     }
     isNew = false;
     return editorCards();
@@ -41,22 +45,38 @@ function editorCards() {
   const isIdle = !isEdited() && !pending;
   return [
     card('Rules', 'An edge\'s own rules file comes first', rulesTable(draft.checked),
-      h('p.banner.warn', { hidden: !isEdited() }, 'These are not saved. The figures are what they would have done.'),
+      h('p.banner.warn', { hidden: !isEdited() }, 'These are not saved. The figures are what they would have done.', effects(draft.checked)),
       h('div.controls.saving', {},
         field('Why', draft.why, (text) => (draft.why = text)),
         field('Your name', who(), (text) => localStorage.setItem('whorl-name', text)),
-        button('Discard', async () => discard(), { disabled: isIdle }),
+        h('button', { type: 'button', onclick: ondiscard, disabled: !isEdited() || pending > 0 }, 'Discard'),
         button('Save', save, { class: 'primary', disabled: isIdle || isWrong })),
       draft.conflict && conflict(draft.conflict)),
     card('As a file', 'docs/rules.md has the language', editor()),
   ];
 }
 
+/** What a save would do that may come as a surprise. @param {Schemas['Checked']} checked */
+function effects({ rules, added, removed }) {
+  const named = (/** @type {string[]} */ names) => untrusted(names.map((name) => `"${name}"`).join(', '));
+  const idle = rules.filter((it, index) => index > 0 && added.includes(it.name) && it.hit?.requests === 0).map((it) => it.name);
+  return [
+    removed.length > 0 && h('strong', {}, ' Saving removes ', named(removed), '.'),
+    idle.length > 0 && [' No sampled request would have reached and matched ', named(idle), '. An earlier rule may take them first.'],
+  ];
+}
+
+function ondiscard() {
+  discard();
+  repaint();
+  refresh();
+}
+
 /** @param {NonNullable<typeof draft.conflict>} it */
-function conflict({ version, diff }) {
-  const author = ownVersions.has(version.version) ? 'You have' : ['Someone else', version.who && [' (', untrusted(version.who), ')'], ' has'];
+function conflict({ version, diff, authors }) {
+  const author = authors.length ? ['Someone else (', untrusted(authors.join(', ')), ') has'] : 'You have';
   return h('div.stack', {},
-    h('p.banner.danger', {}, author, ` changed the rules since you began, in version ${version.version}. Take what is to stay into your text.`),
+    h('p.banner.danger', {}, author, ` changed the rules since you began, up to version ${version.version}. Take what is to stay into your text.`),
     diffLines(diff),
     h('details', {}, h('summary', {}, `The whole of version ${version.version}`), h('pre', {}, version.rules)),
     h('p', {}, button('I have merged them', async () => markMerged())));
@@ -73,7 +93,7 @@ function rulesTable({ rules, mistakes }) {
     h('option', { value: '', hidden: true }, left === null ? 'never' : left ? `in ${duration(left)}` : 'has expired'),
     Object.entries(EXPIRIES).map(([value, text]) => h('option', { value }, text)));
   return table(rules, (it) => it.name, [
-    { title: 'Rule', kind: 'wide', cell: (it) => untrusted(it.name) },
+    { title: 'Rule', kind: 'wide', cell: (it) => h('div.wrap', {}, untrusted(it.name)) },
     { title: 'Action', cell: (it) => (it.log_only ? `would ${it.action}` : it.action) },
     {
       title: 'Last hour',

@@ -38,7 +38,9 @@ export function percent(share) {
 
 /** A share that comes from samples. @param {number} share */
 export function roughShare(share) {
-  return percent(share).replace(/^(?=\d)/, '≈');
+  if (Number.isNaN(share)) return '–';
+  const isNearAnEnd = share > 0 && share < 1 && (share < 0.005 || share >= 0.995);
+  return isNearAnEnd ? `≈${Math.min(99.9, Math.max(0.1, 100 * share)).toFixed(1)}%` : `≈${percent(share)}`;
 }
 
 /** @param {number} millis */

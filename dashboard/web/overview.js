@@ -30,7 +30,7 @@ export async function overview({ query, hub, control }) {
   const draw = () => [
     heading('Overview', ranges(answers.range)),
     notice(answers.notice),
-    isIdle ? howToSend() : nextCard(answers, protection, control),
+    isIdle ? howToSend() : nextCard({ overview: answers, changes, protection, control }),
     raidBanners({ ...protection, raids: protection.raids.filter((raid) => raid.enforced) }),
     skippedNotice(hub),
     (!isIdle || traffic.requests > 0) && [
@@ -38,7 +38,7 @@ export async function overview({ query, hub, control }) {
       h('p.banner.info', { hidden: hub.fingerprints > 0 || !hub.agents },
         'No request has had a JA4, so clients are grouped by their agents. A JA4 would tell a script from the browser that it claims to be: see docs/recipes.md.'),
       h('div.pair', {}, stoppedCard(answers), originCard(answers)),
-      blocks.total > 0 && card('Latest blocks', h('a', { href: to('refusals') }, 'All refusals'), refusalList(blocks.rows, hub)),
+      blocks.total > 0 && card('Latest blocks', h('a', { href: to('refusals') }, 'All refusals'), refusalList(blocks.rows, hub, query)),
       trafficCard(traffic),
       card('Rising now', [comparison(changes), ' ', h('a', { href: to('changes') }, 'All changes')],
         changes.recent_minutes > 0 && fingerprintRises(changes.fingerprints.slice(0, 5), 'No fingerprint is rising.')),

@@ -2,9 +2,9 @@
 
 import { button, correct, makeVersion } from './act.js';
 import { get, send } from './api.js';
-import { h } from './dom.js';
+import { h, repaint } from './dom.js';
 import { untrusted } from './format.js';
-import { choices, heading, keysOf, nothing, pager, searchLink } from './parts.js';
+import { choices, heading, keysOf, pager, searchLink } from './parts.js';
 import { changed, filterIn, to } from './route.js';
 import { searchBox } from './typing.js';
 
@@ -13,6 +13,11 @@ import { searchBox } from './typing.js';
 
 const PAGE = 25;
 const ACTIONS = { block: 'Blocked', challenge: 'Challenged', rate_limit: 'Told to wait', log: 'Logged', allow: 'Passed' };
+
+/** What the list shows. @type {{address: string, rows: Row[]} | null} */
+let listed = null;
+/** A finger leaves its `:hover` behind, so that alone does not tell. */
+let isUnderPointer = false;
 
 /** @param {import('./route.js').Context} context @returns {Promise<import('./route.js').View>} */
 export async function refusals({ query, hub }) {
@@ -24,17 +29,36 @@ export async function refusals({ query, hub }) {
       searchBox('Address, request id, URL or agent', q, (text) => changed({ q: text, offset: null, until: null })),
       choices('Action', 'action', action ?? '', [['', 'All'], ...Object.entries(ACTIONS).slice(0, 3)])),
     h('p.muted', {}, 'The hub keeps up to 50,000 of each action, for 7 days. Of a flood it keeps only a part.'),
-    h('section.card', { 'aria-label': 'Refusals' }, rows.length ? refusalList(rows, hub) : nothing('No such refusal is kept.')),
+    h('section.card', { 'aria-label': 'Refusals' }, rows.length ? refusalList(rows, hub, query) : noRefusal(query)),
     // Later pages hold still while more requests are refused.
     pager({ offset, shown: rows.length, total, size: PAGE }, { until: until ?? rows[0]?.request.ts }),
   ];
   return { title: 'Refusals', draw };
 }
 
-/** @param {Row[]} rows @param {Schemas['Hub']} hub */
-export function refusalList(rows, hub) {
+/** @param {Record<string, string>} query */
+export function noRefusal(query) {
+  const cleared = Object.fromEntries(Object.keys(filterIn(query)).map((name) => [name, null]));
+  if (!Object.keys(cleared).length) return h('p.muted', {}, 'No such refusal is kept.');
+  return h('p.muted', {}, 'No such refusal fits the filter. ', h('a', { href: changed(cleared) }, 'Look without it'), '.');
+}
+
+/**
+ * The rows hold still under the pointer, so that a click lets in whom it was aimed at.
+ * @param {Row[]} newest @param {Schemas['Hub']} hub @param {Record<string, string>} query the view's
+ */
+export function refusalList(newest, hub, query) {
+  const address = JSON.stringify(query);
+  const rows = listed?.address === address && isUnderPointer && document.querySelector('.refusals:hover') ? listed.rows : newest;
+  listed = { address, rows };
   const keys = keysOf(rows, ({ request }) => [request.request_id, request.ts, request.ip, request.path]);
-  return h('ol.refusals', {}, rows.map((row, index) => h('li', { key: keys[index] }, refusal(row, hub))));
+  return h('ol.refusals', { onpointerenter: onpointer, onpointerleave: onpointer }, rows.map((row, index) => h('li', { key: keys[index] }, refusal(row, hub))));
+}
+
+/** @param {PointerEvent} event */
+function onpointer(event) {
+  isUnderPointer = event.type === 'pointerenter';
+  if (!isUnderPointer && event.pointerType === 'mouse') repaint();
 }
 
 /** @param {Row} row @param {Schemas['Hub']} hub */

@@ -14,6 +14,7 @@ const VERDICTS = {
   browsers: ['danger', 'Ordinary browsers share this fingerprint. Do not block it.'],
   unclear: ['warn', 'People may be using this fingerprint. Challenge it rather than block it.'],
   automated: ['good', 'No sign of ordinary browsers. It can be blocked.'],
+  verified: ['danger', 'This is a verified bot. Block it only if you do not want what its operator does for you.'],
   git: ['danger', 'These are git clones. Leave them alone, unless you mean to stop people from fetching your repositories.'],
 };
 const COPY = 'Copy rule';
@@ -26,7 +27,7 @@ export function adviceCard({ who, reasons, cautions }, lacksRule) {
   const [tone, verdict] = VERDICTS[who];
   const findings = h('ul', {}, reasons.map((it) => h('li', {}, it)), cautions.map((it) => h('li', {}, h('strong', {}, 'But: '), it)));
   return card('Is it safe to block?', null, h(`p.banner.${cautions.length && tone === 'good' ? 'warn' : tone}`, {}, h('strong', {}, verdict)), findings,
-    who === 'git' && lacksRule && h('p', {}, h('a', { href: changed({ action: 'block' }) }, 'Write a rule all the same')));
+    ['git', 'verified'].includes(who) && lacksRule && h('p', {}, h('a', { href: changed({ action: 'block' }) }, 'Write a rule all the same')));
 }
 
 /** @param {Schemas['Suggestion']} rule @param {Schemas['Advice']} advice @param {string | undefined} target */

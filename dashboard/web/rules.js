@@ -1,5 +1,6 @@
 import { button, change } from './act.js';
 import { get } from './api.js';
+import { isSilent } from './banners.js';
 import { h } from './dom.js';
 import { loadEditor } from './editor.js';
 import { duration, untrusted } from './format.js';
@@ -7,9 +8,6 @@ import { loadHistory } from './history.js';
 import { card, heading, table } from './parts.js';
 
 /** @typedef {import('./api.js').Schemas} Schemas */
-
-/** An edge asks at least every 25 s. */
-const SILENT_SECONDS = 60;
 
 /** @param {import('./route.js').Route} route @param {Schemas['Control']} control @returns {Promise<import('./route.js').View>} */
 export async function rules({ query }, { edges }) {
@@ -31,9 +29,9 @@ export async function rules({ query }, { edges }) {
 /** @param {Schemas['Control']['edges']} edges @param {number} newest */
 function edgesCard(edges, newest) {
   const trouble = (/** @type {typeof edges[number]} */ it) =>
-    it.trouble ?? (it.heard_seconds_ago > SILENT_SECONDS ? `Not heard from for ${duration(it.heard_seconds_ago)}` : it.running !== newest && 'Fetching');
+    it.trouble ?? (isSilent(it) ? `Not heard from for ${duration(it.heard_seconds_ago)}` : it.running !== newest && 'Fetching');
   const sorted = edges.toSorted((a, b) => Number(!trouble(a)) - Number(!trouble(b)));
-  return card('Edges', `${edges.filter((it) => it.running === newest).length} of ${edges.length} run version ${newest}`, table(sorted.slice(0, 100), (it) => it.name, [
+  return card('Edges', `${edges.filter((it) => it.running === newest && !isSilent(it)).length} of ${edges.length} run version ${newest}`, table(sorted.slice(0, 100), (it) => it.name, [
     { title: 'Edge', kind: 'wide', cell: (it) => untrusted(it.name) },
     { title: 'Version', kind: 'number', cell: (it) => h(it.running === newest ? 'span' : 'span.badge', {}, String(it.running ?? 'none')) },
     { title: 'State', cell: (it) => h('div.wrap', {}, untrusted(trouble(it) || 'Up to date')) },

@@ -2,8 +2,8 @@ import { correctionButtons } from './act.js';
 import { get } from './api.js';
 import { h } from './dom.js';
 import { count, counted, estimate, RANGES, roughShare, untrusted } from './format.js';
-import { card, fingerprintLink, heading, nothing, notice, ranges, searchLink, signalColumns, table } from './parts.js';
-import { refusalList } from './refusals.js';
+import { card, fingerprintLink, heading, notice, ranges, searchLink, signalColumns, table } from './parts.js';
+import { noRefusal, refusalList } from './refusals.js';
 import { filterIn, to } from './route.js';
 
 /** @typedef {import('./api.js').Schemas} Schemas */
@@ -16,7 +16,7 @@ const KINDS = {
   host: 'for this host',
   path: 'for exactly this path',
   path_start: 'for paths that start so',
-  text: 'with this host, URL or request id, or with this in their agent',
+  text: 'with this host, URL, request id, rule or client, or with this in their agent',
 };
 const REFUSALS = 10;
 
@@ -30,7 +30,7 @@ export async function search({ query, hub }) {
   const draw = () => [
     heading(['Behind ', untrusted(query.q)], hub.has_clickhouse && ranges(found.range)),
     notice(found.notice),
-    card('Refusals', refused.total > REFUSALS ? all() : 'Of the last 7 days', refused.total ? refusalList(refused.rows, hub) : nothing('No such refusal is kept.')),
+    card('Refusals', refused.total > REFUSALS ? all() : 'Of the last 7 days', refused.total ? refusalList(refused.rows, hub, query) : noRefusal(query)),
     found.total ? samples(found, where) : card(`No sampled request ${where}`, null, hints(found, query.q)),
   ];
   return { title: 'Search', draw };
@@ -72,7 +72,7 @@ function hints({ kind, value }, q) {
   const octets = /^(\d+\.){1,3}\*?$/.test(value) ? (value.match(/\d+/g) ?? []) : [];
   const wider = {
     path: `${value}*`,
-    address: `${address}/${address.includes(':') ? 48 : 24}`,
+    address: `${address}/${address.includes(':') ? 64 : 24}`,
     text: octets.length ? `${[...octets, 0, 0, 0].slice(0, 4).join('.')}/${8 * octets.length}` : `/${value}*`,
   }[/** @type {string} */ (kind)];
   return [
