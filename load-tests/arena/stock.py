@@ -86,7 +86,8 @@ def _nginx(it: Setting) -> Command:
         origin=it.origin,
     )
     file = it.write("nginx.conf", configuration)
-    return [PROGRAMS / "sbin/nginx", "-p", it.home, "-c", file, "-e", "stderr", "-g", "daemon off; error_log stderr warn;"]
+    settings = "daemon off; error_log stderr warn;"
+    return [PROGRAMS / "sbin/nginx", "-p", it.home, "-c", file, "-e", "stderr", "-g", settings]
 
 
 def _caddy(it: Setting) -> Command:

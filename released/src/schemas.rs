@@ -133,6 +133,9 @@ const _: () = { fn call(_0: whorl_schemas::ProtectMode) -> &'static str { whorl_
 const _: () = { fn call(_0: whorl_schemas::Protocol) -> &'static str { whorl_schemas::Protocol::name(_0) } };
 const _: () = { fn call(_0: whorl_schemas::Timestamp) -> u64 { whorl_schemas::Timestamp::as_millis(_0) } };
 const _: () = { fn call(_0: whorl_schemas::Timestamp, _1: whorl_schemas::Timestamp) -> std::time::Duration { whorl_schemas::Timestamp::since(_0, _1) } };
+const _: () = { fn call<'a>(_0: std::option::Option<std::borrow::Cow<'a, str>>) -> whorl_schemas::Event<'a> { whorl_schemas::Event::without_ja4(_0) } };
+const _: () = { fn call<'a>(_0: whorl_schemas::Event<'a>) -> whorl_schemas::Event<'static> { whorl_schemas::Event::into_owned(_0) } };
+const _: () = { fn call<'a>(_0: whorl_schemas::Ja4) -> whorl_schemas::Event<'a> { whorl_schemas::Event::new(_0) } };
 const _: () = { fn call<'any>(_0: whorl_schemas::Event<'any>) -> whorl_schemas::Event<'static> { whorl_schemas::Event::into_owned(_0) } };
 const _: () = { fn call<'any>(_0: whorl_schemas::Ja4) -> whorl_schemas::Event<'any> { whorl_schemas::Event::new(_0) } };
 const _: () = { fn call<'this, 'a>(_0: &'this whorl_schemas::Request<'a>) -> bool { whorl_schemas::Request::is_for_static_resource(_0) } };
@@ -185,6 +188,7 @@ const _: fn(whorl_schemas::Event<'static>) -> std::option::Option<std::borrow::C
 const _: fn(whorl_schemas::Event<'static>) -> std::option::Option<std::net::IpAddr> = |it| it.ip;
 const _: fn(whorl_schemas::Event<'static>) -> std::option::Option<u16> = |it| it.status;
 const _: fn(whorl_schemas::Event<'static>) -> std::option::Option<u32> = |it| it.asn;
+const _: fn(whorl_schemas::Event<'static>) -> std::option::Option<u32> = |it| it.origin_ms;
 const _: fn(whorl_schemas::Event<'static>) -> std::option::Option<whorl_schemas::Protocol> = |it| it.protocol;
 const _: fn(whorl_schemas::Event<'static>) -> std::option::Option<whorl_schemas::Timestamp> = |it| it.ts;
 const _: fn(whorl_schemas::Event<'static>) -> whorl_schemas::Ja4 = |it| it.ja4;
@@ -209,6 +213,7 @@ const _: fn(whorl_schemas::Request<'static>) -> std::option::Option<&'static str
 const _: fn(whorl_schemas::Request<'static>) -> std::option::Option<&'static str> = |it| it.query;
 const _: fn(whorl_schemas::Request<'static>) -> std::option::Option<&'static str> = |it| it.ua;
 const _: fn(whorl_schemas::Request<'static>) -> std::option::Option<bool> = |it| it.grease;
+const _: fn(whorl_schemas::Request<'static>) -> std::option::Option<bool> = |it| it.https;
 const _: fn(whorl_schemas::Request<'static>) -> std::option::Option<std::net::IpAddr> = |it| it.ip;
 const _: fn(whorl_schemas::Request<'static>) -> std::option::Option<u32> = |it| it.asn;
 const _: fn(whorl_schemas::Request<'static>) -> std::option::Option<whorl_schemas::Ja4> = |it| it.ja4;

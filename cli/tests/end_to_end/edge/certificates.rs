@@ -1,4 +1,4 @@
-use std::net::{TcpStream, UdpSocket};
+use std::net::{SocketAddr, TcpListener, TcpStream, UdpSocket};
 use std::process::Command;
 
 use serde_json::json;
@@ -56,7 +56,9 @@ fn acme_gets_a_certificate_and_keeps_it_across_a_restart() {
     let scratch = Scratch::new();
     let origin = Origin::start();
     let [https, directory, management] = [(); 3].map(|()| free_port());
-    let dns = UdpSocket::bind("127.0.0.1:0").and_then(|socket| socket.local_addr()).unwrap();
+    // dnsmasq needs its port for both UDP and TCP. `free_port` holds the one, and a client may hold an ephemeral port.
+    let is_free = |address: &SocketAddr| UdpSocket::bind(address).is_ok() && TcpListener::bind(address).is_ok();
+    let dns = (15_000..20_000).map(|port| SocketAddr::from(([127, 0, 0, 1], port))).find(is_free).unwrap();
     let mut dnsmasq = Command::new("/usr/sbin/dnsmasq");
     dnsmasq
         .args("--no-daemon --conf-file=/dev/null --no-resolv --no-hosts --bind-interfaces --local=/test/".split(' '));
