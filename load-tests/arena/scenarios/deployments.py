@@ -56,7 +56,11 @@ async def stock_proxy(proxy: stock.Proxy, stage: Stage) -> None:
 
 
 async def _has_beacon(stage: Stage, port: int) -> None:
-    preloads = (await probe(stage, port, stage.site.quiet_page)).preloads
+    # While all scenarios start together, a sidecar may miss the proxy's deadline. The page then passes with no beacon.
+    for _ in range(20):
+        if preloads := (await probe(stage, port, stage.site.quiet_page)).preloads:
+            break
+        await asyncio.sleep(1)
     stage.judge("a page preloads", ", ".join(preloads) or "nothing", "the beacon", "/.whorl/beacon" in preloads)
 
 
@@ -66,8 +70,8 @@ async def _fills_dashboard(stage: Stage, hub: Whorl, swarm: Swarm) -> None:
     requests = (await hub.get("/ui/traffic"))["requests"]
     stage.judge("requests on the dashboard", f"{requests}", f"at least the swarm's {sent}", requests >= sent > 0)
     rows = (await hub.get("/ui/fingerprints?limit=100"))["rows"]
-    agents = (await hub.get("/ui/agents?of=" + ",".join(row["ja4"] for row in rows))).values()
-    browsers_named = sum(agent.startswith("Mozilla/") for agent in agents)
+    clients = (await hub.get("/ui/clients?of=" + ",".join(row["ja4"] for row in rows))).values()
+    browsers_named = sum((client["agent"] or "").startswith("Mozilla/") for client in clients)
     stage.judge("browsers' agents that it names", f"{browsers_named}", "several", browsers_named > 1)
     levels = await hub.levels()
     stage.judge("it shows a raid at", ", ".join(levels) or "no level", "check", "check" in levels)
