@@ -1,19 +1,22 @@
 """nginx, Caddy and Traefik as their makers ship them, with the examples of deploy/sidecar/. None has a JA4."""
 
+import asyncio
 import json
+import ssl
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 from . import CHECKOUT
-from .certificates import CERTIFICATE
+from .certificates import AUTHORITY, CERTIFICATE
 from .loopback import LOCALHOST, free_port
 from .nginx import TEMPORARY_PATHS, USER
 from .origin import Origin
 from .processes import Command
 from .recipes import adapted
 from .stage import Stage
-from .whorl import Whorl, start_server
+from .whorl import START_SECONDS, Whorl, start_server
 
 PROGRAMS = CHECKOUT / ".tools/proxies"
 EXAMPLES = CHECKOUT / "deploy/sidecar"
@@ -72,7 +75,24 @@ class Proxy:
             origin=origin.url.removeprefix("http://"),
         )
         await start_server(stage, self.configure(setting), setting.home, [setting.port])
+        await _wait_for_certificate(stage, setting.port)
         return setting.port
+
+
+async def _wait_for_certificate(stage: Stage, port: int) -> None:
+    """Traefik listens before it has read its configuration, and drops the connections that come in between."""
+    trust = ssl.create_default_context(cafile=stage.shared / AUTHORITY)
+    deadline = time.monotonic() + START_SECONDS
+    while True:
+        try:
+            _, writer = await asyncio.open_connection(LOCALHOST, port, ssl=trust, server_hostname=stage.site.host)
+        except OSError as error:
+            if time.monotonic() > deadline:
+                raise RuntimeError("the proxy never served the site's certificate") from error
+            await asyncio.sleep(0.2)
+        else:
+            writer.close()
+            return
 
 
 def _nginx(it: Setting) -> Command:
