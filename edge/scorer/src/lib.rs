@@ -20,6 +20,7 @@
 #![forbid(unsafe_code)]
 #![warn(missing_docs)]
 
+mod behaviour;
 #[allow(missing_docs, reason = "internal")]
 mod bots;
 mod browsers;
@@ -30,6 +31,7 @@ mod detection;
 mod dns;
 mod features;
 mod heuristics;
+mod inspection;
 mod kinds;
 mod lists;
 mod model;

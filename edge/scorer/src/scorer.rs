@@ -4,27 +4,23 @@ use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use arc_swap::{ArcSwap, Cache};
-use whorl_agents::{Agent, classify};
+use whorl_agents::classify;
 use whorl_attack::{Attack, Inspector};
 use whorl_catboost::Category;
-use whorl_schemas::{Action, HeaderOrder, Ja4, ProtectMode, Request, Timestamp};
+use whorl_schemas::{Action, ProtectMode, Request, Timestamp};
 use whorl_snapshot::{Reader, Snapshot};
 
+use crate::behaviour::{by_model, look_up};
 use crate::bots::{self, Bot};
-use crate::browsers::{BROWSERS, Handshake};
+use crate::browsers::BROWSERS;
 use crate::bundle::Compiled;
 use crate::claims::Claims;
 use crate::detection::{Finding, Findings};
 use crate::dns::{CachedNames, Names};
-use crate::features::{Features, Known};
-use crate::model::{HUMAN, MAX_SHADOWS};
+use crate::features::Features;
+use crate::model::MAX_SHADOWS;
 use crate::setup::Setup;
 use crate::{BotCategory, Error, Options, ShadowReport, Verdict, heuristics, reload};
-
-/// The model may call a request automated only once it has seen this many requests from its address, or from its
-/// fingerprint if no browser has that. So being rare is never enough.
-const ENOUGH_FROM_ADDRESS: u32 = 100;
-const ENOUGH_FROM_FINGERPRINT: u64 = 1000;
 
 /// Gives verdicts. Give each thread its own clone; they share the files, the rate limits and the DNS answers.
 #[derive(Clone)]
@@ -34,7 +30,7 @@ pub struct Scorer {
     max_snapshot_age: Duration,
     names: Option<Arc<Names>>,
     dry_run: bool,
-    inspector: Inspector,
+    pub(crate) inspector: Inspector,
     claims: Claims,
 }
 
@@ -66,12 +62,6 @@ impl Scorer {
     pub fn score_by(&mut self, request: &Request<'_>, given: Option<&Snapshot>) -> Verdict<'_> {
         let attack = self.inspect(request);
         self.score_inspected(request, given, attack)
-    }
-
-    /// The attack scores alone. This is the only step that reads the body, or whose time grows with the request.
-    #[doc(hidden)]
-    pub fn inspect(&mut self, request: &Request<'_>) -> Attack {
-        self.inspector.inspect(&self.setup.load().own.attack_model, request)
     }
 
     /// The rest of [`Self::score_by`], after [`Self::inspect`].
@@ -221,12 +211,6 @@ impl Scorer {
         of_file.or_else(|| self.reader.as_ref()?.age())
     }
 
-    /// How many of the values that this clone inspected for attacks were in its cache, and how many it looked up.
-    #[doc(hidden)]
-    pub fn attack_cache_counts(&self) -> (u64, u64) {
-        self.inspector.cache_counts()
-    }
-
     /// How each shadow model has differed.
     pub fn shadow_reports(&self) -> Vec<ShadowReport> {
         self.setup.arc_swap().load().shadows.iter().map(|shadow| shadow.report()).collect()
@@ -242,16 +226,6 @@ impl fmt::Debug for Scorer {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Scorer").field("reader", &self.reader).finish_non_exhaustive()
     }
-}
-
-fn look_up(snapshot: &Snapshot, request: &Request<'_>, agent: Option<Agent>) -> Known {
-    let [address, network] = request.ip.map(|ip| snapshot.stats_of(ip)).unwrap_or_default();
-    let pairing = request.ja4.zip(agent.and_then(Agent::family));
-    let pairing_networks = pairing.and_then(|(ja4, family)| snapshot.networks_of((ja4, family as u8)));
-    // A log seldom has the order of the headers.
-    let as_logged = || snapshot.get(&Ja4::stand_in(request.ua, HeaderOrder::UNKNOWN));
-    let signals = snapshot.get(&request.fingerprint()).or_else(|| request.ja4.is_none().then(as_logged)?);
-    Known { signals, address, network, pairing_networks }
 }
 
 fn check(bot: &Bot, request: &Request<'_>, names: Option<&Names>, findings: &mut Findings) {
@@ -273,26 +247,4 @@ fn decide(verdict: &mut Verdict<'_>, model_floor: Option<u8>, request: &Request<
         }
     }
     verdict.decision = verdict.with_facts(request, |facts| setup.rules.decide(facts, now));
-}
-
-/// The score, and the lowest that it could have been.
-fn by_model(
-    setup: &Setup,
-    request: &Request<'_>,
-    features: &Features,
-    known: &Known,
-    findings: &mut Findings,
-) -> (u8, u8) {
-    // Anyone can send the agent that people send.
-    let is_browsers = request.ja4.is_none_or(|ja4| Handshake::new(ja4, None).is_any_browsers());
-    let is_shared = is_browsers || findings.has(Finding::NewRelease);
-    // Many share an address, and a passed challenge says more of this client than the others' requests do.
-    let address = known.address.filter(|_| !request.solved_challenge && request.pass.is_none());
-    let has_seen_enough = address.is_some_and(|address| address.reqs >= ENOUGH_FROM_ADDRESS)
-        || !is_shared && known.signals.is_some_and(|signals| signals.reqs_1h >= ENOUGH_FROM_FINGERPRINT);
-    let floor = if has_seen_enough { 2 } else { HUMAN };
-    let hashed = features.categories().map(Category::of);
-    let own = setup.model.score(features, &hashed);
-    findings.add_if(own < HUMAN, if has_seen_enough { Finding::ModelSuspects } else { Finding::TooLittle });
-    (own.max(floor), floor)
 }
