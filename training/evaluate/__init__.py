@@ -1,0 +1,1 @@
+"""Measures Whorl's scores on a folder of real traffic. docs/evaluation.md describes the files."""

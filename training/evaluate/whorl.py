@@ -1,0 +1,28 @@
+"""The command that is measured, run as a user runs it."""
+
+import json
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+from .datasets import BadInput, Record
+
+
+@dataclass(frozen=True)
+class Whorl:
+    program: Path
+    score_flags: tuple[str, ...] = ()
+
+    def run(self, *arguments: str | Path, records: list[Record]) -> list[Record]:
+        lines = "".join(json.dumps(record) + "\n" for record in records)
+        done = subprocess.run([self.program, *arguments], input=lines, capture_output=True, encoding="utf-8")
+        if done.returncode:
+            raise BadInput(f"whorl {arguments[0]} failed: {done.stderr.strip()}")
+        return [json.loads(line) for line in done.stdout.split("\n") if line]
+
+    def score(self, requests: list[Record], *flags: str | Path) -> list[Record]:
+        """A verdict for each request."""
+        verdicts = self.run("score", *self.score_flags, *flags, records=requests)
+        if len(verdicts) != len(requests):
+            raise BadInput(f"whorl score gave {len(verdicts)} verdicts for {len(requests)} requests")
+        return verdicts
