@@ -97,6 +97,16 @@ paths:
           content: { application/json: { schema: { type: array, items: { $ref: "#/components/schemas/Request" } } } }
         "400": { $ref: "#/components/responses/BadParameter" }
         "503": { $ref: "#/components/responses/CatchingUp" }
+  /v1/samples:
+    get:
+      tags: [api]
+      summary: Samples from all through the last hour, with the features that training reads
+      parameters:
+        - { name: limit, in: query, schema: { type: integer, minimum: 1, maximum: 50000, default: 1000 } }
+      responses:
+        "200": { description: "Events with their verdicts, one to a line", content: { application/x-ndjson: {} } }
+        "400": { $ref: "#/components/responses/BadParameter" }
+        "503": { $ref: "#/components/responses/CatchingUp" }
   /v1/openapi.json:
     get: { tags: [api], summary: This description, responses: { "200": { description: It, content: { application/json: {} } } } }
   /healthz:

@@ -79,6 +79,12 @@ impl Dashboard {
         let update = tokio::task::spawn_blocking(move || keeper.update(&dashboard, &newest, raided));
         update.await?.map_err(|error| ApiError::Internal(error.to_string()))
     }
+
+    /// One that scores as the hub does.
+    pub(crate) async fn scorer(&self) -> Result<Scorer, ApiError> {
+        let mut keeper = self.hour.lock().await;
+        keeper.scorer(self).cloned().map_err(|error| ApiError::Internal(error.to_string()))
+    }
 }
 
 impl Keeper {

@@ -39,6 +39,7 @@ mod term;
 mod totals;
 mod totals_file;
 mod traffic;
+mod training;
 mod verdicts;
 mod visitor;
 
@@ -133,6 +134,7 @@ impl Dashboard {
             .route("/", get(assets::page))
             .route("/v1/openapi.json", get(assets::openapi))
             .route("/v1/requests", get(requests::released))
+            .route("/v1/samples", get(training::samples))
             .route("/ui/files/{name}", get(assets::file))
             .route("/ui/status", get(status::status))
             .route("/ui/overview", get(overview::overview))

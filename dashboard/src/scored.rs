@@ -30,6 +30,8 @@ pub(crate) struct Scored {
 #[serde(default)]
 pub(crate) struct Outcome {
     pub(crate) score: Option<u8>,
+    /// An older edge does not say.
+    pub(crate) evidence: Option<bool>,
     pub(crate) attack_score: Option<u8>,
     pub(crate) action: Action,
     pub(crate) withheld: Option<Action>,
@@ -62,6 +64,10 @@ impl Scored {
 
     pub(crate) fn looks_human(&self) -> bool {
         self.outcome.score >= Some(HUMAN_SCORE)
+    }
+
+    pub(crate) fn lacks_evidence(&self) -> bool {
+        self.outcome.evidence == Some(false)
     }
 
     pub(crate) fn facts<'a>(&'a self, signals: Option<&'a Signals>) -> Facts<'a> {
@@ -101,6 +107,7 @@ impl From<Verdict<'_>> for Outcome {
     fn from(verdict: Verdict<'_>) -> Self {
         Self {
             score: verdict.score(),
+            evidence: Some(verdict.has_evidence()),
             detections: verdict.detections().collect(),
             verified_bot: verdict.is_verified_bot(),
             bot_category: verdict.bot_category().map(Into::into),

@@ -109,6 +109,7 @@ pub(crate) fn doubt_people(samples: &mut [Scored], raided: &[Raided]) {
         let [pages, assets] = event.ip.map_or([1, usize::from(is_asset(event))], |_| pages_and_assets[&event.ip]);
         let is_doubtful = || {
             event.ja4.is_stand_in()
+                || it.lacks_evidence()
                 || matches!(event.status, Some(400..500))
                 || pages > MAX_PAGES_PER_MINUTE
                 || raided.iter().any(|group| group.has(event))

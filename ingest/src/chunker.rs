@@ -107,15 +107,5 @@ impl Chunker {
 }
 
 fn size_of(event: &Event<'_>) -> usize {
-    let texts = [
-        &event.ua,
-        &event.path,
-        &event.method,
-        &event.host,
-        &event.edge,
-        &event.request_id,
-        &event.country,
-        &event.verdict,
-    ];
-    EVENT_BYTES + texts.into_iter().flatten().map(|text| text.len()).sum::<usize>()
+    EVENT_BYTES + event.text_bytes()
 }

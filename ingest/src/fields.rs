@@ -45,6 +45,7 @@ fields! {
     Ts "ts", Ja4 "ja4", Ip "ip", Ua "ua", Path "path", Protocol "protocol", Method "method", Status "status",
     Cacheable "cacheable", Heuristic "heuristic", Weight "weight", Host "host", Edge "edge", RequestId "request_id",
     Asn "asn", Country "country", Verdict "verdict", HeaderOrder "header_order", OriginMs "origin_ms",
+    Referer "referer",
 }
 
 pub(crate) struct Fields<'a>([Value<'a>; Field::NAMES.len()]);
@@ -118,6 +119,13 @@ impl Field {
                 event.weight = self.read(value, Reason::BadWeight, &expected, weight)?.unwrap_or(NonZeroU32::MIN);
             }
             Self::Host => event.host = self.short_text(value).unwrap_or_default(),
+            Self::Referer => {
+                event.referer = match value {
+                    Value::Text(url) if url == "-" => Some("".into()),
+                    Value::Text(url) => Some(shorten(without_query(url), MAX_LABEL_BYTES)),
+                    _ => None,
+                };
+            }
             Self::Edge => event.edge = self.short_text(value).unwrap_or_default(),
             Self::RequestId => event.request_id = self.short_text(value).unwrap_or_default(),
             Self::Asn => event.asn = value.as_whole().and_then(|asn| asn.try_into().ok()),
@@ -178,6 +186,7 @@ pub(crate) fn apply_limits(event: &mut Event<'_>) -> Result<(), Skip> {
         (Field::Status, event.status.map(|status| Value::Whole(status.into()))),
         (Field::Weight, Some(Value::Whole(event.weight.get().into()))),
         (Field::Host, event.host.take().map(Value::Text)),
+        (Field::Referer, event.referer.take().map(Value::Text)),
         (Field::Edge, event.edge.take().map(Value::Text)),
         (Field::RequestId, event.request_id.take().map(Value::Text)),
         (Field::Country, event.country.take().map(Value::Text)),

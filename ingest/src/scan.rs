@@ -51,8 +51,8 @@ pub(crate) fn event<'a>(text: &'a str, event: &mut Event<'a>, is_foreign: &dyn F
     }
     in_turn! {
         Ts whole, Ja4 fingerprint, Ip address, Ua long, Path long, Protocol string, Method string, Status whole,
-        Cacheable boolean, Heuristic boolean, Weight whole, Host string, Edge string, RequestId string, Asn whole,
-        Country string, OriginMs whole, HeaderOrder string,
+        Cacheable boolean, Heuristic boolean, Weight whole, Host string, Referer string, Edge string, RequestId string,
+        Asn whole, Country string, OriginMs whole, HeaderOrder string,
     }
     if event.ja4.is_stand_in() {
         // Whether such a record is a request takes a closer look.

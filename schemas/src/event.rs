@@ -50,6 +50,9 @@ pub struct Event<'a> {
     /// The host that was asked for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub host: Option<Cow<'a, str>>,
+    /// The `Referer`, without query or fragment; empty if the client sent none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub referer: Option<Cow<'a, str>>,
     /// The edge that saw the request.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub edge: Option<Cow<'a, str>>,
@@ -122,6 +125,7 @@ impl<'a> Event<'a> {
             heuristic: None,
             weight: NonZeroU32::MIN,
             host: None,
+            referer: None,
             edge: None,
             request_id: None,
             asn: None,
@@ -130,6 +134,15 @@ impl<'a> Event<'a> {
             verdict: None,
             sample_weight: 1,
         }
+    }
+
+    /// The length of all its texts together.
+    #[doc(hidden)]
+    #[inline]
+    pub fn text_bytes(&self) -> usize {
+        let Self { ua, path, method, host, referer, edge, request_id, country, verdict, .. } = self;
+        let texts = [ua, path, method, host, referer, edge, request_id, country, verdict];
+        texts.into_iter().flatten().map(|text| text.len()).sum()
     }
 
     /// The same event, borrowing nothing.
@@ -148,6 +161,7 @@ impl<'a> Event<'a> {
             heuristic: self.heuristic,
             weight: self.weight,
             host: own(self.host),
+            referer: own(self.referer),
             edge: own(self.edge),
             request_id: own(self.request_id),
             asn: self.asn,

@@ -9,6 +9,8 @@ mod ja4;
 #[allow(missing_docs)]
 mod place;
 mod protection;
+#[allow(missing_docs)]
+mod referer;
 mod request;
 mod shrinkage;
 mod signals;
@@ -27,6 +29,8 @@ pub use ja4::{Ja4, Ja4Error};
 #[doc(hidden)]
 pub use place::{Place, Sources};
 pub use protection::{Level, PageGroup, Pass, ProtectMode};
+#[doc(hidden)]
+pub use referer::Referer;
 #[doc(hidden)]
 pub use request::Connection;
 pub use request::{Action, Request};

@@ -60,6 +60,9 @@ pub struct Request<'a> {
     /// What a stored event had in the place of a JA4.
     #[doc(hidden)]
     pub stand_in: Option<Ja4>,
+    /// A stored event's `referer`.
+    #[doc(hidden)]
+    pub logged_referer: Option<&'a str>,
 }
 
 /// What only the edge that takes a request knows of how it came. `None` means unknown.
@@ -117,6 +120,7 @@ impl<'a> Request<'a> {
 }
 
 impl<'a> From<&'a Event<'_>> for Request<'a> {
+    #[inline]
     fn from(event: &'a Event<'_>) -> Self {
         Self {
             ts: event.ts,
@@ -130,6 +134,7 @@ impl<'a> From<&'a Event<'_>> for Request<'a> {
             method: event.method.as_deref(),
             host: event.host.as_deref(),
             path: event.path.as_deref(),
+            logged_referer: event.referer.as_deref(),
             ..Self::default()
         }
     }

@@ -18,6 +18,7 @@ mod container;
 mod context;
 mod error;
 mod folder;
+mod habits;
 mod part;
 mod ranked;
 mod ranks;
@@ -37,6 +38,7 @@ pub mod internal {
     pub use crate::container::{FORMAT_VERSION, Stamp};
     pub use crate::context::{MAX_SOURCES, Pairing, Source, SourceStats};
     pub use crate::folder::Folder;
+    pub use crate::habits::Habits;
     pub use crate::part::{Part, Rows, Signer};
     pub use crate::reader::Swapper;
     pub use crate::row::{Row, Totals};

@@ -13,12 +13,14 @@ use whorl_schemas::Ja4;
 
 use crate::container::{self, Section, Stamp};
 use crate::context::{self, PAIRING_BYTES, Pairing, SOURCE_BYTES, Source};
+use crate::habits::{HABITS_BYTES, Habits};
 use crate::row::{self, ROW_BYTES, Totals};
 use crate::snapshot::must_be_newer;
 use crate::table::MAX_ROWS;
 use crate::{Error, Snapshot};
 
-pub(crate) const NAMES: [&str; 5] = ["ja4", "pairings", "addresses", "networks", "agents"];
+pub(crate) const NAMES: [&str; 7] =
+    ["ja4", "pairings", "addresses", "networks", "agents", "address_habits", "network_habits"];
 /// Makes a file one of changes. Its one row has the generation that they apply to, and the digest of that one's rows.
 const FOLLOWS: &str = "follows";
 const VERSION: u32 = 1;
@@ -63,6 +65,8 @@ impl Part {
             read_rows::<SOURCE_BYTES>(&bytes, NAMES[2])?.unwrap_or_default(),
             read_rows::<SOURCE_BYTES>(&bytes, NAMES[3])?.unwrap_or_default(),
             read_rows::<ROW_BYTES>(&bytes, NAMES[4])?.unwrap_or_default(),
+            read_rows::<HABITS_BYTES>(&bytes, NAMES[5])?.unwrap_or_default(),
+            read_rows::<HABITS_BYTES>(&bytes, NAMES[6])?.unwrap_or_default(),
         ];
         let follows = match read_rows::<16>(&bytes, FOLLOWS)?.as_ref().map(|row| row.as_chunks().0) {
             None => None,
@@ -151,6 +155,8 @@ pub struct Rows {
     addresses: Vec<[u8; SOURCE_BYTES]>,
     networks: Vec<[u8; SOURCE_BYTES]>,
     agents: Vec<[u8; ROW_BYTES]>,
+    address_habits: Vec<[u8; HABITS_BYTES]>,
+    network_habits: Vec<[u8; HABITS_BYTES]>,
 }
 
 #[allow(missing_docs)]
@@ -177,6 +183,14 @@ impl Rows {
         self.networks.push(context::encode_source(source, totals));
     }
 
+    pub fn address_habits(&mut self, source: Source, habits: &Habits) {
+        self.address_habits.push(habits.encode(source));
+    }
+
+    pub fn network_habits(&mut self, source: Source, habits: &Habits) {
+        self.network_habits.push(habits.encode(source));
+    }
+
     /// As a whole file, or as the changes to the snapshot that it `follows`.
     pub fn into_part(self, stamp: Stamp, follows: Option<&Snapshot>, signer: Signer<'_>) -> Result<Part, Error> {
         let follows = follows.map(|snapshot| snapshot.identity().map(u64::to_le_bytes));
@@ -186,6 +200,8 @@ impl Rows {
             section(NAMES[2], self.addresses.len(), self.addresses.iter()),
             section(NAMES[3], self.networks.len(), self.networks.iter()),
             section(NAMES[4], self.agents.len(), self.agents.iter()),
+            section(NAMES[5], self.address_habits.len(), self.address_habits.iter()),
+            section(NAMES[6], self.network_habits.len(), self.network_habits.iter()),
         ];
         sections.extend(follows.iter().map(|it| section::<16>(FOLLOWS, 1, it.as_flattened().as_chunks().0.iter())));
         Part::write(stamp, sections, signer)

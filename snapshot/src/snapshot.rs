@@ -17,6 +17,7 @@ use crate::context::{
     self, PAIRING_BYTES, PAIRING_KEY_BYTES, Pairing, SOURCE_BYTES, SOURCE_KEY_BYTES, Source, SourceStats,
 };
 use crate::folder::Folder;
+use crate::habits::{HABITS_BYTES, Habits};
 use crate::part::{NAMES, Part, Rows, Signer, section};
 use crate::ranked::RankedTable;
 use crate::row::{self, Row};
@@ -36,6 +37,7 @@ struct State {
     pairings: Table<PAIRING_KEY_BYTES, PAIRING_BYTES>,
     /// Addresses, and networks.
     sources: [Table<SOURCE_KEY_BYTES, SOURCE_BYTES>; 2],
+    habits: [Table<SOURCE_KEY_BYTES, HABITS_BYTES>; 2],
 }
 
 impl Snapshot {
@@ -153,6 +155,12 @@ impl Snapshot {
         [find(0, Source::address(ip)), find(1, Source::address(ip).network())]
     }
 
+    /// How they browsed. An older hub's snapshot does not say.
+    pub fn habits_of(&self, ip: IpAddr) -> [Option<Habits>; 2] {
+        let find = |table: usize, key: Source| self.0.habits[table].get(&key.0.to_le_bytes()).map(Habits::decode);
+        [find(0, Source::address(ip)), find(1, Source::address(ip).network())]
+    }
+
     /// About how long it is as one file.
     pub fn file_bytes(&self) -> usize {
         self.sections().iter().map(|section| section.length).sum()
@@ -205,8 +213,8 @@ impl Snapshot {
         Self(self.0.clone())
     }
 
-    /// The generation and the digest of its rows. The agents' are left out, or a reader that passes over their section
-    /// could apply no changes.
+    /// The generation and the digest of its rows. Agents and habits are left out, or a reader that passes over their
+    /// sections could apply no changes.
     pub(crate) fn identity(&self) -> [u64; 2] {
         let State { fingerprints, pairings, sources: [addresses, networks], .. } = &self.0;
         let digest =
@@ -230,12 +238,15 @@ impl Snapshot {
     }
 
     fn lay_over(&mut self, part: Part) {
-        let State { stamp, parts, fingerprints, agents, pairings, sources: [addresses, networks] } = &mut self.0;
+        let State { stamp, parts, fingerprints, agents, pairings, sources: [addresses, networks], habits } =
+            &mut self.0;
         fingerprints.add(&part.rows[0]);
         pairings.add(&part.rows[1], |_, _| {});
         addresses.add(&part.rows[2], |_, _| {});
         networks.add(&part.rows[3], |_, _| {});
         agents.add(&part.rows[4]);
+        habits[0].add(&part.rows[5], |_, _| {});
+        habits[1].add(&part.rows[6], |_, _| {});
         *stamp = part.stamp;
         parts.push(part);
     }
@@ -245,13 +256,15 @@ impl Snapshot {
     }
 
     fn sections(&self) -> Vec<Section<'_>> {
-        let State { fingerprints, agents, pairings, sources: [addresses, networks], .. } = &self.0;
+        let State { fingerprints, agents, pairings, sources: [addresses, networks], habits, .. } = &self.0;
         vec![
             section(NAMES[0], fingerprints.table.len(), fingerprints.table.rows()),
             section(NAMES[1], pairings.len(), pairings.rows()),
             section(NAMES[2], addresses.len(), addresses.rows()),
             section(NAMES[3], networks.len(), networks.rows()),
             section(NAMES[4], agents.table.len(), agents.table.rows()),
+            section(NAMES[5], habits[0].len(), habits[0].rows()),
+            section(NAMES[6], habits[1].len(), habits[1].rows()),
         ]
     }
 }

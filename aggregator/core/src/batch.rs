@@ -56,9 +56,10 @@ impl Batch {
     }
 
     pub fn writer(&self) -> BatchWriter<'_> {
+        let digester = Digester::new(self.key.clone());
         BatchWriter {
             batch: self,
-            digester: Digester::new(self.key.clone()),
+            digester: if self.context.is_some() { digester } else { digester.without_habits() },
             by_shard: vec![Vec::new(); self.shards.len()],
             for_context: Vec::new(),
         }

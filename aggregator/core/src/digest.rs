@@ -8,7 +8,7 @@ use whorl_schemas::{Event, Ja4, Protocol};
 use whorl_snapshot::internal::Source;
 
 use crate::keyed::WARM_BATCH;
-use crate::{Facts, HashKey, ValueHash};
+use crate::{Facts, HashKey, ValueHash, habits};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Digest {
@@ -23,11 +23,16 @@ pub struct Digest {
     pub family: Option<u8>,
     pub facts: Facts,
     pub weight: u32,
+    /// Its second within the minute. This and the next are for addresses alone.
+    pub second: Option<ValueHash>,
+    pub habits: Facts,
 }
 
 /// Works in batches, so that their cache misses can be taken together.
 pub struct Digester {
     key: HashKey,
+    /// The hashes of a minute's seconds. `None` if nobody wants addresses' habits.
+    seconds: Option<[ValueHash; 60]>,
     /// Classifying an agent costs more than all the rest, and most agents recur.
     /// An entry is an agent's hash, with its lowest byte, which the entry's set tells anyway, replaced by its family.
     /// Each set has several, so that common agents do not keep evicting each other.
@@ -48,12 +53,18 @@ impl Digester {
 
     pub fn new(key: HashKey) -> Self {
         Self {
+            seconds: Some(std::array::from_fn(|second| key.hash(&[second as u8]))),
             key,
             agents: vec![CacheSet::default(); Self::CACHE_SETS],
             waiting: Default::default(),
             texts: Default::default(),
             ends: Default::default(),
         }
+    }
+
+    /// One that is quicker, for the fingerprints alone.
+    pub(crate) fn without_habits(self) -> Self {
+        Self { seconds: None, ..self }
     }
 
     pub fn key(&self) -> &HashKey {
@@ -87,7 +98,24 @@ impl Digester {
         let address = event.ip.map(Source::address);
         let weight = event.weight.get();
         let fingerprint = self.key.hash(&ja4.to_key());
-        self.waiting.push(Digest { minute, ja4, address, fingerprint, ip, ua, path, family: None, facts, weight });
+        let seconds = self.seconds.as_ref().filter(|_| address.is_some());
+        let second = seconds.zip(event.ts).map(|(seconds, time)| seconds[(time.as_millis() / 1000 % 60) as usize]);
+        let habits = seconds.map_or(Facts::default(), |_| habits::facts_of(event));
+        let family = None;
+        self.waiting.push(Digest {
+            minute,
+            ja4,
+            address,
+            fingerprint,
+            ip,
+            ua,
+            path,
+            family,
+            facts,
+            weight,
+            second,
+            habits,
+        });
         self.texts.push_str(event.ua.as_deref().unwrap_or_default());
         self.ends.push(self.texts.len());
         fingerprint

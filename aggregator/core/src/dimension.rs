@@ -1,7 +1,7 @@
 use std::hash::Hash;
 
 use whorl_schemas::Ja4;
-use whorl_snapshot::internal::{MAX_SOURCES, Pairing, Rows, Source, Totals};
+use whorl_snapshot::internal::{Habits, MAX_SOURCES, Pairing, Rows, Source, Totals};
 
 use crate::{Digest, Facts, HashKey, Sighting};
 
@@ -12,6 +12,8 @@ pub trait Dimension {
     const MAX_ROWS: usize = usize::MAX;
     /// Its sketches have 2 to this power registers. 4,096 make for a standard error of 1.6%.
     const LG_K: u8 = 12;
+    /// How a key's habits are written beside its row, if it has any.
+    const WRITE_HABITS: Option<fn(&mut Rows, Self::Key, &Habits)> = None;
 
     /// `None` if the event has no key in this dimension.
     fn observe(digest: &Digest, key: &HashKey) -> Option<(Self::Key, Sighting)>;
@@ -117,7 +119,8 @@ impl Dimension for ByPairing {
     }
 }
 
-/// By client address or, with `NETWORK`, by its network. Its values are the fingerprint and the path.
+/// By client address or, with `NETWORK`, by its network. Its values are the fingerprint, the second within the minute,
+/// and the path.
 pub struct BySource<const NETWORK: bool>;
 pub type ByAddress = BySource<false>;
 pub type ByNetwork = BySource<true>;
@@ -127,13 +130,14 @@ impl<const NETWORK: bool> Dimension for BySource<NETWORK> {
     const MAX_ROWS: usize = MAX_SOURCES;
     /// A standard error of 9%, which is enough for a model. All of these keys may be busy, and then take most of the memory.
     const LG_K: u8 = 7;
+    const WRITE_HABITS: Option<fn(&mut Rows, Source, &Habits)> =
+        Some(if NETWORK { Rows::network_habits } else { Rows::address_habits });
 
     #[inline(always)]
     fn observe(it: &Digest, _: &HashKey) -> Option<(Source, Sighting)> {
         let source = if NETWORK { it.address?.network() } else { it.address? };
-        // Its row has only these, and each kind of facts takes a word a minute.
-        let facts = it.facts.only([Facts::CACHEABLE, Facts::POST, Facts::ERROR]);
-        Some((source, Sighting::new(it.minute, [Some(it.fingerprint), None, it.path], facts, it.weight)))
+        let facts = it.facts.only([Facts::CACHEABLE, Facts::POST, Facts::ERROR]).and(it.habits);
+        Some((source, Sighting::new(it.minute, [Some(it.fingerprint), it.second, it.path], facts, it.weight)))
     }
 
     fn write_row(rows: &mut Rows, source: Source, totals: &Totals) {

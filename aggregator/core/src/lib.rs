@@ -18,6 +18,7 @@ mod dimension;
 mod distinct;
 mod dump;
 mod generation;
+mod habits;
 mod hash;
 mod keyed;
 mod log;

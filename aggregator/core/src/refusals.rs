@@ -178,9 +178,7 @@ fn client_of(event: &Event<'_>) -> Client {
 }
 
 fn slots_of(event: &Event<'_>) -> usize {
-    let Event { ua, path, method, host, edge, request_id, country, verdict, .. } = event;
-    let texts = [ua, path, method, host, edge, request_id, country, verdict];
-    1 + texts.into_iter().flatten().map(|text| text.len()).sum::<usize>() / SLOT_BYTES
+    1 + event.text_bytes() / SLOT_BYTES
 }
 
 /// Those are for training, and most of a verdict's bytes.

@@ -32,6 +32,10 @@ impl Facts {
     pub(crate) const CACHEABLE: usize = 2;
     pub(crate) const POST: usize = 4;
     pub(crate) const ERROR: usize = 5;
+    /// An address has these in the other three places.
+    pub(crate) const ASSET: usize = 0;
+    pub(crate) const REFERER: usize = 1;
+    pub(crate) const SAME_SITE: usize = 3;
 
     #[inline(always)]
     pub fn new(facts: [Option<bool>; 6]) -> Self {
@@ -43,6 +47,12 @@ impl Facts {
     #[inline(always)]
     pub(crate) fn only<const N: usize>(self, facts: [usize; N]) -> Self {
         Self(self.0 & facts.iter().fold(0, |mask, fact| mask | (1 << 6 | 1) << fact))
+    }
+
+    /// Each fact must be unknown in one of the two.
+    #[inline(always)]
+    pub(crate) fn and(self, other: Self) -> Self {
+        Self(self.0 | other.0)
     }
 
     #[inline(always)]

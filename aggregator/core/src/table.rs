@@ -1,6 +1,6 @@
 use serde::{Deserialize, Serialize};
 use whorl_schemas::span::Minute;
-use whorl_snapshot::internal::{Rows, Totals};
+use whorl_snapshot::internal::{Habits, Rows, Totals};
 
 use crate::dump::Shards;
 use crate::keyed::{Keyed, WARM_BATCH};
@@ -9,7 +9,7 @@ use crate::message::Writer;
 use crate::sighting::{Count, minute_of};
 use crate::slice::{Kind, Slice};
 use crate::tally::Tally;
-use crate::{Dimension, Sighting};
+use crate::{Dimension, Sighting, habits};
 
 /// All keys of one dimension, over whichever minutes have been added and not yet expired.
 pub struct Table<D: Dimension> {
@@ -197,7 +197,8 @@ impl<D: Dimension> Table<D> {
         if self.changed() == 0 {
             return;
         }
-        std::mem::take(&mut self.gone).into_iter().for_each(|key| D::write_row(rows, key, &Totals::default()));
+        std::mem::take(&mut self.gone).into_iter().for_each(|key| Self::remove_row(rows, key));
+        let mut loads = Vec::new();
         let mut busiest = (self.keys() > D::MAX_ROWS).then(|| self.busiest(D::MAX_ROWS));
         for (changed, (key, entry)) in self.changed.iter_mut().zip(&mut self.entries.entries) {
             let has_room = busiest.as_mut().is_none_or(|busiest| busiest.takes(entry.reqs));
@@ -206,10 +207,22 @@ impl<D: Dimension> Table<D> {
                 continue;
             }
             let totals = has_room.then(|| entry.tally.totals(&mut self.scratch, true)).filter(D::deserves_row);
-            if std::mem::replace(&mut entry.has_row, totals.is_some()) || totals.is_some() {
-                let totals = totals.map(|totals| Totals { partial: entry.gap != NO_GAP, ..totals });
-                D::write_row(rows, *key, &totals.unwrap_or_default());
+            let had_row = std::mem::replace(&mut entry.has_row, totals.is_some());
+            if let Some(totals) = totals {
+                D::write_row(rows, *key, &Totals { partial: entry.gap != NO_GAP, ..totals });
+                if let Some(write) = D::WRITE_HABITS {
+                    write(rows, *key, &habits::of(&entry.tally, &totals, &mut loads));
+                }
+            } else if had_row {
+                Self::remove_row(rows, *key);
             }
+        }
+    }
+
+    fn remove_row(rows: &mut Rows, key: D::Key) {
+        D::write_row(rows, key, &Totals::default());
+        if let Some(write) = D::WRITE_HABITS {
+            write(rows, key, &Habits::default());
         }
     }
 

@@ -277,6 +277,8 @@ impl Filter {
         event.path = request.path.map(Cow::Borrowed);
         event.method = request.method.map(Cow::Borrowed);
         event.host = request.host.map(Cow::Borrowed);
+        // A query may hold a secret.
+        event.referer = request.referer_text().and_then(|url| url.split(['?', '#']).next()).map(Cow::Borrowed);
         event.edge = Some(Cow::Borrowed(&self.name));
         event.heuristic = Some(verdict.is_by_heuristics());
         event.sample_weight = reporter.sample_weight(event.ja4, verdict.action() != Action::Allow, now);

@@ -25,6 +25,7 @@ findings! {
     NewRelease None, None, "The handshake is not known for this browser, but looks like that of a new release.";
     ModelSuspects None, None, "The model finds its behaviour like that of bots.";
     TooLittle None, None, "The model suspects it, but has seen too few of its requests to say so.";
+    NoEvidence None, None, "Nothing is known of this client yet, so its score does not say that it is a person.";
     NoJa4 None, None, "There is no JA4, so the agent's claim could not be checked against a handshake.";
     NoSnapshot None, None, "There is no snapshot, so nothing is known of its behaviour.";
     StaleSnapshot None, None, "The snapshot is too old, and was not used.";

@@ -5,8 +5,8 @@
 
 use serde::ser::{Serialize, SerializeMap, Serializer};
 use whorl_agents::{Agent, Family};
-use whorl_schemas::{Request, Signals};
-use whorl_snapshot::internal::SourceStats;
+use whorl_schemas::{Referer, Request, Signals};
+use whorl_snapshot::internal::{Habits, SourceStats};
 
 /// What the snapshot says about a request.
 #[derive(Clone, Copy, Debug, Default)]
@@ -14,6 +14,8 @@ pub(crate) struct Known {
     pub(crate) signals: Option<Signals>,
     pub(crate) address: Option<SourceStats>,
     pub(crate) network: Option<SourceStats>,
+    pub(crate) address_habits: Habits,
+    pub(crate) network_habits: Habits,
     pub(crate) pairing_networks: Option<u32>,
 }
 
@@ -23,7 +25,27 @@ fn per_request(count: u32, stats: SourceStats) -> Option<f64> {
     (count > 0).then(|| f64::from(count) / f64::from(stats.reqs))
 }
 
-pub(crate) const FLOATS: [(&str, Measure); 26] = [
+fn pages(stats: SourceStats, habits: Habits) -> Option<f64> {
+    Some((f64::from(stats.reqs) * f64::from(1.0 - habits.asset_ratio?)).round())
+}
+
+/// With no page at all, as if there had been one.
+fn assets_per_page(stats: SourceStats, habits: Habits) -> Option<f64> {
+    let pages = pages(stats, habits)?;
+    Some((f64::from(stats.reqs) - pages) / pages.max(1.0))
+}
+
+/// `robots.txt`, sitemaps and feeds.
+fn is_for_programs(path: &str) -> bool {
+    let name = path.trim_end_matches('/').rsplit('/').next().unwrap_or_default();
+    matches!(name, "robots.txt" | "feed" | "rss" | "atom")
+        || [".xml", ".rss", ".atom"].iter().any(|it| name.ends_with(it))
+}
+
+/// So many of [`FLOATS`] were there in the first release.
+pub(crate) const FIRST_FLOATS: usize = 26;
+
+pub(crate) const FLOATS: [(&str, Measure); 43] = [
     ("ja4_reqs", |_, it| Some(it.signals?.reqs_1h as f64)),
     ("ja4_ips", |_, it| Some(it.signals?.ips_1h? as f64)),
     ("ja4_reqs_per_ip", |_, it| Some(it.signals?.reqs_1h as f64 / it.signals?.ips_1h? as f64)),
@@ -50,9 +72,26 @@ pub(crate) const FLOATS: [(&str, Measure); 26] = [
     ("agent_ja4_heuristic_ratio", |_, it| it.signals?.heuristic_ratio_1h),
     ("agent_pairing_networks", |_, it| it.pairing_networks.map(Into::into)),
     ("tls_ja4_h2h3_ratio", |_, it| it.signals?.h2h3_ratio_1h),
+    ("path_is_for_programs", |request, _| Some(is_for_programs(request.path?).into())),
+    ("ip_pages", |_, it| pages(it.address?, it.address_habits)),
+    ("ip_assets_per_page", |_, it| assets_per_page(it.address?, it.address_habits)),
+    ("ip_referer_ratio", |_, it| it.address_habits.referer_ratio.map(Into::into)),
+    ("ip_same_site_ratio", |_, it| it.address_habits.same_site_ratio.map(Into::into)),
+    ("ip_repeats", |_, it| it.address.filter(|it| it.paths > 0).map(|it| it.reqs.saturating_sub(it.paths).into())),
+    ("ip_reqs_per_second", |_, it| Some(f64::from(it.address?.reqs) / f64::from(it.address_habits.seconds?))),
+    ("ip_seconds_per_minute", |_, it| Some((it.address_habits.seconds? / it.address_habits.minutes?).into())),
+    ("ip_minutes", |_, it| it.address_habits.minutes.map(Into::into)),
+    ("ip_unevenness", |_, it| it.address_habits.unevenness.map(Into::into)),
+    ("network_assets_per_page", |_, it| assets_per_page(it.network?, it.network_habits)),
+    ("network_same_site_ratio", |_, it| it.network_habits.same_site_ratio.map(Into::into)),
+    ("network_is_hosting", |request, _| Some(request.place?.is_hosting?.into())),
+    ("group_newcomers", |request, _| Some(request.group?.newcomers as f64)),
+    ("group_follow_ratio", |request, _| request.group?.follow_ratio),
+    ("has_pass", |request, _| Some((request.solved_challenge || request.pass.is_some()).into())),
+    ("pass_pages", |request, _| Some(request.pass?.pages.into())),
 ];
 
-pub(crate) const CATEGORIES: [&str; 4] = ["method", "agent_family", "tls_alpn", "tls_ciphers"];
+pub(crate) const CATEGORIES: [&str; 5] = ["method", "agent_family", "tls_alpn", "tls_ciphers", "referer"];
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Features {
@@ -61,6 +100,7 @@ pub(crate) struct Features {
     method: &'static str,
     agent: &'static str,
     ja4: Option<[u8; 36]>,
+    referer: &'static str,
 }
 
 impl Features {
@@ -84,6 +124,13 @@ impl Features {
                 Some(Agent::Other) => "other",
             },
             ja4: request.ja4.map(|ja4| ja4.to_ascii()),
+            // Apps send none.
+            referer: match request.referer().filter(|_| agent != Some(Agent::Other)) {
+                None => "",
+                Some(Referer::NotSent) => "none",
+                Some(Referer::OtherSite) => "other_site",
+                Some(Referer::SameSite) => "same_site",
+            },
         }
     }
 
@@ -91,7 +138,7 @@ impl Features {
     pub(crate) fn categories(&self) -> [&str; CATEGORIES.len()] {
         let part =
             |range| self.ja4.as_ref().and_then(|ja4| str::from_utf8(ja4.get::<std::ops::Range<usize>>(range)?).ok());
-        [self.method, self.agent, part(8..10).unwrap_or_default(), part(11..23).unwrap_or_default()]
+        [self.method, self.agent, part(8..10).unwrap_or_default(), part(11..23).unwrap_or_default(), self.referer]
     }
 }
 

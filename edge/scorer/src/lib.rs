@@ -29,6 +29,7 @@ mod bundle;
 mod claims;
 mod detection;
 mod dns;
+mod evidence;
 mod features;
 mod heuristics;
 mod inspection;

@@ -6,11 +6,13 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use whorl_catboost::Category;
 
 use crate::Error;
-use crate::features::{CATEGORIES, FLOATS, Features};
+use crate::features::{CATEGORIES, FIRST_FLOATS, FLOATS, Features};
 use crate::reload::read;
 
 /// Under this, a request is likely automated.
 pub(crate) const HUMAN: u8 = 30;
+/// Only a heuristic is certain.
+pub(crate) const LOWEST: u8 = 2;
 
 /// An operator's own, and the hub's.
 pub(crate) const MAX_SHADOWS: usize = 4 + 1;
@@ -23,6 +25,9 @@ pub(crate) struct Model {
     /// For each of the model's inputs, which feature it is.
     floats: Vec<usize>,
     categories: Vec<usize>,
+    /// Whether it reads anything of a fingerprint's signals.
+    pub(crate) reads_signals: bool,
+    pub(crate) reads_later_features: bool,
 }
 
 impl Model {
@@ -48,17 +53,25 @@ impl Model {
             names.iter().enumerate().map(place).collect()
         };
         let floats = places(model.float_names(), &FLOATS.map(|(name, _)| name))?;
-        Ok(Self { floats, categories: places(model.category_names(), &CATEGORIES)?, model })
+        let categories = places(model.category_names(), &CATEGORIES)?;
+        let reads_later_features = floats.iter().any(|place| *place >= FIRST_FLOATS);
+        Ok(Self {
+            reads_signals: !reads_later_features || model.float_names().iter().any(|name| name.contains("ja4_")),
+            reads_later_features,
+            floats,
+            categories,
+            model,
+        })
     }
 
     /// From 2, surely a bot, to 99.
-    pub(crate) fn score(&self, features: &Features, hashed: &Hashed) -> u8 {
+    pub(crate) fn rate(&self, features: &Features, hashed: &Hashed) -> u8 {
         let mut floats = features.floats;
         let mut categories = *hashed;
         floats.iter_mut().zip(&self.floats).for_each(|(input, feature)| *input = features.floats[*feature]);
         categories.iter_mut().zip(&self.categories).for_each(|(input, feature)| *input = hashed[*feature]);
         let odds = self.model.predict(&floats[..self.floats.len()], &categories[..self.categories.len()]).exp();
-        if odds.is_nan() { HUMAN } else { 2 + (97.0 / (1.0 + odds)).round() as u8 }
+        if odds.is_nan() { HUMAN } else { LOWEST + (97.0 / (1.0 + odds)).round() as u8 }
     }
 }
 

@@ -17,6 +17,7 @@ use crate::bundle::Compiled;
 use crate::claims::Claims;
 use crate::detection::{Finding, Findings};
 use crate::dns::{CachedNames, Names};
+use crate::evidence::Seen;
 use crate::features::Features;
 use crate::model::MAX_SHADOWS;
 use crate::setup::Setup;
@@ -68,8 +69,8 @@ impl Scorer {
     #[doc(hidden)]
     pub fn score_inspected(&mut self, request: &Request<'_>, given: Option<&Snapshot>, attack: Attack) -> Verdict<'_> {
         let now = request.ts.unwrap_or_else(Timestamp::now);
-        let (mut verdict, model_floor) = self.assess(request, given, attack, now);
-        decide(&mut verdict, model_floor, request, now);
+        let (mut verdict, seen) = self.assess(request, given, attack, now);
+        decide(&mut verdict, seen, request, now);
         verdict
     }
 
@@ -77,16 +78,16 @@ impl Scorer {
     #[doc(hidden)]
     pub fn score_if_refused(&mut self, request: &Request<'_>, attack_so_far: Attack) -> Option<Verdict<'_>> {
         let now = request.ts.unwrap_or_else(Timestamp::now);
-        let (mut verdict, model_floor) = self.assess(request, None, attack_so_far, now);
+        let (mut verdict, seen) = self.assess(request, None, attack_so_far, now);
         let rules = &verdict.setup.rules;
         if verdict.is_dry_run || !verdict.with_facts(request, |facts| rules.refuses_uninspected(facts, now)) {
             return None;
         }
-        decide(&mut verdict, model_floor, request, now);
+        decide(&mut verdict, seen, request, now);
         Some(verdict).filter(|verdict| !matches!(verdict.action(), Action::Allow | Action::Log))
     }
 
-    /// A verdict with no decision yet, and the lowest score that a model may give, if one was asked. It counts nothing.
+    /// A verdict with no decision yet, and what a model's score rests on, if one was asked. It counts nothing.
     #[inline(always)]
     fn assess(
         &mut self,
@@ -94,7 +95,7 @@ impl Scorer {
         given: Option<&Snapshot>,
         attack: Attack,
         now: Timestamp,
-    ) -> (Verdict<'_>, Option<u8>) {
+    ) -> (Verdict<'_>, Option<Seen>) {
         let setup = self.setup.load();
         let (agent, bot) = request.ua.map(|ua| self.claims.of(ua, setup)).unzip();
         let bot = bot.flatten();
@@ -119,14 +120,14 @@ impl Scorer {
         }
         let features = Features::new(request, agent, &known);
         let certain = findings.score();
-        let mut model_floor = None;
+        let mut seen = None;
         let describes_a_client = request.ja4.is_some() || request.ua.is_some() || request.ip.is_some();
         let score = certain.or_else(|| {
             findings.add_if(request.ja4.is_none(), Finding::NoJa4);
             lacked.into_iter().for_each(|lacked| findings.add(lacked));
-            let (score, floor) =
+            let (score, evidence) =
                 describes_a_client.then(|| by_model(setup, request, &features, &known, &mut findings))?;
-            model_floor = Some(floor);
+            seen = Some(evidence);
             Some(score)
         });
         let category = bot.map(|bot| bot.category).or(findings.has(Finding::Crawler).then_some(BotCategory::Other));
@@ -150,7 +151,7 @@ impl Scorer {
             is_dry_run,
             is_by_protection: false,
         };
-        (verdict, model_floor)
+        (verdict, seen)
     }
 
     /// Waits for the DNS answer that `request` needs, if any. A replay of a log calls this before [`Self::score`].
@@ -238,12 +239,12 @@ fn check(bot: &Bot, request: &Request<'_>, names: Option<&Names>, findings: &mut
 }
 
 /// Runs the shadow models and the rules, which both count the request.
-fn decide(verdict: &mut Verdict<'_>, model_floor: Option<u8>, request: &Request<'_>, now: Timestamp) {
+fn decide(verdict: &mut Verdict<'_>, seen: Option<Seen>, request: &Request<'_>, now: Timestamp) {
     let setup = verdict.setup;
-    if let Some((floor, own)) = model_floor.zip(verdict.score) {
+    if let Some((seen, own)) = seen.zip(verdict.score) {
         for (shadow, score) in setup.shadows.iter().zip(&mut verdict.shadow_scores) {
             let hashed = verdict.features.categories().map(Category::of);
-            *score = Some(shadow.count(shadow.model.score(&verdict.features, &hashed).max(floor), own));
+            *score = Some(shadow.count(seen.limit(shadow.model.rate(&verdict.features, &hashed), &shadow.model), own));
         }
     }
     verdict.decision = verdict.with_facts(request, |facts| setup.rules.decide(facts, now));

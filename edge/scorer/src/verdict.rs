@@ -54,6 +54,12 @@ impl<'a> Verdict<'a> {
         }
     }
 
+    /// False if nothing is known of the client: no heuristic fired, it has no pass, and the snapshot has not seen its
+    /// address or its network. Its score then does not say that it is a person.
+    pub fn has_evidence(&self) -> bool {
+        self.score.is_some() && !self.findings.has(Finding::NoEvidence)
+    }
+
     /// How much what it asks for looks like an attack.
     pub fn attack(&self) -> Attack {
         self.attack
@@ -197,6 +203,7 @@ impl<'a> Verdict<'a> {
     fn serialize_outcome<M: SerializeMap>(&self, map: &mut M) -> Result<(), M::Error> {
         map.serialize_entry("score", &self.score)?;
         map.serialize_entry("source", self.source())?;
+        map.serialize_entry("evidence", &self.has_evidence())?;
         map.serialize_entry("action", &self.action())?;
         map.serialize_entry("rule", &self.rule())?;
         map.serialize_entry("detections", &List(self.findings.ids()))?;

@@ -73,6 +73,9 @@ fn values_are_read_as_producers_write_them() {
         ("request_id", json!(17), json!("17")),
         ("origin_ms", json!("12.6"), json!(13)),
         ("origin_ms", json!(-3), Value::Null),
+        ("referer", json!("https://a.example/b?token=c#d"), json!("https://a.example/b")),
+        ("referer", json!("-"), json!("")),
+        ("referer", json!(true), Value::Null),
         ("asn", json!("unknown"), Value::Null),
         ("host", json!([long]), Value::Null),
     ] {
@@ -87,7 +90,7 @@ fn the_schema_lists_the_fields_that_are_read() {
     let mut full = json!({
         "ts": "2026-01-01T00:00:03Z", "ja4": JA4, "ip": "192.0.2.1", "ua": "u", "path": "/", "protocol": "HTTP/2",
         "method": "GET", "status": 200, "cacheable": true, "heuristic": false, "weight": 2, "host": "h", "edge": "e",
-        "request_id": "r", "asn": 64496, "country": "NL", "origin_ms": 12,
+        "request_id": "r", "asn": 64496, "country": "NL", "origin_ms": 12, "referer": "https://h/",
         "verdict": {"score": 1, "features": {"a": 0.5}},
     });
     assert_eq!(read(full.to_string()).0[0], full);

@@ -95,6 +95,7 @@ mod tests {
         event.origin_ms = Some(250);
         let mut unsampled = Event::without_ja4(Some("curl/8.5.0".into()));
         unsampled.sample_weight = 0;
+        unsampled.referer = Some("https://shop.example/".into());
         let mut skipped = SkipCounts::default();
         skipped.add(Reason::BadJa4, 3);
         let id = Some(ChunkId { batch: [7; 16], index: 2 });

@@ -7,6 +7,9 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use super::WireError;
 use crate::{Event, Ja4, Protocol, Timestamp};
 
+/// Holds the place of the origin's time, where a later field is written.
+const UNKNOWN_MS: u32 = u32::MAX;
+
 /// An event in a binary message. It must be the last thing in its record, since it leaves out the fields at its end that
 /// have their usual values.
 #[derive(Debug)]
@@ -16,10 +19,13 @@ impl Serialize for WireEvent<'_> {
     #[inline]
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let fields = Fields::from(self.0);
-        match (self.0.sample_weight, self.0.origin_ms) {
-            (1, None) => fields.serialize(serializer),
-            (sample_weight, None) => (fields, sample_weight).serialize(serializer),
-            (sample_weight, Some(origin_ms)) => (fields, sample_weight, origin_ms).serialize(serializer),
+        match (self.0.sample_weight, self.0.origin_ms, self.0.referer.as_deref()) {
+            (1, None, None) => fields.serialize(serializer),
+            (sample_weight, None, None) => (fields, sample_weight).serialize(serializer),
+            (sample_weight, Some(origin_ms), None) => (fields, sample_weight, origin_ms).serialize(serializer),
+            (sample_weight, origin_ms, Some(referer)) => {
+                (fields, sample_weight, origin_ms.unwrap_or(UNKNOWN_MS), referer).serialize(serializer)
+            }
         }
     }
 }
@@ -33,7 +39,12 @@ pub fn decode_with_event<'a, T: Deserialize<'a>>(record: &'a [u8]) -> Result<(T,
         (event.sample_weight, rest) = take(rest)?;
     }
     if !rest.is_empty() {
-        event.origin_ms = Some(take(rest)?.0);
+        let origin_ms;
+        (origin_ms, rest) = take(rest)?;
+        event.origin_ms = Some(origin_ms).filter(|millis| *millis != UNKNOWN_MS);
+    }
+    if !rest.is_empty() {
+        event.referer = Some(Cow::Borrowed(take(rest)?.0));
     }
     Ok((before, event))
 }
@@ -108,6 +119,7 @@ impl<'a> From<Fields<'a>> for Event<'a> {
             heuristic: wire.heuristic,
             weight: wire.weight,
             host: wire.host.map(Cow::Borrowed),
+            referer: None,
             edge: wire.edge.map(Cow::Borrowed),
             request_id: wire.request_id.map(Cow::Borrowed),
             asn: wire.asn,

@@ -45,6 +45,8 @@ pub(crate) fn traffic(seed: u64) -> Vec<Event<'static>> {
             event.path = random.bool().then(|| format!("/{}", random.u32(..values)).into());
             event.ua = (fingerprint.is_multiple_of(2)).then(|| ["curl/8", "Wget/1", FIREFOX][random.usize(..3)].into());
             event.protocol = [None, Some(Protocol::Http11), Some(Protocol::Http2)][random.usize(..3)];
+            event.ts = event.ts.map(|ts| Timestamp::from_millis(ts.as_millis() + random.u64(..60_000)));
+            event.referer = [None, Some(""), Some("https://a.example/b")][random.usize(..3)].map(Into::into);
             event.status = Some(random.u16(200..600));
             event.weight = NonZeroU32::new(random.u32(1..4).pow(9)).unwrap();
             events.push(event);

@@ -8,8 +8,8 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use whorl_agents::Family;
 use whorl_aggregator_core::{Combiner, Dump, Generation, HashKey, MessageError, SAMPLES_PER_MINUTE, Step, Window};
-use whorl_schemas::Event;
 use whorl_schemas::span::{Minute, Span};
+use whorl_schemas::{Event, Timestamp};
 use whorl_snapshot::Snapshot;
 use whorl_snapshot::internal::MAX_SOURCES;
 
@@ -40,7 +40,8 @@ fn tick(window: &mut Window, last: Option<Generation>, minute: u32) -> Generatio
 
 /// What a snapshot says of the addresses and networks in the traffic, and of its pairings.
 fn context(snapshot: &Snapshot) -> impl PartialEq + std::fmt::Debug + use<> {
-    let sources: Vec<_> = (0..5000).map(|ip| snapshot.stats_of(Ipv4Addr::from_bits(ip).into())).collect();
+    let ips = (0..5000).map(|ip| IpAddr::from(Ipv4Addr::from_bits(ip)));
+    let sources: Vec<_> = ips.map(|ip| (snapshot.stats_of(ip), snapshot.habits_of(ip))).collect();
     (sources, (0..25).map(|number| snapshot.networks_of((ja4(number), Family::Firefox as u8))).collect::<Vec<_>>())
 }
 
@@ -200,4 +201,30 @@ fn minutes_that_leave_the_window_unsaved_still_reach_history() {
     let taken: Vec<_> =
         taken.map(|record| (record.minute.0 - START, record.traffic[0].1.reqs, record.samples.len())).collect();
     assert_eq!(taken, [(0, 2, 2), (30, 1, 1)]);
+}
+
+#[test]
+fn habits_tell_a_reader_from_a_job_that_runs_every_minute() {
+    let request = |ip, minute, second: u64, path: &'static str, referer: &'static str| {
+        let mut event = event(0, minute, ip);
+        event.ts = Some(Timestamp::from_millis(at(minute).as_millis() + 1000 * second));
+        event.host = Some("shop.example".into());
+        event.path = Some(path.into());
+        event.referer = Some(referer.into());
+        event
+    };
+    let mut events: Vec<_> = (0..60).map(|minute| request(1, minute, 7, "/stock", "")).collect();
+    events.push(request(2, 3, 10, "/", "https://search.example/"));
+    events.push(request(2, 3, 10, "/a.css", "https://shop.example/"));
+    events.push(request(2, 3, 11, "/a.png", "https://shop.example/"));
+    events.push(request(2, 9, 40, "/cart", "https://shop.example/"));
+    let mut window = window_of(&combine(&events, &mut fastrand::Rng::with_seed(1)), 59);
+    let snapshot = tick(&mut window, None, 59).snapshot;
+    let of = |ip| {
+        let it = snapshot.habits_of(Ipv4Addr::from_bits(ip).into())[0].unwrap();
+        [it.asset_ratio, it.referer_ratio, it.same_site_ratio, it.seconds, it.minutes, it.unevenness]
+            .map(Option::unwrap)
+    };
+    assert_eq!(of(1), [0.0, 0.0, 0.0, 1.0, 60.0, 0.0]);
+    assert_eq!(of(2), [0.5, 1.0, 0.75, 3.0, 2.0, 0.5]);
 }
