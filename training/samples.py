@@ -1,4 +1,4 @@
-"""Scored requests, from ClickHouse or from files, and their labels."""
+"""Scored requests, from ClickHouse, a hub or files, and their labels."""
 
 import gzip
 import ipaddress
@@ -12,30 +12,29 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
+from evaluate.datasets import BadInput
+from fitting import Example, network_of
+
 # A browser that no heuristic flagged is only probably a person; a person's own word outweighs both.
 PRESUMED = 0.5
 DETECTED = 1.0
 CORRECTED = 5.0
 
-
-class BadInput(Exception):
-    """The message names the cause."""
+SOLVED = "solved challenge"
 
 
 @dataclass(frozen=True)
-class Sample:
-    time: datetime
-    ja4: str
-    features: dict[str, float | str]
-    is_bot: bool
+class Sample(Example):
     label_source: str
-    weight: float
+    time: datetime
+    site: str
+    client: str
 
 
 class Corrections:
     """Lines of `bot` or `human`, and a request id, a JA4, an address or a network."""
 
-    def __init__(self, path: Path | None, hub: str | None) -> None:
+    def __init__(self, path: Path | None, from_hub: list[tuple[str, bool]]) -> None:
         self.by_text: dict[str, bool] = {}
         self.by_network: list[tuple[ipaddress.IPv4Network | ipaddress.IPv6Network, bool]] = []
         for number, line in enumerate(path.read_text("utf-8-sig").splitlines() if path else [], 1):
@@ -46,7 +45,7 @@ class Corrections:
             if len(words) != 2 or len(labels) != 1:
                 raise BadInput(f"{path}: line {number}: expected bot or human, and a request id, JA4 or address")
             self.add(next(word for word in words if word.lower() != labels[0]), labels[0] == "bot")
-        for subject, is_bot in from_hub(hub) if hub else []:
+        for subject, is_bot in from_hub:
             self.add(subject, is_bot)
         self.by_network.sort(key=lambda entry: -entry[0].prefixlen)
         self.unused = {*self.by_text, *(str(network) for network, _ in self.by_network)}
@@ -67,19 +66,6 @@ class Corrections:
         return found[0][1] if found else None
 
 
-def from_hub(url: str) -> list[tuple[str, bool]]:
-    """The corrections that were made on the dashboard."""
-    file = os.environ.get("WHORL_READ_TOKEN_FILE")
-    token = Path(file).read_text("utf-8-sig") if file else os.environ.get("WHORL_READ_TOKEN", "")
-    headers = {"Authorization": f"Bearer {token.strip()}"} if token else {}
-    request = urllib.request.Request(f"{url.rstrip('/')}/v1/corrections", headers=headers)
-    try:
-        with urllib.request.urlopen(request, timeout=60) as answer:
-            return [(it["subject"], it["label"] == "bot") for it in json.load(answer)]
-    except urllib.error.HTTPError as error:
-        raise BadInput(f"the hub: {error.read().decode(errors='replace')[:300]}") from error
-
-
 def from_file(path: Path) -> Iterator[str]:
     with (gzip.open if path.suffix == ".gz" else open)(path, "rt", encoding="utf-8-sig") as lines:
         yield from lines
@@ -87,7 +73,7 @@ def from_file(path: Path) -> Iterator[str]:
 
 def from_clickhouse(url: str, days: int, limit: int) -> Iterator[str]:
     query = f"""
-        SELECT formatDateTime(samples.ts, '%FT%TZ') AS ts, key AS ja4, ip, request_id, verdict
+        SELECT formatDateTime(samples.ts, '%FT%TZ') AS ts, key AS ja4, ip, host, request_id, verdict
         FROM whorl.all_samples AS samples
         WHERE verdict IS NOT NULL AND minute > (SELECT max(minute) FROM whorl.all_samples) - INTERVAL {days} DAY
         ORDER BY cityHash64(toString((samples.ts, ja4, ip, path))) LIMIT {limit} FORMAT JSONEachRow"""
@@ -113,6 +99,7 @@ def labelled(name: str, lines: Iterable[str], corrections: Corrections) -> Itera
             time = datetime.fromisoformat(event["ts"])
             ja4 = event.get("ja4") or f"the agent {event.get('ua')}"
             features = verdict["features"]
+            client = network_of(event["ip"]) if event.get("ip") else ja4
             corrected = corrections.is_bot(event.get("request_id"), event.get("ip"), ja4)
         except (ValueError, KeyError, TypeError) as error:
             cause = f"{name}: line {number} is no event with a time and a verdict ({error!r})"
@@ -122,11 +109,12 @@ def labelled(name: str, lines: Iterable[str], corrections: Corrections) -> Itera
         elif verdict.get("verified_bot"):
             label = (True, "verified bot", DETECTED)
         elif verdict.get("solved_challenge"):
-            label = (False, "solved challenge", DETECTED)
+            label = (False, SOLVED, DETECTED)
         elif verdict.get("detections"):
             label = (True, "heuristic", DETECTED)
         elif str(features.get("agent_family")).startswith("browser"):
             label = (False, "unflagged browser", PRESUMED)
         else:
             continue
-        yield Sample(time, ja4, features, *label)
+        is_bot, source, weight = label
+        yield Sample(features, is_bot, weight, source, time, event.get("host") or "", client)

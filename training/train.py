@@ -1,112 +1,122 @@
-"""Fits a bot model on scored requests, and says how well it does on those that it has not seen."""
+"""Fits a bot model on scored requests, and compares it with the live one on those that it has not seen."""
 
 import argparse
-import math
 import sys
-import zlib
 from collections import Counter
 from pathlib import Path
 
-from catboost import CatBoostClassifier, Pool
-from samples import BadInput, Corrections, Sample, from_clickhouse, from_file, labelled
+import fitting
+from catboost import CatBoostClassifier
+from evaluate.datasets import BadInput
+from evaluate.logs import auc
+from hub import Hub
+from samples import SOLVED, Corrections, Sample, from_clickhouse, from_file, labelled
 
 # The heuristics read the agent and the handshake. With features made from those, a model would learn its labels' rules
 # and nothing about behaviour.
 LABEL_INPUTS = ("agent_", "tls_")
+PASS_FEATURES = ("has_pass", "pass_")
 HELD_OUT = 0.2
 MIN_OF_EACH = 50
+MIN_SITES = 5
 THRESHOLDS = (5, 10, 20, 30, 50)
 
 
-def pool(samples: list[Sample], names: list[str], categorical: list[str]) -> Pool:
-    rows = [[it.features.get(name, "" if name in categorical else math.nan) for name in names] for it in samples]
-    labels = [int(it.is_bot) for it in samples]
-    weights = [it.weight for it in samples]
-    return Pool(rows, labels, weight=weights, feature_names=names, cat_features=categorical)
-
-
 def split(samples: list[Sample], seed: int) -> tuple[list[Sample], dict[str, list[Sample]]]:
-    """Requests of one fingerprint and one minute are much alike, so a random split would flatter the model."""
+    """Requests of one client and one minute are much alike, so a random split would flatter the model."""
     later = sorted(it.time for it in samples)[int(len(samples) * (1 - HELD_OUT))]
+    has_sites = len({it.site for it in samples}) >= MIN_SITES
     training: list[Sample] = []
-    held_out: dict[str, list[Sample]] = {"later requests": [], "other fingerprints": []}
+    held_out: dict[str, list[Sample]] = {"other sites": [], "other clients": [], "later requests": []}
     for it in samples:
-        if zlib.crc32(it.ja4.encode(), seed) % 100 < 100 * HELD_OUT:
-            held_out["other fingerprints"].append(it)
+        if has_sites and fitting.is_among(HELD_OUT, it.site, seed):
+            held_out["other sites"].append(it)
+        elif fitting.is_among(HELD_OUT, it.client, seed):
+            held_out["other clients"].append(it)
         else:
             (held_out["later requests"] if it.time >= later else training).append(it)
-    return training, held_out
+    return training, {title: part for title, part in held_out.items() if part}
 
 
-def report(title: str, samples: list[Sample], bot_chances: list[float]) -> None:
-    """By the scorer's own scale, before it lifts the scores of clients that it has seen little of."""
-    scores = [2 + round(97 * (1 - chance)) for chance in bot_chances]
-    bots = sum(it.is_bot for it in samples)
-    print(f"\n{title}: {bots} bots, {len(samples) - bots} people\n  score under  precision  recall  people hit")
-    for threshold in THRESHOLDS:
-        hit = [it.is_bot for it, score in zip(samples, scores, strict=True) if score < threshold]
-        shares = (sum(hit), len(hit)), (sum(hit), bots), (len(hit) - sum(hit), len(samples) - bots)
-        precision, recall, people = (f"{part / whole:.1%}" if whole else "-" for part, whole in shares)
-        print(f"  {threshold:>11}  {precision:>9}  {recall:>6}  {people:>10}")
+def compare(title: str, samples: list[Sample], models: dict[str, CatBoostClassifier]) -> None:
+    count = sum(it.is_bot for it in samples)
+    print(f"\n{title}: {count} bots, {len(samples) - count} people")
+    print("  model  AUC    score under  precision  recall  people hit")
+    for name, model in models.items():
+        scores = list(zip(samples, fitting.scores(model, [it.features for it in samples]), strict=True))
+        bots = [float(score) for it, score in scores if it.is_bot]
+        people = [float(score) for it, score in scores if not it.is_bot]
+        area = auc(bots, people)
+        head = f"{name:<5}  {'-' if area is None else f'{area:.3f}':<5}"
+        for threshold in THRESHOLDS:
+            found = sum(score < threshold for score in bots)
+            wronged = sum(score < threshold for score in people)
+            shares = (found, found + wronged), (found, len(bots)), (wronged, len(people))
+            precision, recall, hit = (f"{part / whole:.1%}" if whole else "-" for part, whole in shares)
+            print(f"  {head}  {threshold:>11}  {precision:>9}  {recall:>6}  {hit:>10}")
+            head = " " * len(head)
 
 
-def fit(samples: list[Sample], out: Path, seed: int, trees: int) -> None:
-    for source, count in Counter(it.label_source for it in samples).most_common():
+def train(samples: list[Sample], live: bytes, seed: int, trees: int) -> CatBoostClassifier:
+    sources = Counter(it.label_source for it in samples)
+    for source, count in sources.most_common():
         print(f"labelled by {source}: {count}")
     training, held_out = split(samples, seed) if samples else ([], {})
     bots = sum(it.is_bot for it in training)
     if min(bots, len(training) - bots) < MIN_OF_EACH:
         found = f"{bots} bots and {len(training) - bots} people are left to train on"
         raise BadInput(f"{found}, and {MIN_OF_EACH} of each are needed\n  help: give more traffic, or another --seed")
-    values = {name: value for it in training for name, value in it.features.items()}
-    names = sorted(name for name in values if not name.startswith(LABEL_INPUTS))
-    categorical = [name for name in names if isinstance(values[name], str)]
-    model = CatBoostClassifier(
-        iterations=trees, depth=5, learning_rate=0.1, one_hot_max_size=16, random_seed=seed, allow_writing_files=False
-    )
-    model.fit(pool(training, names, categorical), verbose=False)
+    left_out = LABEL_INPUTS + (PASS_FEATURES if SOLVED in sources else ())
+    names = sorted({name for it in training for name in it.features if not name.startswith(left_out)})
+    model = fitting.fit(training, names, trees, seed)
     for title, part in held_out.items():
-        report(title, part, list(model.predict_proba(pool(part, names, categorical))[:, 1]) if part else [])
-
-    # Without its times and ids, the same input gives the same file.
-    metadata = model.get_metadata()
-    for key in list(metadata.keys()):
-        del metadata[key]
-    # A scorer may be watching `out`, and must never see half of it.
-    unfinished = out.with_name(f".{out.name}.unfinished")
-    unfinished.touch()
-    model.save_model(str(unfinished))
-    unfinished.replace(out)
-    print(f"\nwrote {out}; try it as a shadow first, with `whorl model push` or --shadow-model")
+        compare(title, part, {"new": model, "live": fitting.load(live)})
+    return model
 
 
-def main() -> None:
+def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="scripts/train", description=__doc__)
     parser.add_argument("files", nargs="*", type=Path, metavar="FILE", help="output of `whorl score --events`")
+    parser.add_argument("--hub", type=Hub, metavar="URL", help="read its corrections, and by default its last hour")
+    parser.add_argument("--shadow", action="store_true", help="have the hub's edges run the model as a shadow")
     parser.add_argument("--clickhouse", metavar="URL", help="read whorl.samples")
     parser.add_argument("--days", type=int, default=7, help="of ClickHouse's newest samples (default: 7)")
-    parser.add_argument("--limit", type=int, default=500_000, help="on ClickHouse's samples (default: 500000)")
+    parser.add_argument("--limit", type=int, default=500_000, help="on the samples that are fetched (default: 500000)")
     parser.add_argument("--corrections", type=Path, metavar="FILE", help="lines such as `human 192.0.2.1`")
-    parser.add_argument("--hub", metavar="URL", help="read the corrections that were made on its dashboard")
     parser.add_argument("--out", type=Path, default=Path("model.cbm"), metavar="FILE", help="(default: model.cbm)")
     parser.add_argument("--trees", type=int, default=200, help="(default: 200)")
     parser.add_argument("--seed", type=int, default=1, help="(default: 1)")
     args = parser.parse_args()
-    if not args.files and not args.clickhouse:
-        parser.error("give a FILE or --clickhouse")
+    if not args.files and not args.clickhouse and not args.hub:
+        parser.error("give a FILE, --hub or --clickhouse")
+    if args.shadow and not args.hub:
+        parser.error("--shadow needs --hub")
+    return args
+
+
+def run(args: argparse.Namespace) -> None:
+    hub: Hub | None = args.hub
+    corrections = Corrections(args.corrections, hub.corrections() if hub else [])
+    samples = [it for path in args.files for it in labelled(str(path), from_file(path), corrections)]
+    if args.clickhouse:
+        samples += labelled("ClickHouse", from_clickhouse(args.clickhouse, args.days, args.limit), corrections)
+    elif hub and not args.files:
+        samples += labelled("the hub", hub.samples(args.limit), corrections)
+    for subject in sorted(corrections.unused):
+        print(f"warning: no sample fits the correction for {subject!r}", file=sys.stderr)
+    live = (hub.live_model() if hub else None) or fitting.STARTER.read_bytes()
+    fitting.save(train(samples, live, args.seed, args.trees), args.out)
+    if hub and args.shadow:
+        hub.run_as_shadow(args.out.read_bytes())
+        print(f"\nwrote {args.out}, and the edges now run it as a shadow. The dashboard's Verdicts can make it live")
+    else:
+        print(f"\nwrote {args.out}; try it as a shadow first, with `whorl model push` or --shadow-model")
+
+
+if __name__ == "__main__":
     try:
-        corrections = Corrections(args.corrections, args.hub)
-        samples = [it for path in args.files for it in labelled(str(path), from_file(path), corrections)]
-        if args.clickhouse:
-            samples += labelled("ClickHouse", from_clickhouse(args.clickhouse, args.days, args.limit), corrections)
-        for subject in sorted(corrections.unused):
-            print(f"warning: no sample fits the correction for {subject!r}", file=sys.stderr)
-        fit(samples, args.out, args.seed, args.trees)
+        run(parse_arguments())
     except UnicodeError as error:
         sys.exit(f"error: an input is not UTF-8: {error}")
     except (BadInput, OSError) as error:
         sys.exit(f"error: {error}")
-
-
-if __name__ == "__main__":
-    main()

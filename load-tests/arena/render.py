@@ -12,6 +12,10 @@ APP_SCRIPT = """
 const main = document.querySelector('main');
 fetch(main.dataset.source).then((answer) => answer.text()).then((text) => main.append(text));
 """
+READ_ON_SCRIPT = """
+const link = document.links[Math.floor(Math.random() * document.links.length)];
+setTimeout(() => link.click(), 1000 + 4000 * Math.random());
+"""
 ASSETS = {
     "/assets/site.css": ("text/css", "body { font-family: sans-serif }"),
     "/assets/app.js": ("text/javascript", APP_SCRIPT),
@@ -26,6 +30,8 @@ class Layout(Enum):
     SINGLE_PAGE_APP = auto()
     CACHEABLE = auto()
     """Pages may be kept by a shared cache too."""
+    SELF_READING = auto()
+    """After a while, each page follows one of its links."""
 
 
 def asset(path: str) -> web.Response | None:
@@ -60,7 +66,8 @@ def _page(page: Page, layout: Layout, api_link: str) -> web.Response:
     if layout is Layout.SINGLE_PAGE_APP:
         return html(f'{head}<main data-source="{escape(api_link)}"></main><script src="/assets/app.js"></script>')
     items = "".join(f'<li><a href="{escape(link)}">{escape(link)}</a>' for link in page.links)
-    response = html(f"{head}<h1>{escape(page.title)}</h1><ul>{items}</ul>")
+    script = f"<script>{READ_ON_SCRIPT}</script>" if layout is Layout.SELF_READING else ""
+    response = html(f"{head}<h1>{escape(page.title)}</h1><ul>{items}</ul>{script}")
     if layout is Layout.CACHEABLE:
         response.headers["Cache-Control"] = "public, max-age=300"
     return response

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Self
 from urllib.parse import urljoin
@@ -109,6 +110,12 @@ class Visitor:
         except RequestException:
             view.status = None
         return view
+
+    async def post(self, target: str) -> None:
+        """Posts a login, and does not look at the answer."""
+        form = {"user": "admin", "password": str(self._stage.random.random())}
+        with suppress(RequestException):
+            await asyncio.wrap_future(self._thread.submit(self._session.post, urljoin(self._base, target), data=form))
 
     async def _navigate(self, view: View, url: str, headers: Headers) -> None:
         for _ in range(MAX_STEPS):

@@ -1,6 +1,7 @@
 """Starts Whorl's services as a user would, and asks them about raids."""
 
 import asyncio
+import json
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -31,6 +32,10 @@ class Whorl:
     async def get(self, route: str) -> Any:
         async with aiohttp.request("GET", self.status_url + route, raise_for_status=True) as response:
             return await response.json()
+
+    async def samples(self) -> list[dict[str, Any]]:
+        async with aiohttp.request("GET", f"{self.status_url}/v1/samples?limit=50000", raise_for_status=True) as answer:
+            return [json.loads(line) for line in (await answer.read()).splitlines()]
 
     async def raids(self) -> list[dict[str, Any]]:
         """Those that have ended too."""

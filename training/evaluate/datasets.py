@@ -2,12 +2,15 @@
 
 import gzip
 import json
+from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum, auto
 from pathlib import Path
 from typing import Any
 
 Record = dict[str, Any]
+
+JSON_ENDINGS = (".jsonl", ".jsonl.gz")
 
 
 class BadInput(Exception):
@@ -41,11 +44,18 @@ class Dataset:
     records: list[Record]
 
 
-def in_folder(folder: Path) -> list[Dataset]:
-    paths = sorted(path for path in folder.iterdir() if path.name.endswith((".jsonl", ".jsonl.gz")))
-    if not paths:
-        raise BadInput(f"{folder} has no .jsonl or .jsonl.gz file")
-    return [read(path) for path in paths]
+def in_paths(paths: list[Path], read_log: Callable[[Path], list[Record]]) -> list[Dataset]:
+    """Each path is a file, or a folder of them. `read_log` gives the events of a file that is not JSON lines."""
+    files = [file for path in paths for file in (_in_folder(path) if path.is_dir() else [path])]
+    is_json = {file: file.name.endswith(JSON_ENDINGS) for file in files}
+    return [read(it) if is_json[it] else Dataset(it.name.partition(".")[0], Kind.LOG, read_log(it)) for it in files]
+
+
+def _in_folder(folder: Path) -> list[Path]:
+    files = sorted(path for path in folder.iterdir() if path.name.endswith((*JSON_ENDINGS, ".log", ".log.gz")))
+    if not files:
+        raise BadInput(f"{folder} has no .jsonl or .log file, compressed or not")
+    return files
 
 
 def read(path: Path) -> Dataset:

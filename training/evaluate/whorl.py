@@ -20,6 +20,10 @@ class Whorl:
             raise BadInput(f"whorl {arguments[0]} failed: {done.stderr.strip()}")
         return [json.loads(line) for line in done.stdout.split("\n") if line]
 
+    def events_in(self, log: Path) -> list[Record]:
+        """The log may be in any format that Whorl reads."""
+        return self.run("score", "--events", log, records=[])
+
     def score(self, requests: list[Record], *flags: str | Path) -> list[Record]:
         """A verdict for each request."""
         verdicts = self.run("score", *self.score_flags, *flags, records=requests)

@@ -6,7 +6,7 @@ from functools import partial
 
 from .. import stock
 from ..stage import Stage
-from . import cross_site, deployments, peace, solving, swarms
+from . import cross_site, deployments, peace, scores, solving, swarms
 
 
 @dataclass(frozen=True)
@@ -40,5 +40,7 @@ SCENARIOS = {
     "assets-elsewhere": Scenario(peace.assets_elsewhere, load=2, depends_on_site=False),
     "caching-proxy": Scenario(peace.caching_proxy, load=2, depends_on_site=False),
     "trusted-cache": Scenario(peace.trusted_cache, load=2, depends_on_site=False),
+    "scores": Scenario(partial(scores.run, "off"), load=2, in_short_form=False),
+    "scores-protected": Scenario(partial(scores.run, "auto"), load=2, in_short_form=False),
     "proof-cost": Scenario(solving.proof_cost, depends_on_site=False, in_short_form=False),
 }

@@ -1,7 +1,7 @@
 //! Prints an hour of one simulated site, chosen by number, for the starter model.
 //!
 //! The sites differ in the ways that make people look like bots: few visitors, assets on a CDN, offices behind one
-//! address, pages that poll, and rare browsers.
+//! address, pages that poll, rare browsers, and logs with no `Referer`.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, Write};
@@ -15,6 +15,7 @@ fn main() -> io::Result<()> {
     let percent_kept = [40, 10, 2][site as usize % 3];
     let has_cdn = site % 4 == 1;
     let knows_cache = site.is_multiple_of(2);
+    let knows_referer = !matches!(site % 5, 0 | 3);
     let demo = Demo::new(site, END - 2400);
     let mut lines = Vec::new();
     for mut request in (END - 3600..END).flat_map(|second| demo.second(second)) {
@@ -37,9 +38,27 @@ fn main() -> io::Result<()> {
         }
         request.heuristic = None;
         request.cacheable = request.cacheable.filter(|_| knows_cache);
-        request.write_line(&mut lines);
+        let mut event = serde_json::to_value(&request)?;
+        if knows_referer {
+            event["referer"] = referer_of(&request, client.wrapping_add(request.ts as u64)).into();
+        }
+        writeln!(lines, "{event}")?;
     }
     io::stdout().write_all(&lines)
+}
+
+/// A fifth of people's pages are opened from a bookmark, and a fifth from another site.
+fn referer_of(request: &Request, chance: u64) -> String {
+    let host = request.host.as_deref().unwrap_or_default();
+    let is_page = request.method.as_deref() == Some("GET")
+        && !host.starts_with("static.")
+        && !request.path.as_deref().is_some_and(|path| path.starts_with("/api/"));
+    match chance % 5 {
+        _ if request.actor != Actor::Person => String::new(),
+        0 if is_page => String::new(),
+        1 if is_page => "https://search.test/".into(),
+        _ => format!("https://{host}/"),
+    }
 }
 
 fn vary(request: &mut Request, person: u64) {
