@@ -6,15 +6,18 @@
 
 #![forbid(unsafe_code)]
 
+mod apps;
 mod grammar;
 mod name;
 mod platform;
 mod products;
 mod recent;
+mod search;
 mod self_naming;
 mod tokens;
 mod words;
 
+pub use apps::{App, app};
 pub use name::name;
 pub use recent::RecentAgents;
 

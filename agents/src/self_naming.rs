@@ -1,20 +1,22 @@
-//! Finds, in one pass, the words and addresses by which an agent says that it is a program.
+//! Finds the words and addresses by which an agent says that it is a program.
 
 use std::cell::LazyCell;
-use std::ops::Range;
 use std::sync::LazyLock;
 
-use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
-
-use crate::Agent;
+use crate::apps::Marks;
 use crate::platform::android_model;
-use crate::words::{Boundary, GROUPS, Group, Meaning};
+use crate::search::{Boundary, Words};
+use crate::tokens::mentions;
+use crate::words::{GROUPS, Group, Meaning};
+use crate::{Agent, App};
 
 /// What an agent's words add up to.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Naming {
     pub(crate) rules_out_browser: bool,
     meaning: Meaning,
+    /// A tool is in the agent's first word, or is one that no app is built on.
+    is_tool_itself: bool,
 }
 
 /// A desktop app ends its web view's agent with its own name.
@@ -23,12 +25,20 @@ fn is_dressed_as_browser(ua: &[u8]) -> bool {
     [ua, before_last_word].into_iter().any(|ua| crate::grammar::browser_family(ua).is_some())
 }
 
+/// Apps name their maker's site and their HTTP library too. Crawlers that pose as phones borrow a browser's agent.
+fn may_be_app(ua: &[u8]) -> bool {
+    let marks = Marks::of(ua);
+    let is_borrowed = mentions(ua, "Mozilla/") || mentions(ua, "compatible");
+    (marks.runs == Some(App::Mobile) || marks.is_for_media) && !is_borrowed
+}
+
 impl Naming {
     /// What the agent is, given that it is not a browser.
     pub(crate) fn agent(self, ua: &[u8]) -> Agent {
         match self.meaning {
-            Meaning::Host if is_dressed_as_browser(ua) => Agent::Other,
             Meaning::Nothing => Agent::Other,
+            Meaning::Host if is_dressed_as_browser(ua) => Agent::Other,
+            Meaning::Host | Meaning::Service | Meaning::Tool if !self.is_tool_itself && may_be_app(ua) => Agent::Other,
             Meaning::Tool => Agent::Tool,
             Meaning::Host | Meaning::Service | Meaning::Crawler => Agent::Crawler,
         }
@@ -36,60 +46,20 @@ impl Naming {
 }
 
 pub(crate) fn scan(ua: &[u8]) -> Naming {
-    static MATCHER: LazyLock<Matcher> = LazyLock::new(Matcher::new);
+    static WORDS: LazyLock<Words<&Group>> =
+        LazyLock::new(|| Words::new(GROUPS.iter().map(|group| (group, group.boundary, group.words))));
 
     let model = LazyCell::new(|| android_model(ua).unwrap_or_default());
-    let mut naming = Naming { rules_out_browser: false, meaning: Meaning::Nothing };
-    for found in MATCHER.automaton.find_iter(ua) {
-        let group = MATCHER.group_by_pattern[found.pattern()];
-        let names_a_phone = group.boundary == Boundary::NameEnd && model.contains(&found.start());
-        if !names_a_phone && has_boundary(group.boundary, ua, found.range()) {
+    let first_word = LazyCell::new(|| 0..ua.iter().position(|byte| b" /".contains(byte)).unwrap_or(ua.len()));
+    let mut naming = Naming { rules_out_browser: false, meaning: Meaning::Nothing, is_tool_itself: false };
+    for (group, start) in WORDS.find_in(ua) {
+        let names_a_phone = group.boundary == Boundary::NameEnd && model.contains(&start);
+        if !names_a_phone {
             naming.rules_out_browser |= group.rules_out_browser;
             naming.meaning = naming.meaning.max(group.meaning);
+            naming.is_tool_itself |=
+                group.meaning == Meaning::Tool && (group.rules_out_browser || first_word.contains(&start));
         }
     }
     naming
-}
-
-struct Matcher {
-    automaton: AhoCorasick,
-    group_by_pattern: Vec<&'static Group>,
-}
-
-impl Matcher {
-    fn new() -> Self {
-        let (words, group_by_pattern): (Vec<&str>, _) =
-            GROUPS.iter().flat_map(|group| group.words.iter().map(move |&word| (word, group))).unzip();
-        let automaton = AhoCorasick::builder()
-            .ascii_case_insensitive(true)
-            .match_kind(MatchKind::LeftmostLongest)
-            .kind(Some(AhoCorasickKind::DFA))
-            .build(words)
-            .expect("the fixed word list is far below the automaton's size limits");
-        Self { automaton, group_by_pattern }
-    }
-}
-
-fn has_boundary(boundary: Boundary, ua: &[u8], word: Range<usize>) -> bool {
-    let before = ua[..word.start].last().unwrap_or(&b' ');
-    let rest = &ua[word.end..];
-    let after = rest.first().unwrap_or(&b' ');
-    match boundary {
-        Boundary::Anywhere => true,
-        Boundary::Alone => !before.is_ascii_alphabetic() && !after.is_ascii_alphabetic(),
-        Boundary::NameEnd => !after.is_ascii_lowercase(),
-        // Neither `.NET CLR` nor an app's id, such as `jp.net.example`.
-        Boundary::HostEnd => before.is_ascii_alphanumeric() && !after.is_ascii_alphanumeric() && !opens_label(rest),
-        Boundary::BeforeHost => opens_host(rest),
-    }
-}
-
-/// Whether `text` starts like `example.org`, and not like the `2.0x` of a screen's scale.
-fn opens_host(text: &[u8]) -> bool {
-    let label_len = text.iter().take_while(|&&byte| byte.is_ascii_alphanumeric() || byte == b'-').count();
-    label_len > 0 && opens_label(&text[label_len..])
-}
-
-fn opens_label(text: &[u8]) -> bool {
-    matches!(text, [b'.', letter, ..] if letter.is_ascii_alphabetic())
 }

@@ -1,4 +1,6 @@
-//! The words by which programs name themselves. They match in any letter case, the longest first.
+//! The words by which programs name themselves.
+
+use crate::search::Boundary;
 
 /// What a word says about the agent that holds it. When there are several, the last kind listed here wins.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -10,20 +12,6 @@ pub(crate) enum Meaning {
     Service,
     Tool,
     Crawler,
-}
-
-/// What must surround a word for it to count.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Boundary {
-    Anywhere,
-    /// No letter on either side.
-    Alone,
-    /// No lower-case letter after it, and not in a phone's model name.
-    NameEnd,
-    /// At the end of a host name.
-    HostEnd,
-    /// Before a host name.
-    BeforeHost,
 }
 
 #[derive(Debug)]
@@ -64,7 +52,8 @@ pub(crate) const GROUPS: &[Group] = &[
     hint(Meaning::Service, Boundary::Anywhere, &[
         "(compatible", "; compatible", "search", "index", "archiv", "fetch", "scan", "check", "probe", "audit",
         "survey", "verif", "feed", "rss", "subscriber", "hook", "favicon", "proxy", "seo", "-user", "whatsapp",
-        "wordpress", "nutch",
+        "wordpress", "nutch", "service", "connector", "generator", "parser", "extractor", "resolver", "unfurl", "embed",
+        "onebox", "analy", "research", "cloudfront", "cloudflare", "zabbix", "nagios",
     ]),
 
     // A way to reach the operator, which no browser offers.
@@ -78,15 +67,22 @@ pub(crate) const GROUPS: &[Group] = &[
         "headless", "phantomjs", "slimerjs", "casperjs", "puppeteer", "playwright", "selenium", "webdriver",
         "cypress/", "htmlunit", "jsdom", "wkhtmlto", "powershell", "httrack", "winhttp", "indy library",
     ]),
+    // Scanners of vulnerabilities and of ports.
+    proof(Meaning::Tool, Boundary::Anywhere, &[
+        "sqlmap", "nikto", "masscan", "zgrab", "nuclei", "gobuster", "dirbuster", "feroxbuster", "wfuzz", "fuzz faster",
+        "whatweb", "openvas", "nessus", "acunetix", "l9explore",
+    ]),
     // Libraries and command-line clients.
     hint(Meaning::Tool, Boundary::Anywhere, &[
         "curl", "wget", "aria2", "httpie", "postman", "insomnia", "apachebench", "jmeter", "libwww", "python",
         "urllib", "aiohttp", "httpx", "httplib", "httpclient", "http-client", "http_client", "http client", "okhttp",
         "fasthttp", "node-fetch", "undici", "axios", "superagent", "guzzle", "faraday", "typhoeus", "rest-client",
-        "restsharp", "reqwest", "hackney", "mechanize", "reactornetty", "libfetch",
+        "restsharp", "reqwest", "hackney", "mechanize", "reactornetty", "libfetch", "-http/", "http_get",
+        "http.rb", "httparty", "httpoison", "unirest", "newspaper/", "trafilatura", "aws-sdk", "akka-http", "vert.x",
+        "lua-resty", "luasocket", "cpp-httplib", "cpprestsdk", "yt-dlp", "youtube-dl", "rclone", "gatling", "autocannon",
     ]),
     hint(Meaning::Tool, Boundary::Alone, &[
         "java", "jetty", "perl", "lwp", "php", "ruby", "dart", "node", "deno", "bun", "got", "ureq", "resty", "grpc",
-        "git", "k6", "wrk", "hey", "siege", "splash",
+        "git", "k6", "wrk", "hey", "siege", "splash", "colly", "nmap", "ffuf", "axel", "lftp", "excon", "httr", "h2load",
     ]),
 ];

@@ -1,6 +1,6 @@
 //! Tables of agents and their verdicts.
 
-use whorl_agents::{Agent, Family, classify};
+use whorl_agents::{Agent, App, Family, app, classify};
 
 /// Abbreviations that keep each case on one line.
 const PARTS: &[(&str, &str)] = &[
@@ -161,6 +161,31 @@ fn apps_and_poor_imitations_are_other() {
             "Opera/9.80",
             "ブラウザ",
         ],
+    );
+}
+
+#[test]
+fn an_app_may_name_its_makers_site_and_its_library() {
+    for (ua, runs) in [
+        ("Shop/4.1 (org.example.shop; Android 14) okhttp/4.12.0", Some(App::Mobile)),
+        ("Example.com/7 CFNetwork/1568.200 Darwin/24.1.0", Some(App::Mobile)),
+        ("Newsfeed/2 (iPad; iOS 18.1)", Some(App::Mobile)),
+        ("Example Player/2.0", Some(App::Elsewhere)),
+        ("Notes/4.0 (Windows 11)", Some(App::Elsewhere)),
+        ("Shop/4.1 (iPhone; +https://example.test)", None),
+        ("ExamplePodcasts/1.0 (+https://example.test)", None),
+        ("Studios/1.0", None),
+    ] {
+        assert_eq!((classify(ua), app(ua)), (Agent::Other, runs), "{ua}");
+    }
+}
+
+#[test]
+fn naming_a_phone_or_a_podcast_excuses_no_tool_and_no_crawler() {
+    assert_all(Agent::Tool, &["okhttp/4.12.0", "Wget/1.21 (linux-android)", "Shop/1 (Android 14) Selenium"]);
+    assert_all(
+        Agent::Crawler,
+        &["PodcastBot/1.0", "Example Crawler (iPhone)", "Example/1.0 (compatible; Android; +https://example.test)"],
     );
 }
 
