@@ -784,6 +784,7 @@ components:
         allowed_ai_crawlers: { type: array, items: { type: string } }
         model: { type: [string, "null"] }
         shadow_model: { type: [string, "null"] }
+        browsers: { type: [string, "null"], description: "A file of browsers' handshakes" }
     History:
       type: array
       items:
@@ -809,6 +810,7 @@ components:
         allowed_ai_crawlers: { type: array, items: { type: string } }
         model: { type: [string, "null"] }
         shadow_model: { type: [string, "null"] }
+        browsers: { type: [string, "null"], description: "A file of browsers' handshakes" }
     Correction:
       type: object
       required: [subject, label]

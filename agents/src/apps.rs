@@ -16,6 +16,8 @@ pub enum App {
 #[derive(Clone, Copy)]
 enum Mark {
     Runs(App),
+    /// A player of media, which runs [elsewhere](App::Elsewhere) unless it says more.
+    Player,
     /// Players and the services behind them both use these words.
     Media,
     /// Services leave one for the owner of a site. Some apps do too.
@@ -30,12 +32,14 @@ const MARKS: &[(Mark, Boundary, &[&str])] = &[
     ]),
     (Mark::Runs(App::Mobile), Boundary::Alone, &["ios", "ipod"]),
     (Mark::Runs(App::Elsewhere), Boundary::Anywhere, &[
-        "mozilla/", "opera", "darwin", "windows", "macintosh", "mac os", "macos", "tizen", "webos", "playstation", "xbox",
-        "smarttv", "chromecast", "sonos", "garmin", "player", "podcatcher", "libvlc", "itunes",
+        "mozilla/", "darwin", "windows", "macintosh", "mac os", "macos", "tizen", "webos", "playstation", "xbox",
+        "smarttv", "garmin",
     ]),
     (Mark::Runs(App::Elsewhere), Boundary::Alone, &[
-        "phone", "mobile", "tablet", "wear", "tv", "roku", "echo", "kodi", "vlc", "mpv", "osx", "win32",
+        "opera", "phone", "mobile", "tablet", "wear", "tv", "osx", "win32",
     ]),
+    (Mark::Player, Boundary::Anywhere, &["player", "podcatcher", "libvlc", "itunes", "chromecast", "sonos"]),
+    (Mark::Player, Boundary::Alone, &["roku", "echo", "kodi", "vlc", "mpv"]),
     (Mark::Media, Boundary::Anywhere, &["pod", "cast", "radio", "audio", "music", "listen", "stream"]),
     (Mark::Contact, Boundary::Anywhere, &["http:", "https:", "mailto:", "[at]", "(at)"]),
     (Mark::Contact, Boundary::BeforeHost, &["@"]),
@@ -57,6 +61,10 @@ impl Marks {
         for (mark, _) in WORDS.find_in(ua) {
             match mark {
                 Mark::Runs(app) => marks.runs = marks.runs.max(Some(app)),
+                Mark::Player => {
+                    marks.runs = marks.runs.max(Some(App::Elsewhere));
+                    marks.is_for_media = true;
+                }
                 Mark::Media => marks.is_for_media = true,
                 Mark::Contact => marks.has_contact = true,
             }

@@ -74,7 +74,7 @@ pub(crate) const GROUPS: &[Group] = &[
     ]),
     // Libraries and command-line clients.
     hint(Meaning::Tool, Boundary::Anywhere, &[
-        "curl", "wget", "aria2", "httpie", "postman", "insomnia", "apachebench", "jmeter", "libwww", "python",
+        "curl", "wget", "aria2", "httpie", "postman", "apachebench", "jmeter", "libwww", "python",
         "urllib", "aiohttp", "httpx", "httplib", "httpclient", "http-client", "http_client", "http client", "okhttp",
         "fasthttp", "node-fetch", "undici", "axios", "superagent", "guzzle", "faraday", "typhoeus", "rest-client",
         "restsharp", "reqwest", "hackney", "mechanize", "reactornetty", "libfetch", "-http/", "http_get",
@@ -83,6 +83,6 @@ pub(crate) const GROUPS: &[Group] = &[
     ]),
     hint(Meaning::Tool, Boundary::Alone, &[
         "java", "jetty", "perl", "lwp", "php", "ruby", "dart", "node", "deno", "bun", "got", "ureq", "resty", "grpc",
-        "git", "k6", "wrk", "hey", "siege", "splash", "colly", "nmap", "ffuf", "axel", "lftp", "excon", "httr", "h2load",
+        "git", "k6", "wrk", "hey", "siege", "splash", "insomnia", "colly", "nmap", "ffuf", "axel", "lftp", "excon", "httr", "h2load",
     ]),
 ];

@@ -5,6 +5,7 @@
 mod access;
 mod analyze;
 mod bot_names;
+mod browsers;
 mod control;
 mod data_folder;
 mod demo;
@@ -81,6 +82,9 @@ enum Command {
     /// Send a bot model to a hub
     #[command(subcommand)]
     Model(rules::ModelCommand),
+    /// Learn browsers' handshakes from real browsers, and send them to a hub
+    #[command(subcommand)]
+    Browsers(browsers::Command),
     /// Keep a folder supplied with a hub's newest snapshot
     Pull(pull::Args),
     /// Look into a snapshot, or make one from ClickHouse
@@ -111,6 +115,7 @@ fn main() -> ExitCode {
         Command::Score(args) => score::run(&args),
         Command::Rules(command) => rules::run(command),
         Command::Model(command) => rules::run_model(command),
+        Command::Browsers(command) => browsers::run(command),
         Command::Pull(args) => pull::run(args),
         Command::Snapshot(command) => snapshot::run(command),
         Command::Demo(args) => demo::run(&args),

@@ -50,7 +50,7 @@ pub(crate) enum Command {
         #[command(flatten)]
         hub: HubFlags,
     },
-    /// Make a new version with an earlier one's rules, AI switch and models
+    /// Make a new version with an earlier one's rules, AI switch, models and browsers
     Rollback {
         /// [default: only undo the last change to the rules]
         version: Option<u64>,
@@ -221,7 +221,7 @@ impl HubFlags {
 
 impl ChangeFlags {
     /// Returns the hub's version after it.
-    fn make(&self, mut change: Value) -> Result<u64> {
+    pub(crate) fn make(&self, mut change: Value) -> Result<u64> {
         change["who"] = json!(self.who);
         change["why"] = json!(self.why);
         let Version { version, policy, changes, .. } = self.hub.connect()?.change_rules(&change)?;

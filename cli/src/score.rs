@@ -58,6 +58,9 @@ pub(crate) struct ScorerFlags {
     /// A file of more bots, or of addresses for known ones
     #[arg(long, env = "WHORL_BOTS", value_name = "FILE")]
     bots: Option<PathBuf>,
+    /// A file of browsers' handshakes, which adds to the built-in ones. `whorl browsers renew` writes one
+    #[arg(long, env = "WHORL_BROWSERS", value_name = "FILE")]
+    browsers: Option<PathBuf>,
     /// Verify bots by reverse DNS: `system`, a server's address, or `off` [default: system; off for `score`]
     #[arg(long, env = "WHORL_DNS", value_name = "SERVER", value_parser = dns)]
     pub(crate) dns: Option<Dns>,
@@ -72,6 +75,7 @@ impl ScorerFlags {
         options.shadow_models = self.shadow_model.clone();
         options.rules = self.rules.clone();
         options.bots = self.bots.clone();
+        options.browsers = self.browsers.clone();
         options.dns = self.dns.unwrap_or(Dns::Off);
         options.attack_model = self.attack_model.clone();
         options

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Deserializer};
 use whorl_rules::Rules;
 use whorl_schemas::{ProtectMode, Timestamp};
-use whorl_scorer::internal::Bots;
+use whorl_scorer::internal::{Bots, Browsers};
 use whorl_service::api::ApiError;
 
 use crate::files::check_list_files;
@@ -30,6 +30,8 @@ pub(crate) struct Change {
     model: Option<Option<String>>,
     #[serde(deserialize_with = "given")]
     shadow_model: Option<Option<String>>,
+    #[serde(deserialize_with = "given")]
+    browsers: Option<Option<String>>,
 }
 
 fn given<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<Option<Option<T>>, D::Error> {
@@ -46,6 +48,9 @@ impl Change {
         let is_known = |name: &&String| bots.ai_crawlers().any(|known| known == *name);
         if let Some(name) = self.allowed_ai_crawlers.iter().flatten().find(|name| !is_known(name)) {
             return Err(ApiError::parameter("allowed_ai_crawlers", format!("{name:?} is no known AI crawler")));
+        }
+        if let Some(Some(file)) = &self.browsers {
+            Browsers::parse(file.as_bytes()).map_err(|cause| ApiError::parameter("browsers", cause))?;
         }
         let parsed = self.rules.as_ref().map(|rules| Rules::parse(rules.as_bytes())).transpose();
         let rules = parsed.map_err(|mistakes| ApiError::parameter("rules", mistakes))?;
@@ -69,6 +74,7 @@ impl Change {
         new.allowed_ai_crawlers = self.allowed_ai_crawlers.clone().unwrap_or(new.allowed_ai_crawlers);
         new.model = self.model.clone().unwrap_or(new.model);
         new.shadow_model = self.shadow_model.clone().unwrap_or(new.shadow_model);
+        new.browsers = self.browsers.clone().unwrap_or(new.browsers);
         if new == *old {
             return Ok(None);
         } else if self.model.is_some() && new.model.is_some() && new.model != old.shadow_model {
@@ -116,6 +122,7 @@ fn differences(old: &Policy, new: &Policy) -> impl Iterator<Item = &'static str>
         (old.allowed_ai_crawlers != new.allowed_ai_crawlers, "allowed AI crawlers"),
         (old.model != new.model, "live model"),
         (old.shadow_model != new.shadow_model, "shadow model"),
+        (old.browsers != new.browsers, "browsers"),
     ];
     all.into_iter().filter_map(|(differs, words)| differs.then_some(words))
 }

@@ -22,6 +22,9 @@ pub struct Policy {
     pub allowed_ai_crawlers: Vec<String>,
     pub model: Option<String>,
     pub shadow_model: Option<String>,
+    /// A file of browsers' handshakes, which adds to each edge's own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub browsers: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -174,6 +177,7 @@ impl Ledger {
             addresses: self.addresses.clone(),
             model: model(policy.model),
             shadow_model: model(policy.shadow_model),
+            browsers: policy.browsers,
         }
     }
 }

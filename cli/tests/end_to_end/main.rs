@@ -3,6 +3,7 @@
 mod access;
 mod alerts;
 mod analyze;
+mod browsers;
 mod captures;
 mod clients;
 mod control;

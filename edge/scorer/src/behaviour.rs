@@ -5,7 +5,6 @@ use whorl_catboost::Category;
 use whorl_schemas::{HeaderOrder, Ja4, Request};
 use whorl_snapshot::Snapshot;
 
-use crate::browsers::Handshake;
 use crate::detection::{Finding, Findings};
 use crate::features::{Features, Known};
 use crate::model::HUMAN;
@@ -35,7 +34,7 @@ pub(crate) fn by_model(
     findings: &mut Findings,
 ) -> (u8, u8) {
     // Anyone can send the agent that people send.
-    let is_browsers = request.ja4.is_none_or(|ja4| Handshake::new(ja4, None).is_any_browsers());
+    let is_browsers = request.ja4.is_none_or(|ja4| setup.browsers.is_any_browsers(ja4));
     let is_shared = is_browsers || findings.has(Finding::NewRelease);
     // Many share an address, and a passed challenge says more of this client than the others' requests do.
     let address = known.address.filter(|_| !request.solved_challenge && request.pass.is_none());

@@ -1,4 +1,4 @@
-//! The policy bundle: the rules, switches, addresses and models that a hub hands to its edges.
+//! The policy bundle: the rules, switches, addresses, browsers and models that a hub hands to its edges.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use whorl_rules::Rules;
 use whorl_schemas::ProtectMode;
 
+use crate::browsers::Browsers;
 use crate::model::{Model, Shadow};
 
 /// Raised whenever an edge that passed over something new would act wrongly.
@@ -34,6 +35,9 @@ pub struct PolicyBundle {
     pub addresses: BTreeMap<String, Vec<IpNet>>,
     pub model: Option<PackedModel>,
     pub shadow_model: Option<PackedModel>,
+    /// A file of browsers. An edge that passes over it still has its built-in ones, so it needs no new format.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub browsers: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -48,6 +52,7 @@ pub(crate) struct Compiled {
     pub(crate) rules: Rules,
     pub(crate) model: Option<Arc<Model>>,
     pub(crate) shadow: Option<Arc<Shadow>>,
+    pub(crate) browsers: Option<Browsers>,
 }
 
 impl PackedModel {
@@ -99,7 +104,9 @@ impl Compiled {
         }
         let bundle: PolicyBundle = serde_json::from_slice(json).map_err(unreadable)?;
         let shadow = |packed: &PackedModel| Ok::<_, String>(Arc::new(Shadow::new(packed.id.as_ref(), packed.open()?)));
+        let browsers = bundle.browsers.as_ref().map(|file| Browsers::parse(file.as_bytes())).transpose();
         Ok(Self {
+            browsers: browsers.map_err(|cause| format!("the browsers: {cause}"))?,
             rules: bundle.all_rules()?,
             model: bundle.model.as_ref().map(PackedModel::open).transpose()?.map(Arc::new),
             shadow: bundle.shadow_model.as_ref().map(shadow).transpose()?,

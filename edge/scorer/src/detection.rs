@@ -20,9 +20,12 @@ findings! {
     Headers Some(5), Some(10), "The agent claims a browser that does not send these headers.";
     Http2 Some(6), Some(10), "The agent claims a browser that does not open HTTP/2 in this way.";
     Handshake Some(7), Some(15), "The agent claims a browser that does not make this TLS handshake. A proxy that inspects TLS can cause that.";
+    UnknownAgent Some(8), Some(20), "The agent names no browser and no device. It may be a script, a service or a person's app.";
+    AppHandshake Some(9), Some(15), "The agent claims a phone's app, but the TLS handshake is a general HTTP library's. An app that brings its own library, or a proxy that inspects TLS, can cause that.";
     Verified None, None, "The address is one of that bot's.";
     Unchecked None, None, "Whether the address is one of that bot's could not be checked.";
     NewRelease None, None, "The handshake is not known for this browser, but looks like that of a new release.";
+    GreasedJa4 None, None, "Whatever computed this JA4 hashed a GREASE value, as Envoy does. That splits one Chromium into up to 16 fingerprints.";
     ModelSuspects None, None, "The model finds its behaviour like that of bots.";
     TooLittle None, None, "The model suspects it, but has seen too few of its requests to say so.";
     NoJa4 None, None, "There is no JA4, so the agent's claim could not be checked against a handshake.";

@@ -23,6 +23,7 @@
 mod behaviour;
 #[allow(missing_docs, reason = "internal")]
 mod bots;
+#[allow(missing_docs, reason = "internal")]
 mod browsers;
 #[allow(missing_docs, reason = "internal")]
 mod bundle;
@@ -56,7 +57,7 @@ pub use whorl_schemas::{Action, Request};
 #[doc(hidden)]
 pub mod internal {
     pub use crate::bots::{Bots, networks_in};
-    pub use crate::browsers::handshake_family;
+    pub use crate::browsers::{Browsers, Visit, handshake_family, renew, without_grease};
     pub use crate::bundle::{AI_RULE, PackedModel, PolicyBundle};
     pub use crate::detection::detection_sentence;
     pub use crate::dns::CachedNames;

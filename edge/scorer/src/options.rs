@@ -21,6 +21,8 @@ pub struct Options {
     pub attack_model: Option<PathBuf>,
     /// A file of more bots, or of addresses for known ones.
     pub bots: Option<PathBuf>,
+    /// A file of browsers' handshakes, which adds to the built-in ones. `whorl browsers renew` writes one.
+    pub browsers: Option<PathBuf>,
     /// Where to check bots' addresses. The default is nowhere.
     pub dns: Dns,
     /// Let every request pass. [`Verdict::withheld`](crate::Verdict::withheld) says what the rules would have done.
@@ -37,6 +39,7 @@ impl Default for Options {
             shadow_models: Vec::new(),
             attack_model: None,
             bots: None,
+            browsers: None,
             dns: Dns::Off,
             dry_run: false,
         }

@@ -12,6 +12,7 @@ use whorl_rules::{ListSource, Rules};
 use whorl_snapshot::Snapshot;
 
 use crate::bots::Bots;
+use crate::browsers::{BUILT_IN, Browsers};
 use crate::lists::next_list;
 use crate::model::{MAX_SHADOWS, Model, Shadow};
 use crate::setup::{Own, Setup};
@@ -28,6 +29,7 @@ enum Part {
     Shadow(usize),
     AttackModel,
     Bots,
+    Browsers,
     Snapshot,
 }
 
@@ -68,6 +70,7 @@ pub(crate) fn start(options: &Options) -> Result<Arc<ArcSwap<Setup>>, Error> {
         shadows: Vec::new(),
         attack_model: Arc::new(whorl_attack::Model::built_in()),
         bots: Arc::new(Bots::built_in()),
+        browsers: Arc::clone(&BUILT_IN),
         snapshot: None,
         refusals: Vec::new(),
     };
@@ -78,6 +81,7 @@ pub(crate) fn start(options: &Options) -> Result<Arc<ArcSwap<Setup>>, Error> {
         (Part::Model, &options.model),
         (Part::AttackModel, &options.attack_model),
         (Part::Bots, &options.bots),
+        (Part::Browsers, &options.browsers),
     ];
     let parts =
         parts.into_iter().map(|(part, path)| (part, path.as_ref())).chain([(Part::Snapshot, snapshot)]).chain(shadows);
@@ -155,6 +159,10 @@ impl Watched {
             Part::Bots => {
                 self.files.truncate(1);
                 setup.bots = Arc::new(Bots::load(Some(path), &mut self.files)?);
+            }
+            Part::Browsers => {
+                let more = Browsers::parse(&read(path)?).map_err(|cause| Error::in_file(path, cause))?;
+                setup.browsers = Arc::new(BUILT_IN.with(&more));
             }
             // A copy, since someone may write over a file of their own.
             Part::Snapshot => {

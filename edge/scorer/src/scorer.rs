@@ -1,10 +1,10 @@
 use std::fmt;
 use std::net::IpAddr;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 use std::time::Duration;
 
 use arc_swap::{ArcSwap, Cache};
-use whorl_agents::classify;
+use whorl_agents::{app, classify};
 use whorl_attack::{Attack, Inspector};
 use whorl_catboost::Category;
 use whorl_schemas::{Action, ProtectMode, Request, Timestamp};
@@ -12,7 +12,6 @@ use whorl_snapshot::{Reader, Snapshot};
 
 use crate::behaviour::{by_model, look_up};
 use crate::bots::{self, Bot};
-use crate::browsers::BROWSERS;
 use crate::bundle::Compiled;
 use crate::claims::Claims;
 use crate::detection::{Finding, Findings};
@@ -38,7 +37,7 @@ impl Scorer {
     /// Reads the files, and starts the threads that follow them. Those end with the last clone.
     pub fn open(options: Options) -> Result<Self, Error> {
         // Both are built on first use, which must not fall to a request.
-        LazyLock::force(&BROWSERS);
+        app("a");
         classify("a");
         let folder = options.snapshot.as_ref().filter(|path| path.is_dir());
         Ok(Self {
@@ -101,7 +100,12 @@ impl Scorer {
         let mut findings = Findings::default();
         let look_up = |snapshot: &Snapshot| {
             let is_fresh = now.since(Timestamp::from_millis(snapshot.generation())) <= self.max_snapshot_age;
-            is_fresh.then(|| look_up(snapshot, request, agent))
+            is_fresh.then(|| {
+                let mut known = look_up(snapshot, request, agent);
+                known.pairing_networks =
+                    known.pairing_networks.max(setup.browsers.networks_of_greased(snapshot, request, agent));
+                known
+            })
         };
         let known =
             given.or(setup.own.snapshot.as_deref()).map(look_up).or_else(|| self.reader.as_ref()?.with(look_up));
@@ -114,9 +118,12 @@ impl Scorer {
 
         match (bot, agent) {
             (Some(bot), _) => check(bot, request, self.names.as_deref(), &mut findings),
-            (None, Some(agent)) => heuristics::examine(request, agent, known.pairing_networks, &mut findings),
+            (None, Some(agent)) => {
+                heuristics::examine(&setup.browsers, request, agent, known.pairing_networks, &mut findings)
+            }
             (None, None) => {}
         }
+        findings.add_if(request.ja4.is_some_and(|ja4| setup.browsers.is_greased(ja4)), Finding::GreasedJa4);
         let features = Features::new(request, agent, &known);
         let certain = findings.score();
         let mut model_floor = None;

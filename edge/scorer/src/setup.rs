@@ -10,6 +10,7 @@ use whorl_snapshot::Snapshot;
 
 use crate::Error;
 use crate::bots::Bots;
+use crate::browsers::Browsers;
 use crate::bundle::Compiled;
 use crate::lists::Supplied;
 use crate::model::{Model, Shadow};
@@ -25,6 +26,7 @@ pub(crate) struct Own {
     pub(crate) shadows: Vec<Arc<Shadow>>,
     pub(crate) attack_model: Arc<whorl_attack::Model>,
     pub(crate) bots: Arc<Bots>,
+    pub(crate) browsers: Arc<Browsers>,
     /// From a file. A folder has a reader of its own.
     pub(crate) snapshot: Option<Arc<Snapshot>>,
     /// Why the newest version of a file is not in use.
@@ -46,6 +48,7 @@ pub(crate) struct Setup {
     pub(crate) model: Arc<Model>,
     pub(crate) shadows: Vec<Arc<Shadow>>,
     pub(crate) bots: Bots,
+    pub(crate) browsers: Arc<Browsers>,
     pub(crate) observe_only: bool,
     pub(crate) protect: Option<ProtectMode>,
     /// Files and bundles change on threads of their own, and neither may undo the other.
@@ -65,11 +68,13 @@ impl Setup {
             |list: &ExternalList| own.lists.get(&list.source).or(supplied.downloaded.get(&list.source)).cloned();
         let hubs_list = |list: &ExternalList| supplied.from_hub.get(&list.source.to_string()).cloned();
         let hubs_rules = from_hub.map(|hub| hub.rules.with_lists(hubs_list)).unwrap_or_default();
+        let hubs_browsers = from_hub.and_then(|hub| hub.browsers.as_ref());
         Self {
             rules: own.rules.with_lists(own_list).followed_by(&hubs_rules),
             model: Arc::clone(hubs_model.unwrap_or(&own.model)),
             shadows: own.shadows.iter().chain(from_hub.and_then(|hub| hub.shadow.as_ref())).cloned().collect(),
             bots: own.bots.with_addresses(from_hub.map_or(&Default::default(), |hub| &hub.bundle.addresses)),
+            browsers: hubs_browsers.map_or_else(|| Arc::clone(&own.browsers), |more| Arc::new(own.browsers.with(more))),
             observe_only: from_hub.is_some_and(|hub| hub.bundle.observe_only),
             protect: from_hub.and_then(|hub| hub.bundle.protect),
             own,

@@ -37,7 +37,7 @@ fn agents_and_handshakes_have_their_detections() {
         (CHROME_ON_IOS, "t13d2014h2_a09f3c656075", &[]),
         (&future, "t13d1316h2_0123456789ab", &[]),
         (&past, "t12d1310h2_0123456789ab", &[]),
-        ("Shop/3.1 CFNetwork/1490 Darwin/23.2", GO, &[]),
+        ("Shop/3.1 CFNetwork/1490 Darwin/23.2", "t13d2014h2_a09f3c656075", &[]),
         ("Dillo/3.0.5", "t13d3112h2_e8f1e7e78f70", &[]),
         (CHROME, GECKO, &[7]),
         (CHROME, "t13d1513h2_8daaf6152771", &[7]),
@@ -47,14 +47,14 @@ fn agents_and_handshakes_have_their_detections() {
         ("Mozilla/5.0 (Windows NT 10.0; Trident/7.0; rv:11.0) like Gecko", GO, &[7]),
         (&headless, CHROMIUM, &[1]),
         ("python-requests/2.32", CHROMIUM, &[1]),
-        ("Somebody's Program", GO, &[1]),
+        ("Somebody's Program", GO, &[8]),
         ("Mozilla/5.0 (compatible; ExampleBot/1.0)", GO, &[2]),
         ("", CHROMIUM, &[3]),
     ] {
         let verdict = scorer.score(&request(ua, handshake));
         let scores = match detections {
             [] => 30..100,
-            [7] => 2..30,
+            [7 | 8] => 2..30,
             _ => 1..2,
         };
         let found: Vec<_> = verdict.detections().collect();
