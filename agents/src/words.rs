@@ -74,15 +74,16 @@ pub(crate) const GROUPS: &[Group] = &[
     ]),
     // Libraries and command-line clients.
     hint(Meaning::Tool, Boundary::Anywhere, &[
-        "curl", "wget", "aria2", "httpie", "postman", "apachebench", "jmeter", "libwww", "python",
-        "urllib", "aiohttp", "httpx", "httplib", "httpclient", "http-client", "http_client", "http client", "okhttp",
-        "fasthttp", "node-fetch", "undici", "axios", "superagent", "guzzle", "faraday", "typhoeus", "rest-client",
-        "restsharp", "reqwest", "hackney", "mechanize", "reactornetty", "libfetch", "-http/", "http_get",
-        "http.rb", "httparty", "httpoison", "unirest", "newspaper/", "trafilatura", "aws-sdk", "akka-http", "vert.x",
-        "lua-resty", "luasocket", "cpp-httplib", "cpprestsdk", "yt-dlp", "youtube-dl", "rclone", "gatling", "autocannon",
+        "curl", "wget", "aria2", "httpie", "postman", "apachebench", "jmeter", "libwww", "python", "urllib", "aiohttp",
+        "httpx", "httplib", "httpclient", "http-client", "http_client", "http client", "okhttp", "fasthttp",
+        "node-fetch", "undici", "axios", "superagent", "guzzle", "faraday", "typhoeus", "rest-client", "restsharp",
+        "reqwest", "hackney", "mechanize", "reactornetty", "libfetch", "-http/", "http_get", "http.rb", "httparty",
+        "httpoison", "unirest", "newspaper/", "trafilatura", "aws-sdk", "akka-http", "vert.x", "lua-resty", "luasocket",
+        "cpp-httplib", "cpprestsdk", "yt-dlp", "youtube-dl", "rclone", "gatling", "autocannon",
     ]),
     hint(Meaning::Tool, Boundary::Alone, &[
         "java", "jetty", "perl", "lwp", "php", "ruby", "dart", "node", "deno", "bun", "got", "ureq", "resty", "grpc",
-        "git", "k6", "wrk", "hey", "siege", "splash", "insomnia", "colly", "nmap", "ffuf", "axel", "lftp", "excon", "httr", "h2load",
+        "git", "k6", "wrk", "hey", "siege", "splash", "insomnia", "colly", "nmap", "ffuf", "axel", "lftp", "excon",
+        "httr", "h2load",
     ]),
 ];
