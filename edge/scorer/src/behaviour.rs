@@ -6,7 +6,6 @@ use whorl_schemas::{HeaderOrder, Ja4, Request};
 use whorl_snapshot::Snapshot;
 use whorl_snapshot::internal::Habits;
 
-use crate::browsers::Handshake;
 use crate::detection::{Finding, Findings};
 use crate::evidence::Seen;
 use crate::features::{Features, Known};
@@ -43,7 +42,7 @@ pub(crate) fn by_model(
     findings: &mut Findings,
 ) -> (u8, Seen) {
     // Anyone can send the agent that people send.
-    let is_browsers = request.ja4.is_none_or(|ja4| Handshake::new(ja4, None).is_any_browsers());
+    let is_browsers = request.ja4.is_none_or(|ja4| setup.browsers.is_any_browsers(ja4));
     let seen = Seen::of(request, known, is_browsers || findings.has(Finding::NewRelease));
     let own = setup.model.rate(features, &features.categories().map(Category::of));
     let score = seen.limit(own, &setup.model);
