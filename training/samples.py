@@ -20,6 +20,9 @@ PRESUMED = 0.5
 DETECTED = 1.0
 CORRECTED = 5.0
 
+OF_APPS_TOO = {8, 9}
+"""The detections that people's apps often set off."""
+
 SOLVED = "solved challenge"
 
 
@@ -110,7 +113,7 @@ def labelled(name: str, lines: Iterable[str], corrections: Corrections) -> Itera
             label = (True, "verified bot", DETECTED)
         elif verdict.get("solved_challenge"):
             label = (False, SOLVED, DETECTED)
-        elif verdict.get("detections"):
+        elif set(verdict.get("detections", [])) - OF_APPS_TOO:
             label = (True, "heuristic", DETECTED)
         elif str(features.get("agent_family")).startswith("browser"):
             label = (False, "unflagged browser", PRESUMED)

@@ -18,8 +18,8 @@ from starter_data import View
 
 FEATURES = [
     *("path_is_static", "path_is_for_programs", "method", "referer", "has_pass", "group_follow_ratio"),
-    *("ip_pages", "ip_assets_per_page", "ip_referer_ratio", "ip_same_site_ratio", "ip_paths_per_req"),
-    *("ip_post_ratio", "ip_error_ratio", "ip_minutes", "ip_seconds_per_minute"),
+    *("ip_reqs", "ip_pages", "ip_assets_per_page", "ip_referer_ratio", "ip_same_site_ratio", "ip_paths_per_req"),
+    *("ip_cache_ratio", "ip_post_ratio", "ip_error_ratio", "ip_minutes", "ip_seconds_per_minute"),
     *("network_same_site_ratio", "network_is_hosting"),
 ]
 """None is of a fingerprint: in the logs, all clients have the same one."""

@@ -15,6 +15,7 @@ SIMULATED_SITES = 12
 SIMULATED_SCRAPER = "203.0.113."
 OF_EDGES = {"has_pass", "group_follow_ratio"}
 OF_REFERERS = {"referer", "ip_referer_ratio", "ip_same_site_ratio", "network_same_site_ratio"}
+OF_TIMING = {"ip_minutes", "ip_seconds_per_minute"}
 OF_ASSETS = {"ip_pages", "ip_assets_per_page"}
 
 
@@ -69,8 +70,11 @@ def simulated(generator: Path, whorl: Whorl) -> Iterator[View]:
         view = View("simulation", site, "as it is", requests)
         yield view
         if int(site) % 4 == 0:
-            # So an app is scored, and so is anyone by an older hub's snapshot.
+            # An app is scored so.
             yield _without(view, OF_REFERERS | OF_ASSETS)
+        if int(site) % 2 == 0:
+            # An older hub's snapshot has no habits.
+            yield _without(view, OF_REFERERS | OF_ASSETS | OF_TIMING)
 
 
 def _without(view: View, names: set[str]) -> View:

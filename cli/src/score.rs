@@ -46,7 +46,7 @@ pub(crate) struct ScorerFlags {
     /// A rules file
     #[arg(long, env = "WHORL_RULES", value_name = "FILE")]
     pub(crate) rules: Option<PathBuf>,
-    /// A CatBoost .cbm file [default: the starter model, which is trained on simulated traffic]
+    /// A CatBoost .cbm file [default: the starter model]
     #[arg(long, env = "WHORL_MODEL", value_name = "FILE")]
     model: Option<PathBuf>,
     /// A model that scores beside it, to count how it differs. May be repeated

@@ -14,7 +14,7 @@ export async function verdicts({ query }) {
   const [it, current, protection] = await Promise.all([get('verdicts', { ...filterIn(query), offset: query.offset }), get('/v1/rules'), get('/v1/protection')]);
   const bands = () => it.scores.map(({ from, to, requests }) =>
     h('li', { style: { '--share': requests / it.requests } },
-      h('span', {}, from === 1 ? '1 ' : `${from}–${to} `, h('span.muted', {}, from === 1 ? 'automated' : to < 30 ? 'likely automated' : 'likely human')),
+      h('span', {}, from === 1 ? '1 ' : `${from}–${to} `, h('span.muted', {}, from === 1 ? 'automated' : to < 30 ? 'likely automated' : to < 60 ? 'not clear' : 'likely human')),
       h('span.number', {}, requests ? estimate(requests) : '–'),
       h('span.number.muted', {}, roughShare(requests / it.requests))));
   const actions = () => table(it.actions, (row) => [row.rule, row.action, row.withheld], [

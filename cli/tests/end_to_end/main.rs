@@ -3,6 +3,7 @@
 mod access;
 mod alerts;
 mod analyze;
+mod behaviour;
 mod browsers;
 mod captures;
 mod clients;

@@ -11,7 +11,7 @@ use whorl_traffic::{Actor, CHROME_JA4, Demo, Request, SCRAPER_JA4};
 use crate::control::ADMIN;
 use crate::harness::{AT, END, JA4, KEY, PATIENCE, Scratch, Service, command, lines, run, whorl};
 
-const CHROME: &str =
+pub(crate) const CHROME: &str =
     "Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/140.0.0.0 Safari/537.36";
 
 pub(crate) fn score(requests: &[Value], args: &[&str]) -> Vec<Value> {
@@ -20,7 +20,7 @@ pub(crate) fn score(requests: &[Value], args: &[&str]) -> Vec<Value> {
     run(command, requests.iter().map(|request| format!("{request}\n")).collect::<String>().as_bytes()).rows()
 }
 
-fn snapshot_of(scratch: &Scratch, log: impl AsRef<[u8]>) -> String {
+pub(crate) fn snapshot_of(scratch: &Scratch, log: impl AsRef<[u8]>) -> String {
     let log = scratch.write("log", log);
     let snapshot = scratch.path("snapshot");
     whorl(&["analyze", &log, "--snapshot", &snapshot, "--format", "json", "--limit", "1", "--hash-key", KEY]).rows();

@@ -68,7 +68,7 @@ fn contradicts_other_engine(browsers: &Browsers, ua: &str, family: Family, hands
     }
     // Dillo, Lynx and their kind open with their own name, and do use a library's handshake as it comes.
     let claims_an_engine = family != Family::Other || ua.starts_with("Mozilla/");
-    claims_an_engine && browsers.is_librarys(handshake)
+    claims_an_engine && browsers.is_librarys(handshake) && !browsers.is_webkitgtk(ua, handshake)
 }
 
 fn headers_contradict(request: &Request<'_>, engine: &Engine) -> bool {

@@ -58,7 +58,7 @@ pub use whorl_schemas::{Action, Request};
 #[doc(hidden)]
 pub mod internal {
     pub use crate::bots::{Bots, networks_in};
-    pub use crate::browsers::{Browsers, Visit, handshake_family, renew, without_grease};
+    pub use crate::browsers::{Browsers, Visit, handshake_family, renew};
     pub use crate::bundle::{AI_RULE, PackedModel, PolicyBundle};
     pub use crate::detection::detection_sentence;
     pub use crate::dns::CachedNames;

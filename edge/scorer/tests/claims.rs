@@ -2,7 +2,6 @@
 
 use whorl_agents::Family;
 use whorl_schemas::{Ja4, Timestamp};
-use whorl_scorer::internal::without_grease;
 use whorl_scorer::{Options, Request, Scorer};
 use whorl_snapshot::internal::{Rows, Stamp, Totals};
 
@@ -139,6 +138,15 @@ fn greased_forms(ciphers: &str) -> Vec<String> {
 }
 
 #[test]
+fn webkitgtk_may_have_its_librarys_ciphers_but_safari_may_not() {
+    let mut scorer = Scorer::open(Options::default()).unwrap();
+    let on_linux = SAFARI.replace("Macintosh; Intel Mac OS X 10_15_7", "X11; Linux x86_64");
+    assert_detects(&mut scorer, &on_linux, "t13d2213h1_321716cb4753_5671b5df5029", None);
+    assert_detects(&mut scorer, &on_linux, "t13d221200_321716cb4753_5671b5df5029", Some(7));
+    assert_detects(&mut scorer, SAFARI, "t13d2213h1_321716cb4753_5671b5df5029", Some(7));
+}
+
+#[test]
 fn each_ja4_with_hashed_grease_is_chromiums_and_is_warned_of() {
     let mut scorer = Scorer::open(Options::default()).unwrap();
     let ua = chrome(156);
@@ -147,7 +155,6 @@ fn each_ja4_with_hashed_grease_is_chromiums_and_is_warned_of() {
     for form in greased_forms("8daaf6152771") {
         assert_detects(&mut scorer, &ua, &form, None);
         assert!(warns(&mut scorer, &form), "{form}");
-        assert_eq!(without_grease(form.parse().unwrap()).to_string(), CHROMIUM);
     }
     assert!(!warns(&mut scorer, CHROMIUM));
 }

@@ -110,11 +110,11 @@ fn rules_and_models_are_read_again_and_bad_ones_are_refused() {
     assert_eq!(scorer.score(&curl).action(), Action::Block);
 
     let mut renamed = starter.to_vec();
-    memchr::memmem::find_iter(starter, b"ip_reqs").for_each(|at| renamed[at + 3..at + 7].copy_from_slice(b"what"));
+    memchr::memmem::find_iter(starter, b"ip_pages").for_each(|at| renamed[at + 3..at + 8].copy_from_slice(b"whats"));
     fs::write(&rules, rule("explode")).and_then(|()| fs::write(&model, renamed)).unwrap();
     let refusals = wait_for("two refusals", PATIENCE, || Some(scorer.refusals()).filter(|it| it.len() == 2));
     assert!(
-        refusals[0].to_string().contains("line 4") && refusals[1].to_string().contains("\"ip_what\""),
+        refusals[0].to_string().contains("line 4") && refusals[1].to_string().contains("\"ip_whats\""),
         "{refusals:?}"
     );
     assert_eq!(scorer.score(&curl).action(), Action::Block);

@@ -63,6 +63,26 @@ fn each_fixture_gives_its_events_however_it_is_saved_and_however_it_arrives() {
 }
 
 #[test]
+fn each_format_that_has_the_referer_gives_it() {
+    let url = "https://site.test/a?b";
+    let request = json!({"remote_ip": "192.0.2.1", "uri": "/", "proto": "HTTP/1.1", "headers": {"Referer": [url]}});
+    let headers = json!([{"name": "referer", "value": url}]);
+    for record in [
+        format!("192.0.2.1 - - [01/Jan/2026:12:00:03 +0000] \"GET / HTTP/1.1\" 200 5 \"{url}\" \"a\""),
+        json!({"remote_addr": "192.0.2.1", "request_uri": "/", "http_referer": url}).to_string(),
+        json!({"msg": "handled request", "request": request, "status": 200}).to_string(),
+        json!({"ClientHost": "192.0.2.1", "RequestPath": "/", "request_Referer": url}).to_string(),
+        json!({"ClientIP": "192.0.2.1", "ClientRequestURI": "/", "ClientRequestReferer": url}).to_string(),
+        json!({"webaclId": "a", "httpRequest": {"clientIp": "192.0.2.1", "uri": "/", "headers": headers}}).to_string(),
+        json!({"insertId": "a", "httpRequest": {"remoteIp": "192.0.2.1", "status": 200, "referer": url}}).to_string(),
+        json!({"id.orig_h": "192.0.2.1", "uri": "/", "referrer": url}).to_string(),
+        format!("#Fields: c-ip cs-uri-stem s-port cs(Referer)\n192.0.2.1 / 443 {url}"),
+    ] {
+        assert_eq!(read(&record).0[0]["referer"], "https://site.test/a", "{record}");
+    }
+}
+
+#[test]
 fn a_damaged_byte_costs_no_panic_and_at_most_its_own_record() {
     let mut random = fastrand::Rng::with_seed(3);
     for (name, _) in FIXTURES {

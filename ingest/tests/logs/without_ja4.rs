@@ -97,6 +97,6 @@ fn a_client_cannot_leave_caddys_log_by_sending_a_malformed_ja4() {
     let request =
         json!({"remote_ip": "192.0.2.1", "uri": "/", "headers": {"User-Agent": ["a"], "X-Ja4": ["nonsense"]}});
     let (events, report) = read(json!({"msg": "handled request", "request": request, "status": 200}).to_string());
-    assert_eq!(events, [json!({"ip": "192.0.2.1", "ua": "a", "path": "/", "status": 200})]);
+    assert_eq!(events, [json!({"ip": "192.0.2.1", "ua": "a", "path": "/", "referer": "", "status": 200})]);
     assert!(report.warnings().iter().flatten().any(|warning| warning.contains("`nonsense` as `ja4`")));
 }

@@ -31,6 +31,7 @@ pub(crate) static BUILT_IN: LazyLock<Arc<Browsers>> =
 pub struct Browsers {
     libraries: BTreeSet<Hash>,
     windows: BTreeSet<Hash>,
+    gnutls: BTreeSet<Hash>,
     android: Exact,
     greased: Greased,
     chromium: Engine,
@@ -66,6 +67,7 @@ impl Browsers {
         let mut all = self.clone();
         all.libraries.extend(&more.libraries);
         all.windows.extend(&more.windows);
+        all.gnutls.extend(&more.gnutls);
         all.android.add(&more.android);
         all.greased.add(&more.greased);
         all.chromium.add(&more.chromium);
@@ -111,6 +113,11 @@ impl Browsers {
         self.windows.contains(&handshake.ciphers()) || is_unlisted_one && !self.is_librarys(handshake)
     }
 
+    /// WebKitGTK, as in GNOME Web, claims Safari on X11. Wget has the same ciphers, and offers no protocol.
+    pub(crate) fn is_webkitgtk(&self, ua: &str, handshake: &Handshake) -> bool {
+        self.gnutls.contains(&handshake.ciphers()) && handshake.offers_http() && ua.contains("(X11;")
+    }
+
     pub(crate) fn could_be_next_of(&self, engine: &Engine, handshake: &Handshake) -> bool {
         engine.might_come_to_make(handshake)
             && !self.libraries.contains(&handshake.ciphers())
@@ -149,9 +156,4 @@ pub fn handshake_family(ja4: Ja4) -> [u8; 12] {
     let ciphers = Handshake::new(ja4, None).ciphers();
     let engine = BUILT_IN.engines().into_iter().find(|(_, engine)| engine.ciphers.contains(&ciphers));
     engine.map_or(ciphers.0, |(name, _)| std::array::from_fn(|index| *name.as_bytes().get(index).unwrap_or(&b' ')))
-}
-
-/// The JA4 that Whorl computes for the hello of which a proxy that hashes GREASE made this one. Any other is left as it is.
-pub fn without_grease(ja4: Ja4) -> Ja4 {
-    BUILT_IN.without_grease(ja4)
 }
