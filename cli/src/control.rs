@@ -1,5 +1,6 @@
-//! A hub's rules, and what it does on a schedule: address lists, databases, `robots.txt` and alerts.
+//! A hub's rules, and what it does on a schedule: address lists, keys, databases, `robots.txt` and alerts.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -7,7 +8,7 @@ use std::time::Duration;
 use anyhow::Result;
 use whorl_alerts::Webhook;
 use whorl_client::{Feed, SharedFile};
-use whorl_control::{AddressList, Control, Store, copies_in, published_lists};
+use whorl_control::{AddressList, BotDirectory, Control, Store, copies_in, published_lists};
 use whorl_dashboard::Dashboard;
 use whorl_networks::{Database, Locator, Slot};
 use whorl_schemas::ProtectMode;
@@ -37,6 +38,13 @@ pub(crate) struct ControlFlags {
     /// Fetch these lists, and not the built-in ones. May be repeated
     #[arg(long, env = "WHORL_BOT_ADDRESSES", value_name = "BOT=URL", value_delimiter = ',')]
     bot_addresses: Vec<AddressList>,
+    /// Verify this bot's signed requests (Web Bot Auth), with the keys in its directory. May be repeated
+    #[arg(long, env = "WHORL_BOT_DIRECTORY", value_name = "[BOT[:CATEGORY]=]URL", value_delimiter = ',')]
+    bot_directory: Vec<BotDirectory>,
+    /// Fetch those directories this often
+    #[arg(long, env = "WHORL_REFRESH_BOT_DIRECTORIES", value_name = "DURATION", value_parser = flags::duration)]
+    #[arg(default_value = "1h")]
+    refresh_bot_directories: Duration,
     /// Fetch these MMDB files daily, and hand them to the edges [if bare: open ones of networks and countries]
     #[arg(long, env = "WHORL_FETCH_MMDB", value_name = "URL|FILE", value_delimiter = ',')]
     #[arg(num_args = 0..=1, default_missing_value = "true")]
@@ -61,6 +69,10 @@ impl ControlFlags {
     }
 
     pub(crate) fn start(&self, service: &mut Service, store: Store) -> Result<Arc<Control>> {
+        let mut urls = BTreeSet::new();
+        if let Some(repeated) = self.bot_directory.iter().map(BotDirectory::url).find(|url| !urls.insert(*url)) {
+            anyhow::bail!("--bot-directory names {repeated} twice, but a directory belongs to one bot");
+        }
         let control = Control::new(store, self.signing_key()?, self.protect, service.stop.clone())?;
         for lost in control.read(|ledger| ledger.lost.clone()).unwrap_or_default() {
             service
@@ -82,6 +94,9 @@ impl ControlFlags {
             let interval = self.refresh_bot_addresses.unwrap_or(ADDRESSES_INTERVAL);
             service.spawn_forever(control.clone().refresh_addresses(lists, interval));
         }
+        // With none listed, this still withdraws the keys of those that were.
+        let directories = self.bot_directory.clone();
+        service.spawn_forever(control.clone().refresh_directories(directories, self.refresh_bot_directories));
         Ok(control)
     }
 

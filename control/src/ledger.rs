@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use ipnet::IpNet;
 use serde::{Deserialize, Serialize};
 use whorl_schemas::{ProtectMode, Timestamp};
-use whorl_scorer::internal::{PackedModel, PolicyBundle};
+use whorl_scorer::internal::{ListedDirectory, PackedModel, PolicyBundle};
 
 const FORMAT: u32 = 1;
 
@@ -62,7 +62,12 @@ pub(crate) enum Entry {
     Version(Version),
     Correction(Correction),
     Model(PackedModel),
-    Addresses { bot: String, networks: Vec<IpNet> },
+    Addresses {
+        bot: String,
+        networks: Vec<IpNet>,
+    },
+    /// All that are listed, in the place of those before.
+    Directories(Vec<ListedDirectory>),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -95,6 +100,7 @@ pub struct Ledger {
     pub versions: Vec<Version>,
     pub corrections: BTreeMap<String, Correction>,
     pub addresses: BTreeMap<String, Vec<IpNet>>,
+    pub(crate) directories: Vec<ListedDirectory>,
     /// Why each record that was passed over could not be read.
     pub lost: Vec<String>,
     pub(crate) models: BTreeMap<String, PackedModel>,
@@ -110,6 +116,7 @@ impl Ledger {
             versions: vec![Version::default()],
             corrections: Default::default(),
             addresses: Default::default(),
+            directories: Vec::new(),
             lost: Vec::new(),
             models: Default::default(),
             issued: 0,
@@ -141,6 +148,10 @@ impl Ledger {
             Entry::Version(_) => {}
             Entry::Addresses { bot, networks } => {
                 self.addresses.insert(bot, networks);
+                self.issued = issued;
+            }
+            Entry::Directories(listed) => {
+                self.directories = listed;
                 self.issued = issued;
             }
             Entry::Correction(it) if it.label.is_none() => drop(self.corrections.remove(&it.subject)),
@@ -175,6 +186,7 @@ impl Ledger {
             block_ai_crawlers: policy.block_ai_crawlers,
             allowed_ai_crawlers: policy.allowed_ai_crawlers,
             addresses: self.addresses.clone(),
+            directories: self.directories.clone(),
             model: model(policy.model),
             shadow_model: model(policy.shadow_model),
             browsers: policy.browsers,

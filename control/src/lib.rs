@@ -8,6 +8,7 @@
 
 mod addresses;
 mod change;
+mod directories;
 mod edges;
 mod fetch;
 mod files;
@@ -27,6 +28,7 @@ use whorl_service::api::ApiError;
 use whorl_service::signing::SigningKey;
 
 pub use crate::addresses::{AddressList, published_lists};
+pub use crate::directories::BotDirectory;
 pub use crate::edges::EdgeReport;
 use crate::edges::Edges;
 pub use crate::fetch::fetch;

@@ -22,6 +22,7 @@ mod released;
 mod report;
 mod score;
 mod services;
+mod signatures;
 mod snapshots;
 mod stored;
 mod up;

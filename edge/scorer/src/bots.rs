@@ -1,42 +1,33 @@
 //! Bots that say who they are, and whether it is true.
 
+mod addresses;
+mod file;
+mod hosts;
+
 use std::collections::BTreeMap;
 use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
 use ipnet::IpNet;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
+use whorl_bot_auth::{DirectoryUrl, KeySet, Signer};
 
+pub(crate) use self::addresses::is_public;
+pub use self::addresses::networks_in;
+use self::hosts::{DnsGaps, HostPattern};
 use crate::dns::Names;
-use crate::reload::read;
 use crate::{BotCategory, Error};
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct File {
-    #[serde(default)]
-    bot: Vec<Entry>,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Entry {
-    name: String,
-    category: Option<BotCategory>,
-    agents: Option<Vec<String>>,
-    dns: Option<Vec<String>>,
-    #[serde(default)]
-    addresses: Vec<String>,
-    addresses_file: Option<PathBuf>,
-}
 
 #[derive(Clone, Debug)]
 pub(crate) struct Bot {
     pub(crate) name: String,
     pub(crate) category: BotCategory,
     agents: Vec<String>,
-    domains: Vec<String>,
+    /// An agent with one of these runs on anybody's device, so its address proves nothing against it.
+    device_agents: Vec<String>,
+    hosts: Vec<HostPattern>,
+    dns_gaps: Option<DnsGaps>,
     /// Sorted, and none inside another.
     networks: Vec<IpNet>,
 }
@@ -46,60 +37,42 @@ pub struct Bots {
     bots: Vec<Bot>,
     finder: AhoCorasick,
     bot_by_pattern: Vec<usize>,
+    /// Each has the name of one of the bots.
+    signers: Vec<Signer>,
+}
+
+/// A key directory that a hub's owner has listed, with the keys that it last had.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ListedDirectory {
+    pub bot: String,
+    /// For a bot that the edge does not know. It is text, so that a new category does not make an edge refuse a bundle.
+    pub category: Option<String>,
+    pub url: DirectoryUrl,
+    pub keys: KeySet,
 }
 
 impl Bots {
     /// The built-in ones, and what the operator's file adds or changes. `lists` gets the other files that it names.
     pub(crate) fn load(path: Option<&Path>, lists: &mut Vec<PathBuf>) -> Result<Self, Error> {
-        let mut entries = toml::from_str::<File>(include_str!("../data/bots.toml")).expect("the tests load it").bot;
-        let refusal = |cause: String| Error::in_file(path.unwrap_or(Path::new("bots")), cause);
+        let mut entries = file::built_in();
         if let Some(path) = path {
-            let file: Result<File, _> = toml::from_str(&encoding_rs::UTF_8.decode(&read(path)?).0);
-            entries.extend(file.map_err(|error| refusal(error.to_string()))?.bot);
+            entries.extend(file::entries_in(path)?);
         }
-        let mut bots: Vec<Bot> = Vec::new();
+        let path = path.unwrap_or(Path::new("bots"));
+        let mut bots = Vec::new();
+        let mut signers = Vec::new();
         for entry in entries {
-            let index = bots.iter().position(|bot| bot.name.eq_ignore_ascii_case(&entry.name)).unwrap_or(bots.len());
-            if index == bots.len() {
-                let name = entry.name.clone();
-                let category = BotCategory::Other;
-                bots.push(Bot {
-                    agents: vec![name.clone()],
-                    name,
-                    category,
-                    domains: Vec::new(),
-                    networks: Vec::new(),
-                });
-            }
-            let bot = &mut bots[index];
-            bot.category = entry.category.unwrap_or(bot.category);
-            entry.agents.into_iter().for_each(|agents| bot.agents = agents);
-            entry
-                .dns
-                .into_iter()
-                .for_each(|it| bot.domains = it.iter().map(|it| it.trim_matches(['.', '*']).to_lowercase()).collect());
-            if bot.agents.iter().any(|agent| agent.len() < 3) || bot.domains.iter().any(|domain| !domain.contains('.'))
-            {
-                return Err(refusal(format!("{:?}: an agent needs three characters, and a domain a dot", bot.name)));
-            }
-            for text in &entry.addresses {
-                bot.networks
-                    .push(network(text.trim()).ok_or_else(|| refusal(format!("{text:?} is no address or network")))?);
-            }
-            if let Some(list) = entry.addresses_file {
-                let list = path.and_then(Path::parent).unwrap_or(Path::new("")).join(list);
-                lists.push(list.clone());
-                let networks = networks_in(&encoding_rs::UTF_8.decode(&read(&list)?).0);
-                bot.networks.extend(networks.map_err(|cause| Error::in_file(&list, cause))?);
-            }
-            bot.networks = IpNet::aggregate(&bot.networks);
+            let bot = find_or_add(&mut bots, &entry.name, BotCategory::Other);
+            signers.extend(entry.signers(&bot.name, path, lists)?);
+            entry.apply_to(bot, path, lists)?;
         }
         let agents =
             bots.iter().enumerate().flat_map(|(index, bot)| bot.agents.iter().map(move |agent| (agent, index)));
         let (agents, bot_by_pattern): (Vec<_>, _) = agents.unzip();
         let mut finder = AhoCorasick::builder();
         finder.ascii_case_insensitive(true).match_kind(MatchKind::LeftmostLongest).kind(Some(AhoCorasickKind::DFA));
-        Ok(Self { finder: finder.build(agents).map_err(|error| refusal(error.to_string()))?, bots, bot_by_pattern })
+        let finder = finder.build(agents).map_err(|error| Error::in_file(path, error))?;
+        Ok(Self { bots, finder, bot_by_pattern, signers })
     }
 
     pub fn built_in() -> Self {
@@ -122,6 +95,24 @@ impl Bots {
         all
     }
 
+    /// A bot that this adds is known by its signature alone, and never by an agent.
+    pub(crate) fn with_directories(mut self, directories: &[ListedDirectory]) -> Self {
+        for ListedDirectory { bot, category, url, keys } in directories {
+            let category = category.as_deref().and_then(|name| category_named(name).ok());
+            let name = find_or_add(&mut self.bots, bot, category.unwrap_or(BotCategory::Other)).name.clone();
+            self.signers.push(Signer { name, directory: Some(url.clone()), keys: keys.clone() });
+        }
+        self
+    }
+
+    pub(crate) fn signers(&self) -> &[Signer] {
+        &self.signers
+    }
+
+    pub(crate) fn named(&self, name: &str) -> Option<&Bot> {
+        self.bots.iter().find(|bot| bot.name == name)
+    }
+
     pub(crate) fn at(&self, index: u32) -> &Bot {
         &self.bots[index as usize]
     }
@@ -142,41 +133,46 @@ impl Bot {
         if self.networks[..before].last().is_some_and(|network| network.contains(&ip)) {
             return Some(true);
         }
-        let is_its =
-            |host: &str| self.domains.iter().any(|it| host.strip_suffix(it).is_some_and(|rest| rest.ends_with('.')));
-        match names.filter(|_| !self.domains.is_empty()) {
-            // That is a proxy's address, and says nothing of the client.
-            _ if !is_public(ip) => None,
-            Some(names) => names.any_of(ip, is_its),
-            None => (!self.networks.is_empty()).then_some(false),
+        // That is a proxy's address, and says nothing of the client.
+        if !is_public(ip) {
+            return None;
+        }
+        let by_list = (!self.networks.is_empty()).then_some(false);
+        let Some(names) = names.filter(|_| self.is_checked_by_dns()) else { return by_list };
+        let is_its = |host: &str| self.hosts.iter().any(|pattern| pattern.matches(host));
+        match (names.any_of(ip, is_its)?, self.dns_gaps) {
+            (false, Some(DnsGaps::Reverse)) => by_list,
+            (false, Some(DnsGaps::Forward)) if names.any_unconfirmed(ip, is_its) => by_list,
+            (is_confirmed, _) => Some(is_confirmed),
         }
     }
 
     pub(crate) fn is_checked_by_dns(&self) -> bool {
-        !self.domains.is_empty()
+        !self.hosts.is_empty()
+    }
+
+    pub(crate) fn runs_on_devices_as(&self, ua: &str) -> bool {
+        self.device_agents.iter().any(|part| ua.contains(part))
     }
 }
 
-pub(crate) fn is_public(ip: IpAddr) -> bool {
-    match ip {
-        IpAddr::V4(ip) => !(ip.is_private() || ip.is_loopback() || ip.is_link_local()),
-        IpAddr::V6(ip) => !(ip.is_unique_local() || ip.is_loopback()),
+/// The error lists the names that there are.
+pub fn category_named(name: &str) -> Result<BotCategory, serde::de::value::Error> {
+    BotCategory::deserialize(serde::de::value::StrDeserializer::new(name))
+}
+
+fn find_or_add<'a>(bots: &'a mut Vec<Bot>, name: &str, category: BotCategory) -> &'a mut Bot {
+    let index = bots.iter().position(|bot| bot.name.eq_ignore_ascii_case(name)).unwrap_or(bots.len());
+    if index == bots.len() {
+        bots.push(Bot {
+            name: name.into(),
+            category,
+            agents: vec![name.into()],
+            device_agents: Vec::new(),
+            hosts: Vec::new(),
+            dns_gaps: None,
+            networks: Vec::new(),
+        });
     }
-}
-
-fn network(text: &str) -> Option<IpNet> {
-    text.parse().ok().or_else(|| text.parse::<IpAddr>().ok().map(IpNet::from))
-}
-
-/// Operators publish their lists as JSON of several shapes, as CSV and as text. In all of them, an address is a word.
-pub fn networks_in(text: &str) -> Result<Vec<IpNet>, &'static str> {
-    // An error page may well name an address, such as that of whoever asked.
-    let text =
-        Some(text).filter(|text| !text.trim_start().starts_with('<')).ok_or("it is a web page")?.replace("\\/", "/");
-    let lines = text.lines().map(|line| line.split('#').next().unwrap_or(line));
-    let words =
-        lines.flat_map(|line| line.split(|letter: char| !letter.is_ascii_alphanumeric() && !".:/".contains(letter)));
-    let networks: Vec<_> = words.filter_map(network).collect();
-    // An error page in place of the list would make an impostor of every real bot.
-    if networks.is_empty() { Err("it holds no address") } else { Ok(IpNet::aggregate(&networks)) }
+    &mut bots[index]
 }

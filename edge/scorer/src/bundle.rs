@@ -1,4 +1,4 @@
-//! The policy bundle: the rules, switches, addresses, browsers and models that a hub hands to its edges.
+//! The policy bundle: the rules, switches, addresses, keys, browsers and models that a hub hands to its edges.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use whorl_rules::Rules;
 use whorl_schemas::ProtectMode;
 
+use crate::bots::ListedDirectory;
 use crate::browsers::Browsers;
 use crate::model::{Model, Shadow};
 
@@ -33,6 +34,9 @@ pub struct PolicyBundle {
     pub allowed_ai_crawlers: Vec<String>,
     /// By the bot's name.
     pub addresses: BTreeMap<String, Vec<IpNet>>,
+    /// An edge that passes over these only leaves signed requests unverified, so they need no new format.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub directories: Vec<ListedDirectory>,
     pub model: Option<PackedModel>,
     pub shadow_model: Option<PackedModel>,
     /// A file of browsers. An edge that passes over it still has its built-in ones, so it needs no new format.

@@ -22,8 +22,15 @@ findings! {
     Handshake Some(7), Some(15), "The agent claims a browser that does not make this TLS handshake. A proxy that inspects TLS can cause that.";
     UnknownAgent Some(8), Some(20), "The agent names no browser and no device. It may be a script, a service or a person's app.";
     AppHandshake Some(9), Some(15), "The agent claims a phone's app, but the TLS handshake is a general HTTP library's. An app that brings its own library, or a proxy that inspects TLS, can cause that.";
+    Signed Some(10), Some(1), "The request has a valid signature of a known bot.";
     Verified None, None, "The address is one of that bot's.";
     Unchecked None, None, "Whether the address is one of that bot's could not be checked.";
+    SignatureMalformed None, None, "The request's signature cannot be read, or lacks a parameter that Web Bot Auth requires.";
+    SignatureScope None, None, "The request's signature is not tagged web-bot-auth, or does not cover the authority and its Signature-Agent.";
+    SignatureUnknown None, None, "The request's signature is by a key that no listed directory has for that agent.";
+    SignatureOutOfDate None, None, "The request's signature, or its key, has expired or is not valid yet.";
+    SignatureMismatch None, None, "The signature does not match this request. It may have been made for another host.";
+    SignatureReplayed None, None, "The request's signature has been used before.";
     NewRelease None, None, "The handshake is not known for this browser, but looks like that of a new release.";
     GreasedJa4 None, None, "Whatever computed this JA4 hashed a GREASE value, as Envoy does. That splits one Chromium into up to 16 fingerprints.";
     ModelSuspects None, None, "The model finds its behaviour like that of bots.";
@@ -36,6 +43,8 @@ findings! {
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Findings(u32);
+
+const _: () = assert!(Finding::ALL.len() <= Findings::MAX_DETECTIONS, "a finding has no bit; widen `Findings`");
 
 impl Findings {
     /// Each finding has one bit.
@@ -62,7 +71,8 @@ impl Findings {
     }
 
     pub(crate) fn sentences(self) -> impl Iterator<Item = &'static str> + Clone {
-        self.rows().map(|row| row.3)
+        // Where a signature verified the bot, its address was not looked at.
+        self.rows().filter(move |row| row.0 != Finding::Verified || !self.has(Finding::Signed)).map(|row| row.3)
     }
 
     /// `None` with no detection. Two contradictions weigh more than one, and are still not certain.

@@ -20,9 +20,12 @@ pub type CachedNames = BTreeMap<IpAddr, Vec<String>>;
 
 pub(crate) type Cache = RwLock<HashMap<IpAddr, Known>>;
 
+#[derive(Clone)]
 pub(crate) struct Known {
     /// Those that lead back to the address. `None` if no answer has come.
     pub(crate) hosts: Option<Vec<String>>,
+    /// Those that do not. Whoever holds the address can make these up.
+    pub(crate) unconfirmed: Vec<String>,
     pub(crate) is_pending: bool,
     pub(crate) until: Instant,
 }
@@ -54,6 +57,12 @@ impl Names {
         Some(known?.hosts.as_ref()?.iter().any(|host| fits(host)))
     }
 
+    /// Whether a name that `fits` is claimed for the address, but does not lead back to it.
+    pub(crate) fn any_unconfirmed(&self, ip: IpAddr, fits: impl Fn(&str) -> bool) -> bool {
+        let cache = self.cache.read().unwrap_or_else(PoisonError::into_inner);
+        cache.get(&ip).is_some_and(|known| known.unconfirmed.iter().any(|host| fits(host)))
+    }
+
     /// Whether a lookup of `ip` has ended, one way or the other.
     pub(crate) fn is_settled(&self, ip: IpAddr) -> bool {
         self.cache.read().unwrap_or_else(PoisonError::into_inner).get(&ip).is_some_and(|it| !it.is_pending)
@@ -75,7 +84,8 @@ impl Names {
     pub(crate) fn restore(&self, cached: CachedNames) {
         let mut cache = self.cache.write().unwrap_or_else(PoisonError::into_inner);
         for (ip, hosts) in cached.into_iter().take(MAX_ADDRESSES) {
-            cache.entry(ip).or_insert(Known { hosts: Some(hosts), is_pending: false, until: Instant::now() });
+            let known = Known { hosts: Some(hosts), unconfirmed: Vec::new(), is_pending: false, until: Instant::now() };
+            cache.entry(ip).or_insert(known);
         }
     }
 }

@@ -11,11 +11,12 @@
 //! # Ok::<(), whorl_scorer::Error>(())
 //! ```
 //!
-//! Two features are on by default. Without them, the crate has far fewer dependencies, and asking for what they do is an
+//! Three features are on by default. Without them, the crate has far fewer dependencies, and asking for what they do is an
 //! [`Error`].
 //!
 //! - `dns` verifies bots by reverse DNS, for [`Options::dns`].
 //! - `litert` loads LiteRT, for an [`Options::attack_model`] that is not a chain of dense layers.
+//! - `signatures` verifies bots by Web Bot Auth, with the keys in [`Options::bots`].
 
 #![forbid(unsafe_code)]
 #![warn(missing_docs)]
@@ -42,6 +43,7 @@ mod reload;
 mod resolver;
 mod scorer;
 mod setup;
+mod signed;
 mod verdict;
 
 pub use kinds::{BotCategory, Source};
@@ -56,7 +58,7 @@ pub use whorl_schemas::{Action, Request};
 /// For Whorl's hub. Not a stable API.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::bots::{Bots, networks_in};
+    pub use crate::bots::{Bots, ListedDirectory, category_named, networks_in};
     pub use crate::browsers::{Browsers, Visit, handshake_family, renew, without_grease};
     pub use crate::bundle::{AI_RULE, PackedModel, PolicyBundle};
     pub use crate::detection::detection_sentence;

@@ -19,7 +19,7 @@ pub struct Options {
     pub shadow_models: Vec<PathBuf>,
     /// A TensorFlow Lite file, in place of the built-in attack model.
     pub attack_model: Option<PathBuf>,
-    /// A file of more bots, or of addresses for known ones.
+    /// A file of more bots, or of addresses and keys for known ones.
     pub bots: Option<PathBuf>,
     /// A file of browsers' handshakes, which adds to the built-in ones. `whorl browsers renew` writes one.
     pub browsers: Option<PathBuf>,

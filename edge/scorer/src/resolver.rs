@@ -62,16 +62,16 @@ fn serve(runtime: &tokio::runtime::Runtime, resolver: &TokioResolver, cache: &Ar
             }
         }
         // An old answer stands until a new one comes.
-        let hosts = all.remove(&ip).and_then(|known| known.hosts);
-        all.insert(ip, Known { hosts: hosts.clone(), is_pending: true, until: Instant::now() + KEEP_FAILURE });
+        let (hosts, unconfirmed) = all.remove(&ip).map(|known| (known.hosts, known.unconfirmed)).unwrap_or_default();
+        let old = Known { hosts, unconfirmed, is_pending: true, until: Instant::now() + KEEP_FAILURE };
+        all.insert(ip, old.clone());
         drop(all);
         let turn = runtime.block_on(Arc::clone(&turns).acquire_owned());
         let resolver = resolver.clone();
         let cache = Arc::clone(cache);
         runtime.spawn(async move {
-            let (hosts, keep) =
-                confirmed_names(&resolver, ip).await.map_or((hosts, KEEP_FAILURE), |it| (Some(it), KEEP_ANSWER));
-            let known = Known { hosts, is_pending: false, until: Instant::now() + keep };
+            let answer = look_up(&resolver, ip).await;
+            let known = answer.unwrap_or(Known { is_pending: false, until: Instant::now() + KEEP_FAILURE, ..old });
             cache.write().unwrap_or_else(PoisonError::into_inner).insert(ip, known);
             drop(turn);
         });
@@ -79,7 +79,7 @@ fn serve(runtime: &tokio::runtime::Runtime, resolver: &TokioResolver, cache: &Ar
 }
 
 /// Whoever holds an address can give it any name, so a name counts only if it leads back to the address.
-async fn confirmed_names(resolver: &TokioResolver, ip: IpAddr) -> Result<Vec<String>, NetError> {
+async fn look_up(resolver: &TokioResolver, ip: IpAddr) -> Result<Known, NetError> {
     let records = async |name, kind| match resolver.lookup(name, kind).await {
         Ok(found) => Ok(found.answers().iter().map(|record| record.data.clone()).collect()),
         Err(error) if error.is_no_records_found() => Ok(Vec::new()),
@@ -87,6 +87,7 @@ async fn confirmed_names(resolver: &TokioResolver, ip: IpAddr) -> Result<Vec<Str
     };
     let pointers: Vec<RData> = records(hickory_resolver::proto::rr::Name::from(ip), RecordType::PTR).await?;
     let mut hosts = Vec::new();
+    let mut unconfirmed = Vec::new();
     for name in pointers
         .into_iter()
         .filter_map(|it| if let RData::PTR(name) = it { Some(name.0) } else { None })
@@ -95,9 +96,11 @@ async fn confirmed_names(resolver: &TokioResolver, ip: IpAddr) -> Result<Vec<Str
         let addresses = records(name.clone(), if ip.is_ipv4() { RecordType::A } else { RecordType::AAAA }).await?;
         // A label may itself hold a dot, which would pass for the end of one.
         let is_plain = name.iter().all(|label| !label.contains(&b'.'));
-        if is_plain && addresses.iter().any(|address| address.ip_addr() == Some(ip)) {
-            hosts.push(name.to_ascii().trim_end_matches('.').to_ascii_lowercase());
+        let leads_back = addresses.iter().any(|address| address.ip_addr() == Some(ip));
+        if is_plain {
+            let names = if leads_back { &mut hosts } else { &mut unconfirmed };
+            names.push(name.to_ascii().trim_end_matches('.').to_ascii_lowercase());
         }
     }
-    Ok(hosts)
+    Ok(Known { hosts: Some(hosts), unconfirmed, is_pending: false, until: Instant::now() + KEEP_ANSWER })
 }

@@ -6,6 +6,7 @@ use std::time::Duration;
 use arc_swap::{ArcSwap, Cache};
 use whorl_agents::{app, classify};
 use whorl_attack::{Attack, Inspector};
+use whorl_bot_auth::{Nonces, is_signed};
 use whorl_catboost::Category;
 use whorl_schemas::{Action, ProtectMode, Request, Timestamp};
 use whorl_snapshot::{Reader, Snapshot};
@@ -19,15 +20,18 @@ use crate::dns::{CachedNames, Names};
 use crate::features::Features;
 use crate::model::MAX_SHADOWS;
 use crate::setup::Setup;
+use crate::signed::{Step, signer_of};
 use crate::{BotCategory, Error, Options, ShadowReport, Verdict, heuristics, reload};
 
-/// Gives verdicts. Give each thread its own clone; they share the files, the rate limits and the DNS answers.
+/// Gives verdicts. Give each thread its own clone; they share the files, the rate limits, the DNS answers and
+/// the memory of used signatures.
 #[derive(Clone)]
 pub struct Scorer {
     pub(crate) setup: Cache<Arc<ArcSwap<Setup>>, Arc<Setup>>,
     reader: Option<Reader>,
     max_snapshot_age: Duration,
     names: Option<Arc<Names>>,
+    nonces: Arc<Nonces>,
     dry_run: bool,
     pub(crate) inspector: Inspector,
     claims: Claims,
@@ -45,13 +49,15 @@ impl Scorer {
             setup: Cache::new(reload::start(&options)?),
             max_snapshot_age: options.max_snapshot_age,
             names: Names::start(options.dns)?.map(Arc::new),
+            nonces: Arc::default(),
             dry_run: options.dry_run,
             inspector: Inspector::default(),
             claims: Claims::default(),
         })
     }
 
-    /// It allocates nothing and waits for nothing. Each call counts toward the rate limits.
+    /// It waits for nothing, and allocates only for a signed request. Each call counts toward the rate limits, and uses
+    /// up the request's signature.
     pub fn score(&mut self, request: &Request<'_>) -> Verdict<'_> {
         self.score_by(request, None)
     }
@@ -67,7 +73,7 @@ impl Scorer {
     #[doc(hidden)]
     pub fn score_inspected(&mut self, request: &Request<'_>, given: Option<&Snapshot>, attack: Attack) -> Verdict<'_> {
         let now = request.ts.unwrap_or_else(Timestamp::now);
-        let (mut verdict, model_floor) = self.assess(request, given, attack, now);
+        let (mut verdict, model_floor) = self.assess(request, given, attack, now, Step::Final);
         decide(&mut verdict, model_floor, request, now);
         verdict
     }
@@ -76,13 +82,20 @@ impl Scorer {
     #[doc(hidden)]
     pub fn score_if_refused(&mut self, request: &Request<'_>, attack_so_far: Attack) -> Option<Verdict<'_>> {
         let now = request.ts.unwrap_or_else(Timestamp::now);
-        let (mut verdict, model_floor) = self.assess(request, None, attack_so_far, now);
+        let nonces = is_signed(request).then(|| Arc::clone(&self.nonces));
+        let (mut verdict, model_floor) = self.assess(request, None, attack_so_far, now, Step::Provisional);
         let rules = &verdict.setup.rules;
         if verdict.is_dry_run || !verdict.with_facts(request, |facts| rules.refuses_uninspected(facts, now)) {
             return None;
         }
         decide(&mut verdict, model_floor, request, now);
-        Some(verdict).filter(|verdict| !matches!(verdict.action(), Action::Allow | Action::Log))
+        if matches!(verdict.action(), Action::Allow | Action::Log) {
+            return None;
+        }
+        if let Some(nonces) = nonces.filter(|_| verdict.findings.has(Finding::Signed)) {
+            _ = signer_of(request, &verdict.setup.bots, &nonces, now, Step::Final);
+        }
+        Some(verdict)
     }
 
     /// A verdict with no decision yet, and the lowest score that a model may give, if one was asked. It counts nothing.
@@ -93,6 +106,7 @@ impl Scorer {
         given: Option<&Snapshot>,
         attack: Attack,
         now: Timestamp,
+        step: Step,
     ) -> (Verdict<'_>, Option<u8>) {
         let setup = self.setup.load();
         let (agent, bot) = request.ua.map(|ua| self.claims.of(ua, setup)).unzip();
@@ -116,7 +130,14 @@ impl Scorer {
         };
         let known = known.flatten().unwrap_or_default();
 
+        let signed = is_signed(request).then(|| signer_of(request, &setup.bots, &self.nonces, now, step));
+        let signer = signed.and_then(|signed| signed.map_err(|failure| findings.add(failure)).ok());
         match (bot, agent) {
+            _ if signer.is_some() => {
+                findings.add_if(bot.is_some(), Finding::Crawler);
+                findings.add(Finding::Signed);
+                findings.add(Finding::Verified);
+            }
             (Some(bot), _) => check(bot, request, self.names.as_deref(), &mut findings),
             (None, Some(agent)) => {
                 heuristics::examine(&setup.browsers, request, agent, known.pairing_networks, &mut findings)
@@ -124,6 +145,7 @@ impl Scorer {
             (None, None) => {}
         }
         findings.add_if(request.ja4.is_some_and(|ja4| setup.browsers.is_greased(ja4)), Finding::GreasedJa4);
+        let bot = signer.or(bot);
         let features = Features::new(request, agent, &known);
         let certain = findings.score();
         let mut model_floor = None;
@@ -239,6 +261,7 @@ fn check(bot: &Bot, request: &Request<'_>, names: Option<&Names>, findings: &mut
     findings.add(Finding::Crawler);
     findings.add(match request.ip.and_then(|ip| bot.has_address(ip.to_canonical(), names)) {
         Some(true) => Finding::Verified,
+        Some(false) if request.ua.is_some_and(|ua| bot.runs_on_devices_as(ua)) => Finding::Unchecked,
         Some(false) => Finding::Impostor,
         None => Finding::Unchecked,
     });

@@ -68,12 +68,14 @@ impl Setup {
             |list: &ExternalList| own.lists.get(&list.source).or(supplied.downloaded.get(&list.source)).cloned();
         let hubs_list = |list: &ExternalList| supplied.from_hub.get(&list.source.to_string()).cloned();
         let hubs_rules = from_hub.map(|hub| hub.rules.with_lists(hubs_list)).unwrap_or_default();
+        let with_hubs_bots =
+            |hub: &Compiled| own.bots.with_addresses(&hub.bundle.addresses).with_directories(&hub.bundle.directories);
         let hubs_browsers = from_hub.and_then(|hub| hub.browsers.as_ref());
         Self {
             rules: own.rules.with_lists(own_list).followed_by(&hubs_rules),
             model: Arc::clone(hubs_model.unwrap_or(&own.model)),
             shadows: own.shadows.iter().chain(from_hub.and_then(|hub| hub.shadow.as_ref())).cloned().collect(),
-            bots: own.bots.with_addresses(from_hub.map_or(&Default::default(), |hub| &hub.bundle.addresses)),
+            bots: from_hub.map_or_else(|| Bots::clone(&own.bots), with_hubs_bots),
             browsers: hubs_browsers.map_or_else(|| Arc::clone(&own.browsers), |more| Arc::new(own.browsers.with(more))),
             observe_only: from_hub.is_some_and(|hub| hub.bundle.observe_only),
             protect: from_hub.and_then(|hub| hub.bundle.protect),
