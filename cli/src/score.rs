@@ -55,7 +55,7 @@ pub(crate) struct ScorerFlags {
     /// A TensorFlow Lite file for the attack score [default: the built-in one]
     #[arg(long, env = "WHORL_ATTACK_MODEL", value_name = "FILE")]
     attack_model: Option<PathBuf>,
-    /// A file of more bots, or of addresses for known ones
+    /// A file of more bots, or of addresses and keys for known ones
     #[arg(long, env = "WHORL_BOTS", value_name = "FILE")]
     bots: Option<PathBuf>,
     /// A file of browsers' handshakes, which adds to the built-in ones. `whorl browsers renew` writes one

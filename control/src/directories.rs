@@ -4,7 +4,7 @@ use std::str::FromStr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use whorl_bot_auth::{DirectoryUrl, KeySet};
+use whorl_bot_auth::{DirectoryUrl, KeySet, UnusableKeys};
 use whorl_scorer::internal::{Bots, ListedDirectory, category_named};
 use whorl_service::metrics;
 
@@ -82,7 +82,7 @@ impl Control {
         let url = wanted[index].url.clone();
         let fetching = tokio::task::spawn_blocking(move || fetch_directory(url.as_str(), KeySet::MAX_BYTES));
         let json = fetching.await.map_err(|error| error.to_string())??;
-        let keys = KeySet::from_json(&json).map_err(|error| error.to_string())?;
+        let keys = KeySet::from_json(&json, UnusableKeys::Skip).map_err(|error| error.to_string())?;
         self.record_directories(wanted, Some((index, keys))).await
     }
 

@@ -85,7 +85,7 @@ mod tests {
     use sfv::{List, Parser};
 
     use super::*;
-    use crate::KeySet;
+    use crate::{KeySet, UnusableKeys};
 
     fn base(request: &Request<'_>, input: &str) -> Result<String, Failure> {
         let list: List = Parser::new(input).parse().unwrap();
@@ -110,7 +110,8 @@ mod tests {
         let key = r#"{"kty":"OKP","crv":"Ed25519","kid":"test","x":"JrQLj5P_89iXES9-vFgrIy29clF9CC_oPPsw3c5D0bs"}"#;
         let signature = "wqcAqbmYJ2ji2glfAMaRy4gruYYnx2nEFN2HN6jrnDnQCK1u02Gb04v9EDgwUPiu4A0w6vuQv5lIp5WPpBKRCw==";
         let signature = BASE64_STANDARD.decode(signature).unwrap();
-        assert!(KeySet::from_json(key).unwrap().find("test").unwrap().has_signed(base.as_bytes(), &signature));
+        let keys = KeySet::from_json(key, UnusableKeys::Refuse).unwrap();
+        assert!(keys.find("test").unwrap().has_signed(base.as_bytes(), &signature));
     }
 
     #[test]

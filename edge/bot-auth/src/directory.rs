@@ -23,8 +23,17 @@ pub enum DirectoryError {
     Layout,
     #[error("its {0} keys are past the limit of {limit}", limit = KeySet::MAX_KEYS)]
     TooManyKeys(usize),
-    #[error("none of its keys can be used; the first: {0}")]
-    NoUsableKey(String),
+    #[error("key {number} cannot be used: {cause}")]
+    Key { number: usize, cause: String },
+}
+
+/// What to do about a key that is malformed, or of an unknown kind.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum UnusableKeys {
+    /// For a file that its owner can mend.
+    Refuse,
+    /// For someone else's directory. It is still refused if no key is left.
+    Skip,
 }
 
 /// The URL of a directory. An origin stands for the well-known path there.
@@ -99,28 +108,31 @@ impl KeySet {
     const MAX_KEYS: usize = 64;
 
     /// An empty directory is valid: that is how a bot withdraws its last key.
-    pub fn from_json(json: &str) -> Result<Self, DirectoryError> {
+    pub fn from_json(json: &str, unusable: UnusableKeys) -> Result<Self, DirectoryError> {
         if json.len() > Self::MAX_BYTES {
             return Err(DirectoryError::TooLarge);
         }
         let document: Value = serde_json::from_str(json)?;
         match document.get("keys") {
-            Some(Value::Array(keys)) => Self::from_jwks(keys),
-            None if document.get("kty").is_some() => Self::from_jwks(&[document]),
+            Some(Value::Array(keys)) => Self::from_jwks(keys, unusable),
+            None if document.get("kty").is_some() => Self::from_jwks(&[document], unusable),
             _ => Err(DirectoryError::Layout),
         }
     }
 
-    /// Keys of unknown kinds are passed over, as long as there is another.
-    pub fn from_jwks(jwks: &[Value]) -> Result<Self, DirectoryError> {
+    pub fn from_jwks(jwks: &[Value], unusable: UnusableKeys) -> Result<Self, DirectoryError> {
         if jwks.len() > Self::MAX_KEYS {
             return Err(DirectoryError::TooManyKeys(jwks.len()));
         }
-        let keys: Vec<_> = jwks.iter().flat_map(read_key).collect();
-        match jwks.first().filter(|_| keys.is_empty()).map(read_key) {
-            Some(Err(cause)) => Err(DirectoryError::NoUsableKey(cause)),
-            _ => Ok(Self(keys)),
+        let mut keys = Vec::new();
+        let mut first_error = None;
+        for (number, jwk) in (1..).zip(jwks) {
+            match read_key(jwk) {
+                Ok(key) => keys.push(key),
+                Err(cause) => first_error = first_error.or(Some(DirectoryError::Key { number, cause })),
+            }
         }
+        first_error.filter(|_| unusable == UnusableKeys::Refuse || keys.is_empty()).map_or(Ok(Self(keys)), Err)
     }
 
     pub fn len(&self) -> usize {
@@ -138,7 +150,7 @@ impl KeySet {
 
 impl From<Vec<Value>> for KeySet {
     fn from(jwks: Vec<Value>) -> Self {
-        Self::from_jwks(&jwks).unwrap_or_default()
+        Self::from_jwks(&jwks, UnusableKeys::Skip).unwrap_or_default()
     }
 }
 

@@ -2,7 +2,8 @@
 
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::Value;
 use sha2::{Digest, Sha256};
 use whorl_schemas::Timestamp;
 
@@ -13,9 +14,9 @@ pub(crate) struct Jwk {
     members: Members,
     #[serde(skip_serializing_if = "Option::is_none")]
     kid: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, deserialize_with = "unix_seconds", skip_serializing_if = "Option::is_none")]
     nbf: Option<u64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, deserialize_with = "unix_seconds", skip_serializing_if = "Option::is_none")]
     exp: Option<u64>,
     #[serde(rename = "use", skip_serializing_if = "Option::is_none")]
     purpose: Option<String>,
@@ -61,10 +62,9 @@ impl Key {
         self.thumbprint == id || self.jwk.kid.as_deref() == Some(id)
     }
 
-    /// Some directories give these times in milliseconds.
     pub(crate) fn is_valid_at(&self, now: Timestamp) -> bool {
-        self.jwk.nbf.is_none_or(|start| Timestamp::from_unix(start) <= now)
-            && self.jwk.exp.is_none_or(|end| now <= Timestamp::from_unix(end))
+        let second = now.as_millis() / 1000;
+        self.jwk.nbf.is_none_or(|start| start <= second) && self.jwk.exp.is_none_or(|end| second <= end)
     }
 
     /// As a signature's `alg` names it. The key decides the algorithm, never the request.
@@ -148,6 +148,17 @@ impl Material {
         };
         encode(&Sha256::digest(json))
     }
+}
+
+/// Directories also give times with a fraction, in milliseconds, or as text.
+fn unix_seconds<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<u64>, D::Error> {
+    let text = match Value::deserialize(deserializer)? {
+        Value::Null => return Ok(None),
+        Value::String(text) => text,
+        other => other.to_string(),
+    };
+    let time: Timestamp = text.parse().map_err(serde::de::Error::custom)?;
+    Ok(Some(time.as_millis() / 1000))
 }
 
 fn decode(name: &str, text: &str) -> Result<Vec<u8>, String> {

@@ -10,6 +10,6 @@ mod nonces;
 mod signature;
 mod verify;
 
-pub use crate::directory::{DirectoryError, DirectoryUrl, KeySet};
+pub use crate::directory::{DirectoryError, DirectoryUrl, KeySet, UnusableKeys};
 pub use crate::nonces::Nonces;
 pub use crate::verify::{Failure, Signer, Valid, is_signed, verify};

@@ -22,16 +22,27 @@ fn a_directory_gives_its_usable_keys_or_says_what_is_wrong() {
         (with("x", "a+b/".into()), Err("not base64url")),
         (with("crv", "X25519".into()), Err("X25519")),
         (with("use", "enc".into()), Err("enc")),
-        (with("exp", "soon".into()), Err("soon")),
+        (with("exp", "soon".into()), Err("Unix time")),
         (json!({"kty": "RSA", "n": "AQAB", "e": "AQAB"}), Err("24 bits")),
     ] {
-        match (KeySet::from_json(&document.to_string()), expected) {
+        match (KeySet::from_json(&document.to_string(), UnusableKeys::Skip), expected) {
             (Ok(keys), Ok(count)) => assert_eq!(keys.len(), count, "{document}"),
             (Err(error), Err(part)) => assert!(error.to_string().contains(part), "{error}"),
             (outcome, _) => panic!("{outcome:?} is not {expected:?}"),
         }
     }
-    assert!(KeySet::from_json("<html>").unwrap_err().to_string().contains("not JSON"));
+    assert!(KeySet::from_json("<html>", UnusableKeys::Skip).unwrap_err().to_string().contains("not JSON"));
+    let error = KeySet::from_jwks(&[key.clone(), with("x", "".into())], UnusableKeys::Refuse).unwrap_err();
+    assert!(error.to_string().starts_with("key 2 cannot be used"), "{error}");
+}
+
+#[test]
+fn a_keys_times_may_be_written_in_several_ways() {
+    for time in [json!(1_743_465_600.5), json!(1_743_465_600_000_u64), json!("1743465600")] {
+        let mut key = Bot::new().jwk();
+        key["nbf"] = time;
+        assert_eq!(json!(KeySet::from_jwks(&[key], UnusableKeys::Refuse).unwrap())[0]["nbf"], 1_743_465_600);
+    }
 }
 
 #[test]
@@ -40,7 +51,7 @@ fn keys_are_passed_on_without_their_secrets() {
     public["exp"] = 2000.into();
     let mut private = public.clone();
     private["d"] = "secret".into();
-    let keys = KeySet::from_jwks(&[private]).unwrap();
+    let keys = KeySet::from_jwks(&[private], UnusableKeys::Refuse).unwrap();
     assert_eq!(json!(keys), json!([public]));
     assert_eq!(serde_json::from_value::<KeySet>(json!([{"kty": "novel"}, public])).unwrap(), keys);
 }

@@ -8,7 +8,7 @@ use aws_lc_rs::signature::{Ed25519KeyPair, KeyPair};
 use base64::Engine;
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD};
 use serde_json::{Value, json};
-use whorl_bot_auth::{KeySet, Signer};
+use whorl_bot_auth::{KeySet, Signer, UnusableKeys};
 use whorl_schemas::{Request, Timestamp};
 
 const AUTHORITY: (&str, &str) = (r#""@authority""#, "shop.example");
@@ -56,7 +56,7 @@ impl Signed {
 
 fn signer(name: &str, directory: Option<&str>, jwks: &[Value]) -> Signer {
     let directory = directory.map(|url| url.parse().unwrap());
-    Signer { name: name.into(), directory, keys: KeySet::from_jwks(jwks).unwrap() }
+    Signer { name: name.into(), directory, keys: KeySet::from_jwks(jwks, UnusableKeys::Refuse).unwrap() }
 }
 
 fn request<'a>(headers: &'a [(&'a str, &'a str)]) -> Request<'a> {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use ipnet::IpNet;
 use serde::Deserialize;
-use whorl_bot_auth::{DirectoryUrl, KeySet, Signer};
+use whorl_bot_auth::{DirectoryUrl, KeySet, Signer, UnusableKeys};
 
 use super::Bot;
 use super::addresses::{network, networks_in};
@@ -80,10 +80,10 @@ impl Entry {
         let refusal = |cause: &dyn Display| Error::in_file(path, format!("{:?}: {cause}", self.name));
         let mut sets = Vec::new();
         if !self.keys.is_empty() {
-            sets.push(KeySet::from_jwks(&self.keys).map_err(|error| refusal(&error))?);
+            sets.push(KeySet::from_jwks(&self.keys, UnusableKeys::Refuse).map_err(|error| refusal(&error))?);
         }
         if let Some(name) = &self.keys_file {
-            sets.push(parse(&beside(path, name, named), KeySet::from_json)?);
+            sets.push(parse(&beside(path, name, named), |json| KeySet::from_json(json, UnusableKeys::Refuse))?);
         }
         if sets.is_empty() && self.signature_agent.is_some() {
             return Err(refusal(&"`signature_agent` needs `keys` or `keys_file`; only a hub fetches directories"));
