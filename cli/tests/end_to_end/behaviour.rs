@@ -19,7 +19,7 @@ const PASSER_BY: &str = "198.18.5.1";
 fn request(ip: &str, seconds_ago: i64, method: &str, path: &str, referer: &str) -> Value {
     json!({
         "ts": END - seconds_ago, "ja4": CHROME_JA4, "ua": CHROME, "ip": ip, "host": "blog.example",
-        "method": method, "path": path, "referer": referer, "status": 200,
+        "method": method, "path": path, "referer": referer, "status": 200, "cacheable": path.ends_with(".png"),
     })
 }
 
@@ -28,7 +28,10 @@ fn traffic() -> Vec<Value> {
     let mut events = vec![request(READER, 90, "GET", "/", "https://search.example/")];
     events.extend((0..8).map(|image| request(READER, 89, "GET", &format!("/{image}.png"), own)));
     // Its assets come from a CDN.
-    events.extend((0..300).map(|n| request(OFFICE, n * 11, "GET", &format!("/post/{}", n * n % 70), own)));
+    events.extend((0..300).map(|n| {
+        let referer = if n % 4 == 0 { "" } else { own };
+        request(OFFICE, n * 11, "GET", &format!("/post/{}", n * n % 170), referer)
+    }));
     events.extend((0..40).map(|n| request(FLOOD, 100 + n / 2, "POST", "/xmlrpc.php", "")));
     events.extend((0..300).map(|n| request(CRAWLER, n * 3, "GET", &format!("/post/{n}"), "")));
     events.push(request(PASSER_BY, 30, "GET", "/post/1", ""));

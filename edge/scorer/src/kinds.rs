@@ -10,7 +10,7 @@ use serde::Deserialize;
 pub enum Source {
     /// A heuristic flagged the request.
     Heuristics,
-    /// It comes from a known bot's own address.
+    /// It comes from a known bot's own address, or has its signature.
     VerifiedBot,
     /// No heuristic flagged it, and the model scored it.
     Model,

@@ -14,7 +14,7 @@ fn main() -> io::Result<()> {
     let site: u64 = std::env::args().nth(1).and_then(|it| it.parse().ok()).expect("give a site's number");
     let percent_kept = [40, 10, 2][site as usize % 3];
     let has_cdn = site % 4 == 1;
-    let knows_cache = site.is_multiple_of(2);
+    let knows_cache = site.is_multiple_of(2) || site % 8 == 1;
     let knows_referer = !matches!(site % 5, 0 | 3);
     let demo = Demo::new(site, END - 2400);
     let mut lines = Vec::new();
