@@ -1,5 +1,8 @@
 use whorl_schemas::{Request, Signals};
 
+/// The attack scores for path traversal and template injection. [`Facts`] can gain no field, so they travel beside it.
+pub(crate) type LaterScores = Option<[u8; 2]>;
+
 /// All that a rule can ask about one request.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Facts<'a> {

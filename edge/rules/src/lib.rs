@@ -16,6 +16,7 @@
 
 mod challenge;
 mod counters;
+mod exemption;
 mod expression;
 mod facts;
 mod file;

@@ -1,6 +1,8 @@
 use whorl_schemas::{Action, ProtectMode, Sources, Timestamp};
 
+use crate::exemption::Exemption;
 use crate::expression::{Buffer, Reader, other_reading};
+use crate::facts::LaterScores;
 use crate::limit::PendingLimits;
 use crate::list::ExternalList;
 use crate::rule::{Effect, HeaderChange, Rule};
@@ -12,6 +14,7 @@ pub struct Rules {
     pub(crate) rules: Vec<Rule>,
     pub(crate) header_changes: Vec<HeaderChange>,
     pub(crate) external_lists: Vec<ExternalList>,
+    pub(crate) exemptions: Vec<Exemption>,
 }
 
 /// What the rules made of one request.
@@ -33,18 +36,18 @@ pub struct Decision {
 
 /// A reader of the facts, and one with the path's other reading if it has one. Their buffers are too large to return.
 macro_rules! readers {
-    ($facts:ident, $now:ident, $reader:ident, $other:ident) => {
+    ($facts:ident, $later_scores:expr, $now:ident, $reader:ident, $other:ident) => {
         let other_path = $facts.request.path.and_then(other_reading);
         let mut other_facts = None;
         let mut path = Buffer::new();
         let mut scratch = Buffer::new();
         let mut other_buffers = None;
-        let mut $reader = Reader::new($facts, $now, &mut path, &mut scratch);
+        let mut $reader = Reader::new($facts, $later_scores, $now, &mut path, &mut scratch);
         let mut $other = other_path.as_deref().map(|path| {
             let facts: &mut Facts<'_> = other_facts.insert(*$facts);
             facts.request.path = Some(path);
             let (path, scratch) = &mut **other_buffers.insert(Box::new((Buffer::new(), Buffer::new())));
-            Reader::new(facts, $now, path, scratch)
+            Reader::new(facts, $later_scores, $now, path, scratch)
         });
     };
 }
@@ -78,6 +81,7 @@ impl Rules {
         let mut all = self.clone();
         all.header_changes.extend_from_slice(&others.header_changes);
         all.external_lists.extend_from_slice(&others.external_lists);
+        all.exemptions.extend_from_slice(&others.exemptions);
         all.rules.extend(others.rules.iter().cloned().map(|mut rule| {
             if let Effect::ChangeHeader(change) = &mut rule.effect {
                 *change += self.header_changes.len();
@@ -95,7 +99,7 @@ impl Rules {
 
     /// Hands over each rule that a request reaches and matches, and counts nothing.
     pub fn try_out(&self, facts: &Facts<'_>, now: Timestamp, mut matched: impl FnMut(usize)) {
-        readers!(facts, now, reader, other);
+        readers!(facts, None, now, reader, other);
         for (index, rule) in
             self.rules.iter().enumerate().filter(|(_, rule)| rule.matches(&mut reader, &mut other, now))
         {
@@ -128,7 +132,13 @@ impl Rules {
     /// It allocates only while a regular expression warms its cache, to rewrite a value of over 16 KiB, for a path
     /// with two readings, or where a function or a map gives a value of over 512 bytes.
     pub fn decide(&self, facts: &Facts<'_>, now: Timestamp) -> Decision {
-        readers!(facts, now, reader, other);
+        self.decide_with(facts, None, now)
+    }
+
+    /// [`Self::decide`], with the attack scores for path traversal and template injection.
+    #[doc(hidden)]
+    pub fn decide_with(&self, facts: &Facts<'_>, later_scores: LaterScores, now: Timestamp) -> Decision {
+        readers!(facts, later_scores, now, reader, other);
         let mut decision = Decision::default();
         for (index, rule) in self.rules.iter().enumerate() {
             if !rule.matches(&mut reader, &mut other, now) {
@@ -167,7 +177,7 @@ impl Rules {
     /// Whether some rule refuses the request whatever its body and its attack scores turn out to be. It counts nothing.
     #[doc(hidden)]
     pub fn refuses_uninspected(&self, facts: &Facts<'_>, now: Timestamp) -> bool {
-        readers!(facts, now, reader, other);
+        readers!(facts, None, now, reader, other);
         for rule in self.rules.iter().filter(|rule| !rule.log_only && !rule.is_passed_over(facts.request.lacking)) {
             let is_open = rule.needs_inspection;
             let is_certain = !is_open && rule.matches(&mut reader, &mut other, now);
@@ -185,8 +195,14 @@ impl Rules {
 
     /// The rate limits that count responses to this request. It allocates only for more than two.
     pub fn pending_limits(&self, facts: &Facts<'_>, now: Timestamp) -> PendingLimits {
+        self.pending_limits_with(facts, None, now)
+    }
+
+    /// [`Self::pending_limits`], with the attack scores for path traversal and template injection.
+    #[doc(hidden)]
+    pub fn pending_limits_with(&self, facts: &Facts<'_>, later_scores: LaterScores, now: Timestamp) -> PendingLimits {
         let mut pending_limits = PendingLimits { limits: Default::default(), arrived: now };
-        readers!(facts, now, reader, other);
+        readers!(facts, later_scores, now, reader, other);
         for rule in &self.rules {
             if let Effect::Limit(limit) = &rule.effect
                 && limit.counts_responses()

@@ -6,7 +6,7 @@ use super::operand::Operand;
 use super::pick::Pick;
 use super::uri;
 use super::value::{Owned, Value};
-use crate::Facts;
+use crate::facts::{Facts, LaterScores};
 
 /// On the stack, for twice what servers commonly allow in a line. A longer value goes to the heap: if it were cut,
 /// padding would be a way around a rule.
@@ -15,6 +15,7 @@ pub(crate) type Buffer = SmallVec<[u8; 16 << 10]>;
 /// Reads the fields of one request.
 pub(crate) struct Reader<'a> {
     pub(super) facts: &'a Facts<'a>,
+    later_scores: LaterScores,
     now: Timestamp,
     /// The normal path, from when it is first asked for.
     path: &'a mut Buffer,
@@ -23,8 +24,14 @@ pub(crate) struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     /// The buffers are empty, and lent because they are too large to move.
-    pub(crate) fn new(facts: &'a Facts<'a>, now: Timestamp, path: &'a mut Buffer, scratch: &'a mut Buffer) -> Self {
-        Self { facts, now, path, scratch }
+    pub(crate) fn new(
+        facts: &'a Facts<'a>,
+        later_scores: LaterScores,
+        now: Timestamp,
+        path: &'a mut Buffer,
+        scratch: &'a mut Buffer,
+    ) -> Self {
+        Self { facts, later_scores, now, path, scratch }
     }
 
     pub(crate) fn lacking(&self) -> Sources {
@@ -47,6 +54,7 @@ impl<'a> Reader<'a> {
             Field::ClaimedCategory => text(facts.claimed_category)?,
             Field::BotName => text(facts.bot_name)?,
             Field::AttackScore(index) => Value::Number(facts.attack_scores?[*index].into()),
+            Field::LaterAttackScore(index) => Value::Number(self.later_scores?[*index].into()),
             Field::AttackClass => text(facts.attack_class)?,
             Field::Truncated => Value::Flag(facts.is_truncated),
             Field::PassLevel => level(request.pass.map(|pass| pass.level)),

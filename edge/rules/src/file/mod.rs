@@ -1,6 +1,7 @@
 //! From a file's bytes to its rules, or to its mistakes.
 
 mod effect;
+mod exemptions;
 mod lists;
 mod setting;
 mod syntax;
@@ -37,11 +38,13 @@ pub(crate) fn read(file: &[u8]) -> Result<Rules, Mistakes> {
     if let Some(lists) = document.get_ref().get("lists") {
         reading.lists = lists::read(Setting::new(&text, "lists", lists), &mut reading.mistakes);
     }
+    let mut exemptions = Vec::new();
     for (key, value) in document.get_ref() {
         let at = key.span().start;
         match (&**key.get_ref(), value.get_ref()) {
             _ if reading.mistakes.len() >= Mistakes::MAX => break,
             ("lists", _) => {}
+            ("exempt", _) => exemptions = exemptions::read(Setting::new(&text, "exempt", value), &mut reading.mistakes),
             ("rule", DeValue::Array(rules)) => {
                 reading.rules(rules.iter().map(|rule| Setting::new(&text, "rule", rule)))
             }
@@ -49,7 +52,7 @@ pub(crate) fn read(file: &[u8]) -> Result<Rules, Mistakes> {
             (key @ ("name" | "when" | "action"), _) => {
                 reading.mistakes.push(Mistake::new(at, format!("`{key}` is outside of any rule"), SHAPE));
             }
-            (key, _) => reading.mistakes.push(Mistake::unknown(at, "key", key, ["rule", "lists"], SHAPE)),
+            (key, _) => reading.mistakes.push(Mistake::unknown(at, "key", key, ["rule", "lists", "exempt"], SHAPE)),
         }
     }
     match reading.mistakes.is_empty() {
@@ -57,6 +60,7 @@ pub(crate) fn read(file: &[u8]) -> Result<Rules, Mistakes> {
             rules: reading.rules,
             header_changes: reading.effects.header_changes,
             external_lists: reading.lists.external().cloned().collect(),
+            exemptions,
         }),
         false => Err(Mistakes::new(&text, reading.mistakes)),
     }

@@ -1,5 +1,6 @@
 mod actions;
 mod examples;
+mod exemptions;
 mod expressions;
 mod fields;
 mod functions;

@@ -61,6 +61,8 @@ pub(crate) enum Field {
     BotName,
     /// By its place in [`Facts::attack_scores`](crate::Facts::attack_scores).
     AttackScore(usize),
+    /// By its place in [`LaterScores`](crate::facts::LaterScores).
+    LaterAttackScore(usize),
     AttackClass,
     Truncated,
     PassLevel,
@@ -136,6 +138,8 @@ static FIELDS: &[(&str, Field)] = &[
     ("cf.waf.score.rce", Field::AttackScore(3)),
     ("cf.waf.score.class", Field::AttackClass),
     ("http.request.body.truncated", Field::Truncated),
+    ("whorl.attack.traversal", Field::LaterAttackScore(0)),
+    ("whorl.attack.template", Field::LaterAttackScore(1)),
     ("whorl.bot_category", Field::ClaimedCategory),
     ("whorl.bot_name", Field::BotName),
     ("whorl.pass", Field::PassLevel),

@@ -33,7 +33,12 @@ impl Field {
     pub(in crate::expression) fn kind(&self) -> Type {
         match self {
             Self::Address => Type::Address,
-            Self::Asn | Self::Score | Self::DetectionIds | Self::AttackScore(_) | Self::Signal(_) => Type::Number,
+            Self::Asn
+            | Self::Score
+            | Self::DetectionIds
+            | Self::AttackScore(_)
+            | Self::LaterAttackScore(_)
+            | Self::Signal(_) => Type::Number,
             Self::PassAge | Self::PassPages | Self::GroupNewcomers | Self::GroupFollowRatio => Type::Number,
             Self::VerifiedBot | Self::StaticResource | Self::Truncated | Self::GroupSpared | Self::OriginSuffers => {
                 Type::Flag
@@ -77,6 +82,7 @@ impl Field {
                 | Self::Parts(_)
                 | Self::Ja3
                 | Self::AttackScore(_)
+                | Self::LaterAttackScore(_)
                 | Self::AttackClass
                 | Self::Truncated
                 | Self::PassLevel
@@ -93,7 +99,8 @@ impl Field {
 
     /// Whether it is known only once the body has been read, and the request inspected for attacks.
     pub(crate) fn needs_inspection(&self) -> bool {
-        matches!(self, Self::AttackScore(_) | Self::AttackClass | Self::Truncated) || self.source() == Sources::BODIES
+        matches!(self, Self::AttackScore(_) | Self::LaterAttackScore(_) | Self::AttackClass | Self::Truncated)
+            || self.source() == Sources::BODIES
     }
 
     pub(in crate::expression) fn is_array(&self) -> bool {
