@@ -9,12 +9,18 @@ from urllib.parse import quote, quote_plus
 
 from attack.grammar import Grammar
 
-KINDS = ("sqli", "xss", "rce")
+KINDS = ("sqli", "xss", "rce", "traversal", "template")
 BENIGN = "benign"
 # These have the widest range of forms, so they get more rows.
 BROAD = {"benign/prose": 4, "benign/scraps": 6, "benign/urls": 2, "benign/searches": 2}
-# The crate does not rate such a value, so counting it would flatter the rate of false positives.
+BROAD |= {"benign/records": 6, "benign/posts": 8, "benign/shop_talk": 2, "benign/assets": 2, "benign/sayings": 3}
+# Amid other text, these are what harmless prose and code are made of.
+NEVER_PADDED = {"rce/short", "rce/bare", "sqli/short", "sqli/whole_expression"}
+NEVER_PADDED |= {"traversal/absolute", "traversal/application_file", "traversal/telling_file"}
+# The crate seldom rates such a value, so counting it would flatter the rate of false positives.
 PLAIN = re.compile(r"[\w./-]*", re.ASCII)
+# These are about the plain values that it does rate.
+MAY_BE_PLAIN = ("traversal/", "benign/assets")
 
 
 class Part(Enum):
@@ -23,6 +29,10 @@ class Part(Enum):
     CORE = (0, 2)
     VALIDATION = (1,)
     HELD_OUT = (3,)
+
+    @classmethod
+    def at(cls, position: int) -> "Part":
+        return next(part for part in cls if position % 4 in part.value)
 
 
 @dataclass(frozen=True)
@@ -57,18 +67,21 @@ def rows(parts: list[Part], per_attack_family: int, per_benign_family: int, seed
     grammar = Grammar()
     made = []
     for kind in (*KINDS, BENIGN):
-        for position, family in enumerate(grammar.families(kind)):
-            if any(position % 4 in part.value for part in parts):
-                count = per_benign_family * BROAD.get(family, 1) if kind == BENIGN else per_attack_family
-                random = Random(f"{seed} {family}")
-                made += [row(grammar, family, random) for _ in range(count)]
+        split = enumerate(grammar.families(kind, only_for_training=False))
+        families = [family for position, family in split if Part.at(position) in parts]
+        for family in families + (grammar.families(kind, only_for_training=True) if Part.CORE in parts else []):
+            count = per_benign_family * BROAD.get(family, 1) if kind == BENIGN else per_attack_family
+            random = Random(f"{seed} {family}")
+            made += [row(grammar, family, random) for _ in range(count)]
     return made
 
 
 def row(grammar: Grammar, family: str, random: Random) -> Row:
     text = ""
-    while PLAIN.fullmatch(text):
+    while not text or PLAIN.fullmatch(text) and not family.startswith(MAY_BE_PLAIN):
         text = grammar.expand(family, random)
+    if family in NEVER_PADDED or family == "benign/assets":
+        return Row(family, text, random.choice(ENCODINGS)(text).encode(), is_buried=False)
     # SQL takes any of these for a space. Benign text gets them too, so that they are no evidence.
     if family.startswith(("sqli/", BENIGN)) and random.random() < 0.15:
         text = text.replace(" ", random.choice(["/**/", "\t", "\n", "  ", f"/*{grammar.expand('name', random)}*/"]))

@@ -2,7 +2,7 @@
 
 A rule is `name = one ¦ another`, and an indented line gives it more alternatives. `‹name›` expands a rule, and
 `‹name*2-5›` does so two to five times. `␣` is a space, `↵` a line break and `∅` nothing. A rule named `kind/name` is a
-family.
+family. The families in grammars/training/ are never held out.
 """
 
 import re
@@ -32,7 +32,8 @@ Piece = str | tuple[str, int, int]
 class Grammar:
     def __init__(self) -> None:
         self.rules: dict[str, list[list[Piece]]] = {}
-        for path in sorted(Path(__file__).with_name("grammars").glob("*.txt")):
+        self.only_for_training: set[str] = set()
+        for path in sorted(Path(__file__).with_name("grammars").rglob("*.txt")):
             for line in path.read_text("utf-8").splitlines():
                 if not line or line.startswith("#"):
                     continue
@@ -41,10 +42,13 @@ class Grammar:
                     if name in self.rules:
                         raise ValueError(f"{path.name} defines {name} again")
                     self.rules[name] = []
+                    if path.parent.name == "training":
+                        self.only_for_training.add(name)
                 self.rules[name] += [list(pieces(it.strip())) for it in line.split("¦")]
 
-    def families(self, kind: str) -> list[str]:
-        return [name for name in self.rules if name.startswith(f"{kind}/")]
+    def families(self, kind: str, only_for_training: bool) -> list[str]:
+        names = [name for name in self.rules if name.startswith(f"{kind}/")]
+        return [name for name in names if (name in self.only_for_training) == only_for_training]
 
     def expand(self, name: str, random: Random, times: int = 1) -> str:
         if name in ALPHABETS:

@@ -1,4 +1,4 @@
-"""Measures a model, as the crate runs it, on generated families and on a real log."""
+"""Measures a model, as the crate runs it, on generated families, on harmless real traffic and on a log."""
 
 import gzip
 import re
@@ -6,12 +6,14 @@ from collections import Counter
 from pathlib import Path
 from urllib.parse import unquote_to_bytes
 
-import libinjection
 import numpy as np
+from evaluate.datasets import Dataset
+from evaluate.injection import is_injection
+from evaluate.requests import requests_of
 from numpy.typing import NDArray
 
 from attack.corpus import BENIGN, KINDS, Row
-from attack.crate import Crate
+from attack.crate import Context, Crate, Value
 
 FALSE_POSITIVE_RATE = 0.001
 # The chance above which a score is 50 or less.
@@ -21,7 +23,7 @@ COMBINED = re.compile(rf'[^"]*{QUOTED}" \S+ \S+ {QUOTED}" {QUOTED}')
 
 
 def families(crate: Crate, model: Path, rows: list[Row]) -> None:
-    chances = crate.rate(model, (it.sent for it in rows)).max(axis=1)
+    chances = crate.rate(model, (Value(Context.INPUT, it.sent) for it in rows)).max(axis=1)
     kinds = np.array([it.kind for it in rows])
     names = np.array([it.family for it in rows])
     threshold = np.quantile(chances[kinds == BENIGN], 1 - FALSE_POSITIVE_RATE, method="higher")
@@ -34,16 +36,19 @@ def families(crate: Crate, model: Path, rows: list[Row]) -> None:
     }
     groups = {name: names == name for name in dict.fromkeys(names)}
     groups |= {kind: kinds == kind for kind in (*KINDS, BENIGN)} | {"all attacks": kinds != BENIGN}
-    groups["attacks amid padding"] = (kinds != BENIGN) & np.array([it.is_buried for it in rows])
-    print(f"{'share flagged':26}{'rows':>7}" + "".join(f"{title:>14}" for title in columns))
+    groups["sqli, xss and rce"] = np.isin(kinds, KINDS[:3])
+    groups["those amid padding"] = groups["sqli, xss and rce"] & np.array([it.is_buried for it in rows])
+    print(f"{'share flagged':28}{'rows':>7}" + "".join(f"{title:>14}" for title in columns))
     for name, chosen in groups.items():
-        print(f"{name:26}{chosen.sum():7}" + "".join(f"{it[chosen].mean():14.2%}" for it in columns.values()))
+        print(f"{name:28}{chosen.sum():7}" + "".join(f"{it[chosen].mean():14.2%}" for it in columns.values()))
     print(f"{FALSE_POSITIVE_RATE:.1%} of the benign rows have a chance above {threshold:.3f}")
 
 
-def is_injection(value: bytes) -> bool:
-    text = value.decode(errors="replace")
-    return bool(libinjection.is_sql_injection(text)["is_sqli"] or libinjection.is_xss(text)["is_xss"])
+def harmless(crate: Crate, model: Path, datasets: list[Dataset]) -> None:
+    for dataset in datasets:
+        scores = np.array([attack["score"] for attack, _ in crate.inspect(model, requests_of(dataset))])
+        shares = ", ".join(f"{(scores <= it).mean():.2%} score {it} or less" for it in (20, 50))
+        print(f"{dataset.name:28}{len(scores):7}  {shares}")
 
 
 def log(crate: Crate, model: Path, path: Path) -> None:
@@ -53,7 +58,9 @@ def log(crate: Crate, model: Path, path: Path) -> None:
     requests = []
     for found in filter(None, map(COMBINED.match, lines)):
         target = re.sub(r"^\S+ | HTTP/\S+$", "", found[1])
-        requests.append([*target.partition("?")[::2], found[2], found[3]])
+        asked_for, _, query = target.partition("?")
+        headers = [{"name": "referer", "value": found[2]}]
+        requests.append({"path": asked_for, "query": query, "ua": found[3], "headers": headers})
     if not requests:
         raise SystemExit(f"error: no line of {path} is in the combined format")
     results = crate.inspect(model, requests)

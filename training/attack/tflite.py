@@ -3,6 +3,7 @@
 from typing import Any
 
 import flatbuffers
+import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
 from attack.crate import Floats
@@ -18,7 +19,7 @@ class Writer:
         self.graph.operators = []
         self.model = schema.ModelT()
         self.model.version = 3
-        self.model.description = "Whorl attack score: sqli, xss, rce"
+        self.model.description = "Whorl attack score: sqli, xss, rce, traversal, template"
         # By convention, the first buffer is empty and serves every tensor that is not a constant.
         self.model.subgraphs = [self.graph]
         self.model.operatorCodes = []
@@ -26,14 +27,25 @@ class Writer:
         self.width = inputs
         self.graph.inputs = self.graph.outputs = [self.tensor([1, inputs])]
 
-    def dense(self, layer: Layer, relu: bool) -> None:
+    def dense(self, layer: Layer, relu: bool, quantised: bool = False) -> None:
         constants = [self.tensor(list(it.shape), it) for it in (layer.weights.T, layer.biases)]
+        if quantised:
+            self.quantise(self.graph.tensors[constants[0]], layer.weights.T)
         self.width = len(layer.biases)
         operator = self.operator("FULLY_CONNECTED", constants)
         operator.builtinOptionsType = schema.BuiltinOptions.FullyConnectedOptions
         operator.builtinOptions = schema.FullyConnectedOptionsT()
         if relu:
             operator.builtinOptions.fusedActivationFunction = schema.ActivationFunctionType.RELU
+
+    def quantise(self, tensor: Any, weights: Floats) -> None:
+        """To 8 bits, with a scale for each output."""
+        scales = np.maximum(np.abs(weights).max(axis=1), 1e-6) / 127
+        tensor.type = schema.TensorType.INT8
+        tensor.quantization = schema.QuantizationParametersT()
+        tensor.quantization.scale = scales.tolist()
+        tensor.quantization.zeroPoint = [0] * len(scales)
+        self.model.buffers[tensor.buffer].data = np.rint(weights / scales[:, None]).astype("i1").ravel().view("u1")
 
     def operator(self, name: str, constants: list[int] | None = None) -> Any:
         code = schema.OperatorCodeT()
@@ -66,9 +78,9 @@ class Writer:
         return bytes(builder.Output())
 
 
-def export(layers: list[Layer]) -> bytes:
+def export(layers: list[Layer], quantised: bool = True) -> bytes:
     writer = Writer(len(layers[0].weights))
     for layer in layers:
-        writer.dense(layer, relu=layer is not layers[-1])
+        writer.dense(layer, relu=layer is not layers[-1], quantised=quantised and layer is layers[0])
     writer.operator("LOGISTIC")
     return writer.finish()

@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 use fastrand::Rng;
-use whorl_attack::{Features, Inspector, MAX_BODY_BYTES, Model};
+use whorl_attack::{Context::Input, Features, Inspector, MAX_BODY_BYTES, Model, Shape::FiveKinds};
 use whorl_schemas::Request;
 
 /// The sides of a comparison take turns, so that a change in the machine's load falls on both.
@@ -30,11 +30,12 @@ fn inference(ours: &Model, litert: &Model, visits: &[Visit]) -> Result<()> {
     let mut features = Features::default();
     let mut windows = Vec::new();
     for text in visits[..300].iter().flat_map(|it| [&it.query, &it.agent, &it.referrer, &it.cookie]) {
-        features.each_window(text.as_bytes(), |grams| windows.push(grams.to_vec()));
+        features.each_window(FiveKinds, text.as_bytes(), Input, |grams| windows.push(grams.to_vec()));
     }
     for grams in &windows {
         let (ours, theirs) = ours.predict(grams).zip(litert.predict(grams)).context("a model failed")?;
-        ensure!(ours.iter().zip(theirs).all(|(a, b)| (a - b).abs() < 1e-4), "Whorl says {ours:?}, LiteRT {theirs:?}");
+        // LiteRT rounds the counts to 8 bits as well.
+        ensure!(ours.iter().zip(theirs).all(|(a, b)| (a - b).abs() < 0.1), "Whorl says {ours:?}, LiteRT {theirs:?}");
     }
     println!("Inference on one window, of {} grams on average", windows.concat().len() / windows.len());
     let run = |model: &Model, index: usize| _ = black_box(model.predict(&windows[index]));
@@ -50,7 +51,9 @@ fn features(random: &mut Rng) {
     let mut features = Features::default();
     for bytes in [91, 1000] {
         let values: Vec<_> = (0..500).map(|_| words(random, bytes)).collect();
-        let mut run = |index: usize| features.each_window(values[index].as_bytes(), |grams| _ = black_box(grams));
+        let mut run = |index: usize| {
+            features.each_window(FiveKinds, values[index].as_bytes(), Input, |grams| _ = black_box(grams))
+        };
         compare(values.len(), [(&format!("{bytes} bytes"), &mut run)]);
     }
 }

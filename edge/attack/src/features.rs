@@ -1,117 +1,119 @@
 //! Turns a value into a model's inputs.
 
-use std::hint::select_unpredictable;
-
-use crate::MAX_BODY_BYTES;
+use crate::field::Context;
+use crate::grams::{self, WINDOW_BYTES};
 use crate::normalise::{is_plain, normalise};
-use crate::words::State;
+use crate::shape::Shape;
+use crate::{MAX_BODY_BYTES, base64_text, escapes};
 
-/// The width of a model's input: the counts of the text's 3-grams, and then those of its signature's.
-pub const INPUTS: usize = 2 * BUCKETS;
-
-const BUCKETS: usize = 1 << 12;
-
-/// A longer value is rated in windows that overlap by half, so that only a window's worth of padding counts.
-const WINDOW_BYTES: usize = 64;
+/// How many layers of base64 are undone. Each is at most three quarters of the one around it.
+const MAX_BASE64_DEPTH: usize = 2;
+/// A value with its edges, and then what each layer decodes to.
+const SPACE_BYTES: usize = (1 + MAX_BASE64_DEPTH) * (MAX_BODY_BYTES + 2);
 
 /// The space in which features are made. Training gets them from here too.
 #[derive(Clone)]
 pub struct Features {
-    text: Box<[u8]>,
+    space: Box<[u8]>,
 }
 
 impl Default for Features {
     fn default() -> Self {
-        Self { text: vec![0; MAX_BODY_BYTES + 2].into() }
+        Self { space: vec![0; SPACE_BYTES].into() }
     }
 }
 
 impl Features {
-    /// Gives each window of the value's first [`MAX_BODY_BYTES`] as positions in the input, one for each 3-gram.
-    /// A value of nothing but letters, digits and `_-./` has no window.
-    pub fn each_window(&mut self, value: &[u8], mut rate: impl FnMut(&[u16])) {
+    /// Gives each window of the value's first [`MAX_BODY_BYTES`], and of the text that is in it as base64, as
+    /// positions in the input. A value that cannot be an attack has no window.
+    pub fn each_window(&mut self, shape: Shape, value: &[u8], context: Context, mut rate: impl FnMut(&[u16])) {
         let value = &value[..value.len().min(MAX_BODY_BYTES)];
-        if is_plain(value) {
-            return;
+        self.space[1..=value.len()].copy_from_slice(value);
+        let depth = if shape == Shape::FiveKinds { MAX_BASE64_DEPTH } else { 0 };
+        Windows { shape, context, rate: &mut rate }.of(&mut self.space, value.len(), depth);
+    }
+}
+
+/// Whether a value surely has no window. This is much quicker than to look.
+pub(crate) fn is_inert(shape: Shape, value: &[u8], context: Context) -> bool {
+    is_harmless(shape, value, context) && (shape == Shape::ThreeKinds || !base64_text::may_be_in(value, context))
+}
+
+/// Whether a value cannot be an attack as it stands. A plain one can only name a file, which any path does.
+fn is_harmless(shape: Shape, value: &[u8], context: Context) -> bool {
+    let climbs = || value.iter().zip(&value[1..]).fold(false, |found, (&a, &b)| found | (a == b'.') & (b == b'.'));
+    let names_a_file = || climbs() || context != Context::Path && value.contains(&b'/');
+    value.is_empty() || is_plain(value) && (shape == Shape::ThreeKinds || !names_a_file())
+}
+
+struct Windows<'a, F> {
+    shape: Shape,
+    context: Context,
+    rate: &'a mut F,
+}
+
+impl<F: FnMut(&[u16])> Windows<'_, F> {
+    /// The value is the `length` bytes that follow the first of `space`.
+    fn of(&mut self, space: &mut [u8], length: usize, depth: usize) {
+        let (own, rest) = space.split_at_mut(length + 2);
+        let is_harmless = is_harmless(self.shape, &own[1..=length], self.context);
+        let length = escapes::decode(&mut own[1..=length]);
+        if depth > 0 {
+            for run in base64_text::runs(&own[1..=length], self.context) {
+                if let Some(decoded) = base64_text::decode(run, &mut rest[1..]) {
+                    self.of(rest, decoded, depth - 1);
+                }
+            }
         }
-        let text = normalise(value, &mut self.text);
+        if !is_harmless {
+            self.of_text(normalise(own, length));
+        }
+    }
+
+    fn of_text(&mut self, text: &[u8]) {
         let last = text.len().saturating_sub(WINDOW_BYTES);
-        let mut grams = [0; 2 * WINDOW_BYTES];
+        let mut space = [0; 4 * WINDOW_BYTES];
         for start in (0..last).step_by(WINDOW_BYTES / 2).chain([last]) {
             let window = &text[start..text.len().min(start + WINDOW_BYTES)];
-            let mut symbols = [0; WINDOW_BYTES + 1];
-            let of_text = hash_grams(window, 0, &mut grams);
-            let of_signature = hash_grams(signature(window, &mut symbols), BUCKETS as u16, &mut grams[of_text..]);
-            rate(&grams[..of_text + of_signature]);
+            (self.rate)(match self.shape {
+                Shape::ThreeKinds => grams::of_three_kinds(window, &mut space),
+                Shape::FiveKinds => grams::of_five_kinds(window, self.context, text.len(), &mut space),
+            });
         }
     }
-}
-
-/// The text without its spaces, and with one symbol for each run of letters and digits.
-fn signature<'a>(window: &[u8], symbols: &'a mut [u8; WINDOW_BYTES + 1]) -> &'a [u8] {
-    let mut state = State::default();
-    let mut length = 0;
-    for &byte in window {
-        let was_in_run = state.is_in_run();
-        state = state.after(byte);
-        // Each further byte of a run replaces the run's symbol.
-        length -= usize::from(was_in_run & state.is_in_run());
-        symbols[length] = select_unpredictable(state.is_in_run(), state.symbol(), byte);
-        length += usize::from(byte != b' ');
-    }
-    &symbols[..length]
-}
-
-/// Gives how many there are.
-fn hash_grams(text: &[u8], first_bucket: u16, grams: &mut [u16]) -> usize {
-    let Some(thirds) = text.get(2..) else { return 0 };
-    for (((gram, &first), &second), &third) in grams.iter_mut().zip(text).zip(&text[1..]).zip(thirds) {
-        // Sixteen-bit products, so that the compiler does eight at a time on any x86-64 or ARM.
-        let pair = u16::from_le_bytes([first, second]).wrapping_mul(0x9e37);
-        let mixed = (pair ^ (pair >> 7)).wrapping_add(u16::from(third).wrapping_mul(0x6d2b)).wrapping_mul(0xb5a9);
-        *gram = first_bucket + (mixed >> (u16::BITS - BUCKETS.ilog2()));
-    }
-    thirds.len()
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::words::symbol_of;
 
-    fn windows(value: &str) -> Vec<Vec<u16>> {
-        let mut windows = Vec::new();
-        Features::default().each_window(value.as_bytes(), |grams| windows.push(grams.to_vec()));
-        windows
-    }
-
-    #[test]
-    fn the_signature_agrees_with_its_plain_twin() {
-        let mut random = fastrand::Rng::with_seed(1);
-        let pieces = ["or", "select", "on", "load", "x", "0", " ", " ", "'", "=", "(", "\n"];
-        for _ in 0..2000 {
-            let text: String = (0..random.usize(..40)).map(|_| random.choice(pieces).unwrap()).collect();
-            let text = &text.as_bytes()[..text.len().min(WINDOW_BYTES)];
-            let runs = text.chunk_by(|a, b| a.is_ascii_alphanumeric() && b.is_ascii_alphanumeric());
-            let symbols = runs.map(|run| if run[0].is_ascii_alphanumeric() { symbol_of(run) } else { run[0] });
-            let expected: Vec<_> = symbols.filter(|&symbol| symbol != b' ').collect();
-            assert_eq!(signature(text, &mut [0; WINDOW_BYTES + 1]), expected);
-        }
-    }
-
-    #[test]
-    fn a_window_has_the_grams_of_its_text_and_of_its_signature() {
-        // Between its edges the text has 9 bytes, and the signature 4 symbols.
-        let [grams] = &windows("ab='cdef ")[..] else { panic!("not one window") };
-        let of_text = grams.iter().filter(|&&gram| usize::from(gram) < BUCKETS).count();
-        assert_eq!((of_text, grams.len() - of_text), (9, 4));
+    fn windows(shape: Shape, value: &str, context: Context) -> usize {
+        let mut count = 0;
+        Features::default().each_window(shape, value.as_bytes(), context, |_| count += 1);
+        assert!(count == 0 || !is_inert(shape, value.as_bytes(), context), "{value}");
+        count
     }
 
     #[test]
     fn the_number_of_windows_is_linear() {
         for (bytes, expected) in [(1, 1), (62, 1), (63, 2), (94, 2), (95, 3), (3198, 99)] {
-            assert_eq!(windows(&"!".repeat(bytes)).len(), expected, "{bytes}");
+            assert_eq!(windows(Shape::FiveKinds, &"!".repeat(bytes), Context::Input), expected, "{bytes}");
         }
-        assert!(windows("/plain/file-1_2.html").is_empty());
+    }
+
+    #[test]
+    fn a_plain_value_is_rated_only_if_it_names_a_file_or_is_base64() {
+        let cases = [
+            ("file-1_2.html", Context::Input, 0),
+            ("/plain/file.html", Context::Path, 0),
+            ("/plain/file.html", Context::Input, 1),
+            ("/plain/../file.html", Context::Path, 1),
+            ("YSAnYicgYw", Context::Cookie, 1),
+            ("/plain/YSAnYicgYyBkIGUgZg", Context::Path, 1),
+        ];
+        for (value, context, expected) in cases {
+            assert_eq!(windows(Shape::FiveKinds, value, context), expected, "{value}");
+            assert_eq!(windows(Shape::ThreeKinds, value, context), 0, "{value}");
+        }
     }
 }

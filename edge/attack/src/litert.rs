@@ -8,7 +8,7 @@ use edgefirst_tflite::litert::{CompiledModel, Environment, HwAccelerators, Model
 use edgefirst_tflite::{Library, error::Result};
 
 use crate::attack::KINDS;
-use crate::features::INPUTS;
+use crate::shape::Shape;
 
 /// A loaded library. It is never unloaded, since it may have left threads and exit handlers behind.
 #[derive(Clone, Copy)]
@@ -40,16 +40,16 @@ pub(crate) struct Pool {
 impl Pool {
     const MAX_INSTANCES: usize = 16;
 
-    pub(crate) fn new(runtime: Runtime, file: &[u8]) -> Result<Self> {
+    pub(crate) fn new(runtime: Runtime, file: &[u8], shape: Shape) -> Result<Self> {
         // LiteRT does not promise that two threads may compile in one environment.
         static COMPILING: Mutex<()> = Mutex::new(());
         let _alone = COMPILING.lock().unwrap_or_else(PoisonError::into_inner);
         let count = std::thread::available_parallelism().map_or(1, usize::from).min(Self::MAX_INSTANCES);
-        let instances = (0..count).map(|_| Instance::compile(runtime, file).map(Mutex::new));
+        let instances = (0..count).map(|_| Instance::compile(runtime, file, shape).map(Mutex::new));
         Ok(Self { instances: instances.collect::<Result<_>>()?, next_to_wait_for: AtomicUsize::new(0) })
     }
 
-    /// Every gram must be below [`INPUTS`].
+    /// Every gram must be below the number of inputs.
     pub(crate) fn predict(&self, grams: &[u16]) -> Option<[f32; KINDS]> {
         let free = self.instances.iter().find_map(|instance| instance.try_lock().ok());
         let mut instance = free.unwrap_or_else(|| {
@@ -69,13 +69,14 @@ self_cell::self_cell!(
 );
 
 impl Instance {
-    fn compile(runtime: Runtime, file: &[u8]) -> Result<Self> {
+    fn compile(runtime: Runtime, file: &[u8], shape: Shape) -> Result<Self> {
         let options = Options::new(runtime.library)?.hardware_accelerators(HwAccelerators::CPU)?;
         Self::try_new(Model::from_buffer(runtime.environment, file)?, |model| {
             let model = CompiledModel::create(runtime.environment, model, &options)?;
             let input = [model.create_input_buffer(0, 0)?];
             let output = [model.create_output_buffer(0, 0)?];
-            let mut compiled = Compiled { input, output, model, counts: vec![[0; 4]; INPUTS] };
+            let mut compiled =
+                Compiled { input, output, model, counts: vec![[0; 4]; shape.inputs()], kinds: shape.kinds() };
             // An operator that LiteRT lacks may come to light only now.
             compiled.run(&[])?;
             Ok(compiled)
@@ -89,6 +90,7 @@ struct Compiled<'a> {
     model: CompiledModel<'a>,
     /// The dense input, as the bytes of floats. It is all zeros between runs.
     counts: Vec<[u8; 4]>,
+    kinds: usize,
 }
 
 impl Compiled<'_> {
@@ -102,7 +104,7 @@ impl Compiled<'_> {
         written?;
         self.model.run_default(&mut self.input, &mut self.output)?;
         let mut chances = [[0; 4]; KINDS];
-        self.output[0].read_bytes_into(chances.as_flattened_mut())?;
+        self.output[0].read_bytes_into(chances[..self.kinds].as_flattened_mut())?;
         Ok(chances.map(f32::from_ne_bytes))
     }
 }

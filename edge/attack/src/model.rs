@@ -4,15 +4,16 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use crate::attack::KINDS;
 use crate::error::Error;
-use crate::features::INPUTS;
 #[cfg(feature = "litert")]
 use crate::litert::{Pool, Runtime};
 use crate::network::Network;
+use crate::shape::Shape;
 use crate::tflite::{self, Stop};
 
-/// A TensorFlow Lite model from [`INPUTS`] counts to the chances of SQL injection, XSS and command injection.
+/// A TensorFlow Lite model from the counts of grams to the chance of each kind of attack.
 pub struct Model {
     id: ModelId,
+    shape: Shape,
     engine: Engine,
 }
 
@@ -34,7 +35,7 @@ impl Model {
 
     /// Reads the contents of a `.tflite` file. Anything may be given: what is malformed is an [`Error`].
     ///
-    /// A model that is not a chain of dense float32 layers needs LiteRT: the library that the variable `WHORL_LITERT`
+    /// A model that is not a chain of dense layers needs LiteRT: the library that the variable `WHORL_LITERT`
     /// names, or else `libLiteRt.so` wherever the system looks for libraries.
     pub fn from_bytes(file: &[u8]) -> Result<Self, Error> {
         let library = std::env::var_os("WHORL_LITERT").filter(|path| !path.is_empty());
@@ -44,7 +45,7 @@ impl Model {
     /// As [`Self::from_bytes`], with the path of the LiteRT library given.
     pub fn with_fallback(file: &[u8], library: &Path) -> Result<Self, Error> {
         match tflite::read(file) {
-            Ok(network) => Ok(Self::new(Engine::Native(network))),
+            Ok(network) => Ok(Self::new(tflite::shape(file)?, Engine::Native(network))),
             Err(Stop::Unsupported(what)) => Self::compile(file, library, what),
             Err(Stop::Refused(error)) => Err(error),
         }
@@ -58,11 +59,12 @@ impl Model {
         }
     }
 
-    /// The three chances for one window of [`Features`](crate::Features). There are none if a gram is not below
-    /// [`INPUTS`], if LiteRT fails, or if an output is not a number.
+    /// The chances for one window of [`Features`](crate::Features); 0 for a kind that the model lacks. There are none
+    /// if a gram is past the inputs, if LiteRT fails, or if an output is not a number.
     pub fn predict(&self, grams: &[u16]) -> Option<[f32; KINDS]> {
-        // INPUTS is a power of two.
-        if usize::from(grams.iter().fold(0, |bits, gram| bits | gram)) >= INPUTS {
+        let inputs = self.shape.inputs() as u16;
+        // Without an early exit, this is vectorised.
+        if grams.iter().fold(false, |is_past, &gram| is_past | (gram >= inputs)) {
             return None;
         }
         let chances = match &self.engine {
@@ -73,14 +75,20 @@ impl Model {
         chances.iter().all(|chance| !chance.is_nan()).then_some(chances)
     }
 
+    /// Which features it takes.
+    pub fn shape(&self) -> Shape {
+        self.shape
+    }
+
     pub(crate) fn id(&self) -> ModelId {
         self.id
     }
 
     #[cfg(feature = "litert")]
     fn compile(file: &[u8], library: &Path, what: String) -> Result<Self, Error> {
-        match Runtime::load(library).map(|runtime| Pool::new(runtime, file)) {
-            Ok(Ok(pool)) => Ok(Self::new(Engine::LiteRt(pool))),
+        let shape = tflite::shape(file)?;
+        match Runtime::load(library).map(|runtime| Pool::new(runtime, file, shape)) {
+            Ok(Ok(pool)) => Ok(Self::new(shape, Engine::LiteRt(pool))),
             Ok(Err(cause)) => Err(Error::LiteRt { what, cause: cause.to_string() }),
             Err(cause) => Err(Error::NeedsLiteRt { what, cause: format!("{}: {cause}", library.display()) }),
         }
@@ -91,9 +99,9 @@ impl Model {
         Err(Error::LiteRt { what, cause: "this program was built without the `litert` feature".into() })
     }
 
-    fn new(engine: Engine) -> Self {
+    fn new(shape: Shape, engine: Engine) -> Self {
         static MADE: AtomicU64 = AtomicU64::new(0);
-        Self { id: ModelId(MADE.fetch_add(1, Ordering::Relaxed)), engine }
+        Self { id: ModelId(MADE.fetch_add(1, Ordering::Relaxed)), shape, engine }
     }
 }
 

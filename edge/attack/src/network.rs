@@ -1,6 +1,7 @@
 //! Runs a chain of dense layers on a sparse input.
 
 use crate::attack::KINDS;
+use crate::quantised::QuantisedLayer;
 
 /// The most outputs that a layer may have, so that they fit on the stack.
 pub(crate) const MAX_WIDTH: usize = 128;
@@ -8,27 +9,40 @@ pub(crate) const MAX_WIDTH: usize = 128;
 const LANES: usize = 16;
 
 pub(crate) struct Network {
-    first: Layer,
+    first: First,
     rest: Vec<Layer>,
+}
+
+/// The layer that takes the grams.
+pub(crate) enum First {
+    Float(Layer),
+    Quantised(QuantisedLayer),
 }
 
 impl Network {
     /// Each layer must take as many inputs as the one before it has outputs.
-    pub(crate) fn new(first: Layer, rest: Vec<Layer>) -> Self {
+    pub(crate) fn new(first: First, rest: Vec<Layer>) -> Self {
         Self { first, rest }
     }
 
-    /// Every gram must be below the first layer's number of inputs.
+    /// Every gram must be below the first layer's number of inputs. An output that the last layer lacks is 0.
     pub(crate) fn predict(&self, grams: &[u16]) -> [f32; KINDS] {
         let mut input = &mut [0.0; MAX_WIDTH];
         let mut output = &mut [0.0; MAX_WIDTH];
         // The input is a count of grams, so its product with the weights is the sum of one row for each.
-        self.first.run(output, |sum, rows| grams.iter().for_each(|&gram| sum.add(&rows[usize::from(gram)], 1.0)));
+        let mut outputs = match &self.first {
+            First::Float(layer) => {
+                layer.run(output, |sum, rows| grams.iter().for_each(|&gram| sum.add(&rows[usize::from(gram)], 1.0)));
+                layer.outputs
+            }
+            First::Quantised(layer) => layer.run(grams, output),
+        };
         for layer in &self.rest {
             std::mem::swap(&mut input, &mut output);
             layer.run(output, |sum, rows| rows.iter().zip(input.iter()).for_each(|(row, &by)| sum.add(row, by)));
+            outputs = layer.outputs;
         }
-        std::array::from_fn(|kind| output[kind])
+        std::array::from_fn(|kind| if kind < outputs { output[kind] } else { 0.0 })
     }
 }
 
@@ -39,13 +53,24 @@ pub(crate) enum Activation {
     Logistic,
 }
 
+impl Activation {
+    #[inline]
+    pub(crate) fn apply(self, outputs: &mut [f32]) {
+        match self {
+            Self::None => {}
+            Self::Relu => outputs.iter_mut().for_each(|it| *it = it.max(0.0)),
+            Self::Logistic => outputs.iter_mut().for_each(|it| *it = 1.0 / (1.0 + (-*it).exp())),
+        }
+    }
+}
+
 pub(crate) struct Layer {
     inputs: usize,
-    pub(crate) outputs: usize,
+    outputs: usize,
     /// For each group of [`LANES`] outputs, a row for each input.
     rows: Vec<Row>,
     biases: Vec<Row>,
-    pub(crate) activation: Activation,
+    activation: Activation,
 }
 
 impl Layer {
@@ -71,11 +96,9 @@ impl Layer {
         for (group, (&bias, lanes)) in self.biases.iter().zip(output.as_chunks_mut::<LANES>().0).enumerate() {
             let mut sum = bias;
             add_rows(&mut sum, &self.rows[group * self.inputs..][..self.inputs]);
-            *lanes = if self.activation == Activation::Relu { sum.0.map(|it| it.max(0.0)) } else { sum.0 };
+            *lanes = sum.0;
         }
-        if self.activation == Activation::Logistic {
-            output[..self.outputs].iter_mut().for_each(|it| *it = 1.0 / (1.0 + (-*it).exp()));
-        }
+        self.activation.apply(&mut output[..self.outputs]);
     }
 }
 

@@ -1,6 +1,6 @@
 //! Brings the many spellings of a value to one.
 
-use crate::escapes::{self, FOREIGN};
+use crate::escapes::FOREIGN;
 
 /// Stands before and after a value. No byte of the value itself is folded to it.
 pub(crate) const EDGE: u8 = 2;
@@ -24,19 +24,17 @@ static FOLDED: [u8; 256] = {
     table
 };
 
-/// Whether a value has only letters, digits and `_-./`. Such a value cannot break out of anything, so it is not rated.
+/// Whether a value has only letters, digits and `_-./`. Such a value cannot break out of any syntax.
 pub(crate) fn is_plain(value: &[u8]) -> bool {
     // Without an early exit, this is vectorised.
     value.iter().fold(true, |plain, byte| plain & matches!(byte, b'-'..=b'9' | b'A'..=b'Z' | b'a'..=b'z' | b'_'))
 }
 
-/// Decodes and folds a value, and puts it between edges. `space` must be two bytes longer than the value.
-pub(crate) fn normalise<'a>(value: &[u8], space: &'a mut [u8]) -> &'a [u8] {
-    let text = &mut space[1..=value.len()];
-    text.copy_from_slice(value);
-    let length = escapes::decode(text);
-    blank_empty_comments(&mut text[..length]);
-    let length = fold(&mut text[..length]);
+/// Folds the `length` bytes that follow the first of `space`, and puts them between edges.
+pub(crate) fn normalise(space: &mut [u8], length: usize) -> &[u8] {
+    let text = &mut space[1..=length];
+    blank_empty_comments(text);
+    let length = fold(text);
     space[0] = EDGE;
     space[length + 1] = EDGE;
     &space[..length + 2]
@@ -83,8 +81,9 @@ mod tests {
             ("", b""),
         ];
         for (value, expected) in cases {
-            let mut space = vec![0; value.len() + 2];
-            assert_eq!(normalise(value.as_bytes(), &mut space), [&[EDGE], expected, &[EDGE]].concat(), "{value}");
+            let mut space = format!(" {value} ").into_bytes();
+            let length = crate::escapes::decode(&mut space[1..=value.len()]);
+            assert_eq!(normalise(&mut space, length), [&[EDGE], expected, &[EDGE]].concat(), "{value}");
         }
     }
 

@@ -1,37 +1,20 @@
-//! Gives each run of letters and digits its symbol in the signature: that of a number, of a list below, or of any word.
-//!
-//! With one symbol for a whole list, what the model learns of `sleep(` holds for `benchmark(`. A change here changes
-//! the features, so every model must then be trained again.
+//! Gives each run of letters and digits its symbol in the signature: that of a number, of a list, or of any word.
 
 use crate::escapes::FOREIGN;
+use crate::vocabulary;
 
-/// Each list's symbol is its position after [`FIRST_LIST`]. Digits have been folded to `0`.
-const LISTS: [&str; 14] = [
-    "and or xor",
-    "like rlike regexp between is in not",
-    "select",
-    "union",
-    "from where having order group by limit into values set table all distinct case when then else end as procedure",
-    "insert update delete drop create alter truncate exec execute declare waitfor shutdown grant",
-    "null true false",
-    "sleep benchmark delay concat substring substr mid ascii char chr hex unhex cast convert count length version \
-     database user extractvalue updatexml ifnull coalesce exists rand floor randomblob outfile dumpfile cmdshell",
-    "script iframe object embed svg img body input video audio details marquee form meta link style base frame math \
-     button textarea source applet",
-    "alert confirm prompt eval fetch atob settimeout setinterval fromcharcode function constructor import",
-    "document window location cookie domain innerhtml top self parent localstorage",
-    "javascript vbscript srcdoc expression",
-    "cat ls id pwd echo sh env ps rm cp mv dir type ping head tail find grep touch kill",
-    "whoami uname wget curl nc ncat netcat bash zsh ksh nslookup ifconfig ipconfig netstat chmod powershell cmd \
-     certutil systeminfo tasklist hostname python python0 perl ruby php telnet mkfifo busybox printf sudo passwd \
-     system passthru popen ifs",
-];
+pub(crate) static OF_THREE_KINDS: Trie<1024> = Trie::new(&vocabulary::OF_THREE_KINDS);
+pub(crate) static OF_FIVE_KINDS: Trie<2048> = Trie::new(&vocabulary::OF_FIVE_KINDS);
 
 const NUMBER: u8 = b'0';
 const WORD: u8 = b'a';
 /// That of `on` and three or more letters, as in `onload`: there are too many event handlers to list.
 const HANDLER: u8 = b'h';
-const FIRST_LIST: u8 = b'A';
+
+/// Folded text has no capitals, and no byte above [`FOREIGN`].
+const fn symbol_of_list(position: usize) -> u8 {
+    if position < 26 { b'A' + position as u8 } else { FOREIGN + position as u8 }
+}
 
 /// How far a run has been read.
 #[derive(Clone, Copy, Default)]
@@ -39,23 +22,11 @@ pub(crate) struct State(u16);
 
 impl State {
     #[inline]
-    pub(crate) fn after(self, byte: u8) -> Self {
-        Self(TRIE.next[usize::from(self.0) % MAX_STATES][usize::from(COLUMNS[usize::from(byte)]) % WIDTH])
-    }
-
-    #[inline]
     pub(crate) fn is_in_run(self) -> bool {
         self.0 != OUTSIDE
     }
-
-    /// The run's symbol if it ends here.
-    #[inline]
-    pub(crate) fn symbol(self) -> u8 {
-        TRIE.symbols[usize::from(self.0) % MAX_STATES]
-    }
 }
 
-const MAX_STATES: usize = 1024;
 const OUTSIDE: u16 = 0;
 const IN_WORD: u16 = 1;
 const IN_NUMBER: u16 = 2;
@@ -79,26 +50,35 @@ static COLUMNS: [u8; 256] = {
     columns
 };
 
-static TRIE: Trie = Trie::new();
-
-struct Trie {
-    next: [[u16; WIDTH]; MAX_STATES],
-    symbols: [u8; MAX_STATES],
+pub(crate) struct Trie<const STATES: usize> {
+    next: [[u16; WIDTH]; STATES],
+    symbols: [u8; STATES],
 }
 
-impl Trie {
-    const fn new() -> Self {
+impl<const STATES: usize> Trie<STATES> {
+    #[inline]
+    pub(crate) fn after(&self, state: State, byte: u8) -> State {
+        State(self.next[usize::from(state.0) % STATES][usize::from(COLUMNS[usize::from(byte)]) % WIDTH])
+    }
+
+    /// The run's symbol if it ends here.
+    #[inline]
+    pub(crate) fn symbol(&self, state: State) -> u8 {
+        self.symbols[usize::from(state.0) % STATES]
+    }
+
+    const fn new(lists: &[&str]) -> Self {
         let mut row = [IN_WORD; WIDTH];
         row[0] = OUTSIDE;
-        let mut trie = Self { next: [row; MAX_STATES], symbols: [WORD; MAX_STATES] };
+        let mut trie = Self { next: [row; STATES], symbols: [WORD; STATES] };
         trie.next[OUTSIDE as usize][DIGIT] = IN_NUMBER;
         trie.next[IN_NUMBER as usize][DIGIT] = IN_NUMBER;
         trie.symbols[IN_NUMBER as usize] = NUMBER;
         trie.add_handlers();
         let mut list = 0;
         let mut free = FIRST_FREE;
-        while list < LISTS.len() {
-            free = trie.add_list(LISTS[list].as_bytes(), FIRST_LIST + list as u8, free);
+        while list < lists.len() {
+            free = trie.add_list(lists[list].as_bytes(), symbol_of_list(list), free);
             list += 1;
         }
         trie
@@ -143,9 +123,9 @@ impl Trie {
 
 /// The plain twin of the trie.
 #[cfg(test)]
-pub(crate) fn symbol_of(run: &[u8]) -> u8 {
-    match LISTS.iter().position(|list| list.split(' ').any(|word| word.as_bytes() == run)) {
-        Some(list) => FIRST_LIST + list as u8,
+pub(crate) fn symbol_of(lists: &[&str], run: &[u8]) -> u8 {
+    match lists.iter().position(|list| list.split(' ').any(|word| word.as_bytes() == run)) {
+        Some(list) => symbol_of_list(list),
         None if run.iter().all(u8::is_ascii_digit) => NUMBER,
         None if run.len() >= 5 && run.starts_with(b"on") && run.iter().all(u8::is_ascii_lowercase) => HANDLER,
         None => WORD,
@@ -156,14 +136,19 @@ pub(crate) fn symbol_of(run: &[u8]) -> u8 {
 mod tests {
     use super::*;
 
-    #[test]
-    fn the_trie_agrees_with_the_lists_on_every_word_and_its_neighbours() {
-        for word in LISTS.iter().flat_map(|list| list.split(' ')).chain(["000", "onload", "onl0ad"]) {
+    fn compare<const STATES: usize>(trie: &Trie<STATES>, lists: &[&str]) {
+        for word in lists.iter().flat_map(|list| list.split(' ')).chain(["000", "onload", "onl0ad"]) {
             let prefixes = (1..=word.len()).map(|length| word[..length].to_owned());
             for run in prefixes.chain([format!("{word}x"), format!("x{word}"), format!("{word}0")]) {
-                let state = run.bytes().fold(State::default(), State::after);
-                assert_eq!(state.symbol(), symbol_of(run.as_bytes()), "{run}");
+                let state = run.bytes().fold(State::default(), |state, byte| trie.after(state, byte));
+                assert_eq!(trie.symbol(state), symbol_of(lists, run.as_bytes()), "{run}");
             }
         }
+    }
+
+    #[test]
+    fn the_trie_agrees_with_the_lists_on_every_word_and_its_neighbours() {
+        compare(&OF_THREE_KINDS, &vocabulary::OF_THREE_KINDS);
+        compare(&OF_FIVE_KINDS, &vocabulary::OF_FIVE_KINDS);
     }
 }

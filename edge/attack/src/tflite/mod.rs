@@ -1,11 +1,13 @@
 //! Reads a `.tflite` file into a [`Network`], or says what in it needs LiteRT.
 
-use whorl_flatbuffer::{Buffer, Damaged, Field, Table, scalars};
+mod dense;
 
-use crate::attack::KINDS;
+use whorl_flatbuffer::{Buffer, Damaged, Field, Table};
+
+use self::dense::Dense;
 use crate::error::Error;
-use crate::features::INPUTS;
-use crate::network::{Activation, Layer, MAX_WIDTH, Network};
+use crate::network::{Activation, Network};
+use crate::shape::Shape;
 
 // Where the fields are in the tables of TensorFlow Lite's schema.
 const MODEL_CODES: Field = Field(1);
@@ -20,18 +22,13 @@ const GRAPH_OUTPUTS: Field = Field(2);
 const GRAPH_OPERATORS: Field = Field(3);
 const TENSOR_SHAPE: Field = Field(0);
 const TENSOR_TYPE: Field = Field(1);
-const TENSOR_BUFFER: Field = Field(2);
-const TENSOR_SPARSITY: Field = Field(6);
 const OPERATOR_CODE: Field = Field(0);
 const OPERATOR_INPUTS: Field = Field(1);
 const OPERATOR_OUTPUTS: Field = Field(2);
-const OPERATOR_OPTIONS: Field = Field(4);
-const OPTIONS_ACTIVATION: Field = Field(0);
-const BUFFER_DATA: Field = Field(0);
 
 const FLOAT32: u8 = 0;
 /// The names of the built-in operators, in the order of their numbers.
-const OPERATORS: &str = include_str!("../data/operators.txt");
+const OPERATORS: &str = include_str!("../../data/operators.txt");
 /// Layers may share their weights, so the file's size does not bound them.
 const MAX_OPERATORS: usize = 64;
 
@@ -48,16 +45,27 @@ impl From<Damaged> for Stop {
     }
 }
 
-pub(crate) fn read(file: &[u8]) -> Result<Network, Stop> {
+/// The shape whose input the model has. An input of neither shape is held against the newer one.
+pub(crate) fn shape(file: &[u8]) -> Result<Shape, Error> {
     if file.get(4..8) != Some(b"TFL3") {
-        return Err(Stop::Refused(Error::NotAModel));
+        return Err(Error::NotAModel);
     }
+    let buffer = Buffer::new(file);
+    let main = item(&buffer.root()?.tables(MODEL_GRAPHS)?, 0)?;
+    let Some(&input) = main.scalars::<i32>(GRAPH_INPUTS)?.first() else { return Ok(Shape::FiveKinds) };
+    let dimensions = item(&main.tables(GRAPH_TENSORS)?, input)?.scalars::<u32>(TENSOR_SHAPE)?;
+    let is_of_three = dimensions.last() == Some(&(Shape::ThreeKinds.inputs() as u32));
+    Ok(if is_of_three { Shape::ThreeKinds } else { Shape::FiveKinds })
+}
+
+pub(crate) fn read(file: &[u8]) -> Result<Network, Stop> {
+    let shape = shape(file).map_err(Stop::Refused)?;
     let buffer = Buffer::new(file);
     let model = buffer.root()?;
     let main = item(&model.tables(MODEL_GRAPHS)?, 0)?;
-    let graph = Graph { tensors: main.tables(GRAPH_TENSORS)?, buffers: model.tables(MODEL_BUFFERS)? };
-    let input = graph.end("input", &main.scalars(GRAPH_INPUTS)?, INPUTS)?;
-    let output = graph.end("output", &main.scalars(GRAPH_OUTPUTS)?, KINDS)?;
+    let graph = Graph { shape, tensors: main.tables(GRAPH_TENSORS)?, buffers: model.tables(MODEL_BUFFERS)? };
+    let input = graph.end("input", &main.scalars(GRAPH_INPUTS)?, shape.inputs())?;
+    let output = graph.end("output", &main.scalars(GRAPH_OUTPUTS)?, shape.kinds())?;
 
     let codes = model.tables(MODEL_CODES)?;
     let operators = main.tables(GRAPH_OPERATORS)?;
@@ -87,11 +95,8 @@ fn item<'a>(tables: &[Table<'a>], index: i32) -> Result<Table<'a>, Damaged> {
     found.copied().ok_or(Damaged("it refers to a graph, operator, tensor or buffer that it lacks"))
 }
 
-fn unsupported<T>(what: &str) -> Result<T, Stop> {
-    Err(Stop::Unsupported(format!("the operator FULLY_CONNECTED with {what}")))
-}
-
 struct Graph<'a> {
+    shape: Shape,
     tensors: Vec<Table<'a>>,
     buffers: Vec<Table<'a>>,
 }
@@ -115,16 +120,16 @@ impl Graph<'_> {
         if steps.len() > MAX_OPERATORS {
             return Err(Stop::Unsupported(format!("{} operators, more than {MAX_OPERATORS}", steps.len())));
         }
-        let mut layers = Vec::<Layer>::new();
+        let mut layers = Vec::<Dense>::new();
         let mut flowing = input;
-        let mut width = INPUTS;
+        let mut width = self.shape.inputs();
         for &(operator, activation) in steps {
             let inputs = operator.scalars::<i32>(OPERATOR_INPUTS)?;
             match (inputs.split_first(), &operator.scalars::<i32>(OPERATOR_OUTPUTS)?[..], activation) {
                 (Some((&from, constants)), &[to], None) if from == flowing => {
-                    let layer = self.layer(operator, constants, width)?;
+                    let layer = Dense::read(self, operator, constants, width)?;
                     flowing = to;
-                    width = layer.outputs;
+                    width = layer.outputs();
                     layers.push(layer);
                 }
                 (Some((&from, [])), &[to], Some(activation)) if from == flowing => {
@@ -138,53 +143,10 @@ impl Graph<'_> {
         if flowing != output {
             return Err(no_chain());
         }
-        if width != KINDS {
+        if width != self.shape.kinds() {
             return Err(Damaged("the last layer does not fit the output").into());
         }
-        Ok(Network::new(layers.remove(0), layers))
-    }
-
-    fn layer(&self, operator: Table<'_>, constants: &[i32], inputs: usize) -> Result<Layer, Stop> {
-        let (weights, biases) = match *constants {
-            [weights] | [weights, -1] => (weights, None),
-            [weights, biases] => (weights, Some(biases)),
-            _ => return Err(Damaged("a layer has no weights, or too many inputs").into()),
-        };
-        let misfit = Damaged("a layer's weights do not fit its input and output");
-        let outputs = match item(&self.tensors, weights)?.scalars::<u32>(TENSOR_SHAPE)?[..] {
-            [outputs, columns] if outputs > 0 && columns as usize == inputs => outputs as usize,
-            _ => return Err(misfit.into()),
-        };
-        if outputs > MAX_WIDTH {
-            return unsupported(&format!("{outputs} outputs, more than {MAX_WIDTH}"));
-        }
-        let weights = self.constant(weights)?;
-        let biases = biases.map_or(Ok(vec![0.0; outputs]), |biases| self.constant(biases))?;
-        if weights.len() != outputs * inputs || biases.len() != outputs {
-            return Err(misfit.into());
-        }
-        let options = operator.has(OPERATOR_OPTIONS).then(|| operator.table(OPERATOR_OPTIONS)).transpose()?;
-        match options.map_or(Ok(0), |options| options.scalar::<u8>(OPTIONS_ACTIVATION, 0))? {
-            0 => Ok(Layer::new(&weights, &biases, Activation::None)),
-            1 => Ok(Layer::new(&weights, &biases, Activation::Relu)),
-            _ => unsupported("an activation other than RELU"),
-        }
-    }
-
-    fn constant(&self, index: i32) -> Result<Vec<f32>, Stop> {
-        let tensor = item(&self.tensors, index)?;
-        if tensor.scalar(TENSOR_TYPE, FLOAT32)? != FLOAT32 || tensor.has(TENSOR_SPARSITY) {
-            return unsupported("quantised or sparse weights");
-        }
-        let bytes = item(&self.buffers, tensor.scalar(TENSOR_BUFFER, 0)?)?.bytes(BUFFER_DATA)?;
-        if bytes.is_empty() {
-            return unsupported("weights that are computed, or stored apart");
-        }
-        let numbers: Vec<f32> = scalars(bytes).collect();
-        if numbers.iter().all(|it| it.is_finite()) {
-            Ok(numbers)
-        } else {
-            Err(Damaged("a weight is not finite").into())
-        }
+        let first = layers.remove(0).into_first();
+        Ok(Network::new(first, layers.into_iter().map(Dense::into_layer).collect::<Result<_, _>>()?))
     }
 }

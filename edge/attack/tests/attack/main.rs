@@ -1,5 +1,6 @@
 //! The crate as its callers use it.
 
+mod decoding;
 mod models;
 mod python;
 mod random;

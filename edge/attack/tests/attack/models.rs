@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use whorl_attack::{Error, INPUTS, Inspector, Model};
+use whorl_attack::{Error, Inspector, Model};
 
 use crate::python::{BUILT_IN, WRITTEN};
 use crate::{of_value, with_query};
@@ -17,18 +17,22 @@ fn with_litert(name: &str) -> Result<Model, Error> {
 
 #[test]
 fn the_outputs_are_those_of_litert() {
-    let written = ["linear", "deep", "separate_relu", "unbiased"].map(|name| (name, &WRITTEN.files[name][..]));
+    let floats = ["linear", "deep", "separate_relu", "unbiased", "five_kinds"]
+        .map(|name| (name, &WRITTEN.files[name][..], 1e-4));
+    // LiteRT rounds the counts to 8 bits as well.
+    let quantised = [("quantised", &WRITTEN.files["quantised"][..], 0.05), ("built-in", BUILT_IN, 0.05)];
     let mut random = fastrand::Rng::with_seed(1);
-    for (name, file) in written.into_iter().chain([("built-in", BUILT_IN)]) {
+    for (name, file, tolerance) in floats.into_iter().chain(quantised) {
         let ours = without_litert(file).unwrap();
         let theirs = Model::on_litert(file, &WRITTEN.library).unwrap();
         assert!(format!("{theirs:?}").contains("on_litert: true"));
         let mut undecided = 0;
         for _ in 0..300 {
-            let mut grams: Vec<_> = (0..random.usize(..100)).map(|_| random.u16(..INPUTS as u16)).collect();
+            let mut grams: Vec<_> =
+                (0..random.usize(..100)).map(|_| random.u16(..ours.shape().inputs() as u16)).collect();
             grams.extend_from_within(..grams.len() / 4);
             for (ours, theirs) in ours.predict(&grams).unwrap().into_iter().zip(theirs.predict(&grams).unwrap()) {
-                assert!((ours - theirs).abs() < 1e-4, "{name}: {ours} and {theirs}");
+                assert!((ours - theirs).abs() < tolerance, "{name}: {ours} and {theirs}");
                 undecided += usize::from((0.001..0.999).contains(&ours));
             }
         }
@@ -56,6 +60,9 @@ fn a_refusal_says_why() {
         ("absolute", "has the operator ABS, which needs LiteRT; set WHORL_LITERT"),
         ("custom", "has the operator Homemade, which needs LiteRT"),
         ("wide", "FULLY_CONNECTED with 129 outputs, more than 128"),
+        ("quantised_twice", "quantised weights after the first layer, which needs LiteRT"),
+        ("quantised_of_three", "quantised weights, which needs LiteRT"),
+        ("three_of_five", "output must be one float32 tensor of shape [1, 5], and it is of shape [1, 3]"),
         ("infinite", "damaged: a weight is not finite"),
         ("integers", "input must be one float32 tensor of shape [1, 8192], and it is of type number 9"),
         ("narrow_input", "and it is of shape [1, 100]"),
@@ -77,7 +84,8 @@ fn a_value_on_which_the_model_fails_counts_as_unrated_every_time() {
     for _ in 0..2 {
         assert!(inspector.inspect(&model, &with_query("q=a+b")).truncated());
     }
-    assert_eq!(Model::built_in().predict(&[1, INPUTS as u16]), None);
+    let model_inputs = Model::built_in().shape().inputs() as u16;
+    assert_eq!(Model::built_in().predict(&[1, model_inputs]), None);
 }
 
 #[test]
@@ -92,11 +100,10 @@ fn the_cache_does_not_outlast_its_model() {
 
 #[test]
 fn a_damaged_file_is_refused_or_runs() {
-    let whole = &WRITTEN.files["separate_relu"];
     let mut random = fastrand::Rng::with_seed(2);
     let mut refused = 0;
-    for _ in 0..1500 {
-        let mut file = whole.clone();
+    for round in 0..1500 {
+        let mut file = WRITTEN.files[if round % 5 == 0 { "quantised" } else { "separate_relu" }].clone();
         // The weights lie between the tables at either end.
         let from_end = random.usize(..800);
         let at = if random.bool() { from_end } else { file.len() - 1 - from_end };
