@@ -31,7 +31,7 @@ def parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="scripts/train-attack", description=__doc__)
     parser.add_argument("--pipe", type=Path, required=True, help=argparse.SUPPRESS)
     parser.add_argument("--model", type=Path, default=BUILT_IN, help="the file to write or read (default: built-in)")
-    parser.add_argument("--data", type=Path, metavar="DIR", help="harmless traffic, in the files of scripts/evaluate")
+    parser.add_argument("--data", type=Path, metavar="DIR", nargs="+", default=[], help="harmless traffic")
     parser.add_argument("--text", type=Path, metavar="DIR", nargs="+", default=[], help="harmless documents and code")
     parser.add_argument("--seed", type=int, default=1)
     task = parser.add_mutually_exclusive_group()
@@ -40,7 +40,7 @@ def parse() -> argparse.Namespace:
     task.add_argument("--write-held-out", type=Path, metavar="DIR", help="write that part for scripts/evaluate")
     task.add_argument("--log", type=Path, help="measure the model on an access log in the combined format")
     arguments = parser.parse_args()
-    for folder in filter(None, [arguments.data, *arguments.text]):
+    for folder in arguments.data + arguments.text:
         if not folder.is_dir():
             parser.error(f"{folder} is not a folder")
     is_training = not (arguments.validate or arguments.held_out or arguments.write_held_out or arguments.log)

@@ -23,8 +23,8 @@ WHOLE_FILES = {
 STRETCHES = 20
 
 
-def datasets(data: Path | None, text_folders: list[Path], parts: list[Part]) -> list[Dataset]:
-    found = [part_of(it, parts) for it in (in_folder(data) if data else []) if it.kind in HARMLESS]
+def datasets(data_folders: list[Path], text_folders: list[Path], parts: list[Part]) -> list[Dataset]:
+    found = [part_of(it, parts) for folder in data_folders for it in in_folder(folder) if it.kind in HARMLESS]
     for name, read in {"passages": documents.passages, "sentences": documents.sentences}.items():
         records = [{"value": text} for folder in text_folders for text in read(folder, parts)]
         found.append(Dataset(f"documents-{name}", Kind.TEXT, records))
