@@ -5,7 +5,7 @@ use whorl_control::Control;
 use whorl_schemas::{Action, Timestamp};
 use whorl_scorer::internal::{AI_RULE, PROTECTION_RULE, detection_sentence};
 
-use crate::scored::{HUMAN_SCORE, Scored};
+use crate::scored::{Flagged, HUMAN_SCORE, Scored};
 
 /// The highest attack score that is called an attack.
 const ATTACK_SCORE: u8 = 20;
@@ -36,6 +36,11 @@ impl<'a> Reasons<'a> {
         }));
         let attack_score = outcome.attack_score.filter(|score| *score <= ATTACK_SCORE);
         reasons.extend(attack_score.map(|score| format!("What it sent looks like an attack, and scores {score}.")));
+        let flagged = attack_score.and(outcome.attack_flagged.as_deref());
+        reasons.extend(flagged.map(|Flagged { place, name }| match name {
+            Some(name) => format!("The flagged value is {place}:{name}."),
+            None => format!("The flagged value is in the {place}."),
+        }));
         reasons
     }
 

@@ -31,6 +31,7 @@ pub(crate) struct Scored {
 pub(crate) struct Outcome {
     pub(crate) score: Option<u8>,
     pub(crate) attack_score: Option<u8>,
+    pub(crate) attack_flagged: Option<Box<Flagged>>,
     pub(crate) action: Action,
     pub(crate) withheld: Option<Action>,
     pub(crate) rule: Option<String>,
@@ -49,6 +50,13 @@ pub(crate) struct Outcome {
     /// As far as this request alone tells.
     #[serde(skip)]
     pub(crate) kind: Kind,
+}
+
+/// The value that gave the attack score.
+#[derive(Deserialize)]
+pub(crate) struct Flagged {
+    pub(crate) place: String,
+    pub(crate) name: Option<String>,
 }
 
 impl Scored {

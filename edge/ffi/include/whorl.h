@@ -143,6 +143,13 @@ typedef struct whorl_verdict {
   size_t header_change_count;
   // What `whorl score` prints, with reasons and signals, if the request `wants_json`.
   struct whorl_text json;
+  // Two more attack scores. An older library lacks them and all that follows, as `size` tells.
+  uint32_t traversal_score;
+  uint32_t template_score;
+  // Where the worst value was, such as `query`, if `attack_score` is 50 or less.
+  struct whorl_text flagged_place;
+  // That value's name, if it has one. The client chose it.
+  struct whorl_text flagged_name;
 } whorl_verdict;
 
 // How a fingerprint behaved in the last hour; see docs/signals.md. What no event told is -1.

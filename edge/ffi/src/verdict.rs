@@ -46,6 +46,13 @@ pub struct whorl_verdict {
     pub header_change_count: usize,
     /// What `whorl score` prints, with reasons and signals, if the request `wants_json`.
     pub json: whorl_text,
+    /// Two more attack scores. An older library lacks them and all that follows, as `size` tells.
+    pub traversal_score: u32,
+    pub template_score: u32,
+    /// Where the worst value was, such as `query`, if `attack_score` is 50 or less.
+    pub flagged_place: whorl_text,
+    /// That value's name, if it has one. The client chose it.
+    pub flagged_name: whorl_text,
 }
 
 /// Tells the rate limits that have `statuses` what the origin answered. Only a verdict's first call counts.
@@ -108,6 +115,10 @@ impl OwnedVerdict {
             header_changes: changes.as_ptr(),
             header_change_count: changes.len(),
             json: keep(json),
+            traversal_score: attack.traversal().into(),
+            template_score: attack.template().into(),
+            flagged_place: whorl_text::of(attack.flagged_place()),
+            flagged_name: keep(attack.flagged_name().map(Into::into)),
         };
         Ok(Self { verdict: public, pending_limits: verdict.pending_limits(request), _texts: texts, _changes: changes })
     }

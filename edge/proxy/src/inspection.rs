@@ -16,7 +16,7 @@ use crossbeam_channel::Sender;
 use tokio::sync::{Mutex, OwnedMutexGuard, oneshot};
 use whorl_listen::client_of;
 use whorl_schemas::{Request, Timestamp};
-use whorl_scorer::{Attack, Scorer};
+use whorl_scorer::{Attack, MAX_BODY_BYTES, Scorer};
 
 /// Up to this size, a request is always inspected where it is served.
 const SMALL_BYTES: usize = 768;
@@ -133,7 +133,10 @@ impl Parts {
 fn size_of(request: &Request<'_>) -> usize {
     let values = request.headers.unwrap_or_default().iter().map(|(_, value)| *value);
     let texts = values.chain(request.path).chain(request.query);
-    texts.map(str::len).sum::<usize>() + request.body.map_or(0, <[u8]>::len)
+    // A few compressed bytes can stand for the longest body.
+    let is_compressed = || request.header("content-encoding").is_some();
+    let of_body = request.body.map_or(0, |body| if is_compressed() { MAX_BODY_BYTES } else { body.len() });
+    texts.map(str::len).sum::<usize>() + of_body
 }
 
 /// Only on Linux does a thread have a priority of its own.

@@ -9,7 +9,10 @@ impl Scorer {
     /// The attack scores alone. This is the only step that reads the body, or whose time grows with the request.
     #[doc(hidden)]
     pub fn inspect(&mut self, request: &Request<'_>) -> Attack {
-        self.inspector.inspect(&self.setup.load().own.attack_model, request)
+        let setup = self.setup.load();
+        self.inspector.inspect_except(&setup.own.attack_model, request, |place, name| {
+            setup.rules.exempts(request, place.name(), name)
+        })
     }
 
     /// How many of the values that this clone inspected for attacks were in its cache, and how many it looked up.

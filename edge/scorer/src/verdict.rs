@@ -149,9 +149,8 @@ impl<'a> Verdict<'a> {
 
     /// The rate limits that are to be told the origin's status. It borrows nothing, so it can wait for the response.
     pub fn pending_limits(&self, request: &Request<'_>) -> PendingLimits {
-        self.with_facts(request, |facts| {
-            self.setup.rules.pending_limits(facts, request.ts.unwrap_or_else(Timestamp::now))
-        })
+        let now = request.ts.unwrap_or_else(Timestamp::now);
+        self.with_facts(request, |facts| self.setup.rules.pending_limits_with(facts, self.attack.later_scores(), now))
     }
 
     /// Another name for [`Self::pending_limits`].
@@ -237,6 +236,7 @@ impl Serialize for Recorded<'_> {
         let mut map = serializer.serialize_map(None)?;
         verdict.serialize_outcome(&mut map)?;
         map.serialize_entry("attack_score", &verdict.attack.score())?;
+        verdict.attack.flagged().iter().try_for_each(|flagged| map.serialize_entry("attack_flagged", flagged))?;
         if verdict.solved_challenge {
             map.serialize_entry("solved_challenge", &true)?;
         }

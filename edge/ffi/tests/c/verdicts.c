@@ -45,6 +45,12 @@ static void scores_and_header_changes(void) {
     request.query = text("id=1%27%20UNION%20SELECT%20password%20FROM%20users--");
     verdict = score(scorer, request, "/");
     CHECK(verdict->verified_bot && verdict->attack_score <= 20 && verdict->sqli_score < verdict->xss_score);
+    CHECK(is(verdict->flagged_place, "query") && is(verdict->flagged_name, "id"));
+    whorl_verdict_free(verdict);
+
+    request.query = text("file=../../../etc/passwd");
+    verdict = score(scorer, request, "/");
+    CHECK(verdict->traversal_score <= 20 && verdict->template_score > 50);
     whorl_verdict_free(verdict);
 
     verdict = score(scorer, (whorl_request){.size = sizeof request}, "/");
