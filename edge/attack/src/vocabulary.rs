@@ -24,7 +24,7 @@ pub(crate) const OF_THREE_KINDS: [&str; 14] = [
      system passthru popen ifs",
 ];
 
-pub(crate) const OF_FIVE_KINDS: [&str; 27] = [
+pub(crate) const OF_FIVE_KINDS: [&str; 29] = [
     // SQL.
     "and or xor",
     "like rlike regexp between is in not ilike div",
@@ -54,6 +54,9 @@ pub(crate) const OF_FIVE_KINDS: [&str; 27] = [
      regsvr00 schtasks netsh taskkill iex pwsh cscript wscript findstr crontab useradd",
     "python python0 perl ruby php printf sudo awk sed xargs base00 dig net reg del ver expr",
     "system passthru popen phpinfo getruntime processbuilder execsync subprocess assert",
+    // Windows batch.
+    "for do",
+    "exist errorlevel defined cmdextversion equ neq lss leq gtr geq",
     // Files.
     "etc proc windows winnt system00 boot inf ssh inetpub",
     "passwd shadow environ cmdline ini htaccess htpasswd hosts sam",
@@ -63,6 +66,6 @@ pub(crate) const OF_FIVE_KINDS: [&str; 27] = [
     "class mro subclasses globals builtins getclass forname classloader memberaccess freemarker mainmodule lipsum \
      cycler runtime",
     // What marks harmless text.
-    "the of to that this with you it was are have my but for be we an can which will should",
+    "the of to that this with you it was are have my but be we an can which will should",
     "http https www com org",
 ];

@@ -70,7 +70,17 @@ fn rarer_forms_are_found() {
             Attack::xss,
             &["top['al'+'ert'](1)", "[1].find(confirm)", "<body background=javascript:go()>", "\" onwheel=go(1) x=\""],
         ),
-        (Attack::rce, &[";id", "a|ls", "`pwd`", "x & type C:\\Windows\\win.ini", "for /f %i in ('dir') do echo %i"]),
+        (
+            Attack::rce,
+            &[
+                ";id",
+                "a|ls",
+                "`pwd`",
+                "x & type C:\\Windows\\win.ini",
+                "for /f %i in ('dir') do echo %i",
+                "IF NOT errorlevel 1 calc",
+            ],
+        ),
         (Attack::traversal, &["/etc/shadow", "..\\..\\boot.ini", "....//....//....//etc/hosts", "../../wp-config.php"]),
         (
             Attack::template,
