@@ -16,7 +16,7 @@ BUILT_IN = Path(__file__).parents[2] / "edge/attack/data/attack.tflite"
 
 
 def train(crate: Crate, parts: list[Part], datasets: list[Dataset], seed: int) -> bytes:
-    rows = corpus.rows(parts, per_attack_family=3000, per_benign_family=4000, seed=seed)
+    rows = corpus.rows(parts, per_attack_family=4000, per_benign_family=5000, seed=seed)
     shown = examples(crate, rows, datasets, seed)
     labels = np.array([[kind == it for it in KINDS] for _, kind in shown], np.float32)
     return tflite.export(network.fit(crate.features(value for value, _ in shown), labels, seed))
