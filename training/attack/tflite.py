@@ -78,9 +78,9 @@ class Writer:
         return bytes(builder.Output())
 
 
-def export(layers: list[Layer], quantised: bool = True) -> bytes:
+def export(layers: list[Layer]) -> bytes:
     writer = Writer(len(layers[0].weights))
     for layer in layers:
-        writer.dense(layer, relu=layer is not layers[-1], quantised=quantised and layer is layers[0])
+        writer.dense(layer, relu=layer is not layers[-1], quantised=layer is layers[0])
     writer.operator("LOGISTIC")
     return writer.finish()
