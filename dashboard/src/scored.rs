@@ -33,6 +33,7 @@ pub(crate) struct Outcome {
     /// An older edge does not say.
     pub(crate) evidence: Option<bool>,
     pub(crate) attack_score: Option<u8>,
+    pub(crate) attack_flagged: Option<Box<Flagged>>,
     pub(crate) action: Action,
     pub(crate) withheld: Option<Action>,
     pub(crate) rule: Option<String>,
@@ -51,6 +52,13 @@ pub(crate) struct Outcome {
     /// As far as this request alone tells.
     #[serde(skip)]
     pub(crate) kind: Kind,
+}
+
+/// The value that gave the attack score.
+#[derive(Deserialize)]
+pub(crate) struct Flagged {
+    pub(crate) place: String,
+    pub(crate) name: Option<String>,
 }
 
 impl Scored {
