@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use serde::Deserialize;
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde::de::Error;
+use serde::{Deserialize, Deserializer};
 use whorl_schemas::wire::Reason;
 use whorl_schemas::{Event, Request};
 
@@ -14,6 +16,9 @@ pub struct Extras {
     pub(crate) query: Option<String>,
     headers: Option<Headers>,
     body: Option<String>,
+    /// For a body that is not text, such as a compressed one.
+    #[serde(deserialize_with = "from_base64")]
+    body_base64: Option<Vec<u8>>,
     ja3: Option<String>,
     http2: Option<String>,
     grease: Option<bool>,
@@ -32,6 +37,11 @@ struct Header {
     value: String,
 }
 
+fn from_base64<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Vec<u8>>, D::Error> {
+    let bytes = Option::<String>::deserialize(deserializer)?.map(|text| BASE64_STANDARD.decode(text));
+    bytes.transpose().map_err(|cause| D::Error::custom(format!("`body_base64` is not base64: {cause}")))
+}
+
 impl Extras {
     pub(crate) fn of_json(object: &str) -> Result<Self, Skip> {
         serde_json::from_str(object).map_err(|error| {
@@ -48,7 +58,7 @@ impl Extras {
         let mut request = Request::from(event);
         request.query = self.query.as_deref().map(|query| query.strip_prefix('?').unwrap_or(query));
         request.headers = headers.as_deref();
-        request.body = self.body.as_deref().map(str::as_bytes);
+        request.body = self.body_base64.as_deref().or(self.body.as_deref().map(str::as_bytes));
         request.ja3 = self.ja3.as_deref();
         request.http2 = self.http2.as_deref();
         request.grease = self.grease;

@@ -182,6 +182,7 @@ const _: fn(whorl_schemas::Event<'static>) -> std::option::Option<std::borrow::C
 const _: fn(whorl_schemas::Event<'static>) -> std::option::Option<std::borrow::Cow<'static, str>> = |it| it.host;
 const _: fn(whorl_schemas::Event<'static>) -> std::option::Option<std::borrow::Cow<'static, str>> = |it| it.method;
 const _: fn(whorl_schemas::Event<'static>) -> std::option::Option<std::borrow::Cow<'static, str>> = |it| it.path;
+const _: fn(whorl_schemas::Event<'static>) -> std::option::Option<std::borrow::Cow<'static, str>> = |it| it.referer;
 const _: fn(whorl_schemas::Event<'static>) -> std::option::Option<std::borrow::Cow<'static, str>> = |it| it.request_id;
 const _: fn(whorl_schemas::Event<'static>) -> std::option::Option<std::borrow::Cow<'static, str>> = |it| it.ua;
 const _: fn(whorl_schemas::Event<'static>) -> std::option::Option<std::borrow::Cow<'static, str>> = |it| it.verdict;

@@ -127,9 +127,9 @@ typedef struct whorl_verdict {
   struct whorl_text rule;
   // For `WHORL_RATE_LIMIT`.
   uint32_t retry_after_seconds;
-  // 1 to 29 for automated, 30 to 99 for likely human, and 0 if it was not computed.
+  // 1 to 29 for automated, 30 to 50 for not clear, 51 to 99 for likely human, and 0 if it was not computed.
   uint32_t score;
-  // 1 if it comes from a known bot's own address, and otherwise 0.
+  // 1 if it comes from a known bot's own address or has its signature, and otherwise 0.
   uint32_t verified_bot;
   // This and the next three are 1 to 99, and low is malicious.
   uint32_t attack_score;

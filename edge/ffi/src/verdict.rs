@@ -30,9 +30,9 @@ pub struct whorl_verdict {
     pub rule: whorl_text,
     /// For `WHORL_RATE_LIMIT`.
     pub retry_after_seconds: u32,
-    /// 1 to 29 for automated, 30 to 99 for likely human, and 0 if it was not computed.
+    /// 1 to 29 for automated, 30 to 50 for not clear, 51 to 99 for likely human, and 0 if it was not computed.
     pub score: u32,
-    /// 1 if it comes from a known bot's own address, and otherwise 0.
+    /// 1 if it comes from a known bot's own address or has its signature, and otherwise 0.
     pub verified_bot: u32,
     /// This and the next three are 1 to 99, and low is malicious.
     pub attack_score: u32,

@@ -57,8 +57,8 @@ impl Scorer {
         })
     }
 
-    /// It waits for nothing, and allocates only for a signed request. Each call counts toward the rate limits, and uses
-    /// up the request's signature.
+    /// It waits for nothing, and allocates only for a signed request or a compressed body. Each call counts toward
+    /// the rate limits, and uses up the request's signature.
     pub fn score(&mut self, request: &Request<'_>) -> Verdict<'_> {
         self.score_by(request, None)
     }
@@ -277,5 +277,6 @@ fn decide(verdict: &mut Verdict<'_>, seen: Option<Seen>, request: &Request<'_>, 
             *score = Some(shadow.count(seen.limit(shadow.model.rate(&verdict.features, &hashed), &shadow.model), own));
         }
     }
-    verdict.decision = verdict.with_facts(request, |facts| setup.rules.decide(facts, now));
+    let later_scores = verdict.attack.later_scores();
+    verdict.decision = verdict.with_facts(request, |facts| setup.rules.decide_with(facts, later_scores, now));
 }

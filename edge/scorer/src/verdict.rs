@@ -34,7 +34,8 @@ pub struct Verdict<'a> {
 pub const PROTECTION_RULE: &str = "protection";
 
 impl<'a> Verdict<'a> {
-    /// 1 if a heuristic is certain, 2–29 for likely automated, 30–99 for likely human; `None` if it was not computed.
+    /// 1 if a heuristic is certain, 2–29 for likely automated, 30–50 for not clear, and 51–99 for likely human. `None`
+    /// if it was not computed.
     pub fn score(&self) -> Option<u8> {
         self.score
     }
@@ -75,7 +76,7 @@ impl<'a> Verdict<'a> {
         self.findings.sentences()
     }
 
-    /// Whether it comes from a known bot's own address.
+    /// Whether it comes from a known bot's own address, or has its signature.
     pub fn is_verified_bot(&self) -> bool {
         self.findings.has(Finding::Verified)
     }

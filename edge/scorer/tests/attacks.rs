@@ -86,3 +86,14 @@ fn the_printed_verdict_and_the_recorded_one_name_the_flagged_value() {
         assert_eq!(recorded["attack_flagged"], expected);
     }
 }
+
+#[test]
+fn a_rule_can_ask_for_traversal_or_for_templates_alone() {
+    let rule = |name| format!("[[rule]]\nname = '{name}'\nwhen = 'whorl.attack.{name} le 20'\naction = 'block'\n");
+    let mut scorer = with_rules(&["traversal", "template"].map(rule).concat());
+    let cases =
+        [("f=../../../etc/passwd", Some("traversal")), ("f={{7*7}}", Some("template")), ("f=1'+or+1=1--", None)];
+    for (query, expected) in cases {
+        assert_eq!(scorer.score(&asking("/", query)).rule(), expected);
+    }
+}
