@@ -21,7 +21,7 @@ fn an_exemption_holds_only_for_its_field_path_and_host() {
     let rules = Rules::default().followed_by(&parse(FILE));
     let cases = [
         ("example.com", "/posts/7", "form", "post[text]", true),
-        ("example.com", "//p%6Fsts/./7", "header", "referer", true),
+        ("example.com", "//p%6Fsts/7", "header", "referer", true),
         ("example.com", "/posts/7", "query", "post[text]", false),
         ("example.com", "/posts/7", "form", "post[title]", false),
         ("example.com", "/posts", "form", "post[text]", false),
@@ -37,6 +37,33 @@ fn an_exemption_holds_only_for_its_field_path_and_host() {
         request.host = Some(host);
         request.path = Some(path);
         assert_eq!(rules.exempts(&request, place, name), expected, "{host}{path} {place}:{name}");
+    }
+}
+
+#[test]
+fn a_path_that_an_origin_may_route_elsewhere_gets_no_exemption() {
+    let rules = parse(FILE);
+    let cases = [
+        ("/posts/%252e%252e/admin", false),
+        ("/posts/%25%32%65%25%32%65/admin", false),
+        ("/posts/%u002e%u002e/admin", false),
+        ("/posts/%c0%ae%c0%ae/admin", false),
+        ("/posts/..%00/admin", false),
+        ("/posts/..%20/admin", false),
+        ("/posts/.%2e;a/admin", false),
+        ("/posts/7%0a", false),
+        ("/posts/7\t", false),
+        ("/posts/./7", false),
+        ("/admin/../posts/1", false),
+        ("/admin\\%2E%2e\\posts/1", false),
+        ("/posts/v1.0...v2.0/.draft", true),
+        ("/posts/100%25", true),
+        ("/posts/caf%C3%A9%20noir", true),
+    ];
+    for (path, expected) in cases {
+        let mut request = Request::default();
+        request.path = Some(path);
+        assert_eq!(rules.exempts(&request, "form", "post[text]"), expected, "{path}");
     }
 }
 
