@@ -5,7 +5,7 @@ import json
 from dataclasses import replace
 from pathlib import Path
 
-from evaluate.datasets import Dataset, Kind, in_folder
+from evaluate.datasets import Dataset, Kind, in_paths
 
 from attack import documents
 from attack.corpus import Part
@@ -24,7 +24,7 @@ STRETCHES = 20
 
 
 def datasets(data_folders: list[Path], text_folders: list[Path], parts: list[Part]) -> list[Dataset]:
-    found = [part_of(it, parts) for folder in data_folders for it in in_folder(folder) if it.kind in HARMLESS]
+    found = [part_of(it, parts) for it in in_paths(data_folders, read_log=lambda _: []) if it.kind in HARMLESS]
     for name, read in {"passages": documents.passages, "sentences": documents.sentences}.items():
         records = [{"value": text} for folder in text_folders for text in read(folder, parts)]
         found.append(Dataset(f"documents-{name}", Kind.TEXT, records))
