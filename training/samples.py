@@ -24,6 +24,7 @@ OF_APPS_TOO = {8, 9}
 """The detections that people's apps often set off."""
 
 SOLVED = "solved challenge"
+UNFLAGGED = "unflagged browser"
 
 
 @dataclass(frozen=True)
@@ -116,7 +117,7 @@ def labelled(name: str, lines: Iterable[str], corrections: Corrections) -> Itera
         elif set(verdict.get("detections", [])) - OF_APPS_TOO:
             label = (True, "heuristic", DETECTED)
         elif str(features.get("agent_family")).startswith("browser"):
-            label = (False, "unflagged browser", PRESUMED)
+            label = (False, UNFLAGGED, PRESUMED)
         else:
             continue
         is_bot, source, weight = label

@@ -65,7 +65,7 @@ def weighted(view: View, views_of_site: int) -> Iterator[Example]:
     for request, weight in zip(requests, weights, strict=True):
         features = request["verdict"]["features"]
         is_bot = request["label"] == replay.BOT
-        is_busy = features.get("ip_reqs", 0) >= 100 and features.get("referer")
+        is_busy = features.get("ip_reqs", 0) >= 100
         emphasis = OFFICE_WEIGHT if view.source == "simulation" and is_busy and not is_bot else 1
         yield Example(features, is_bot, emphasis * of_view * weight / of_label[request["label"]])
 

@@ -8,9 +8,9 @@ from pathlib import Path
 import fitting
 from catboost import CatBoostClassifier
 from evaluate.datasets import BadInput
-from evaluate.logs import auc
+from evaluate.logs import AUTOMATED, auc
 from hub import Hub
-from samples import SOLVED, Corrections, Sample, from_clickhouse, from_file, labelled
+from samples import SOLVED, UNFLAGGED, Corrections, Sample, from_clickhouse, from_file, labelled
 
 # The heuristics read the agent and the handshake. With features made from those, a model would learn its labels' rules
 # and nothing about behaviour.
@@ -19,6 +19,7 @@ PASS_FEATURES = ("has_pass", "pass_")
 HELD_OUT = 0.2
 MIN_OF_EACH = 50
 MIN_SITES = 5
+BUSY = 100
 THRESHOLDS = (5, 10, 20, 30, 50)
 
 
@@ -61,7 +62,9 @@ def train(samples: list[Sample], live: bytes, seed: int, trees: int) -> CatBoost
     sources = Counter(it.label_source for it in samples)
     for source, count in sources.most_common():
         print(f"labelled by {source}: {count}")
-    training, held_out = split(samples, seed) if samples else ([], {})
+    if not samples:
+        raise BadInput("there are no samples with a label\n  help: send the hub some traffic first, or give a FILE")
+    training, held_out = split(samples, seed)
     bots = sum(it.is_bot for it in training)
     if min(bots, len(training) - bots) < MIN_OF_EACH:
         found = f"{bots} bots and {len(training) - bots} people are left to train on"
@@ -69,9 +72,23 @@ def train(samples: list[Sample], live: bytes, seed: int, trees: int) -> CatBoost
     left_out = LABEL_INPUTS + (PASS_FEATURES if SOLVED in sources else ())
     names = sorted({name for it in training for name in it.features if not name.startswith(left_out)})
     model = fitting.fit(training, names, trees, seed)
+    live_model = fitting.load(live)
     for title, part in held_out.items():
-        compare(title, part, {"new": model, "live": fitting.load(live)})
+        compare(title, part, {"new": model, "live": live_model})
+    warn_of_doubtful(samples, live_model)
     return model
+
+
+def warn_of_doubtful(samples: list[Sample], live: CatBoostClassifier) -> None:
+    """A flood under a browser's agent is presumed to be people, and the new model learns that it is."""
+    presumed = [it for it in samples if it.label_source == UNFLAGGED and float(it.features.get("ip_reqs", 0)) >= BUSY]
+    scores = fitting.scores(live, [it.features for it in presumed]) if presumed else []
+    doubtful = Counter(it.client for it, score in zip(presumed, scores, strict=True) if score < AUTOMATED)
+    for client, count in doubtful.most_common(5):
+        warning = f"{count} samples from {client} count as people, but the live model finds them automated"
+        print(f"warning: {warning}", file=sys.stderr)
+    if doubtful:
+        print("  help: if they are bots, correct them on the dashboard or in --corrections", file=sys.stderr)
 
 
 def parse_arguments() -> argparse.Namespace:

@@ -113,7 +113,7 @@ browserTest('corrections are kept, and a model runs as a shadow before it is mad
   await page.getByText('nothing yet').waitFor();
   assert.ok(await page.getByRole('button', { name: 'Make it live' }).isDisabled());
   await waitFor('the shadow', () => edges.every((edge) => edge.log.includes('version 1')));
-  assert.ok(await allGive(200, '/', { 'user-agent': 'Some app for Android' }));
+  assert.ok(await allGive(200, '/', { 'user-agent': 'Notes/4 (Windows 11)' }));
   await page.card('Models').getByRole('row', { name: /≈2 ≈0 \(≈0%\) ≈0 \(≈0%\)/ }).waitFor();
   await press('Make it live');
   await page.getByText(/Live: [0-9a-f]{16}/).waitFor();

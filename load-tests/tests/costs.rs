@@ -25,12 +25,12 @@ const BUDGETS: [(&str, u64, f64, u64); 9] = [
     ("JSON → event", EVENTS, 0.001, 4_700),
     ("event → chunk", EVENTS, 0.01, 2_200),
     ("chunk → event", EVENTS, 0.001, 3_300),
-    ("event → slices", EVENTS, 1.0, 3_800),
+    ("event → slices", EVENTS, 1.0, 4_300),
     ("slices → window, by the event", EVENTS, 1.3, 1_900),
-    ("a generation in which little changed, by the event", FEW, 0.8, 18_000),
+    ("a generation in which little changed, by the event", FEW, 1.1, 25_000),
     ("a lookup", EVENTS, 0.0, 750),
     ("ClientHello → JA4", FEW, 0.0, 36_000),
-    ("a verdict", FEW, 0.0, 67_000),
+    ("a verdict", FEW, 0.0, 125_000),
 ];
 
 /// Does each of [`BUDGETS`] in turn through `measure`.

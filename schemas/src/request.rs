@@ -87,12 +87,19 @@ pub struct Connection {
 impl<'a> Request<'a> {
     /// Whether its path ends as those of styles, scripts, images, fonts and media do.
     pub fn is_for_static_resource(&self) -> bool {
-        const ENDINGS: [&str; 22] = [
-            "css", "js", "mjs", "map", "wasm", "png", "jpg", "jpeg", "gif", "webp", "avif", "svg", "ico", "woff",
-            "woff2", "ttf", "otf", "eot", "mp3", "mp4", "webm", "ogg",
-        ];
-        let ending = self.path.and_then(|path| path.rsplit_once('.'));
-        ending.is_some_and(|(_, ending)| ENDINGS.iter().any(|known| known.eq_ignore_ascii_case(ending)))
+        const MAX_ENDING_BYTES: usize = "woff2".len();
+        let path = self.path.unwrap_or_default().as_bytes();
+        let Some(length) = path.iter().rev().take(MAX_ENDING_BYTES + 1).position(|byte| *byte == b'.') else {
+            return false;
+        };
+        let mut room = [0; MAX_ENDING_BYTES];
+        let ending = &mut room[..length];
+        ending.copy_from_slice(&path[path.len() - length..]);
+        ending.make_ascii_lowercase();
+        let is_code = matches!(&*ending, b"css" | b"js" | b"mjs" | b"map" | b"wasm");
+        let is_image = matches!(&*ending, b"png" | b"jpg" | b"jpeg" | b"gif" | b"webp" | b"avif" | b"svg" | b"ico");
+        let is_font = matches!(&*ending, b"woff" | b"woff2" | b"ttf" | b"otf" | b"eot");
+        is_code || is_image || is_font || matches!(&*ending, b"mp3" | b"mp4" | b"webm" | b"ogg")
     }
 
     /// Whether the client came over TLS, as far as is known.
@@ -174,5 +181,17 @@ impl Action {
             Self::Challenge => "challenge",
             Self::RateLimit => "rate_limit",
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_asset_is_known_by_its_whole_ending_in_either_case() {
+        let is_asset = |path| Request { path: Some(path), ..Request::default() }.is_for_static_resource();
+        assert!(["/a.js", "/a.min.CSS", "/é.woff2", ".png"].into_iter().all(is_asset));
+        assert!(!["", "/js", "/a.", "/a.json", "/a.css/b", "/a.woff22", "/a.é"].into_iter().any(is_asset));
     }
 }

@@ -47,12 +47,12 @@ class Dataset:
 def in_paths(paths: list[Path], read_log: Callable[[Path], list[Record]]) -> list[Dataset]:
     """Each path is a file, or a folder of them. `read_log` gives the events of a file that is not JSON lines."""
     files = [file for path in paths for file in (_in_folder(path) if path.is_dir() else [path])]
-    is_json = {file: file.name.endswith(JSON_ENDINGS) for file in files}
+    is_json = {file: file.name.lower().endswith(JSON_ENDINGS) for file in files}
     return [read(it) if is_json[it] else Dataset(it.name.partition(".")[0], Kind.LOG, read_log(it)) for it in files]
 
 
 def _in_folder(folder: Path) -> list[Path]:
-    files = sorted(path for path in folder.iterdir() if path.name.endswith((*JSON_ENDINGS, ".log", ".log.gz")))
+    files = sorted(path for path in folder.iterdir() if path.name.lower().endswith((*JSON_ENDINGS, ".log", ".log.gz")))
     if not files:
         raise BadInput(f"{folder} has no .jsonl or .log file, compressed or not")
     return files
@@ -60,7 +60,7 @@ def _in_folder(folder: Path) -> list[Path]:
 
 def read(path: Path) -> Dataset:
     try:
-        with (gzip.open if path.suffix == ".gz" else open)(path, "rt", encoding="utf-8-sig") as lines:
+        with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rt", encoding="utf-8-sig") as lines:
             records = [_record(path, number, line) for number, line in enumerate(lines, 1) if line.strip()]
     except (UnicodeError, EOFError, gzip.BadGzipFile) as error:
         raise BadInput(f"{path}: {error}") from error

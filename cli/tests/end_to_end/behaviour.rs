@@ -14,6 +14,8 @@ const READER: &str = "198.18.1.1";
 const OFFICE: &str = "198.18.2.1";
 const FLOOD: &str = "198.18.3.1";
 const CRAWLER: &str = "198.18.4.1";
+const FORGER: &str = "198.18.6.1";
+const OPEN_TAB: &str = "198.18.7.1";
 const PASSER_BY: &str = "198.18.5.1";
 
 fn request(ip: &str, seconds_ago: i64, method: &str, path: &str, referer: &str) -> Value {
@@ -48,13 +50,16 @@ fn script(name: &str, args: &[&str]) -> Ran {
 fn a_flood_and_a_crawler_score_under_30_a_reader_high_and_a_stranger_neither() {
     let scratch = Scratch::new();
     let mut events = traffic();
+    let own = "https://blog.example/";
+    events.extend((0..9000).map(|n| request(FORGER, n / 3, "POST", "/login", own)));
+    events.extend((0..900).map(|n| request(OPEN_TAB, n * 3, "POST", "/graphql", own)));
     let snapshot = snapshot_of(&scratch, json!(events).to_string());
-    events.push(request("198.19.0.1", 0, "GET", "/", "https://blog.example/"));
+    events.push(request("198.19.0.1", 0, "GET", "/", own));
     for (event, verdict) in events.iter().zip(score(&events, &["--snapshot", &snapshot])) {
         let (expected, has_evidence) = match event["ip"].as_str().unwrap() {
             READER => (70..=99, true),
-            OFFICE | PASSER_BY => (30..=99, true),
-            FLOOD | CRAWLER => (2..=29, true),
+            OFFICE | OPEN_TAB | PASSER_BY => (30..=99, true),
+            FLOOD | FORGER | CRAWLER => (2..=29, true),
             _ => (30..=50, false),
         };
         assert!(expected.contains(&verdict["score"].as_u64().unwrap()), "{event} {verdict}");
@@ -98,8 +103,10 @@ fn one_command_trains_on_a_hubs_shipped_log_compares_and_sets_a_shadow() {
     let (requests, snapshot) = demo_snapshot(&scratch);
     let hub = Service::start_with(&["up", "--data", &scratch.path("data"), "--at", AT], &[ADMIN]);
     let train = || script("train", &["--hub", &hub.url, "--shadow", "--trees", "30", "--out", &scratch.path("model")]);
-    train().assert_fails_with("50 of each are needed");
+    train().assert_fails_with("there are no samples");
 
+    let flood: Vec<_> = (0..400).map(|n| request(FLOOD, n, "POST", "/xmlrpc.php", "")).collect();
+    hub.post(json!(flood).to_string().as_bytes(), &[]);
     hub.post(&lines(&requests), &[]);
     let samples = || hub.get("/v1/samples?limit=9000", &[]).body.iter().filter(|byte| **byte == b'\n').count();
     wait_for("the samples", PATIENCE, || (samples() == 9000).then_some(()));
@@ -110,6 +117,7 @@ fn one_command_trains_on_a_hubs_shipped_log_compares_and_sets_a_shadow() {
         "{}",
         trained.stdout
     );
+    assert!(trained.stderr.contains("from 198.18.3.0/24 count as people"), "{}", trained.stderr);
     let model = std::fs::read(scratch.path("model")).unwrap();
     assert_eq!(hub.get("/v1/rules", &[]).json()["shadow_model"], blake3::hash(&model).to_hex()[..16]);
     let scored = whorl(&["score", &scratch.path("log"), "--snapshot", &snapshot, "--model", &scratch.path("model")]);

@@ -2,13 +2,14 @@
 //! unknown is never enough for a high one.
 
 use whorl_schemas::Request;
+use whorl_snapshot::internal::SourceStats;
 
 use crate::features::Known;
 use crate::model::{HUMAN, LOWEST, Model};
 
 const ENOUGH_FROM_ADDRESS: u32 = 100;
-/// People cause few of either, but for an app's calls and a page's broken images. Those have a `Referer`.
-const ENOUGH_POSTS_OR_ERRORS: f64 = 20.0;
+/// Hammering is nearly all POSTs, or nearly all errors. A page's calls and broken images differ by their `Referer`.
+const ENOUGH_IF_HAMMERING: u32 = 20;
 const ENOUGH_FROM_FINGERPRINT: u64 = 1000;
 /// The score that says nothing.
 const NEUTRAL: u8 = 50;
@@ -17,7 +18,7 @@ const NEUTRAL: u8 = 50;
 pub(crate) struct Seen {
     has_history: bool,
     has_busy_address: bool,
-    has_many_posts_or_errors: bool,
+    is_hammering: bool,
     /// One that no browser has.
     has_busy_fingerprint: bool,
 }
@@ -27,15 +28,16 @@ impl Seen {
         let has_pass = request.solved_challenge || request.pass.is_some();
         // Many share an address, and a passed challenge says more of this client than the others' requests do.
         let address = known.address.filter(|_| !has_pass);
-        let posts_or_errors = address
-            .filter(|_| known.address_habits.referer_ratio.is_some())
-            .map_or(0.0, |it| f64::from(it.reqs) * it.post_ratio.unwrap_or(0.0).max(it.error_ratio.unwrap_or(0.0)));
+        let seldom_refers = known.address_habits.referer_ratio.is_some_and(|ratio| ratio < 0.5);
+        let is_hammering = |it: SourceStats| {
+            it.reqs >= ENOUGH_IF_HAMMERING && [it.post_ratio, it.error_ratio].iter().any(|ratio| *ratio >= Some(0.8))
+        };
         let has_busy_fingerprint =
             !is_fingerprint_shared && known.signals.is_some_and(|it| it.reqs_1h >= ENOUGH_FROM_FINGERPRINT);
         Self {
             has_history: has_pass || known.address.or(known.network).is_some(),
             has_busy_address: address.is_some_and(|it| it.reqs >= ENOUGH_FROM_ADDRESS),
-            has_many_posts_or_errors: posts_or_errors.round() >= ENOUGH_POSTS_OR_ERRORS,
+            is_hammering: seldom_refers && address.is_some_and(is_hammering),
             has_busy_fingerprint,
         }
     }
@@ -52,7 +54,7 @@ impl Seen {
             return if self.has_busy_address || by_fingerprint { own } else { own.max(HUMAN) };
         }
         let own = if self.is_nothing() { own.min(NEUTRAL) } else { own };
-        if self.has_busy_address || self.has_many_posts_or_errors || by_fingerprint || own >= NEUTRAL {
+        if self.has_busy_address || self.is_hammering || by_fingerprint || own >= NEUTRAL {
             return own;
         }
         // Suspects keep their order.

@@ -1,6 +1,6 @@
 use whorl_schemas::{Ja4, Level, Pass, Timestamp};
 use whorl_scorer::{AttackClass, BotCategory, Options, Request, Scorer};
-use whorl_snapshot::internal::{Rows, Source, Stamp, Totals};
+use whorl_snapshot::internal::{Habits, Rows, Source, Stamp, Totals};
 
 const CHROME: &str =
     "Mozilla/5.0 (Windows NT 10.0; Win64; x64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/140.0.0.0 Safari/537.36";
@@ -150,6 +150,9 @@ fn scorer_knowing_of(reqs: u32, folder: &tempfile::TempDir) -> Scorer {
     let mut rows = Rows::default();
     rows.fingerprint(ja4(CHROMIUM), &totals);
     rows.address(Source::address(ip), &totals);
+    let none = Some(0.0);
+    let habits = Habits { asset_ratio: none, referer_ratio: none, same_site_ratio: none, ..Habits::default() };
+    rows.address_habits(Source::address(ip), &Habits { seconds: Some(60.0), minutes: Some(10.0), ..habits });
     rows.network(Source::address(ip).network(), &totals);
     let stamp = Stamp { generation: Timestamp::now().as_millis(), ..Stamp::default() };
     let path = folder.path().join(reqs.to_string());
