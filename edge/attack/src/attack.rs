@@ -54,7 +54,8 @@ impl Attack {
         self.flagged.map(|label| label.place.name())
     }
 
-    /// That value's name, cut to 64 bytes. The client chose it, so escape it wherever you show it.
+    /// That value's name, if it looks like one and has at most 64 bytes. The client chose it, so escape it wherever
+    /// you show it.
     pub fn flagged_name(&self) -> Option<&str> {
         self.flagged.as_ref().map(Label::name).filter(|name| !name.is_empty())
     }

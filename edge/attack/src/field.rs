@@ -4,8 +4,12 @@ use arrayvec::{ArrayString, ArrayVec};
 use percent_encoding::percent_decode;
 use serde::ser::{Serialize, SerializeStruct, Serializer};
 
-/// A longer name is cut in a verdict, and cannot be exempted.
+use crate::json;
+
+/// A longer name is left out of a verdict, and cannot be exempted.
 const MAX_NAME_BYTES: usize = 64;
+/// The ASCII signs that forms and APIs put in names.
+const SIGNS_IN_NAMES: &str = "_-./[]:$@";
 
 /// A part of a request, as verdicts and exemptions name it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -92,7 +96,7 @@ impl<'a> Field<'a> {
                 (index > 0).then_some(b' ').into_iter().chain(percent_decode(word)).try_for_each(&mut push)
             }),
             Name::Keys(keys) => keys.iter().flatten().enumerate().try_for_each(|(index, key)| {
-                (index > 0).then_some(b'.').into_iter().chain(key.iter().copied()).try_for_each(&mut push)
+                (index > 0).then_some(b'.').into_iter().chain(json::unescaped(key)).try_for_each(&mut push)
             }),
         };
         let mut name = ArrayString::new();
@@ -103,7 +107,7 @@ impl<'a> Field<'a> {
     }
 }
 
-/// A field's place and name, fit to be shown.
+/// A field's place and decoded name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Label {
     pub(crate) place: Place,
@@ -115,6 +119,18 @@ pub(crate) struct Label {
 impl Label {
     pub(crate) fn name(&self) -> &str {
         &self.name
+    }
+
+    /// Drops a name that does not look like one. It is likely the start of a value, as in `secret' OR 1=1`.
+    pub(crate) fn fit_to_keep(mut self) -> Self {
+        let is_usual = |it: char| match it {
+            ' ' => self.place != Place::Cookie,
+            _ => !it.is_ascii_punctuation() || SIGNS_IN_NAMES.contains(it),
+        };
+        if !(self.is_exact && self.name.chars().all(is_usual)) {
+            self.name.clear();
+        }
+        self
     }
 }
 
@@ -137,6 +153,12 @@ mod tests {
         let cases = [
             (Name::UrlEncoded(b"post%5Bfull+text%5D"), "post[full text]", true),
             (Name::Keys(&[Some(b"commits"), None, Some(b"message")]), "commits.message", true),
+            (Name::Keys(&[Some(br"gr\u00f6\u00DFe"), Some(br"\ud83d\ude00")]), "größe.😀", true),
+            (Name::Keys(&[Some(br#"a\/\"\\u0041"#)]), r#"a/"\u0041"#, true),
+            (Name::Keys(&[Some(br"a\nb")]), "a?b", false),
+            (Name::Keys(&[Some(br"a\ud83db")]), "a?", false),
+            (Name::Keys(&[Some(br"a\u+041")]), "a?", false),
+            (Name::Keys(&[Some(br"a\q")]), "a?", false),
             (Name::UrlEncoded(b"a%0A%ffb"), "a??b", false),
             (Name::Literal(long.as_bytes()), &long[..64], false),
         ];

@@ -62,7 +62,7 @@ impl Inspector {
                 return;
             }
             if scores.lowest() < worst.lowest().min(FLAGGED + 1) {
-                flagged = Some(label);
+                flagged = Some(label.fit_to_keep());
             }
             worst = worst.worst(scores);
         });

@@ -1,11 +1,15 @@
 //! Finds the strings of a JSON body, which may be cut off or malformed.
 
+use std::iter;
+
+use arrayvec::ArrayVec;
 use memchr::{memchr, memchr2};
 
 use crate::field::{Field, Name, Place};
 
 /// A string that lies deeper is rated, but has no name.
 const MAX_DEPTH: usize = 32;
+const NOT_UTF8: u8 = 0xff;
 
 /// Visits keys too. Gives false on meeting something between the strings that JSON does not have there.
 pub(crate) fn strings(mut rest: &[u8], visit: &mut impl FnMut(Field<'_>, &[u8])) -> bool {
@@ -47,6 +51,49 @@ fn string_length(text: &[u8]) -> usize {
         from += found + 2;
     }
     text.len()
+}
+
+/// The bytes that a string stands for. A faulty escape ends them with one that is not UTF-8, so they match no name.
+pub(crate) fn unescaped(mut rest: &[u8]) -> impl Iterator<Item = u8> {
+    let characters = iter::from_fn(move || {
+        let mut bytes = ArrayVec::<u8, 4>::new();
+        match *rest.split_off_first()? {
+            b'\\' => match take_escape(&mut rest) {
+                Some(character) => bytes.extend(character.encode_utf8(&mut [0; 4]).bytes()),
+                None => {
+                    rest = &[];
+                    bytes.push(NOT_UTF8);
+                }
+            },
+            byte => bytes.push(byte),
+        }
+        Some(bytes)
+    });
+    characters.flatten()
+}
+
+/// Takes what follows a backslash.
+fn take_escape(rest: &mut &[u8]) -> Option<char> {
+    match *rest.split_off_first()? {
+        sign @ (b'"' | b'\\' | b'/') => Some(sign.into()),
+        b'b' => Some('\x08'),
+        b'f' => Some('\x0c'),
+        b'n' => Some('\n'),
+        b'r' => Some('\r'),
+        b't' => Some('\t'),
+        b'u' => {
+            let first = take_code_unit(rest)?;
+            char::from_u32(first.into()).or_else(|| {
+                *rest = rest.strip_prefix(br"\u")?;
+                char::decode_utf16([first, take_code_unit(rest)?]).next()?.ok()
+            })
+        }
+        _ => None,
+    }
+}
+
+fn take_code_unit(rest: &mut &[u8]) -> Option<u16> {
+    rest.split_off(..4)?.iter().try_fold(0, |unit, &digit| Some(unit << 4 | char::from(digit).to_digit(16)? as u16))
 }
 
 #[cfg(test)]

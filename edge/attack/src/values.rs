@@ -64,16 +64,20 @@ fn pairs(text: &[u8], place: Place, visit: &mut impl FnMut(Field<'_>, &[u8])) {
         let pair = text[start..end].trim_ascii_start();
         start = end + 1;
         let (name, value) = memchr(b'=', pair).map_or((pair, &[][..]), |at| (&pair[..at], &pair[at + 1..]));
-        let field = if is_cookie {
+        // With no value, what seems a name is itself the value: a file's name, say, or base64 up to its padding.
+        let is_lone = matches!(value, b"" | b"=");
+        let mut field = if is_cookie {
             Field { place, context: Context::Cookie, name: Name::Literal(name) }
         } else {
             Field::input(place, Name::UrlEncoded(name))
         };
+        if is_lone {
+            field.name = Name::None;
+        }
         // A payload in the name may well have an equals sign of its own.
         if !is_plain(name) {
             visit(field, pair);
-        } else if matches!(value, b"" | b"=") {
-            // With no value, the name may be a file's, or base64 up to its padding.
+        } else if is_lone {
             visit(field, name);
         }
         visit(field, value);
