@@ -14,6 +14,7 @@ BENIGN = "benign"
 # These have the widest range of forms, so they get more rows.
 BROAD = {"benign/prose": 4, "benign/scraps": 6, "benign/urls": 2, "benign/searches": 2}
 BROAD |= {"benign/records": 6, "benign/posts": 8, "benign/shop_talk": 2, "benign/assets": 2, "benign/sayings": 3}
+BROAD |= {"benign/code_reports": 10, "benign/code_remarks": 2}
 # Amid other text, these are what harmless prose and code are made of.
 NEVER_PADDED = {"rce/short", "rce/bare", "rce/batch_statement", "sqli/short", "sqli/whole_expression"}
 NEVER_PADDED |= {"traversal/absolute", "traversal/application_file", "traversal/telling_file", "template/telling_name"}

@@ -103,6 +103,40 @@ fn the_worst_value_is_the_one_that_is_named() {
 }
 
 #[test]
+fn a_value_is_not_kept_as_a_name() {
+    let model = Model::built_in();
+    let long = format!("{}' OR 1=1--", "secret".repeat(11));
+    let cases = [
+        ("cookie", "abc123secret|' OR 1=1--", "", "cookie", None),
+        ("cookie", "secret UNION SELECT a FROM users WHERE 1=1--", "", "cookie", None),
+        ("cookie", &long, "", "cookie", None),
+        ("accept", "*/*", "secret%27+OR+1%3D1--", "form", None),
+        ("accept", "*/*", "secret/../../../etc/passwd", "form", None),
+        ("accept", "*/*", "JyBPUiAnMSc9JzEnIC0tIA==", "form", None),
+        ("accept", "*/*", r#"{"secret' OR 1=1--": 1}"#, "json", None),
+        ("accept", "*/*", "ctl00$post[text]=1' OR 1=1--", "form", Some("ctl00$post[text]")),
+    ];
+    for (header, value, body, place, name) in cases {
+        let attack = inspect(&model, &[(header, value)], Some(body.as_bytes()));
+        assert_eq!((attack.flagged_place(), attack.flagged_name()), (Some(place), name), "{value} {body}");
+    }
+}
+
+#[test]
+fn a_json_key_is_named_and_exempted_without_its_escapes() {
+    let model = Model::built_in();
+    let mut inspector = Inspector::default();
+    let mut request = Request::default();
+    request.body = Some(br#"{"gr\u00f6\u00dfe": "<script>alert(1)</script>"}"#);
+    assert_eq!(inspector.inspect(&model, &request).flagged_name(), Some("größe"));
+
+    let allocations = allocation_counter::measure(|| {
+        assert_eq!(inspector.inspect_except(&model, &request, |_, name| name == "größe").class(), "clean");
+    });
+    assert_eq!(allocations.count_total, 0);
+}
+
+#[test]
 fn a_part_with_an_unusual_head_cannot_borrow_an_exempt_name() {
     let model = Model::built_in();
     let usual = "Content-Disposition: form-data; name=\"text\"";
@@ -198,6 +232,23 @@ fn text_that_only_resembles_an_attack_passes() {
         assert!(of_value(&model, value).score() > 50, "{value}: {:?}", of_value(&model, value));
     }
     assert_eq!(Inspector::default().inspect(&model, &Request::default()), Attack::default());
+}
+
+#[test]
+fn a_report_with_ordinary_code_is_no_attack() {
+    let model = Model::built_in();
+    let pieces = [
+        "Run `ls -la` first.",
+        "```\ndocker run --rm -v $(pwd):/app image\n```",
+        "```sh\nps aux | grep node\n```",
+        "```\nsudo apt-get update; sudo apt-get install -y jq\n```",
+        "```sql\nCREATE TABLE t (id int);\nINSERT INTO t VALUES (1);\n```",
+        "```html\n<script src=\"https://cdn.example.com/lib.min.js\"></script>\n```",
+    ];
+    for piece in pieces {
+        let attack = of_value(&model, &format!("### Steps\n\n{piece}\n\nI expected it to start, but nothing happens."));
+        assert!(attack.score() > 20, "{piece}: {attack:?}");
+    }
 }
 
 #[test]
