@@ -217,6 +217,7 @@ fn text_that_only_resembles_an_attack_passes() {
         r#"{"id":17,"tags":["cat","dog"],"note":null}"#,
         "https://example.com/login?next=%2Fcart%3Fid%3D7&lang=en",
         "Mozilla/5.0 (X11; Linux x86_64; rv:128.0) Gecko/20100101 Firefox/128.0",
+        "Mozilla/4.0 (compatible; MSIE 7.0; Windows NT 6.0; SLCC1; .NET CLR 2.0.50727; .NET CLR 3.0.30618; NET_mmhpset)",
         "curl/8.5.0",
         "1,2,3,4",
         "/etc/designs/a.css",
