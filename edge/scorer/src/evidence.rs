@@ -8,8 +8,8 @@ use crate::features::Known;
 use crate::model::{HUMAN, LOWEST, Model};
 
 const ENOUGH_FROM_ADDRESS: u32 = 100;
-/// Hammering is nearly all POSTs, or nearly all errors. A page's calls and broken images differ by their `Referer`.
-const ENOUGH_IF_HAMMERING: u32 = 20;
+/// If nearly all are POSTs with no `Referer`. A page's own calls have one.
+const ENOUGH_IF_POSTS: u32 = 20;
 const ENOUGH_FROM_FINGERPRINT: u64 = 1000;
 /// The score that says nothing.
 const NEUTRAL: u8 = 50;
@@ -18,7 +18,7 @@ const NEUTRAL: u8 = 50;
 pub(crate) struct Seen {
     has_history: bool,
     has_busy_address: bool,
-    is_hammering: bool,
+    has_stray_posts: bool,
     /// One that no browser has.
     has_busy_fingerprint: bool,
 }
@@ -29,15 +29,13 @@ impl Seen {
         // Many share an address, and a passed challenge says more of this client than the others' requests do.
         let address = known.address.filter(|_| !has_pass);
         let seldom_refers = known.address_habits.referer_ratio.is_some_and(|ratio| ratio < 0.5);
-        let is_hammering = |it: SourceStats| {
-            it.reqs >= ENOUGH_IF_HAMMERING && [it.post_ratio, it.error_ratio].iter().any(|ratio| *ratio >= Some(0.8))
-        };
+        let posts_much = |it: SourceStats| it.reqs >= ENOUGH_IF_POSTS && it.post_ratio >= Some(0.8);
         let has_busy_fingerprint =
             !is_fingerprint_shared && known.signals.is_some_and(|it| it.reqs_1h >= ENOUGH_FROM_FINGERPRINT);
         Self {
             has_history: has_pass || known.address.or(known.network).is_some(),
             has_busy_address: address.is_some_and(|it| it.reqs >= ENOUGH_FROM_ADDRESS),
-            is_hammering: seldom_refers && address.is_some_and(is_hammering),
+            has_stray_posts: seldom_refers && address.is_some_and(posts_much),
             has_busy_fingerprint,
         }
     }
@@ -54,7 +52,7 @@ impl Seen {
             return if self.has_busy_address || by_fingerprint { own } else { own.max(HUMAN) };
         }
         let own = if self.is_nothing() { own.min(NEUTRAL) } else { own };
-        if self.has_busy_address || self.is_hammering || by_fingerprint || own >= NEUTRAL {
+        if self.has_busy_address || self.has_stray_posts || by_fingerprint || own >= NEUTRAL {
             return own;
         }
         // Suspects keep their order.

@@ -138,6 +138,7 @@ fn a_pass_outranks_the_bad_history_of_a_shared_address() {
     let mut request = request(CHROME, CHROMIUM);
     request.method = Some("GET");
     request.path = Some("/products/1");
+    request.logged_referer = Some("");
     assert!(scorer.score(&request).score().unwrap() < 30);
     request.pass = Some(Pass::new(Level::Check, Timestamp::now()));
     assert!(scorer.score(&request).score().unwrap() >= 30);
@@ -169,6 +170,7 @@ fn only_enough_fresh_behaviour_puts_a_browser_under_30_and_the_verdict_says_what
     let mut elsewhere = request(FIREFOX, GECKO);
     now.path = Some("/products/1");
     now.method = Some("GET");
+    now.logged_referer = Some("");
     elsewhere.ip = None;
     let mut later = now;
     later.ts = Some(Timestamp::from_millis(Timestamp::now().as_millis() + 3_600_000));

@@ -42,9 +42,7 @@ fn main() -> io::Result<()> {
         }
         requests.push((request, client));
     }
-    if knows_referer {
-        requests.extend(steady_clients(site).map(|request| (request, 2)));
-    }
+    requests.extend(steady_clients(site).map(|request| (request, 2)));
     for (mut request, client) in requests {
         request.heuristic = None;
         request.cacheable = request.cacheable.filter(|_| knows_cache);
