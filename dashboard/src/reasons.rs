@@ -35,7 +35,7 @@ impl<'a> Reasons<'a> {
             _ if outcome.verified_bot => "It is a verified bot.".into(),
             ..HUMAN_SCORE => format!("The model finds its behaviour like that of bots, and scores it {score}."),
             _ if request.lacks_evidence() => "Nothing was known of this client yet, for it or against it.".into(),
-            ..=NEUTRAL_SCORE => format!("Too little is known to call it a bot, and it scores {score}."),
+            HUMAN_SCORE..=NEUTRAL_SCORE => format!("Too little is known to call it a bot, and it scores {score}."),
             _ => format!("Nothing else speaks against it: its bot score of {score} is a person's."),
         }));
         let attack_score = outcome.attack_score.filter(|score| *score <= ATTACK_SCORE);
