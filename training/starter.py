@@ -87,8 +87,7 @@ def held_out_rows(log: Dataset, views: list[View], whorl: Whorl, final: Path) ->
         without_site = Path(folder) / "model.cbm"
         fit([it for it in views if it.site != log.name], without_site)
         for title, model in (("site and clients held out", without_site), ("clients held out", final)):
-            verdicts = replay.scored(view.requests, whorl, "--model", model)
-            scored = [{**it, "verdict": one} for it, one in zip(view.requests, verdicts, strict=True)]
+            scored = replay.scored(view.requests, whorl, "--model", model)
             flooding = replay.flood_addresses(scored)
             kept = [it for it in scored if is_held_out(view, it) or it["ip"] in flooding or replay.is_flood_post(it)]
             yield from logs.measure(f"{log.name}, {title}", kept)

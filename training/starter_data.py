@@ -25,7 +25,6 @@ class View:
 
     source: str
     site: str
-    way: str
     requests: list[Record]
 
 
@@ -33,26 +32,25 @@ def of_log(log: Dataset, whorl: Whorl, mmdb: Path | None) -> Iterator[View]:
     """Other sites have their assets elsewhere, log no `Referer`, or have busier clients. Each gives a view."""
     requests = replay.labelled(log, whorl)
 
-    def view(way: str, kept: list[Record], *flags: str | Path) -> View:
-        verdicts = replay.scored(kept, whorl, *flags)
-        return View("logs", log.name, way, [{**it, "verdict": one} for it, one in zip(kept, verdicts, strict=True)])
+    def view(kept: list[Record], *flags: str | Path) -> View:
+        return View("logs", log.name, replay.scored(kept, whorl, *flags))
 
-    as_it_is = view("as it is", requests)
+    as_it_is = view(requests)
     yield as_it_is
-    yield view("pressed into an hour", replay.pressed(requests))
-    yield view("with no referer", [{**it, "referer": None} for it in requests])
+    yield view(replay.pressed(requests))
+    yield view([{**it, "referer": None} for it in requests])
     pages = [it for it in as_it_is.requests if not it["verdict"]["features"].get("path_is_static")]
-    yield view("with no assets", pages)
+    yield view(pages)
     if mmdb:
-        yield view("with networks", requests, "--mmdb", mmdb)
+        yield view(requests, "--mmdb", mmdb)
 
 
 def of_arena(folder: Path) -> Iterator[View]:
     for path in sorted(folder.glob("*/samples.jsonl")):
-        site, _, scenario = path.parent.name.partition("-")
+        site = path.parent.name.partition("-")[0]
         events = [json.loads(line) for line in path.read_text("utf-8").splitlines()]
         labels = {"bot": replay.BOT, "human": replay.BROWSER}
-        view = View("arena", site, scenario, [{**it, "label": labels[it["label"]]} for it in events])
+        view = View("arena", site, [{**it, "label": labels[it["label"]]} for it in events])
         yield from (view, _without(view, OF_EDGES), _without(view, OF_EDGES | OF_REFERERS))
 
 
@@ -67,7 +65,7 @@ def simulated(generator: Path, whorl: Whorl) -> Iterator[View]:
             events = whorl.run("score", log, "--snapshot", snapshot, "--events", records=[])
         kept = events[:: 1 + len(events) // 6000]
         requests = [{**it, "label": _simulated_label(it)} for it in kept if "ip" in it]
-        view = View("simulation", site, "as it is", requests)
+        view = View("simulation", site, requests)
         yield view
         if int(site) % 4 == 0:
             # An app is scored so.
@@ -82,7 +80,7 @@ def _without(view: View, names: set[str]) -> View:
         features = {name: value for name, value in request["verdict"]["features"].items() if name not in names}
         return {**request, "verdict": {"features": features}}
 
-    return replace(view, way=f"{view.way}, with less known", requests=[blanked(it) for it in view.requests])
+    return replace(view, requests=[blanked(it) for it in view.requests])
 
 
 def _simulated_label(event: Record) -> str | None:

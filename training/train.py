@@ -8,7 +8,8 @@ from pathlib import Path
 import fitting
 from catboost import CatBoostClassifier
 from evaluate.datasets import BadInput
-from evaluate.logs import AUTOMATED, auc
+from evaluate.logs import auc
+from evaluate.whorl import AUTOMATED
 from hub import Hub
 from samples import SOLVED, UNFLAGGED, Corrections, Sample, from_clickhouse, from_file, labelled
 

@@ -2,10 +2,9 @@
 
 from .datasets import BadInput, Dataset, Kind, Record
 from .table import Row, share
-from .whorl import Whorl
+from .whorl import AUTOMATED, Whorl
 
 CERTAIN = 1
-HUMAN = 30
 REQUEST_FIELDS = ("ua", "ja4", "grease", "http2", "headers")
 
 _WINDOWS = "Mozilla/5.0 (Windows NT 6.1"
@@ -29,7 +28,9 @@ def rows(datasets: list[Dataset], whorl: Whorl) -> list[Row]:
         scores = [verdict["score"] for verdict in whorl.score(requests) if verdict["score"] is not None]
         if dataset.kind is Kind.AGENTS:
             found.append(Row(dataset.name, 'scored 1, "certain"', share(scores.count(CERTAIN), len(scores))))
-        found.append(Row(dataset.name, "scored under 30", share(sum(score < HUMAN for score in scores), len(scores))))
+        found.append(
+            Row(dataset.name, "scored under 30", share(sum(score < AUTOMATED for score in scores), len(scores)))
+        )
     return found
 
 

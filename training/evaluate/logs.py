@@ -8,17 +8,13 @@ from . import replay
 from .datasets import Dataset, Kind, Record
 from .replay import BOT, BROWSER
 from .table import Row, share
-from .whorl import Whorl
-
-AUTOMATED = 30
+from .whorl import AUTOMATED, Whorl
 
 
 def rows(datasets: list[Dataset], whorl: Whorl) -> list[Row]:
     found = []
     for log in (it for it in datasets if it.kind is Kind.LOG):
-        requests = replay.labelled(log, whorl)
-        verdicts = replay.scored(requests, whorl)
-        found += measure(log.name, [{**it, "verdict": verdict} for it, verdict in zip(requests, verdicts, strict=True)])
+        found += measure(log.name, replay.scored(replay.labelled(log, whorl), whorl))
     return found
 
 

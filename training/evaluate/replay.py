@@ -37,7 +37,7 @@ def labelled(log: Dataset, whorl: Whorl) -> list[Record]:
 
 
 def scored(requests: list[Record], whorl: Whorl, *flags: str | Path) -> list[Record]:
-    """A verdict for each request, by a snapshot of its hour on the clock."""
+    """The requests, each with its `verdict` by a snapshot of its hour on the clock."""
     parts = [list(part) for _, part in groupby(requests, lambda it: it["ts"] // HOUR_SECONDS)]
 
     def score(part: list[Record]) -> list[Record]:
@@ -48,10 +48,10 @@ def scored(requests: list[Record], whorl: Whorl, *flags: str | Path) -> list[Rec
             found = whorl.run("score", "--events", "--snapshot", snapshot, *whorl.score_flags, *flags, records=events)
         if len(found) != len(events):
             raise BadInput(f"whorl score took {len(found)} of {len(events)} requests; run it on the log to see why")
-        return [event["verdict"] for event in found]
+        return [{**request, "verdict": event["verdict"]} for request, event in zip(part, found, strict=True)]
 
     with ThreadPoolExecutor(2) as pool:
-        return [verdict for verdicts in pool.map(score, parts) for verdict in verdicts]
+        return [request for part in pool.map(score, parts) for request in part]
 
 
 def pressed(requests: list[Record]) -> list[Record]:

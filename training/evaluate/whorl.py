@@ -7,6 +7,9 @@ from pathlib import Path
 
 from .datasets import BadInput, Record
 
+AUTOMATED = 30
+"""A bot score under this says likely automated."""
+
 
 @dataclass(frozen=True)
 class Whorl:
@@ -24,9 +27,9 @@ class Whorl:
         """The log may be in any format that Whorl reads."""
         return self.run("score", "--events", log, records=[])
 
-    def score(self, requests: list[Record], *flags: str | Path) -> list[Record]:
+    def score(self, requests: list[Record]) -> list[Record]:
         """A verdict for each request."""
-        verdicts = self.run("score", *self.score_flags, *flags, records=requests)
+        verdicts = self.run("score", *self.score_flags, records=requests)
         if len(verdicts) != len(requests):
             raise BadInput(f"whorl score gave {len(verdicts)} verdicts for {len(requests)} requests")
         return verdicts

@@ -3,7 +3,7 @@
 use whorl_schemas::Request;
 
 use crate::Rules;
-use crate::expression::{Buffer, bare_host, normal_path, other_reading};
+use crate::expression::{Buffer, bare_host, hex_byte, normal_path, other_reading};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Exemption {
@@ -80,8 +80,8 @@ fn decoded_once(path: &str) -> Buffer {
 
 /// With the text that follows it.
 fn leading_hex_byte(text: &str) -> Option<(u8, &str)> {
-    let (digits, rest) = text.split_at_checked(2).filter(|_| !text.starts_with('+'))?;
-    Some((u8::from_str_radix(digits, 16).ok()?, rest))
+    let &[high, low] = text.as_bytes().first_chunk()?;
+    hex_byte(high, low).map(|byte| (byte, &text[2..]))
 }
 
 /// Java's servers drop what follows a semicolon, a second parser drops a query or fragment, and Windows drops spaces.

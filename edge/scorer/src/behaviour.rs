@@ -6,19 +6,21 @@ use whorl_schemas::{HeaderOrder, Ja4, Request};
 use whorl_snapshot::Snapshot;
 use whorl_snapshot::internal::Habits;
 
+use crate::browsers::Browsers;
 use crate::detection::{Finding, Findings};
 use crate::evidence::Seen;
 use crate::features::{Features, Known};
 use crate::model::HUMAN;
 use crate::setup::Setup;
 
-pub(crate) fn look_up(snapshot: &Snapshot, request: &Request<'_>, agent: Option<Agent>) -> Known {
+pub(crate) fn look_up(snapshot: &Snapshot, browsers: &Browsers, request: &Request<'_>, agent: Option<Agent>) -> Known {
     let [address, network] = request.ip.map(|ip| snapshot.stats_of(ip)).unwrap_or_default();
     let listed = request.ip.filter(|_| address.or(network).is_some());
     let habits = listed.map(|ip| snapshot.habits_of(ip)).unwrap_or_default();
     let [address_habits, network_habits] = habits.map(|habits| fit_for(agent, habits.unwrap_or_default()));
     let pairing = request.ja4.zip(agent.and_then(Agent::family));
-    let pairing_networks = pairing.and_then(|(ja4, family)| snapshot.networks_of((ja4, family as u8)));
+    let networks_of_pairing = pairing.and_then(|(ja4, family)| snapshot.networks_of((ja4, family as u8)));
+    let pairing_networks = networks_of_pairing.max(browsers.networks_of_greased(snapshot, request, agent));
     // A log seldom has the order of the headers.
     let as_logged = || snapshot.get(&Ja4::stand_in(request.ua, HeaderOrder::UNKNOWN));
     let signals = snapshot.get(&request.fingerprint()).or_else(|| request.ja4.is_none().then(as_logged)?);

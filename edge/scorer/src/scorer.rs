@@ -115,12 +115,7 @@ impl Scorer {
         let mut findings = Findings::default();
         let look_up = |snapshot: &Snapshot| {
             let is_fresh = now.since(Timestamp::from_millis(snapshot.generation())) <= self.max_snapshot_age;
-            is_fresh.then(|| {
-                let mut known = look_up(snapshot, request, agent);
-                known.pairing_networks =
-                    known.pairing_networks.max(setup.browsers.networks_of_greased(snapshot, request, agent));
-                known
-            })
+            is_fresh.then(|| look_up(snapshot, &setup.browsers, request, agent))
         };
         let known =
             given.or(setup.own.snapshot.as_deref()).map(look_up).or_else(|| self.reader.as_ref()?.with(look_up));

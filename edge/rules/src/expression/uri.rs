@@ -100,7 +100,7 @@ pub fn bare_host(host: &str) -> &str {
     host[..end.unwrap_or(host.len())].trim_end_matches('.')
 }
 
-pub(super) fn hex_byte(high: u8, low: u8) -> Option<u8> {
+pub(crate) fn hex_byte(high: u8, low: u8) -> Option<u8> {
     Some((char::from(high).to_digit(16)? << 4 | char::from(low).to_digit(16)?) as u8)
 }
 
