@@ -37,7 +37,7 @@ impl Listener {
         let socket = TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))?;
         let made = rcgen::generate_simple_self_signed(["localhost".into()])?;
         let certificate = CertificateDer::from(made.cert);
-        let key = PrivateKeyDer::Pkcs8(made.key_pair.serialize_der().into());
+        let key = PrivateKeyDer::Pkcs8(made.signing_key.serialize_der().into());
         let builder = ServerConfig::builder_with_provider(aws_lc_rs::default_provider().into());
         let builder = builder.with_safe_default_protocol_versions()?.with_no_client_auth();
         let mut config = builder.with_single_cert(vec![certificate.clone()], key)?;

@@ -1,12 +1,20 @@
 //! The reverse proxy and the sidecar, with real clients and proxies.
 
+mod access_log;
+mod acme;
+mod actions;
 mod behind;
 mod certificates;
 mod challenges;
+mod config;
 mod events;
+mod fleet;
 mod floods;
+mod http3;
 mod limits;
 mod networks;
+mod origins;
+mod pages;
 mod passing;
 mod protection;
 mod proxying;
@@ -14,6 +22,7 @@ mod refusals;
 mod restarts;
 mod shares;
 mod sidecar;
+mod sites;
 mod troubles;
 
 use std::io::{Read, Write};

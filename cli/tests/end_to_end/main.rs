@@ -3,6 +3,7 @@
 mod access;
 mod alerts;
 mod analyze;
+mod backup;
 mod behaviour;
 mod browsers;
 mod captures;
@@ -26,6 +27,7 @@ mod services;
 mod signatures;
 mod snapshots;
 mod stored;
+mod team;
 mod up;
 mod web;
 mod without_ja4;

@@ -29,7 +29,7 @@ impl Certificate {
         let made = rcgen::generate_simple_self_signed(["localhost".to_owned()]).unwrap();
         let mut roots = RootCertStore::empty();
         roots.add(made.cert.der().clone()).unwrap();
-        Self { pem: made.cert.pem() + &made.key_pair.serialize_pem(), roots: roots.into() }
+        Self { pem: made.cert.pem() + &made.signing_key.serialize_pem(), roots: roots.into() }
     }
 
     pub fn site_on(&self, port: u16) -> Site {

@@ -10,7 +10,7 @@ use crate::harness::{PATIENCE, Scratch, Service, whorl};
 /// A certificate and its key.
 fn made_for(name: &str) -> [String; 2] {
     let made = rcgen::generate_simple_self_signed([name.to_owned()]).unwrap();
-    [made.cert.pem(), made.key_pair.serialize_pem()]
+    [made.cert.pem(), made.signing_key.serialize_pem()]
 }
 
 /// Whether the edge shows `name` a certificate that is signed by the one in the file.

@@ -49,7 +49,7 @@ impl Certificates {
                 (shelf.clone(), Upkeep { task: Box::pin(reload(shelf, files)), loaded: None })
             }
             Self::Acme(acme) => {
-                protocols.push(rustls_acme::acme::ACME_TLS_ALPN_NAME);
+                protocols.push(super::acme::ALPN);
                 acme.open()?
             }
         };
@@ -88,7 +88,7 @@ fn self_signed() -> Result<Arc<CertifiedKey>, Error> {
     let made = made.map_err(|error| Error(error.to_string()))?;
     let key = CertifiedKey::from_der(
         vec![made.cert.into()],
-        PrivateKeyDer::Pkcs8(made.key_pair.serialize_der().into()),
+        PrivateKeyDer::Pkcs8(made.signing_key.serialize_der().into()),
         &provider(),
     );
     key.map(Arc::new).map_err(|error| Error(error.to_string()))

@@ -56,7 +56,7 @@ pub(super) async fn serve(worker: Rc<Worker>, accepted: Accepted) {
             Either::Left(stream) if has_chosen(&stream, b"h2") => {
                 Box::pin(http2::serve(&worker, stream, &peer, &draining)).await;
             }
-            Either::Left(stream) if has_chosen(&stream, rustls_acme::acme::ACME_TLS_ALPN_NAME) => {}
+            Either::Left(stream) if has_chosen(&stream, super::acme::ALPN) => {}
             stream => Box::pin(http1::serve(&worker, stream, &peer, &draining)).await,
         }
     };
