@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
@@ -20,16 +20,18 @@ use crate::networks::{ForwardingFlags, NetworkFlags, Networks};
 use crate::protect::{self, ProtectFlags};
 use crate::score::ScorerFlags;
 use crate::serve::Service;
+use crate::warnings::Notices;
 use crate::{bot_names, flags, warnings};
 
 /// How long a stop waits for the hub to take the last events.
 const LAST_EVENTS: Duration = Duration::from_secs(2);
+pub(crate) const ONLY_OBSERVES: &str = "with no --protect or --rules, every request passes";
 
 #[derive(clap::Args)]
 pub(crate) struct FilterFlags {
     /// Log what the rules would have done, and let every request pass
     #[arg(long, env = "WHORL_DRY_RUN", value_parser = BoolishValueParser::new())]
-    dry_run: bool,
+    pub(crate) dry_run: bool,
     /// Send the hub no events, since it gets the same requests from a log
     #[arg(long, env = "WHORL_NO_EVENTS", value_parser = BoolishValueParser::new())]
     no_events: bool,
@@ -75,7 +77,26 @@ pub(crate) struct Setting<'a> {
     pub(crate) networks: &'a Networks,
 }
 
+/// A filter that has been started. Clones share it.
+#[derive(Clone)]
+pub(crate) struct Running {
+    pub(crate) filter: Arc<Filter>,
+    pub(crate) scorer: Scorer,
+    pub(crate) notices: Notices,
+    downloads: Arc<Mutex<Downloads>>,
+}
+
+impl Running {
+    pub(crate) fn downloads(&self) -> MutexGuard<'_, Downloads> {
+        self.downloads.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
 impl LinkFlags {
+    pub(crate) fn has_hub(&self) -> bool {
+        self.hub.is_some()
+    }
+
     pub(crate) fn folder(&self, port: &str) -> Result<PathBuf> {
         let default = || Some(flags::state_folder()?.join(format!("edge-{port}")));
         self.data.clone().or_else(default).context("no home folder\n  help: give --data")
@@ -87,7 +108,7 @@ impl LinkFlags {
         flags: &FilterFlags,
         port: &str,
         is_sidecar: bool,
-    ) -> Result<Arc<Filter>> {
+    ) -> Result<Running> {
         let networks = self.networks.open()?;
         let Some(hub) = &self.hub else {
             return flags.start(
@@ -97,7 +118,7 @@ impl LinkFlags {
         };
         let hub = &self.trust.connect(hub)?;
         let data = DataFolder::open(Some(&self.folder(port)?), service.listeners.has_predecessor())?;
-        let filter =
+        let running =
             flags.start(service, &Setting { port, data: Some(&data.path), hub: Some(hub), is_sidecar, networks })?;
         let hub = hub.clone();
         let draining = service.draining.clone();
@@ -108,12 +129,12 @@ impl LinkFlags {
             }
             Ok(())
         });
-        Ok(filter)
+        Ok(running)
     }
 }
 
 impl FilterFlags {
-    pub(crate) fn start(&self, service: &mut Service, setting: &Setting<'_>) -> Result<Arc<Filter>> {
+    pub(crate) fn start(&self, service: &mut Service, setting: &Setting<'_>) -> Result<Running> {
         let port = setting.port;
         let hub = setting.hub.zip(setting.data);
         let mut options = self.scorer.options();
@@ -126,8 +147,6 @@ impl FilterFlags {
                     service.degrade("snapshots", &anyhow!("{}: {error}; scoring with no signals", folder.display()))
                 }
             }
-        } else if options.rules.is_none() && self.protect.protect.is_none() {
-            tracing::info!("with no --protect or --rules, every request passes");
         }
         let mut with_dns = options.clone();
         with_dns.dns = self.scorer.dns.unwrap_or(Dns::System);
@@ -155,9 +174,14 @@ impl FilterFlags {
         let forwarding = self.forwarding.forwarding(setting.networks);
         let config = FilterConfig { name, secret, reporter, locator, forwarding };
         let filter = Arc::new(Filter::new(scorer.clone(), protection, config)?);
-        warnings::watch(service, Arc::clone(&filter), scorer, setting.networks.clone(), downloads);
         protect::start(service, &filter, setting.hub);
-        Ok(filter)
+        let running = Running { filter, scorer, notices: Notices::default(), downloads: Arc::new(downloads.into()) };
+        warnings::watch(service, running.clone(), setting.networks.clone());
+        Ok(running)
+    }
+
+    pub(crate) fn only_observes(&self) -> bool {
+        self.scorer.rules.is_none() && self.protect.protect.is_none()
     }
 
     /// A folder that cannot be used costs visitors one more challenge after a restart, which is no reason not to start.

@@ -40,7 +40,7 @@ pub(crate) struct HubFlags {
     #[arg(value_parser = clap::value_parser!(u32).range(100..=20_000_000))]
     max_keys: u32,
     #[command(flatten)]
-    clock: ClockFlags,
+    pub(crate) clock: ClockFlags,
     #[command(flatten)]
     pub(crate) key: KeyFlags,
     #[command(flatten)]

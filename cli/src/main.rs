@@ -6,6 +6,7 @@ mod access;
 mod analyze;
 mod bot_names;
 mod browsers;
+mod config;
 mod control;
 mod data_folder;
 mod demo;
@@ -19,12 +20,14 @@ mod listen;
 mod lists;
 mod logs;
 mod networks;
+mod origins;
 mod output;
 mod protect;
 mod pull;
 mod reading;
 #[cfg(test)]
 mod released;
+mod reload;
 mod report;
 mod rules;
 mod score;
@@ -32,14 +35,18 @@ mod serve;
 mod services;
 mod ship;
 mod sidecar;
+mod sites;
 mod snapshot;
 mod up;
 mod warnings;
 
-use std::io;
 use std::process::ExitCode;
+use std::{env, io};
 
 use clap::{Parser, Subcommand};
+
+use crate::config::Config;
+use crate::sites::EdgeSettings;
 
 /// The window is millions of small lists, reached at random. This allocator keeps them in huge pages.
 #[global_allocator]
@@ -79,6 +86,9 @@ enum Command {
     /// Check rules files, and keep a hub's rules
     #[command(subcommand)]
     Rules(rules::Command),
+    /// Check a file for --config
+    #[command(subcommand)]
+    Config(config::Command),
     /// Send a bot model to a hub
     #[command(subcommand)]
     Model(rules::ModelCommand),
@@ -102,18 +112,36 @@ enum Command {
     Publish(services::PublishArgs),
 }
 
+impl Command {
+    fn edge_settings<'a>(&'a self, config: &'a Config) -> Option<EdgeSettings<'a>> {
+        match self {
+            Self::Up(args) => Some(args.settings(config)),
+            Self::Edge(args) => Some(args.settings(config)),
+            _ => None,
+        }
+    }
+}
+
 fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let (cli, config) = match config::read(env::args_os().collect()).map_err(anyhow::Error::downcast::<clap::Error>) {
+        Ok(read) => read,
+        Err(Ok(of_command_line)) => of_command_line.exit(),
+        Err(Err(error)) => {
+            output::print_error(&error);
+            return ExitCode::FAILURE;
+        }
+    };
     logs::start(cli.logs);
     let outcome = match cli.command {
-        Command::Up(args) => up::run(args),
-        Command::Edge(args) => edge::run(args),
+        Command::Up(args) => up::run(args, &config),
+        Command::Edge(args) => edge::run(&args, &config),
         Command::Sidecar(args) => sidecar::run(args),
         Command::Analyze(args) => analyze::run(&args),
         Command::Ship(args) => ship::run(&args),
         Command::Fingerprint(args) => fingerprint::run(&args),
         Command::Score(args) => score::run(&args),
         Command::Rules(command) => rules::run(command),
+        Command::Config(command) => config::run(command),
         Command::Model(command) => rules::run_model(command),
         Command::Browsers(command) => browsers::run(command),
         Command::Pull(args) => pull::run(args),

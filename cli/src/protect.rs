@@ -32,10 +32,14 @@ impl ProtectFlags {
     pub(crate) fn protection(&self, is_blind: bool) -> Protection {
         Protection::new(Config { mode: self.protect, origin_capacity: self.origin_capacity, is_blind })
     }
+
+    pub(crate) fn apply_to(&self, filter: &Filter) {
+        filter.protection().reconfigure(self.protect, self.origin_capacity);
+    }
 }
 
 /// A variable is as likely to be given `true` as a mode.
-fn mode(text: &str) -> Result<ProtectMode, &'static str> {
+pub(crate) fn mode(text: &str) -> Result<ProtectMode, &'static str> {
     match &*text.to_ascii_lowercase() {
         "true" | "on" | "yes" | "1" => Ok(ProtectMode::Auto),
         "false" | "no" | "0" => Ok(ProtectMode::Off),

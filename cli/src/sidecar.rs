@@ -5,7 +5,7 @@ use anyhow::{Result, ensure};
 use whorl_listen::HttpServer;
 use whorl_proxy::sidecar_routes;
 
-use crate::filter::{FilterFlags, LinkFlags};
+use crate::filter::{FilterFlags, LinkFlags, ONLY_OBSERVES};
 use crate::listen::Role;
 use crate::serve::Service;
 use crate::{edge, protect};
@@ -40,7 +40,10 @@ pub(crate) fn run(args: Args) -> Result<()> {
         );
         (listener, address.port().to_string(), format!("http://{address}"))
     };
-    let filter = args.link.start(&mut service, &args.filter, &name, true)?;
+    let filter = args.link.start(&mut service, &args.filter, &name, true)?.filter;
+    if args.filter.only_observes() && !args.link.has_hub() {
+        tracing::info!("{ONLY_OBSERVES}");
+    }
     let protection = whorl_control::protection_route(protect::view_of(&filter));
     let routes = sidecar_routes(filter).merge(protection).merge(service.health.routes());
     let caps = service.listeners.caps_for(Role::Main);

@@ -1,7 +1,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use axum::Router;
 use axum::response::IntoResponse;
 use clap::builder::BoolishValueParser;
@@ -13,8 +13,10 @@ use whorl_demo::{CHROME_JA4, SCRAPER_JA4};
 use whorl_ingest::{Sealed, Sink, Stored, Unavailable};
 use whorl_proxy::Upstream;
 use whorl_schemas::Timestamp;
+use whorl_schemas::span::Clock;
 use whorl_service::api::ApiError;
 
+use crate::config::{Config, ConfigFlag};
 use crate::data_folder::DataFolder;
 use crate::edge::ProxyFlags;
 use crate::filter::{FilterFlags, Setting};
@@ -23,6 +25,7 @@ use crate::hub::{self, Door, HubFlags, Settings};
 use crate::listen::Role;
 use crate::reading::ReadFlags;
 use crate::serve::Service;
+use crate::sites::EdgeSettings;
 use crate::{demo, logs};
 
 #[derive(clap::Args)]
@@ -39,7 +42,9 @@ pub(crate) struct Args {
     samples: SampleFlags,
     #[command(flatten)]
     read: ReadFlags,
-    /// Be an edge too, in front of this origin
+    #[command(flatten)]
+    config: ConfigFlag,
+    /// Be an edge too, in front of this origin. With --config, it is that of all other hosts
     #[arg(long, env = "WHORL_UPSTREAM", value_name = "URL", help_heading = "As an edge", conflicts_with_all = ["at", "snapshot"])]
     upstream: Option<Upstream>,
     /// Where to answer HTTPS [default: 127.0.0.1:8443; nowhere with --listen-http and no certificate]
@@ -54,27 +59,37 @@ pub(crate) struct Args {
 /// Stands in for a journal that cannot be opened.
 struct NoJournal(Unavailable);
 
+impl Args {
+    pub(crate) fn settings<'a>(&'a self, config: &'a Config) -> EdgeSettings<'a> {
+        EdgeSettings { upstream: self.upstream.as_ref(), proxy: &self.proxy, filter: &self.filter, config }
+    }
+}
+
 /// The edge starts first and needs nothing of the hub, so that no fault of the hub's keeps the site down.
-pub(crate) fn run(mut args: Args) -> Result<()> {
+pub(crate) fn run(mut args: Args, config: &Config) -> Result<()> {
     let mut service = Service::new()?;
-    let has_edge = args.upstream.is_some();
+    let has_edge = args.settings(config).has_sites();
+    let is_replay =
+        matches!(args.hub.clock.clock(), Clock::Pinned(_)) || args.filter.scorer.options().snapshot.is_some();
+    ensure!(!(has_edge && is_replay), "an edge scores today's requests, so --at and --snapshot do not go with a site");
     // Simulated traffic must not end up among the real by default.
     let path = args.data.as_deref().or((!args.demo).then_some(Path::new("whorl-data")));
-    let edge_address = args.proxy.main_address(args.edge_listen.as_deref());
+    let settings = args.settings(config);
+    let edge_address = settings.main_address(args.edge_listen.as_deref());
     service.listeners.look_for_predecessor(path.filter(|_| has_edge), edge_address);
     let role = if has_edge { Role::Side } else { Role::Main };
     let listener = service.listeners.bind("--listen", &args.hub.listen, role)?;
     let data = DataFolder::open(path, service.listeners.has_predecessor())?;
     Journal::check_key(&data.path, args.hub.key.hash_key.as_deref())?;
 
-    let of_origin = args.upstream.as_ref().map(|upstream| format!("{upstream}/robots.txt"));
+    let of_origin = args.upstream.as_ref().and_then(Upstream::url).map(|url| format!("{url}/robots.txt"));
     args.hub.control.robots_txt = args.hub.control.robots_txt.or(of_origin);
     // With no edge of its own, the flag can only be meant for those that report to it.
     args.hub.control.protect = args.filter.protect.protect.filter(|_| !has_edge);
     let (Door { access, url, link, client }, settings) =
         hub::prepare(&service, &args.hub, &args.read, &data, listener.local_addr()?)?;
-    if let Some(upstream) = args.upstream.clone() {
-        start_edge(&mut service, &args, upstream, &data.path, &client)?;
+    if has_edge {
+        start_edge(&mut service, &args, config, &data.path, &client)?;
     } else if args.filter.scorer.rules.is_some() {
         tracing::warn!("with no --upstream there is no edge for --rules; `whorl rules push` gives a hub its rules");
     }
@@ -82,7 +97,7 @@ pub(crate) fn run(mut args: Args) -> Result<()> {
     if !data.wait_for_lock(&service.draining) {
         return service.run();
     }
-    let (generations, routes) = match start_hub(&mut service, &args, settings, &data) {
+    let (generations, routes) = match start_hub(&mut service, &args, settings, &data, has_edge) {
         Ok((generations, routes)) => (Some(generations), routes),
         Err(error) if has_edge => {
             let cause = format!("{error:#}");
@@ -103,15 +118,16 @@ pub(crate) fn run(mut args: Args) -> Result<()> {
     service.run()
 }
 
-fn start_edge(service: &mut Service, args: &Args, upstream: Upstream, data: &Path, hub: &Hub) -> Result<()> {
-    let listeners = args.proxy.bind(&mut service.listeners, "--edge-listen", args.edge_listen.as_deref())?;
+fn start_edge(service: &mut Service, args: &Args, config: &Config, data: &Path, hub: &Hub) -> Result<()> {
+    let settings = args.settings(config);
+    let listeners = settings.bind(&mut service.listeners, "--edge-listen", args.edge_listen.as_deref())?;
     let port = listeners.port.to_string();
     let networks = args.read.networks.open()?;
-    let filter = args
+    let running = args
         .filter
         .start(service, &Setting { port: &port, data: Some(data), hub: Some(hub), is_sidecar: false, networks })?;
-    let proxy = args.proxy.open(&service.listeners, &listeners, upstream, filter, || Ok(data.into()))?;
-    args.proxy.start(service, proxy, listeners)
+    let proxy = settings.open(service, &listeners, running, || Ok(data.into()))?;
+    settings.start(service, proxy, listeners)
 }
 
 /// Beside an edge, a hub with no journal still keeps the rules.
@@ -120,9 +136,10 @@ fn start_hub(
     args: &Args,
     settings: Settings,
     data: &DataFolder,
+    has_edge: bool,
 ) -> Result<(Generations, Router)> {
     let journal = match Journal::open(&data.path, args.hub.key.hash_key.as_deref(), args.samples.anonymize_ips) {
-        Err(error) if args.upstream.is_none() => return Err(error.into()),
+        Err(error) if !has_edge => return Err(error.into()),
         journal => journal,
     };
     let sink: Arc<dyn Sink> = match &journal {

@@ -1,7 +1,8 @@
 //! What is wrong with an edge's files and rules, for its log, its metrics and the dashboard.
 
+use std::collections::BTreeMap;
 use std::net::{Ipv4Addr, Ipv6Addr};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::thread;
 use std::time::Duration;
 
@@ -10,7 +11,7 @@ use whorl_schemas::Sources;
 use whorl_scorer::Scorer;
 use whorl_service::metrics;
 
-use crate::lists::Downloads;
+use crate::filter::Running;
 use crate::networks::Networks;
 use crate::serve::Service;
 
@@ -24,6 +25,20 @@ impl Told {
     pub(crate) fn new_in(&mut self, warnings: Vec<String>) -> Vec<String> {
         let told = std::mem::replace(&mut self.0, warnings);
         self.0.iter().filter(|warning| !told.contains(warning)).cloned().collect()
+    }
+}
+
+/// The warnings of other parts of the edge, by the part. Clones share them.
+#[derive(Clone, Default)]
+pub(crate) struct Notices(Arc<Mutex<BTreeMap<&'static str, Vec<String>>>>);
+
+impl Notices {
+    pub(crate) fn set(&self, part: &'static str, warnings: Vec<String>) {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).insert(part, warnings);
+    }
+
+    fn all(&self) -> Vec<String> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).values().flatten().cloned().collect()
     }
 }
 
@@ -48,29 +63,24 @@ fn passed_over_by(filter: &Filter, scorer: &Scorer) -> Vec<String> {
 }
 
 /// Feeds log their own troubles.
-pub(crate) fn watch(
-    service: &mut Service,
-    filter: Arc<Filter>,
-    scorer: Scorer,
-    networks: Networks,
-    mut downloads: Downloads,
-) {
+pub(crate) fn watch(service: &mut Service, running: Running, networks: Networks) {
     let refused = metrics::gauge("whorl_edge_refused_files", "Files whose newest version is not in use.");
     let idle = metrics::gauge("whorl_edge_rules_passed_over", "Rules that lack a source or a list.");
     service.spawn_thread(move || {
         let mut told = Told::default();
+        let Running { filter, scorer, notices, .. } = &running;
         loop {
-            downloads.keep_up();
-            let refusals = refusals_of(&scorer);
-            let passed_over = passed_over_by(&filter, &scorer);
-            let feeds = networks.troubles().chain(downloads.troubles());
-            let feeds: Vec<_> = feeds.map(|trouble| format!("not taken into use: {trouble}")).collect();
+            running.downloads().keep_up();
+            let refusals = refusals_of(scorer);
+            let passed_over = passed_over_by(filter, scorer);
+            let feeds = networks.troubles().chain(running.downloads().troubles()).collect::<Vec<_>>();
+            let feeds: Vec<_> = feeds.iter().map(|trouble| format!("not taken into use: {trouble}")).collect();
             refused.set((refusals.len() + feeds.len()) as i64);
             if idle.get() > 0 && passed_over.is_empty() {
                 tracing::info!("every rule is now in force");
             }
             idle.set(passed_over.len() as i64);
-            let own = [refusals, passed_over].concat();
+            let own = [notices.all(), refusals, passed_over].concat();
             told.new_in(own.clone()).iter().for_each(|warning| tracing::warn!("{warning}"));
             filter.set_warnings([feeds, own].concat());
             thread::sleep(INTERVAL);

@@ -10,6 +10,7 @@ mod config;
 mod events;
 mod fleet;
 mod floods;
+mod grpc;
 mod http3;
 mod limits;
 mod networks;

@@ -84,6 +84,11 @@ impl Protection {
         }
     }
 
+    /// Changes [`Config::mode`] and [`Config::origin_capacity`].
+    pub fn reconfigure(&mut self, mode: Option<ProtectMode>, origin_capacity: Option<f64>) {
+        self.config = Config { mode, origin_capacity, ..self.config };
+    }
+
     /// Whoever has turned protection off, on the edge or on the hub, counts on it whatever the rules say.
     pub(crate) fn mode(&self, by_rule: Option<ProtectMode>, hubs_switch: Option<ProtectMode>) -> ProtectMode {
         if [self.config.mode, hubs_switch].contains(&Some(ProtectMode::Off)) {

@@ -38,6 +38,12 @@ pub struct FilterConfig {
     pub forwarding: Forwarding,
 }
 
+#[derive(Default)]
+pub struct SiteContext {
+    pub name: Option<std::sync::Arc<str>>,
+    pub policy: Option<std::sync::Arc<whorl_scorer::internal::SitePolicy>>,
+}
+
 pub struct Filter {
     scorer: Mutex<Scorer>,
     scorers: ThreadLocal<RefCell<Scorer>>,
@@ -138,7 +144,7 @@ impl Filter {
         if let Some(attack) = self.inspect_here(&with_body()) {
             return attack;
         }
-        let elsewhere = Box::pin(async { self.inspectors.inspect(&with_body()).await });
+        let elsewhere = Box::pin(async { self.inspectors.inspect(&with_body(), None).await });
         elsewhere.await.unwrap_or_else(|| self.scorer().inspect(&with_body()))
     }
 

@@ -16,6 +16,7 @@ use crossbeam_channel::Sender;
 use tokio::sync::{Mutex, OwnedMutexGuard, oneshot};
 use whorl_listen::client_of;
 use whorl_schemas::{Request, Timestamp};
+use whorl_scorer::internal::SitePolicy;
 use whorl_scorer::{Attack, MAX_BODY_BYTES, Scorer};
 
 /// Up to this size, a request is always inspected where it is served.
@@ -42,6 +43,8 @@ struct Lane {
 }
 
 struct Job {
+    /// Its rules may exempt some values.
+    site: Option<Arc<SitePolicy>>,
     parts: Parts,
     reply: oneshot::Sender<Attack>,
     /// A client that hangs up gets no new turn before the work is done.
@@ -66,7 +69,10 @@ impl Inspectors {
             let receiver = receiver.clone();
             thread::Builder::new().name("inspector".into()).spawn(move || {
                 lower_priority();
-                receiver.iter().for_each(|job| _ = job.reply.send(job.parts.inspect(&mut scorer)));
+                for job in receiver {
+                    scorer.select_site(job.site.as_deref());
+                    _ = job.reply.send(job.parts.inspect(&mut scorer));
+                }
             })?;
         }
         Ok(Self { jobs, lanes: (0..LANES).map(|_| Lane::default()).collect(), hasher: RandomState::new() })
@@ -92,10 +98,10 @@ impl Inspectors {
     }
 
     /// `None` if the thread has died.
-    pub(crate) async fn inspect(&self, request: &Request<'_>) -> Option<Attack> {
+    pub(crate) async fn inspect(&self, request: &Request<'_>, site: Option<Arc<SitePolicy>>) -> Option<Attack> {
         let turn = Arc::clone(&self.lane(request.ip).turn).lock_owned().await;
         let (reply, attack) = oneshot::channel();
-        self.jobs.send(Job { parts: Parts::of(request), reply, _turn: turn }).ok()?;
+        self.jobs.send(Job { site, parts: Parts::of(request), reply, _turn: turn }).ok()?;
         attack.await.ok()
     }
 

@@ -19,9 +19,12 @@ mod sidecar;
 mod token;
 mod upstream_headers;
 
-pub use filter::{Filter, FilterConfig};
+pub use filter::{Filter, FilterConfig, SiteContext};
 pub use forwarding::Forwarding;
-pub use proxy::{Acme, Certificates, Config, Limits, Proxy, ProxyListeners, Upstream, redirect_routes};
+pub use proxy::{
+    Acme, Certificates, Config, HostPattern, Limits, MAX_UPSTREAMS, Proxy, ProxyListeners, SiteConfig, SiteTable,
+    Sites, Upstream, redirect_routes,
+};
 pub use sidecar::sidecar_routes;
 
 /// Why an edge cannot start. The fault is in its settings.

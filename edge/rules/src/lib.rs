@@ -19,9 +19,11 @@ mod counters;
 mod exemption;
 mod expression;
 mod facts;
+#[allow(missing_docs, reason = "internal")]
 mod file;
 mod limit;
 mod list;
+#[allow(missing_docs, reason = "internal")]
 mod mistake;
 mod rule;
 mod rules;
@@ -37,3 +39,11 @@ pub use list::{ExternalList, ListError, ListItems, ListSource};
 pub use mistake::Mistakes;
 pub use rules::{Decision, Rules};
 pub use summary::Summary;
+
+/// For Whorl's other TOML files, so that their mistakes are explained alike. Not a stable API.
+#[doc(hidden)]
+pub mod toml_file {
+    pub use crate::file::setting::{Setting, Settings};
+    pub use crate::file::syntax::{decode, explain};
+    pub use crate::mistake::Mistake;
+}

@@ -6,7 +6,7 @@ pub struct Mistakes(Vec<Located>);
 
 /// A mistake at a byte of some text.
 #[derive(Debug)]
-pub(crate) struct Mistake {
+pub struct Mistake {
     pub(crate) at: usize,
     pub(crate) cause: String,
     help: String,
@@ -24,9 +24,11 @@ struct Located {
 
 impl Mistakes {
     /// Reading stops here, so that a file which is wrong throughout is refused quickly.
-    pub(crate) const MAX: usize = 20;
+    #[doc(hidden)]
+    pub const MAX: usize = 20;
 
-    pub(crate) fn new(text: &str, mut mistakes: Vec<Mistake>) -> Self {
+    #[doc(hidden)]
+    pub fn new(text: &str, mut mistakes: Vec<Mistake>) -> Self {
         mistakes.sort_by_key(|mistake| mistake.at);
         Self(mistakes.iter().take(Self::MAX).map(|mistake| mistake.locate(text)).collect())
     }
@@ -57,12 +59,12 @@ impl Mistake {
     const EXCERPT_CHARS_EACH_SIDE: usize = 70;
     const MAX_MESSAGE_CHARS: usize = 240;
 
-    pub(crate) fn new(at: usize, cause: impl Into<String>, help: impl Into<String>) -> Self {
+    pub fn new(at: usize, cause: impl Into<String>, help: impl Into<String>) -> Self {
         Self { at, cause: cause.into(), help: help.into() }
     }
 
     /// A word that is none of the `known` ones. `help` serves if none of them is close.
-    pub(crate) fn unknown<'a>(
+    pub fn unknown<'a>(
         at: usize,
         what: &str,
         word: &str,

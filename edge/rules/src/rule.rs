@@ -40,8 +40,10 @@ pub(crate) struct HeaderChange {
 }
 
 impl HeaderChange {
-    /// A [`Decision`](crate::Decision) has one bit for each, of an edge's own file and of the hub's.
-    pub(crate) const MAX_PER_FILE: usize = u128::BITS as usize / 2;
+    /// A [`Decision`](crate::Decision) has one bit for each.
+    pub(crate) const MAX_PER_FILE: usize = u64::BITS as usize;
+    /// A site's, the edge's own and the hub's.
+    pub(crate) const MAX_FILES: usize = 3;
 }
 
 /// What an edge that lacks a source says about it.

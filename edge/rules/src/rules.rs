@@ -31,7 +31,7 @@ pub struct Decision {
     /// The mode of the first `protect` rule that matched.
     pub protect: Option<ProtectMode>,
     /// A bit for each header rule that matched.
-    header_changes: u128,
+    header_changes: [u64; HeaderChange::MAX_FILES],
 }
 
 /// A reader of the facts, and one with the path's other reading if it has one. Their buffers are too large to return.
@@ -160,7 +160,9 @@ impl Rules {
                     seconds => (Action::RateLimit, seconds),
                 },
                 Effect::ChangeHeader(change) if !rule.log_only => {
-                    decision.header_changes |= 1 << change;
+                    if let Some(bits) = decision.header_changes.get_mut(change / HeaderChange::MAX_PER_FILE) {
+                        *bits |= 1 << (change % HeaderChange::MAX_PER_FILE);
+                    }
                     continue;
                 }
                 Effect::Log | Effect::ChangeHeader(_) | Effect::Protect(_) => (Action::Log, None),
@@ -222,8 +224,9 @@ impl Rules {
     /// The headers to set for the origin, or with `None` to remove, in the order in which to apply them. The decision
     /// must be one of these rules'.
     pub fn header_changes(&self, decision: &Decision) -> impl Iterator<Item = (&str, Option<&str>)> + use<'_> {
-        let matched = decision.header_changes;
-        let changes = self.header_changes.iter().enumerate().filter(move |(index, _)| matched >> index & 1 == 1);
-        changes.map(|(_, change)| (&*change.name, change.value.as_deref()))
+        let words = decision.header_changes;
+        let matched = words.into_iter().flat_map(|bits| (0..u64::BITS).map(move |bit| bits >> bit & 1 == 1));
+        let changes = self.header_changes.iter().zip(matched).filter(|(_, is_matched)| *is_matched);
+        changes.map(|(change, _)| (&*change.name, change.value.as_deref()))
     }
 }

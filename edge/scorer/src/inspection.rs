@@ -10,9 +10,9 @@ impl Scorer {
     #[doc(hidden)]
     pub fn inspect(&mut self, request: &Request<'_>) -> Attack {
         let setup = self.setup.load();
-        self.inspector.inspect_except(&setup.own.attack_model, request, |place, name| {
-            setup.rules.exempts(request, place.name(), name)
-        })
+        let rules = self.site.rules.as_deref().unwrap_or(&setup.rules);
+        self.inspector
+            .inspect_except(&setup.own.attack_model, request, |place, name| rules.exempts(request, place.name(), name))
     }
 
     /// How many of the values that this clone inspected for attacks were in its cache, and how many it looked up.

@@ -42,10 +42,15 @@ mod options;
 mod reload;
 #[cfg(feature = "dns")]
 mod resolver;
+mod rules_file;
 mod scorer;
 mod setup;
 mod signed;
+#[allow(missing_docs, reason = "internal")]
+mod sites;
 mod verdict;
+#[allow(missing_docs, reason = "internal")]
+mod watch;
 
 pub use kinds::{BotCategory, Source};
 pub use model::ShadowReport;
@@ -65,5 +70,7 @@ pub mod internal {
     pub use crate::detection::detection_sentence;
     pub use crate::dns::CachedNames;
     pub use crate::lists::next_list;
+    pub use crate::sites::{Reconfiguration, SiteOptions, SitePolicy};
     pub use crate::verdict::PROTECTION_RULE;
+    pub use crate::watch::{POLL_INTERVAL, Watch};
 }

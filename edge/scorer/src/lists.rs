@@ -1,6 +1,6 @@
 //! The lists that rules name by a file or a URL.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use whorl_rules::{ExternalList, ListItems, ListSource, Rules};
@@ -22,29 +22,41 @@ pub(crate) struct Supplied {
 impl Scorer {
     /// The lists that the operator's own rules declare.
     pub fn own_lists(&self) -> Vec<ExternalList> {
-        self.setup.arc_swap().load().own.rules.external_lists().cloned().collect()
+        self.current.load().parts.own_lists()
     }
 
     /// Takes a new version of one of those from its URL. After an error, the old one stays.
     pub fn supply_own_list(&self, source: &ListSource, file: &[u8]) -> Result<(), String> {
-        let setup = self.setup.arc_swap().load_full();
-        let items = next_list(&setup.own.rules, source, setup.supplied.downloaded.get(source).map(|it| &**it), file)?;
-        Setup::change_supplied(self.setup.arc_swap(), |lists| _ = lists.downloaded.insert(source.clone(), items));
+        let setup = self.current.load_full();
+        let old = setup.parts.supplied.downloaded.get(source).map(|it| &**it);
+        let items = next_list(&Rules::default(), source, old, file)?;
+        for file in setup.parts.rules_files() {
+            check_fit(&file.rules(), source, &items)?;
+        }
+        Setup::change(&self.current, |parts| _ = parts.supplied.downloaded.insert(source.clone(), items));
         Ok(())
     }
 
     /// Takes a list for the hub's rules, or with `None` forgets it.
     pub fn supply_hub_list(&self, source: &str, items: Option<ListItems>) {
-        Setup::change_supplied(self.setup.arc_swap(), |lists| {
-            lists.from_hub.remove(source);
-            lists.from_hub.extend(items.map(|items| (source.into(), Arc::new(items))));
+        Setup::change(&self.current, |parts| {
+            parts.supplied.from_hub.remove(source);
+            parts.supplied.from_hub.extend(items.map(|items| (source.into(), Arc::new(items))));
         });
     }
 
     /// The name of each rule that is passed over for want of a list or of these sources, and why.
     pub fn passed_over(&self, lacking: Sources) -> Vec<(String, String)> {
-        let setup = self.setup.arc_swap().load();
-        setup.rules.passed_over(lacking).map(|(name, why)| (name.into(), why)).collect()
+        let setup = self.current.load();
+        let mut all: Vec<_> = setup.rules.passed_over(lacking).map(|(name, why)| (name.to_owned(), why)).collect();
+        let of_sites: BTreeSet<_> =
+            setup.parts.sites().filter_map(|site| site.file.as_ref().map(Arc::as_ptr)).collect();
+        for file in setup.parts.rules_files().iter().filter(|file| of_sites.contains(&Arc::as_ptr(file))) {
+            let rules = file.rules_with_lists(&setup.parts.supplied);
+            let in_file = |(name, why): (&str, String)| (name.into(), format!("{why} ({})", file.path.display()));
+            all.extend(rules.passed_over(lacking).map(in_file));
+        }
+        all
     }
 }
 
@@ -56,10 +68,12 @@ pub fn next_list(
     file: &[u8],
 ) -> Result<Arc<ListItems>, String> {
     let items = ListItems::parse(file).map_err(|error| error.to_string())?;
-    let mut uses = rules.external_lists().filter(|list| list.source == *source);
-    if let Some(misfit) = uses.find_map(|list| rules.list_misfit(list, &items)) {
-        return Err(misfit);
-    }
+    check_fit(rules, source, &items)?;
     check_shrinkage(old.map_or(0, ListItems::len), items.len())?;
     Ok(Arc::new(items))
+}
+
+fn check_fit(rules: &Rules, source: &ListSource, items: &ListItems) -> Result<(), String> {
+    let mut uses = rules.external_lists().filter(|list| list.source == *source);
+    uses.find_map(|list| rules.list_misfit(list, items)).map_or(Ok(()), Err)
 }

@@ -2,29 +2,26 @@
 
 use std::fs::{self, File};
 use std::io::Read;
-use std::path::{Path, PathBuf};
-use std::sync::{Arc, Weak};
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::thread;
-use std::time::{Duration, SystemTime};
 
 use arc_swap::ArcSwap;
-use whorl_rules::{ListSource, Rules};
 use whorl_snapshot::Snapshot;
 
 use crate::bots::Bots;
 use crate::browsers::{BUILT_IN, Browsers};
-use crate::lists::next_list;
 use crate::model::{MAX_SHADOWS, Model, Shadow};
+use crate::rules_file::RulesFile;
 use crate::setup::{Own, Setup};
+use crate::watch::{POLL_INTERVAL, Watch};
 use crate::{Error, Options};
 
-const POLL_INTERVAL: Duration = Duration::from_millis(250);
 const MAX_FILE_BYTES: u64 = 256 << 20;
 
-#[derive(Clone, PartialEq)]
+#[derive(Clone, Copy)]
 enum Part {
-    Rules,
-    List(ListSource),
     Model,
     Shadow(usize),
     AttackModel,
@@ -33,16 +30,11 @@ enum Part {
     Snapshot,
 }
 
-/// A part, with the files that it was last read from.
 struct Watched {
     part: Part,
-    files: Vec<PathBuf>,
-    read_at: Stamps,
-    seen_at: Stamps,
+    watch: Watch,
     refusal: Option<Error>,
 }
-
-type Stamps = Vec<Option<(u64, SystemTime)>>;
 
 pub(crate) fn read(path: &Path) -> Result<Vec<u8>, Error> {
     let mut bytes = Vec::new();
@@ -62,10 +54,9 @@ pub(crate) fn start(options: &Options) -> Result<Arc<ArcSwap<Setup>>, Error> {
             MAX_SHADOWS - 1
         )));
     }
+    let rules_file = options.rules.as_deref().map(RulesFile::open).transpose()?;
     let mut setup = Own {
         is_model_chosen: options.model.is_some(),
-        rules: Arc::default(),
-        lists: Default::default(),
         model: Arc::new(Model::load(None)?),
         shadows: Vec::new(),
         attack_model: Arc::new(whorl_attack::Model::built_in()),
@@ -77,7 +68,6 @@ pub(crate) fn start(options: &Options) -> Result<Arc<ArcSwap<Setup>>, Error> {
     let snapshot = options.snapshot.as_ref().filter(|path| !path.is_dir());
     let shadows = options.shadow_models.iter().enumerate().map(|(index, path)| (Part::Shadow(index), Some(path)));
     let parts = [
-        (Part::Rules, &options.rules),
         (Part::Model, &options.model),
         (Part::AttackModel, &options.attack_model),
         (Part::Bots, &options.bots),
@@ -87,64 +77,24 @@ pub(crate) fn start(options: &Options) -> Result<Arc<ArcSwap<Setup>>, Error> {
         parts.into_iter().map(|(part, path)| (part, path.as_ref())).chain([(Part::Snapshot, snapshot)]).chain(shadows);
     let mut watched = Vec::new();
     for (part, path) in parts.filter_map(|(part, path)| Some((part, path?))) {
-        let mut it = Watched::new(part, path.clone());
+        let mut it = Watched { part, watch: Watch::new(path.clone()), refusal: None };
         it.load(&mut setup)?;
         watched.push(it);
     }
-    settle(&mut watched, &mut setup);
-    let current = Arc::new(ArcSwap::from_pointee(Setup::new(setup)));
+    let current = Arc::new(ArcSwap::from_pointee(Setup::new(setup, rules_file, options.dry_run)));
+    if options.rules.is_some() {
+        watch_rules(&current)?;
+    }
     if !watched.is_empty() {
-        let current = Arc::downgrade(&current);
-        let thread = thread::Builder::new().name("whorl-reload".into());
-        thread.spawn(move || watch(&current, watched)).map_err(|error| Error(error.to_string()))?;
+        poll(&current, move |current| refresh(current, &mut watched))?;
     }
     Ok(current)
 }
 
-/// Reads the lists that the rules have come to name, forgets those that they no longer name, and gathers the refusals.
-///
-/// A bad list is no error even at the start. Something else may fill it, and only its own rules have to wait for that.
-fn settle(watched: &mut Vec<Watched>, setup: &mut Own) {
-    let rules = Arc::clone(&setup.rules);
-    let is_named = |source: &ListSource| rules.external_lists().any(|list| list.source == *source);
-    watched.retain(|it| !matches!(&it.part, Part::List(source) if !is_named(source)));
-    setup.lists.retain(|source, _| is_named(source));
-    let rules_file = watched.iter().find(|it| it.part == Part::Rules).map(|it| it.files[0].clone()).unwrap_or_default();
-    for list in rules.external_lists() {
-        let part = Part::List(list.source.clone());
-        if let ListSource::File(name) = &list.source
-            && !watched.iter().any(|it| it.part == part)
-        {
-            let mut it = Watched::new(part, rules_file.with_file_name(name));
-            it.refusal = it.load(setup).err();
-            watched.push(it);
-        }
-    }
-    setup.refusals = watched.iter().filter_map(|it| it.refusal.clone()).collect();
-}
-
 impl Watched {
-    fn new(part: Part, file: PathBuf) -> Self {
-        Self { part, files: vec![file], read_at: Vec::new(), seen_at: Vec::new(), refusal: None }
-    }
-
-    fn stamps(&self) -> Stamps {
-        self.files.iter().map(|path| fs::metadata(path).and_then(|it| Ok((it.len(), it.modified()?))).ok()).collect()
-    }
-
     fn load(&mut self, setup: &mut Own) -> Result<(), Error> {
-        self.read_at = self.stamps();
-        let path = &self.files[0].clone();
-        match self.part.clone() {
-            Part::Rules => {
-                let mut rules = Rules::parse(&read(path)?).map_err(|mistakes| Error::in_file(path, mistakes))?;
-                rules.keep_counts_of(&setup.rules);
-                setup.rules = Arc::new(rules);
-            }
-            Part::List(source) => {
-                let items = next_list(&setup.rules, &source, setup.lists.get(&source).map(|it| &**it), &read(path)?);
-                setup.lists.insert(source, items.map_err(|cause| Error::in_file(path, cause))?);
-            }
+        let path = &self.watch.begin_reading();
+        match self.part {
             Part::Model => setup.model = Arc::new(Model::load(Some(path))?),
             Part::Shadow(index) => {
                 _ = setup.shadows.splice(
@@ -157,8 +107,8 @@ impl Watched {
                 setup.attack_model = Arc::new(model.map_err(|error| Error::in_file(path, error))?);
             }
             Part::Bots => {
-                self.files.truncate(1);
-                setup.bots = Arc::new(Bots::load(Some(path), &mut self.files)?);
+                self.watch.files.truncate(1);
+                setup.bots = Arc::new(Bots::load(Some(path), &mut self.watch.files)?);
             }
             Part::Browsers => {
                 let more = Browsers::parse(&read(path)?).map_err(|cause| Error::in_file(path, cause))?;
@@ -175,21 +125,41 @@ impl Watched {
     }
 }
 
-fn watch(current: &Weak<ArcSwap<Setup>>, mut watched: Vec<Watched>) {
-    loop {
-        thread::sleep(POLL_INTERVAL);
-        let Some(current) = current.upgrade() else { return };
-        let mut changed = None;
-        for it in &mut watched {
-            let stamps = it.stamps();
-            // Half of a rules file may well be valid, so a file must have stood still for one round.
-            if std::mem::replace(&mut it.seen_at, stamps.clone()) == stamps && stamps != it.read_at {
-                it.refusal = it.load(changed.get_or_insert_with(|| current.load().own.clone())).err();
-            }
+/// Starts the thread that reads rules files again, unless it runs already.
+pub(crate) fn watch_rules(current: &Arc<ArcSwap<Setup>>) -> Result<(), Error> {
+    if current.load().upkeep.are_rules_watched.swap(true, Relaxed) {
+        return Ok(());
+    }
+    poll(current, |current| {
+        let files = current.load().parts.rules_files();
+        if files.iter().filter(|file| file.refresh()).count() > 0 {
+            Setup::change(current, |_| ());
         }
-        if let Some(mut setup) = changed {
-            settle(&mut watched, &mut setup);
-            Setup::change_own(&current, setup);
+    })
+}
+
+fn refresh(current: &ArcSwap<Setup>, watched: &mut [Watched]) {
+    let mut changed = None;
+    for it in watched.iter_mut() {
+        if it.watch.is_due() {
+            it.refusal = it.load(changed.get_or_insert_with(|| current.load().own.clone())).err();
         }
     }
+    if let Some(mut own) = changed {
+        own.refusals = watched.iter().filter_map(|it| it.refusal.clone()).collect();
+        Setup::change_own(current, own);
+    }
+}
+
+/// Does the work again and again on a thread of its own, which ends with the last scorer.
+fn poll(current: &Arc<ArcSwap<Setup>>, mut work: impl FnMut(&ArcSwap<Setup>) + Send + 'static) -> Result<(), Error> {
+    let current = Arc::downgrade(current);
+    let thread = thread::Builder::new().name("whorl-reload".into()).spawn(move || {
+        loop {
+            thread::sleep(POLL_INTERVAL);
+            let Some(current) = current.upgrade() else { return };
+            work(&current);
+        }
+    });
+    thread.map(drop).map_err(|error| Error(error.to_string()))
 }

@@ -22,6 +22,7 @@ use crate::features::Features;
 use crate::model::MAX_SHADOWS;
 use crate::setup::Setup;
 use crate::signed::{Step, signer_of};
+use crate::sites::Selected;
 use crate::{BotCategory, Error, Options, ShadowReport, Verdict, heuristics, reload};
 
 /// Gives verdicts. Give each thread its own clone; they share the files, the rate limits, the DNS answers and
@@ -29,11 +30,13 @@ use crate::{BotCategory, Error, Options, ShadowReport, Verdict, heuristics, relo
 #[derive(Clone)]
 pub struct Scorer {
     pub(crate) setup: Cache<Arc<ArcSwap<Setup>>, Arc<Setup>>,
+    /// What `setup` caches.
+    pub(crate) current: Arc<ArcSwap<Setup>>,
     reader: Option<Reader>,
     max_snapshot_age: Duration,
     names: Option<Arc<Names>>,
     nonces: Arc<Nonces>,
-    dry_run: bool,
+    pub(crate) site: Selected,
     pub(crate) inspector: Inspector,
     claims: Claims,
 }
@@ -45,13 +48,15 @@ impl Scorer {
         app("a");
         classify("a");
         let folder = options.snapshot.as_ref().filter(|path| path.is_dir());
+        let current = reload::start(&options)?;
         Ok(Self {
             reader: folder.map(|path| Reader::watch(path).map_err(|error| Error::in_file(path, error))).transpose()?,
-            setup: Cache::new(reload::start(&options)?),
+            setup: Cache::new(Arc::clone(&current)),
+            current,
             max_snapshot_age: options.max_snapshot_age,
             names: Names::start(options.dns)?.map(Arc::new),
             nonces: Arc::default(),
-            dry_run: options.dry_run,
+            site: Selected::default(),
             inspector: Inspector::default(),
             claims: Claims::default(),
         })
@@ -85,7 +90,7 @@ impl Scorer {
         let now = request.ts.unwrap_or_else(Timestamp::now);
         let nonces = is_signed(request).then(|| Arc::clone(&self.nonces));
         let (mut verdict, seen) = self.assess(request, None, attack_so_far, now, Step::Provisional);
-        let rules = &verdict.setup.rules;
+        let rules = verdict.rules;
         if verdict.is_dry_run || !verdict.with_facts(request, |facts| rules.refuses_uninspected(facts, now)) {
             return None;
         }
@@ -158,7 +163,7 @@ impl Scorer {
         // Rules and origins are told only a real JA4's signals.
         let signals = known.signals.filter(|_| request.ja4.is_some());
         let decision = Default::default();
-        let is_dry_run = self.dry_run || setup.observe_only;
+        let is_dry_run = self.site.dry_run || setup.is_dry_run;
         let solved_challenge = request.solved_challenge;
         let verdict = Verdict {
             score,
@@ -170,6 +175,8 @@ impl Scorer {
             features,
             shadow_scores: [None; MAX_SHADOWS],
             setup,
+            rules: self.site.rules.as_deref().unwrap_or(&setup.rules),
+            sites_protect: self.site.protect,
             decision,
             solved_challenge,
             is_dry_run,
@@ -214,36 +221,38 @@ impl Scorer {
     /// The hub's switch for protection, and whether this is a dry run.
     #[doc(hidden)]
     pub fn protect_switch(&self) -> (Option<ProtectMode>, bool) {
-        let setup = self.setup.arc_swap().load();
-        (setup.protect, self.dry_run || setup.observe_only)
+        let setup = self.current.load();
+        (setup.protect, setup.is_dry_run)
     }
 
     /// Applies a hub's policy bundle to all clones, and returns its version. After an error, the old one stays.
     #[doc(hidden)]
     pub fn apply_bundle(&self, bundle: &[u8]) -> Result<u64, Error> {
-        Compiled::from_json(bundle).and_then(|it| Setup::change_bundle(self.setup.arc_swap(), it)).map_err(Error)
+        Compiled::from_json(bundle).and_then(|it| Setup::change_bundle(&self.current, it)).map_err(Error)
     }
 
     /// Why the newest version of a file is not in use, for logs and health checks. The one before it is.
     pub fn refusals(&self) -> Vec<Error> {
         let of_folder = self.reader.as_ref().and_then(Reader::refusal).map(Error);
-        self.setup.arc_swap().load().own.refusals.iter().cloned().chain(of_folder).collect()
+        let setup = self.current.load();
+        let of_rules = setup.parts.rules_files().into_iter().flat_map(|file| file.refusals());
+        of_rules.chain(setup.own.refusals.iter().cloned()).chain(of_folder).collect()
     }
 
     /// How long ago the snapshot in use was made. `None` if there is none.
     pub fn snapshot_age(&self) -> Option<Duration> {
-        let of_file = self.setup.arc_swap().load().own.snapshot.as_deref().map(Snapshot::age);
+        let of_file = self.current.load().own.snapshot.as_deref().map(Snapshot::age);
         of_file.or_else(|| self.reader.as_ref()?.age())
     }
 
     /// How each shadow model has differed.
     pub fn shadow_reports(&self) -> Vec<ShadowReport> {
-        self.setup.arc_swap().load().shadows.iter().map(|shadow| shadow.report()).collect()
+        self.current.load().shadows.iter().map(|shadow| shadow.report()).collect()
     }
 
     /// The names of the rules in use, in their order.
     pub fn rule_names(&self) -> Vec<String> {
-        self.setup.arc_swap().load().rules.names().map(Into::into).collect()
+        self.current.load().rules.names().map(Into::into).collect()
     }
 }
 
@@ -273,5 +282,6 @@ fn decide(verdict: &mut Verdict<'_>, seen: Option<Seen>, request: &Request<'_>, 
         }
     }
     let later_scores = verdict.attack.later_scores();
-    verdict.decision = verdict.with_facts(request, |facts| setup.rules.decide_with(facts, later_scores, now));
+    verdict.decision = verdict.with_facts(request, |facts| verdict.rules.decide_with(facts, later_scores, now));
+    verdict.decision.protect = verdict.decision.protect.or(verdict.sites_protect);
 }

@@ -24,6 +24,9 @@ pub struct Verdict<'a> {
     pub(crate) features: Features,
     pub(crate) shadow_scores: [Option<u8>; MAX_SHADOWS],
     pub(crate) setup: &'a Setup,
+    /// The setup's, or those of the request's site.
+    pub(crate) rules: &'a whorl_rules::Rules,
+    pub(crate) sites_protect: Option<ProtectMode>,
     pub(crate) decision: Decision,
     pub(crate) solved_challenge: bool,
     pub(crate) is_dry_run: bool,
@@ -111,7 +114,7 @@ impl<'a> Verdict<'a> {
         if self.is_by_protection {
             return Some(PROTECTION_RULE);
         }
-        self.decision.rule.map(|rule| self.setup.rules.name(rule))
+        self.decision.rule.map(|rule| self.rules.name(rule))
     }
 
     /// What the rules made of it, whether or not this is a dry run.
@@ -146,7 +149,7 @@ impl<'a> Verdict<'a> {
 
     /// The headers that rules set for the origin. One with no value is to be removed.
     pub fn header_changes(&self) -> impl Iterator<Item = (&str, Option<&str>)> {
-        self.setup.rules.header_changes(&self.decision).filter(|_| !self.is_dry_run)
+        self.rules.header_changes(&self.decision).filter(|_| !self.is_dry_run)
     }
 
     /// Its fingerprint's signals, if the snapshot has them.
@@ -157,7 +160,7 @@ impl<'a> Verdict<'a> {
     /// The rate limits that are to be told the origin's status. It borrows nothing, so it can wait for the response.
     pub fn pending_limits(&self, request: &Request<'_>) -> PendingLimits {
         let now = request.ts.unwrap_or_else(Timestamp::now);
-        self.with_facts(request, |facts| self.setup.rules.pending_limits_with(facts, self.attack.later_scores(), now))
+        self.with_facts(request, |facts| self.rules.pending_limits_with(facts, self.attack.later_scores(), now))
     }
 
     /// Another name for [`Self::pending_limits`].

@@ -23,5 +23,5 @@ pub use port::{free_dns_port, free_port};
 pub use process::Process;
 pub use prometheus::Prometheus;
 pub use site::{CHROMIUM, Origin, adapted, certificate, header};
-pub use tools::checkout;
+pub use tools::{checkout, installed};
 pub use wait::wait_for;

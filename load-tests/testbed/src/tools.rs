@@ -6,7 +6,7 @@ pub fn checkout() -> &'static Path {
 }
 
 /// The folder in which `scripts/install-tools` put `tool`.
-pub(crate) fn installed(tool: &str) -> PathBuf {
+pub fn installed(tool: &str) -> PathBuf {
     let dir = checkout().join(".tools").join(tool);
     assert!(dir.join(".version").exists(), "{tool} is not in {}\n  help: run scripts/install-tools", dir.display());
     dir

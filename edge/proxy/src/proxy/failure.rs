@@ -23,6 +23,8 @@ pub(super) enum Failure {
     TooManyUploads,
     #[error("Too many of your requests are under way. Try again in a moment.")]
     TooManyRequests,
+    #[error("No such site.")]
+    UnknownHost,
     #[error("The site's own server cannot be reached, or its answer cannot be read.")]
     OriginDown,
     #[error("The site's own server gave no answer for {0:?}.")]
@@ -51,6 +53,7 @@ impl Failure {
             Self::BodyTooSlow => (StatusCode::REQUEST_TIMEOUT, "body_too_slow"),
             Self::TooManyUploads => (StatusCode::SERVICE_UNAVAILABLE, "too_many_uploads"),
             Self::TooManyRequests => (StatusCode::SERVICE_UNAVAILABLE, "too_many_requests"),
+            Self::UnknownHost => (StatusCode::MISDIRECTED_REQUEST, "unknown_host"),
             Self::OriginDown => (StatusCode::BAD_GATEWAY, "origin_down"),
             Self::OriginTimeout(_) => (StatusCode::GATEWAY_TIMEOUT, "origin_timeout"),
         }

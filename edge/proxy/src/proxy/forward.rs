@@ -47,6 +47,13 @@ pub(super) async fn handle<S: BodySource>(
     upload: &mut Upload<'_, S>,
     responder: &mut impl Responder,
 ) -> Outcome {
+    let Some(site) = worker.shared.sites.find(head.fields.first("host").unwrap_or_default()) else {
+        let reply = Failure::UnknownHost.page(RequestId::new());
+        return Box::pin(send_local(responder, &head.method, reply, false))
+            .await
+            .map_or(Outcome::Broken, |()| Outcome::Answered);
+    };
+    upload.admit(site.max_body_bytes, super::headers::is_grpc(head));
     let header_pairs = head.header_pairs();
     let mut request = head.describe(&header_pairs, peer);
     request.lacking = worker.shared.lacking;
@@ -59,7 +66,7 @@ pub(super) async fn handle<S: BodySource>(
         Judgement::Reply(reply) => (reply, false),
         Judgement::Fail(failure, id) => (failure.page(id), true),
         Judgement::Forward(mut context, added) => {
-            let relay = Relay { worker, client: &client, head, added: &added, context: &mut context };
+            let relay = Relay { worker, site: &site, client: &client, head, added: &added, context: &mut context };
             match relay.run(upload, memory, responder).await {
                 Ok(outcome) => return outcome,
                 Err(failure) => {

@@ -3,11 +3,11 @@
 use std::borrow::Cow;
 use std::net::IpAddr;
 
+use hyper::Method;
 use smallvec::SmallVec;
 use whorl_schemas::Protocol;
 
 use super::fields::{Field, Fields};
-use super::http1::write_field;
 use super::peer::Peer;
 use super::request::RequestHead;
 use crate::upstream_headers::{COUNTRY, NAMES, UpstreamHeaders, is_alike};
@@ -50,15 +50,32 @@ pub(super) fn upgrade_of(head: &RequestHead) -> Option<&str> {
     head.fields.first("upgrade").filter(|_| head.protocol == Protocol::Http11 && !upgrades_to_http(&head.fields))
 }
 
+/// gRPC needs HTTP/2 all the way. gRPC-Web does not, and passes like any other request.
+pub(super) fn is_grpc(head: &RequestHead) -> bool {
+    let is_its_type = |value: &str| {
+        value.strip_prefix("application/grpc").is_some_and(|rest| rest.is_empty() || rest.starts_with(['+', ';']))
+    };
+    let mut types = head.fields.all("content-type");
+    head.method == Method::POST
+        && !matches!(head.protocol, Protocol::Http10 | Protocol::Http11)
+        && types.next().is_some_and(|field| is_its_type(field.text))
+        && types.next().is_none()
+}
+
 pub(super) fn upgrades_to_http(fields: &Fields) -> bool {
     let starts_with =
         |item: &str, start: &str| item.get(..start.len()).is_some_and(|it| it.eq_ignore_ascii_case(start));
     fields.items("upgrade").any(|item| ["h2", "http", "tls"].iter().any(|start| starts_with(item, start)))
 }
 
-/// All but those on the body's framing and on an upgrade.
-pub(super) fn write_for_origin(out: &mut Vec<u8>, head: &RequestHead, client: &Client<'_>, added: &UpstreamHeaders) {
-    write_field(out, "host", head.fields.first("host").unwrap_or_default().as_bytes());
+/// Hands over all but `Host`, the `added` ones, and those that are about the connection or the body's framing.
+#[inline]
+pub(super) fn for_origin(
+    head: &RequestHead,
+    client: &Client<'_>,
+    added: &UpstreamHeaders,
+    mut write: impl FnMut(&str, &[u8]),
+) {
     let mut has_cookies = false;
     for field in end_to_end(&head.fields) {
         match field.name {
@@ -66,31 +83,26 @@ pub(super) fn write_for_origin(out: &mut Vec<u8>, head: &RequestHead, client: &C
             "cookie" => has_cookies = true,
             // A CDN's word on the country stands, unless the edge has its own.
             COUNTRY if client.is_trusted && !added.replaces(COUNTRY) && added.pairs().all(|(it, _)| it != COUNTRY) => {
-                write_field(out, COUNTRY, field.bytes);
+                write(COUNTRY, field.bytes);
             }
             name if is_ours(name, client, added) => {}
-            name => write_field(out, name, field.bytes),
+            name => write(name, field.bytes),
         }
     }
     if has_cookies && !added.replaces("cookie") {
         let cookies = cookies::of_the_site(head.fields.all("cookie").map(|field| field.bytes));
         if !cookies.is_empty() {
-            write_field(out, "cookie", &cookies);
+            write("cookie", &cookies);
         }
-    }
-    if head.fields.has_item("te", "trailers") {
-        write_field(out, "te", b"trailers");
-        write_field(out, "connection", b"te");
     }
     let behind_peer = client.ip.filter(|ip| *ip != client.peer.ip);
     let address = behind_peer.map_or(Cow::from(&client.peer.ip_text), |ip| ip.to_string().into());
     let scheme = if client.is_https { "https" } else { "http" };
     for (name, value) in [("x-forwarded-for", &*address), ("x-forwarded-proto", scheme)] {
         if !added.replaces(name) {
-            write_field(out, name, value.as_bytes());
+            write(name, value.as_bytes());
         }
     }
-    out.extend_from_slice(added.lines());
 }
 
 /// No rule sees trailers, and some origins add them to the headers. So none may stand in for a header that rules read.

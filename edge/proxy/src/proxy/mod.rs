@@ -4,6 +4,7 @@
 //! their connections to the origin then stay on that thread, so a request crosses no channel and wakes no other thread.
 
 mod acme;
+mod balancer;
 mod certificates;
 mod connection;
 mod downstream;
@@ -12,18 +13,20 @@ mod fields;
 mod forward;
 mod handshake;
 mod headers;
+mod health;
 mod hello;
+mod hosts;
 mod http1;
 mod http2;
+mod origin;
 mod peer;
 mod pool;
 mod preamble;
-mod progress;
 mod redirect;
 mod relay;
 mod request;
-mod sender;
 mod shares;
+mod sites;
 mod upload;
 mod upstream;
 mod wire;
@@ -42,13 +45,15 @@ use whorl_listen::{Acceptor, Caps, Connections, Listener, OverCap, Permit, Stop}
 use whorl_schemas::Sources;
 
 pub use self::acme::Acme;
+pub use self::balancer::MAX_UPSTREAMS;
 pub use self::certificates::Certificates;
 use self::certificates::Upkeep;
 use self::connection::Accepted;
 use self::handshake::TlsServer;
+pub use self::hosts::HostPattern;
 pub use self::redirect::redirect_routes;
 use self::shares::{Budgets, Share};
-use self::upstream::Origin;
+pub use self::sites::{SiteConfig, SiteTable, Sites};
 pub use self::upstream::Upstream;
 use self::worker::Workers;
 use crate::{Error, Filter, metrics};
@@ -57,7 +62,7 @@ use crate::{Error, Filter, metrics};
 const STORED_CERTIFICATE_TIMEOUT: Duration = Duration::from_millis(500);
 
 pub struct Config {
-    pub upstream: Upstream,
+    pub sites: SiteTable,
     /// `None` if it serves only plain HTTP.
     pub certificates: Option<Certificates>,
     /// Connections from these must start with a PROXY header. From no other is one taken.
@@ -68,8 +73,6 @@ pub struct Config {
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
     pub client_timeout: Duration,
-    pub upstream_timeout: Duration,
-    pub max_body_bytes: u64,
     pub max_connections: usize,
     pub max_connections_per_address: usize,
     /// Each client's connection may use one connection to the origin. These are for the further streams of HTTP/2.
@@ -91,7 +94,7 @@ pub struct Proxy {
 /// What every connection needs.
 struct Shared {
     filter: Arc<Filter>,
-    origin: Origin,
+    sites: SiteTable,
     tls: Option<Arc<TlsServer>>,
     /// Of a client that connects by itself.
     lacking: Sources,
@@ -104,7 +107,7 @@ struct Shared {
 
 impl Proxy {
     pub fn new(config: Config, filter: Arc<Filter>) -> Result<Self, Error> {
-        let Config { upstream, certificates, proxy_protocol_from, limits } = config;
+        let Config { sites, certificates, proxy_protocol_from, limits } = config;
         let (tls, upkeep) = certificates.map(Certificates::open).transpose()?.unzip();
         let forwarding = &filter.forwarding;
         // On an edge that also serves HTTPS, plain HTTP must be no way past the rules on fingerprints.
@@ -113,7 +116,7 @@ impl Proxy {
         let caps = Caps { all: limits.max_connections, per_client: limits.max_connections_per_address };
         let shared = Arc::new(Shared {
             filter,
-            origin: Origin::new(upstream)?,
+            sites,
             tls: tls.map(Arc::new),
             lacking,
             connections: Connections::new(caps),
@@ -124,10 +127,6 @@ impl Proxy {
         });
         let workers = Workers::start(&shared).map_err(|error| Error(format!("cannot start a thread: {error}")))?;
         Ok(Self { shared, workers, upkeep })
-    }
-
-    pub fn upstream(&self) -> &Upstream {
-        &self.shared.origin.upstream
     }
 
     /// After a stop, it takes no more connections, and returns when the requests under way have ended.

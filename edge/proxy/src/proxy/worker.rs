@@ -12,7 +12,8 @@ use tokio_util::task::task_tracker::TaskTrackerToken;
 
 use super::Shared;
 use super::connection::{self, Accepted};
-use super::pool::Pool;
+use super::pool::{OriginConnection, Pool};
+use super::relay::Http2Connection;
 
 /// Their threads end when this is dropped, and cut off what they were serving.
 pub(super) struct Workers(Vec<Handle>);
@@ -20,7 +21,8 @@ pub(super) struct Workers(Vec<Handle>);
 /// What one thread's connections share.
 pub(super) struct Worker {
     pub(super) shared: Arc<Shared>,
-    pub(super) pool: Pool,
+    pub(super) pool: Pool<Box<OriginConnection>>,
+    pub(super) http2_pool: Pool<Http2Connection>,
 }
 
 struct Handle {
@@ -59,7 +61,8 @@ impl Handle {
             match Builder::new_current_thread().enable_all().build_local(LocalOptions::default()) {
                 Ok(runtime) => {
                     _ = report.send(Ok(()));
-                    runtime.block_on(serve(Worker { shared, pool: Pool::new(max_idle) }, receiver));
+                    let worker = Worker { shared, pool: Pool::new(max_idle), http2_pool: Pool::new(max_idle) };
+                    runtime.block_on(serve(worker, receiver));
                 }
                 Err(error) => drop(report.send(Err(error))),
             }
@@ -72,7 +75,7 @@ impl Handle {
 async fn serve(worker: Worker, mut jobs: UnboundedReceiver<Job>) {
     let worker = Rc::new(worker);
     let sweeper = Rc::clone(&worker);
-    spawn_local(async move { sweeper.pool.close_unused().await });
+    spawn_local(async move { tokio::join!(sweeper.pool.close_unused(), sweeper.http2_pool.close_unused()) });
     while let Some(Job { accepted, _load, _task }) = jobs.recv().await {
         let worker = Rc::clone(&worker);
         spawn_local(async move {

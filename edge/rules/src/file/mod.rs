@@ -3,8 +3,8 @@
 mod effect;
 mod exemptions;
 mod lists;
-mod setting;
-mod syntax;
+pub(crate) mod setting;
+pub(crate) mod syntax;
 
 use std::collections::HashSet;
 
@@ -26,13 +26,10 @@ pub(crate) fn read(file: &[u8]) -> Result<Rules, Mistakes> {
         let cause = format!("the file has {} bytes, and the limit is {}", file.len(), Rules::MAX_FILE_BYTES);
         return Err(Mistakes::new("", vec![Mistake::new(0, cause, "check that this is the rules file")]));
     }
-    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(file);
-    let text = text.replace("\r\n", "\n");
-    if is_malformed {
-        let at = text.find(char::REPLACEMENT_CHARACTER).unwrap_or(0);
-        return Err(Mistakes::new(&text, vec![Mistake::new(at, "this is not UTF-8", "save the file as UTF-8")]));
-    }
-    let document = DeTable::parse(&text).map_err(|error| Mistakes::new(&text, vec![syntax::explain(&text, &error)]))?;
+    let text = syntax::decode(file)?;
+    let document = DeTable::parse(&text).map_err(|error| {
+        Mistakes::new(&text, vec![syntax::explain(&text, &error, |line| syntax::help_with_rules(&error, line))])
+    })?;
 
     let mut reading = Reading::default();
     if let Some(lists) = document.get_ref().get("lists") {

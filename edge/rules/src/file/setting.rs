@@ -10,15 +10,15 @@ use super::syntax::offset_as_written;
 use crate::mistake::Mistake;
 
 /// The keys of one table.
-pub(super) struct Settings<'a> {
+pub struct Settings<'a> {
     header: Setting<'a>,
     table: &'a DeTable<'a>,
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Setting<'a> {
+pub struct Setting<'a> {
     file: &'a str,
-    key: &'static str,
+    key: &'a str,
     value: &'a Spanned<DeValue<'a>>,
 }
 
@@ -30,6 +30,11 @@ impl<'a> Settings<'a> {
     /// In the order of [`Self::keys`].
     pub(super) fn values(&self) -> impl Iterator<Item = Setting<'a>> {
         self.table.values().map(|value| Setting { value, ..self.header })
+    }
+
+    /// Each key, where it stands, and its value.
+    pub fn entries(&self) -> impl Iterator<Item = (&'a str, usize, Setting<'a>)> {
+        self.keys().zip(self.values()).map(|((key, at), value)| (key, at, Setting { key, ..value }))
     }
 
     pub(super) fn get(&self, key: &'static str) -> Option<Setting<'a>> {
@@ -53,23 +58,27 @@ impl<'a> Settings<'a> {
 }
 
 impl<'a> Setting<'a> {
-    pub(super) fn new(file: &'a str, key: &'static str, value: &'a Spanned<DeValue<'a>>) -> Self {
+    pub fn new(file: &'a str, key: &'a str, value: &'a Spanned<DeValue<'a>>) -> Self {
         Self { file, key, value }
     }
 
-    pub(super) fn at(self) -> usize {
+    pub fn value(self) -> &'a DeValue<'a> {
+        self.value.get_ref()
+    }
+
+    pub fn at(self) -> usize {
         self.value.span().start
     }
 
-    pub(super) fn mistake(self, cause: impl Into<String>, help: impl Into<String>) -> Mistake {
+    pub fn mistake(self, cause: impl Into<String>, help: impl Into<String>) -> Mistake {
         Mistake::new(self.at(), cause, help)
     }
 
-    pub(super) fn table(self) -> Option<Settings<'a>> {
+    pub fn table(self) -> Option<Settings<'a>> {
         self.value.get_ref().as_table().map(|table| Settings { header: self, table })
     }
 
-    pub(super) fn text(self) -> Result<&'a str, Mistake> {
+    pub fn text(self) -> Result<&'a str, Mistake> {
         let not_text = || self.mistake(format!("`{}` takes a string", self.key), "put the value in quotes");
         self.value.get_ref().as_str().ok_or_else(not_text)
     }
@@ -91,13 +100,13 @@ impl<'a> Setting<'a> {
         })
     }
 
-    pub(super) fn flag(self) -> Result<bool, Mistake> {
+    pub fn flag(self) -> Result<bool, Mistake> {
         let not_flag = || self.mistake(format!("`{}` takes true or false", self.key), "write it without quotes");
         self.value.get_ref().as_bool().ok_or_else(not_flag)
     }
 
     /// A string's value, or any other as it is written.
-    pub(super) fn as_written(self) -> &'a str {
+    pub fn as_written(self) -> &'a str {
         self.text().unwrap_or(&self.file[self.value.span()])
     }
 
@@ -114,7 +123,7 @@ impl<'a> Setting<'a> {
     }
 
     /// A lone value is a list of one.
-    pub(super) fn list(self, max_items: usize) -> Result<Vec<Self>, Mistake> {
+    pub fn list(self, max_items: usize) -> Result<Vec<Self>, Mistake> {
         let Some(items) = self.value.get_ref().as_array() else { return Ok(vec![self]) };
         if items.len() > max_items {
             let cause = format!("`{}` has {} items, and the limit is {max_items}", self.key, items.len());

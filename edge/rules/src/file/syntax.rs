@@ -1,8 +1,20 @@
 //! Where in the TOML a mistake is, and what probably led to it.
 
-use crate::mistake::{CURLY_QUOTES, Mistake};
+use crate::mistake::{CURLY_QUOTES, Mistake, Mistakes};
 
-pub(super) fn explain(text: &str, error: &toml::de::Error) -> Mistake {
+/// The text of a file, however it was saved.
+pub fn decode(file: &[u8]) -> Result<String, Mistakes> {
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(file);
+    let text = text.replace("\r\n", "\n");
+    if is_malformed {
+        let at = text.find(char::REPLACEMENT_CHARACTER).unwrap_or(0);
+        return Err(Mistakes::new(&text, vec![Mistake::new(at, "this is not UTF-8", "save the file as UTF-8")]));
+    }
+    Ok(text)
+}
+
+/// `help` is given the line, if no stray character explains the error.
+pub fn explain(text: &str, error: &toml::de::Error, help: impl FnOnce(&str) -> &'static str) -> Mistake {
     let at = text.floor_char_boundary(error.span().map_or(0, |span| span.start));
     let start = text[..at].rfind('\n').map_or(0, |newline| newline + 1);
     let line = text[start..].lines().next().unwrap_or_default();
@@ -16,14 +28,17 @@ pub(super) fn explain(text: &str, error: &toml::de::Error) -> Mistake {
         let cause = "a no-break or invisible space, as web pages make them";
         return Mistake::new(start + space, cause, "delete it, or type a plain space in its place");
     }
-    let help = if error.message().contains("duplicate") {
+    Mistake::new(at, error.message(), help(line))
+}
+
+pub(super) fn help_with_rules(error: &toml::de::Error, line: &str) -> &'static str {
+    if error.message().contains("duplicate") {
         "give each key once, and start each rule with a line `[[rule]]`"
     } else if line.trim_start().starts_with("when") {
         "put the expression in single quotes, or between ''' and ''' if it has one or spans lines"
     } else {
         "a rules file is TOML, with lines such as name = \"bots\"; see docs/rules.md"
-    };
-    Mistake::new(at, error.message(), help)
+    }
 }
 
 /// Where in a valid TOML string, as `written` with its quotes, a byte of its value comes from.

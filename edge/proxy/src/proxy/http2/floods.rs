@@ -40,6 +40,11 @@ impl Floods {
         self.earned += GAIN_PER_RESPONSE;
     }
 
+    /// gRPC's clients may send a PING for each message that they get, however small.
+    pub(super) fn count_part(&mut self) {
+        self.earned += 1.0;
+    }
+
     pub(super) fn count_written(&mut self, bytes: usize) {
         self.earned += bytes as f64 * GAIN_PER_BYTE_WRITTEN;
     }

@@ -190,6 +190,9 @@ impl Responder for Http2Responder<'_> {
             return Ok(());
         }
         let session = self.session;
+        if trailers.is_none() {
+            session.socket.borrow_mut().floods.count_part();
+        }
         let is_last = trailers.is_some_and(Fields::is_empty);
         let mut sending = std::pin::pin!(send_data(session, stream, data, is_last, trailers));
         if let Poll::Ready(sent) = poll_fn(|cx| Poll::Ready(sending.as_mut().poll(cx))).await {

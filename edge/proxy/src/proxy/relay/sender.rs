@@ -1,19 +1,17 @@
-//! Writes a request to the origin.
+//! Writes a request to the origin in HTTP/1.
 
 use std::future::pending;
 use std::io;
 
-use tokio::time::Instant;
-
-use super::downstream::BodySource;
-use super::failure::Failure;
-use super::headers::{self, Client};
-use super::http1::{write_chunk, write_field, write_length};
 use super::progress::Progress;
-use super::request::RequestHead;
-use super::upload::Upload;
-use super::upstream::OriginStream;
-use super::wire::Wire;
+use crate::proxy::downstream::BodySource;
+use crate::proxy::failure::Failure;
+use crate::proxy::headers::{self, Client};
+use crate::proxy::http1::{write_chunk, write_field, write_length};
+use crate::proxy::origin::OriginStream;
+use crate::proxy::request::RequestHead;
+use crate::proxy::upload::Upload;
+use crate::proxy::wire::Wire;
 use crate::upstream_headers::UpstreamHeaders;
 
 /// For the request line's fixed parts, each header's punctuation, and the edge's own short headers.
@@ -30,15 +28,10 @@ pub(super) struct Sender<'a> {
 impl Sender<'_> {
     /// It returns only if the client's body fails. An origin that takes no more of the request may still have answered.
     pub(super) async fn run<S: BodySource>(self, upload: &mut Upload<'_, S>) -> Failure {
-        let written = match self.send(upload).await {
-            Ok(written) => written,
+        match self.send(upload).await {
+            Ok(written) => self.progress.end_sending(&written),
             Err(failure) => return failure,
-        };
-        let now = Instant::now();
-        let was_stalled = written.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::TimedOut);
-        let stalled_since = now.checked_sub(self.progress.patience).filter(|_| was_stalled);
-        self.progress.sending_ended.set(stalled_since.or(Some(now)));
-        self.progress.is_sent_whole.set(written.is_ok());
+        }
         pending().await
     }
 
@@ -78,7 +71,13 @@ impl Sender<'_> {
         for part in [head.method.as_str().as_bytes(), b" ", head.target_as_sent(), b" HTTP/1.1\r\n"] {
             out.extend_from_slice(part);
         }
-        headers::write_for_origin(&mut out, head, self.client, self.added);
+        write_field(&mut out, "host", head.fields.first("host").unwrap_or_default().as_bytes());
+        headers::for_origin(head, self.client, self.added, |name, value| write_field(&mut out, name, value));
+        out.extend_from_slice(self.added.lines());
+        if head.fields.has_item("te", "trailers") {
+            write_field(&mut out, "te", b"trailers");
+            write_field(&mut out, "connection", b"te");
+        }
         if let Some(protocols) = headers::upgrade_of(head) {
             write_field(&mut out, "connection", b"upgrade");
             write_field(&mut out, "upgrade", protocols.as_bytes());

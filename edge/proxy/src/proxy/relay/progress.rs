@@ -8,9 +8,9 @@ use std::time::Duration;
 
 use tokio::time::{Instant, timeout_at};
 
-use super::downstream::Responder;
-use super::upstream::OriginStream;
-use super::wire::{Input, Wire};
+use super::Tried;
+use crate::proxy::downstream::Responder;
+use crate::proxy::failure::Failure;
 
 /// What the two directions know of each other.
 pub(super) struct Progress {
@@ -26,18 +26,33 @@ impl Progress {
         Self { sending_ended: None.into(), is_sent_whole: false.into(), is_responding: false.into(), patience }
     }
 
-    /// Reads from the origin, which may be silent for as long as it takes the request. `None` if the client has gone.
-    pub(super) async fn read(
+    pub(super) fn after_failed_upload(&self, failure: Failure) -> Tried {
+        if !self.is_responding.get() {
+            return Tried::Failed(failure);
+        }
+        failure.count();
+        Tried::Broken
+    }
+
+    /// The origin has taken the whole request, or will take no more of it.
+    pub(super) fn end_sending(&self, written: &io::Result<()>) {
+        let now = Instant::now();
+        let was_stalled = written.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::TimedOut);
+        let stalled_since = now.checked_sub(self.patience).filter(|_| was_stalled);
+        self.sending_ended.set(stalled_since.or(Some(now)));
+        self.is_sent_whole.set(written.is_ok());
+    }
+
+    /// Waits for the origin, which may be silent for as long as it takes the request. `None` if the client has gone.
+    pub(super) async fn wait<T>(
         &self,
-        wire: &Wire<OriginStream>,
-        input: &mut Input,
-        room: usize,
+        read: impl Future<Output = io::Result<T>>,
         responder: &mut impl Responder,
-    ) -> Option<io::Result<usize>> {
+    ) -> Option<io::Result<T>> {
         let mut reading = pin!(async {
             tokio::select! {
                 biased;
-                outcome = wire.read(input, room) => Some(outcome),
+                outcome = read => Some(outcome),
                 () = poll_fn(|cx| responder.poll_closed(cx)) => None,
             }
         });

@@ -1,0 +1,115 @@
+//! From flags and a configuration file to the sites that an edge serves.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use tokio::runtime::Handle;
+use whorl_proxy::{SiteConfig, SiteContext, SiteTable, Sites, Upstream};
+use whorl_schemas::ProtectMode;
+use whorl_scorer::Scorer;
+use whorl_scorer::internal::{Reconfiguration, SiteOptions};
+
+use crate::config::{Config, Site};
+use crate::edge::ProxyFlags;
+use crate::filter::{FilterFlags, Running};
+
+const HEALTH_INTERVAL: Duration = Duration::from_secs(5);
+
+/// What `edge` and `up` both have.
+pub(crate) struct EdgeSettings<'a> {
+    pub(crate) upstream: Option<&'a Upstream>,
+    pub(crate) proxy: &'a ProxyFlags,
+    pub(crate) filter: &'a FilterFlags,
+    pub(crate) config: &'a Config,
+}
+
+/// Settings whose files have all been read. Nothing is in use yet.
+pub(crate) struct Prepared {
+    pub(crate) rules: Reconfiguration,
+    sites: Sites,
+}
+
+/// The parts of an edge that take new settings while it runs.
+pub(crate) struct LiveEdge {
+    pub(crate) running: Running,
+    pub(crate) table: SiteTable,
+    pub(crate) runtime: Handle,
+}
+
+impl EdgeSettings<'_> {
+    pub(crate) fn has_sites(&self) -> bool {
+        self.upstream.is_some() || !self.config.sites.is_empty()
+    }
+
+    pub(crate) fn require_sites(&self) -> Result<()> {
+        ensure!(self.has_sites(), "there is no site to serve\n  help: give --upstream, or a [[site]] in --config");
+        Ok(())
+    }
+
+    /// For the log.
+    pub(crate) fn describe_sites(&self) -> String {
+        match (self.upstream, &self.config.sites[..]) {
+            (Some(upstream), []) => upstream.to_string(),
+            (None, [site]) => site.name().into(),
+            (upstream, sites) => format!("{} sites", sites.len() + usize::from(upstream.is_some())),
+        }
+    }
+
+    /// Whether the flags and the file leave every request to pass, unless a hub says otherwise.
+    pub(crate) fn only_observes(&self) -> bool {
+        let acts = |site: &Site| site.rules.is_some() || site.protect.is_some_and(|mode| mode != ProtectMode::Off);
+        self.filter.only_observes() && !self.config.sites.iter().any(acts)
+    }
+}
+
+impl Prepared {
+    pub(crate) fn new(settings: &EdgeSettings<'_>, scorer: &Scorer, table: &SiteTable) -> Result<Self> {
+        settings.require_sites()?;
+        let mut rules = scorer.reconfigure(settings.filter.scorer.rules.as_deref())?;
+        let mut configs = Vec::new();
+        for site in &settings.config.sites {
+            let options = SiteOptions {
+                name: site.name().into(),
+                rules: site.rules.clone(),
+                protect: site.protect,
+                dry_run: site.dry_run,
+            };
+            let policy = rules.add_site(options).with_context(|| format!("the site {}", site.name()))?;
+            let context = SiteContext { name: Some(Arc::from(site.name())), policy: Some(policy) };
+            configs.push(site_config(site, settings, context));
+        }
+        // It comes last, and so wins over a default site.
+        if let Some(upstream) = settings.upstream {
+            let site = Site { is_default: true, upstreams: vec![upstream.clone()], ..Site::default() };
+            configs.push(site_config(&site, settings, SiteContext::default()));
+        }
+        Ok(Self { rules, sites: table.prepare(configs)? })
+    }
+}
+
+impl LiveEdge {
+    /// After an error, nothing has changed.
+    pub(crate) fn apply(&self, settings: &EdgeSettings<'_>) -> Result<()> {
+        let Prepared { rules, sites } = Prepared::new(settings, &self.running.scorer, &self.table)?;
+        // A site must have its rules and their lists before it has a request.
+        rules.commit(settings.filter.dry_run);
+        self.running.downloads().keep_up();
+        settings.filter.protect.apply_to(&self.running.filter);
+        self.table.commit(sites, &self.runtime);
+        Ok(())
+    }
+}
+
+fn site_config(site: &Site, settings: &EdgeSettings<'_>, context: SiteContext) -> SiteConfig {
+    SiteConfig {
+        hosts: site.hosts.clone(),
+        is_default: site.is_default,
+        upstreams: site.upstreams.clone(),
+        health_check: site.health_check.clone(),
+        health_interval: site.health_interval.unwrap_or(HEALTH_INTERVAL),
+        upstream_timeout: site.upstream_timeout.unwrap_or(settings.proxy.upstream_timeout),
+        max_body_bytes: site.max_body.unwrap_or(settings.proxy.max_body).as_u64(),
+        context,
+    }
+}

@@ -1,0 +1,123 @@
+//! A site's origins, and which of them gets a request.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use super::health::Probe;
+use super::origin::Origin;
+
+/// The bits of a [`Turn`].
+pub const MAX_UPSTREAMS: usize = u64::BITS as usize;
+
+pub(super) struct Balancer {
+    members: Vec<Arc<Member>>,
+    next: AtomicUsize,
+}
+
+/// An origin with its health. Sites that check the same origin in the same way share one.
+pub(super) struct Member {
+    pub(super) origin: Arc<Origin>,
+    /// With none, it is never taken for down.
+    pub(super) probe: Option<Probe>,
+    is_down: AtomicBool,
+    cause: Mutex<String>,
+}
+
+/// The order in which one request tries the members: by turns, and those that are down last.
+pub(super) struct Turn<'a> {
+    members: &'a [Arc<Member>],
+    first: usize,
+    /// A bit for each.
+    tried: u64,
+}
+
+impl Balancer {
+    pub(super) fn new(members: Vec<Arc<Member>>) -> Self {
+        Self { members, next: AtomicUsize::new(0) }
+    }
+
+    pub(super) fn has_several(&self) -> bool {
+        self.members.len() > 1
+    }
+
+    pub(super) fn turn(&self) -> Turn<'_> {
+        let mut first = 0;
+        if self.has_several() {
+            // Counting only those that are up keeps one member from getting its neighbour's share too.
+            let up = || self.members.iter().enumerate().filter(|(_, member)| member.is_up());
+            let place = self.next.fetch_add(1, Relaxed) % up().count().max(1);
+            first = up().nth(place).map_or(0, |(index, _)| index);
+        }
+        Turn { members: &self.members, first, tried: 0 }
+    }
+
+    /// The turn that begins with the next member, and ends with this one.
+    pub(super) fn turn_after(&self, member: &Member) -> Turn<'_> {
+        let index = self.members.iter().position(|it| std::ptr::eq(&**it, member)).unwrap_or(0);
+        Turn { members: &self.members, first: (index + 1) % self.members.len(), tried: 0 }
+    }
+}
+
+impl<'a> Iterator for Turn<'a> {
+    type Item = &'a Member;
+
+    /// A check can be wrong or out of date, so a member that is down is still better than none.
+    fn next(&mut self) -> Option<&'a Member> {
+        let mut untried = (self.first..self.members.len()).chain(0..self.first).filter(|at| self.tried >> at & 1 == 0);
+        let index = untried.clone().find(|at| self.members[*at].is_up()).or_else(|| untried.next())?;
+        self.tried |= 1 << index;
+        Some(&self.members[index])
+    }
+}
+
+impl Member {
+    pub(super) fn new(origin: Arc<Origin>, probe: Option<Probe>) -> Self {
+        Self { origin, probe, is_down: AtomicBool::new(false), cause: Mutex::default() }
+    }
+
+    pub(super) fn is_up(&self) -> bool {
+        !self.is_down.load(Relaxed)
+    }
+
+    /// Why it is down, if it is.
+    pub(super) fn trouble(&self) -> Option<String> {
+        let cause = || self.cause.lock().unwrap_or_else(PoisonError::into_inner);
+        (!self.is_up()).then(|| format!("the origin {} is down: {}", self.origin.name, cause()))
+    }
+
+    pub(super) fn mark_down(&self, cause: &dyn std::fmt::Display) {
+        if self.probe.is_some() && self.is_up() {
+            *self.cause.lock().unwrap_or_else(PoisonError::into_inner) = cause.to_string();
+            self.is_down.store(true, Relaxed);
+        }
+    }
+
+    pub(super) fn mark_up(&self) {
+        if self.is_down.swap(false, Relaxed) {
+            tracing::info!("the origin {} is up again", self.origin.name);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+
+    #[test]
+    fn those_that_are_up_share_the_requests_evenly_and_the_others_come_last() {
+        let member = |name: &str| {
+            let origin = Origin::new(format!("http://{name}").parse().unwrap(), &mut None).unwrap();
+            Arc::new(Member::new(origin.into(), Some(Probe { request: None, interval: Duration::MAX })))
+        };
+        let balancer = Balancer::new(["a", "b", "c"].map(member).into());
+        let turns = || [(); 4].map(|()| balancer.turn().map(|it| it.origin.upstream.host()).collect::<String>());
+        assert_eq!(turns(), ["abc", "bca", "cab", "abc"]);
+        balancer.members[1].mark_down(&"refused");
+        assert_eq!(turns(), ["acb", "cab", "acb", "cab"]);
+        balancer.members.iter().for_each(|member| member.mark_down(&"refused"));
+        assert_eq!(turns(), ["abc"; 4]);
+    }
+}
