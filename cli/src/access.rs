@@ -42,7 +42,7 @@ impl AccessFlags {
             rights.iter().filter(|it| tokens[**it as usize].is_none()).map(|it| it.variable()).collect();
         ensure!(
             address.ip().to_canonical().is_loopback() || self.allow_unauthenticated || missing.is_empty(),
-            "anyone who reaches {address} could use it\n  help: set {}, or give --allow-unauthenticated",
+            "anyone who reaches {address} could use it\n  help: set {}, or give --allow-unauthenticated. A hub also takes --require-token",
             missing.join(" and ")
         );
         let is_open = self.allow_unauthenticated && self.allow_host.is_empty();
@@ -54,7 +54,12 @@ impl TrustFlags {
     pub(crate) fn connect(&self, hub: &Hub) -> Result<Hub> {
         let authorities = self.ca_file.as_deref().map(|path| from_pem(path, Authorities::from_pem)).transpose()?;
         let public_key = self.public_key.as_deref().map(|path| from_pem(path, PublicKey::from_pem)).transpose()?;
-        Ok(hub.trusting(Trust { authorities, public_key, ..trust(tokens()?) }))
+        let tokens = match token("WHORL_TOKEN")? {
+            // The admin's stands in for the others.
+            Some(own) => [None, None, Some(own)],
+            None => tokens()?,
+        };
+        Ok(hub.trusting(Trust { authorities, public_key, ..trust(tokens) }))
     }
 }
 
@@ -105,7 +110,7 @@ pub(crate) fn own_token(path: &Path) -> Result<String> {
     sound(&text_of(path)?, &path.display().to_string())
 }
 
-fn text_of(path: &Path) -> Result<String> {
+pub(crate) fn text_of(path: &Path) -> Result<String> {
     let bytes = fs::read(path).with_context(|| path.display().to_string())?;
     Ok(encoding_rs::UTF_8.decode(&bytes).0.into())
 }

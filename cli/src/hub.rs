@@ -15,17 +15,18 @@ use whorl_dashboard::Dashboard;
 use whorl_ingest::{Reading, Sink};
 use whorl_networks::Locator;
 use whorl_publisher::Publisher;
-use whorl_service::access::{Access, Right};
+use whorl_service::access::Right;
+use whorl_service::roster::RosterSlot;
 use whorl_service::signing::SigningKey;
 use whorl_snapshot::internal::Folder;
 
-use crate::access::{self, AccessFlags};
 use crate::control::ControlFlags;
 use crate::data_folder::DataFolder;
 use crate::flags::{self, ClickHouseFlags, ClockFlags, KeyFlags};
-use crate::logs;
 use crate::reading::ReadFlags;
 use crate::serve::Service;
+use crate::team::{Gate, GateFlags, SignOnFlags};
+use crate::{access, logs};
 
 #[derive(clap::Args)]
 pub(crate) struct HubFlags {
@@ -46,14 +47,17 @@ pub(crate) struct HubFlags {
     #[command(flatten)]
     clickhouse: ClickHouseFlags,
     #[command(flatten)]
-    access: AccessFlags,
+    gate: GateFlags,
+    #[command(flatten)]
+    sign_on: SignOnFlags,
     #[command(flatten)]
     pub(crate) control: ControlFlags,
 }
 
 /// How a hub is reached.
 pub(crate) struct Door {
-    pub(crate) access: Access,
+    pub(crate) access: Gate,
+    /// For messages.
     pub(crate) url: String,
     /// The dashboard's, with the admin's token unless the operator gave that.
     pub(crate) link: String,
@@ -68,6 +72,7 @@ pub(crate) struct Settings {
     webhook: Option<Webhook>,
     reading: Reading,
     locator: Locator,
+    roster: RosterSlot,
     /// With the admin's token, unless the operator gave that.
     admin_link: Option<String>,
 }
@@ -82,19 +87,26 @@ pub(crate) fn prepare(
     let mut tokens = access::tokens()?;
     let own_token = tokens[Right::Admin as usize].is_none().then(|| admin_token(service, data));
     let own_token = own_token.inspect(|token| tokens[Right::Admin as usize] = Some(token.clone()));
-    let access = flags.access.access(address, &tokens, &[Right::Write, Right::Read])?;
-    let url = local_url(address);
-    let public_url = flags.control.public_url.as_ref().map_or(&*url, |url| url.as_str().trim_end_matches('/'));
+    let sign_on = flags.sign_on.sign_on()?;
+    let (mut access, roster) = flags.gate.open(service, address, &tokens, &[Right::Write, Right::Read], sign_on)?;
+    access.sign_on_at(flags.control.public_url.as_ref());
+    let address = local_address(address);
+    let local_url = format!("{}://{address}", access.scheme());
+    let public_url = flags.control.public_url.as_ref().map_or(&*local_url, |url| url.as_str().trim_end_matches('/'));
+    // A certificate is seldom for an address.
+    let url = if access.tls.is_some() { public_url } else { &local_url }.to_owned();
     let settings = Settings {
         clickhouse: flags.clickhouse.server()?,
         signing_key: flags.control.signing_key()?,
         webhook: flags.control.webhook(public_url, &data.path, flags.tick)?,
         reading: read.reading_with(flags.control.databases().next().is_some())?,
         locator: read.networks.open()?.locator.clone(),
+        roster,
         admin_link: own_token.map(|token| format!("{public_url}/#token={token}")),
     };
     let link = settings.admin_link.clone().unwrap_or_else(|| format!("{public_url}/"));
-    Ok((Door { access, client: Hub::new(&url)?.trusting(access::trust(tokens)), url, link }, settings))
+    let client = Hub::new(&format!("http://{address}"))?.trusting(access::trust(tokens));
+    Ok((Door { access, client, url, link }, settings))
 }
 
 /// Starts what hangs on the ranker. Returns the ranker, for the caller to feed, and the hub's routes.
@@ -106,8 +118,9 @@ pub(crate) fn start(
     sink: Arc<dyn Sink>,
     store: Store,
 ) -> Result<(Ranker, Router)> {
-    let Settings { clickhouse, signing_key, webhook, reading, locator, admin_link } = settings;
+    let Settings { clickhouse, signing_key, webhook, reading, locator, roster, admin_link } = settings;
     let control = flags.control.start(service, store)?;
+    roster.get_or_init(|| control.clone());
     flags.control.share_files(service, &control, &locator, &data.path);
     let clock = flags.clock.clock();
     let snapshots = Folder::new(data.path.join("snapshots"));
@@ -171,9 +184,9 @@ fn admin_token(service: &Service, data: &DataFolder) -> String {
     })
 }
 
-fn local_url(mut address: SocketAddr) -> String {
+fn local_address(mut address: SocketAddr) -> SocketAddr {
     if address.ip().is_unspecified() {
         address.set_ip(if address.is_ipv4() { Ipv4Addr::LOCALHOST.into() } else { Ipv6Addr::LOCALHOST.into() });
     }
-    format!("http://{address}")
+    address
 }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, bail};
 use serde_json::{Value, json};
 use whorl_client::{Error, Feed, Hub};
-use whorl_control::Version;
+use whorl_control::{Standing, UNVERIFIED, Version};
 use whorl_rules::{ListSource, Rules};
 use whorl_schemas::Timestamp;
 use whorl_scorer::internal::next_list;
@@ -12,6 +12,7 @@ use whorl_scorer::internal::next_list;
 use crate::access::TrustFlags;
 use crate::input::Input;
 use crate::lists::MAX_LIST_BYTES;
+use crate::token::printable;
 
 /// More than a rules file may have, so that the parser can say so.
 const MAX_READ_BYTES: u64 = 64 << 20;
@@ -85,7 +86,7 @@ pub(crate) struct ChangeFlags {
     /// The reason, for the history
     #[arg(long, short = 'm', default_value = "", hide_default_value = true)]
     why: String,
-    /// Your name, for the history
+    /// Your name, for the history. A named token has its own, and this is then ignored
     #[arg(long, env = "USER", default_value = "command line")]
     who: String,
     #[command(flatten)]
@@ -110,10 +111,11 @@ pub(crate) fn run(command: Command) -> Result<()> {
         }
         Command::History { hub } => {
             for it in history(&hub.connect()?)? {
-                let text = |value: &Value| value.as_str().unwrap_or_default().replace(char::is_control, " ");
+                let text = |value: &Value| printable(value.as_str().unwrap_or_default());
                 let changes: Vec<_> = it["changes"].as_array().into_iter().flatten().map(text).collect();
                 let [when, who, why] = ["when", "who", "why"].map(|name| text(&it[name]));
-                writeln!(out, "{}\t{when}\t{who}\t{}\t{why}", it["version"], changes.join(", "))?;
+                let proof = printable(it["verified_by"].as_str().unwrap_or("unverified"));
+                writeln!(out, "{}\t{when}\t{who}\t{}\t{why}\t{proof}", it["version"], changes.join(", "))?;
             }
         }
         Command::Rollback { version, change } => {
@@ -196,7 +198,8 @@ fn push(file: &Path, force: bool, change: &ChangeFlags) -> Result<()> {
         && !force
         && !current.policy.rules.is_empty()
         && current.policy.rules != rules
-        && let Some(last) = last_change_of_rules(&hub)?.filter(|last| last["who"] != change.who.trim())
+        && let Some(last) = last_change_of_rules(&hub)?
+        && !change.is_author_of(&last, &hub)?
     {
         bail!("{} changed the hub's rules in version {}{HELP}", last["who"], last["version"]);
     }
@@ -214,12 +217,20 @@ fn push(file: &Path, force: bool, change: &ChangeFlags) -> Result<()> {
 }
 
 impl HubFlags {
-    fn connect(&self) -> Result<Hub> {
+    pub(crate) fn connect(&self) -> Result<Hub> {
         self.trust.connect(&self.to)
     }
 }
 
 impl ChangeFlags {
+    /// `version` is a row of the history.
+    fn is_author_of(&self, version: &Value, hub: &Hub) -> Result<bool> {
+        let caller = hub.as_admin().whoami::<Standing>()?.map(|it| it.caller).unwrap_or_default();
+        let who = version["who"].as_str().unwrap_or_default();
+        let own_name = caller.name.as_deref().unwrap_or(self.who.trim());
+        Ok(version["verified_by"] == json!(caller.verified_by) && who.trim_end_matches(UNVERIFIED) == own_name)
+    }
+
     /// Returns the hub's version after it.
     pub(crate) fn make(&self, mut change: Value) -> Result<u64> {
         change["who"] = json!(self.who);

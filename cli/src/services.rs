@@ -6,9 +6,10 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use whorl_aggregator::kafka::{self, CombineConfig};
-use whorl_control::Store;
+use whorl_control::{Control, Store};
 use whorl_ingest::kafka::KafkaSink;
 use whorl_service::access::Right;
+use whorl_service::health::Health;
 use whorl_service::kafka::{CHUNKS, EVENTS, KEY, RULES, SLICES, Settings};
 
 use crate::access::{AccessFlags, tokens};
@@ -18,6 +19,7 @@ use crate::hub::{self, HubFlags};
 use crate::listen::Role;
 use crate::reading::ReadFlags;
 use crate::serve::Service;
+use crate::team::GateFlags;
 
 const TOPICS: [&str; 5] = [EVENTS, SLICES, CHUNKS, KEY, RULES];
 
@@ -53,7 +55,7 @@ pub(crate) struct IngestArgs {
     #[arg(long, env = "WHORL_LISTEN", default_value = "127.0.0.1:8081", value_name = "ADDR")]
     listen: String,
     #[command(flatten)]
-    access: AccessFlags,
+    gate: GateFlags,
     #[command(flatten)]
     kafka: KafkaFlags,
     #[command(flatten)]
@@ -64,16 +66,43 @@ pub(crate) struct IngestArgs {
 
 pub(crate) fn ingest(args: &IngestArgs) -> Result<()> {
     let mut service = Service::new()?;
-    let sink = start_sink(&mut service, &args.kafka.settings()?)?;
+    let settings = args.kafka.settings()?;
+    let sink = start_sink(&mut service, &settings)?;
     let listener = service.listeners.bind("--listen", &args.listen, Role::Main)?;
-    let access = args.access.access(listener.local_addr()?, &tokens()?, &[Right::Write])?;
+    let (gate, roster) = args.gate.open(&service, listener.local_addr()?, &tokens()?, &[Right::Write], None)?;
+    let control = follow_tokens(&service, settings, gate.access.requires_token)?;
+    roster.get_or_init(|| control);
     service.listen(
         listener,
         Role::Main,
         whorl_ingest::http::routes(sink, args.clock.clock(), args.read.reading()?),
-        access,
+        gate,
     )?;
     service.run()
+}
+
+/// Unless named tokens are `required`, an intake that cannot read them is still of use to those who have none.
+fn follow_tokens(service: &Service, settings: Settings, required: bool) -> Result<Arc<Control>> {
+    const PART: &str = "tokens";
+    let control = Control::new(Store::in_kafka(settings)?, None, None, service.stop.clone())?;
+    let report = move |health: &Health, why: String| {
+        if required { health.set_unready(PART, why) } else { health.set_degraded(PART, why) }
+    };
+    report(&service.health, format!("the named tokens in {RULES} have not been read yet"));
+    let health = service.health.clone();
+    let loaded = control.clone();
+    service.handle().spawn(async move {
+        loaded.caught_up().await;
+        health.set_ready(PART);
+    });
+    let health = service.health.clone();
+    let follower = control.clone();
+    std::thread::spawn(move || {
+        let why = format!("named tokens are no longer taken: {}", follower.follow());
+        tracing::error!("{why}");
+        report(&health, why);
+    });
+    Ok(control)
 }
 
 #[derive(clap::Args)]

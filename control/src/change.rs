@@ -5,7 +5,9 @@ use whorl_rules::Rules;
 use whorl_schemas::{ProtectMode, Timestamp};
 use whorl_scorer::internal::{Bots, Browsers};
 use whorl_service::api::ApiError;
+use whorl_service::roles::Caller;
 
+use crate::author::author;
 use crate::files::check_list_files;
 use crate::ledger::{Ledger, Policy, Version};
 
@@ -17,6 +19,7 @@ const MAX_NOTE_BYTES: usize = 1000;
 pub(crate) struct Change {
     /// The version that the operator was looking at. Only a switch may be thrown without it.
     pub(crate) base: Option<u64>,
+    /// It counts only with the shared admin token.
     pub(crate) who: String,
     pub(crate) why: String,
     rollback_to: Option<u64>,
@@ -58,7 +61,7 @@ impl Change {
     }
 
     /// `None` if it would change nothing.
-    pub(crate) fn next_version(&self, ledger: &Ledger) -> Result<Option<Version>, ApiError> {
+    pub(crate) fn next_version(&self, caller: &Caller, ledger: &Ledger) -> Result<Option<Version>, ApiError> {
         let policy_of = |name, version: u64| {
             let found = ledger.versions.get(version as usize).map(|version| &version.policy);
             found.ok_or_else(|| ApiError::parameter(name, format!("there is no version {version}")))
@@ -98,9 +101,10 @@ impl Change {
         }
         let back = self.rollback_to.map(|version| format!("back to version {version}"));
         let changes = back.into_iter().chain(differences(old, &new).map(Into::into)).collect();
-        let who = self.who.trim().into();
+        let (who, verified_by) = author(caller, &self.who, ledger);
         let why = self.why.trim().into();
-        Ok(Some(Version { version: current.version + 1, who, when: Timestamp::now(), why, changes, policy: new }))
+        let version = current.version + 1;
+        Ok(Some(Version { version, who, verified_by, when: Timestamp::now(), why, changes, policy: new }))
     }
 }
 

@@ -8,7 +8,7 @@ use axum::extract::{DefaultBodyLimit, Path, State};
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{AppendHeaders, IntoResponse, Response};
 use axum::routing::{get, patch, post};
-use axum::{Json, Router};
+use axum::{Extension, Json, Router};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use bytes::Bytes;
@@ -16,11 +16,13 @@ use serde_json::{Value, json};
 use whorl_client::Manifest;
 use whorl_scorer::internal::PackedModel;
 use whorl_service::api::{ApiError, JsonBody, Parameters};
+use whorl_service::roles::{Caller, Role};
 use whorl_service::signing::SigningKey;
 
+use crate::author::{author, check_urls};
 use crate::change::Change;
 use crate::ledger::{Entry, Ledger};
-use crate::{Control, Correction, MAX_RECORD_BYTES, Version, protection, protection_route};
+use crate::{Control, Correction, MAX_RECORD_BYTES, Version, protection, protection_route, tokens};
 
 /// In base64, it still fits a record.
 const MAX_MODEL_BYTES: usize = 640 << 10;
@@ -41,6 +43,7 @@ impl Control {
             .route("/v1/corrections", get(corrections))
             .route("/v1/corrections", post(correct))
             .route("/v1/protection/reports", post(protection::exchange))
+            .merge(tokens::routes())
             .layer(DefaultBodyLimit::max(MAX_RECORD_BYTES))
             .with_state(Arc::clone(&self))
             .merge(protection_route(move || self.protection()))
@@ -57,17 +60,31 @@ async fn rules(State(hub): Hub, query: Parameters) -> Result<Json<Version>, ApiE
 async fn history(State(hub): Hub, query: Parameters) -> Result<Json<Vec<Value>>, ApiError> {
     let limit = query.number("limit", 100, 0..=usize::MAX)?;
     let offset = query.number("offset", 0, 0..=usize::MAX)?;
-    let summary = |it: &Version| json!({"version": it.version, "who": it.who, "when": it.when, "why": it.why, "changes": it.changes});
+    let summary = |it: &Version| {
+        let mut row =
+            json!({"version": it.version, "who": it.who, "when": it.when, "why": it.why, "changes": it.changes});
+        if let Some(proof) = it.verified_by {
+            row["verified_by"] = json!(proof);
+        }
+        row
+    };
     hub.read(|ledger| Json(ledger.versions[1..].iter().rev().skip(offset).take(limit).map(summary).collect()))
 }
 
-async fn change(State(hub): Hub, JsonBody(change): JsonBody<Change>) -> Result<Json<Version>, ApiError> {
+async fn change(
+    State(hub): Hub,
+    Extension(caller): Extension<Caller>,
+    JsonBody(change): JsonBody<Change>,
+) -> Result<Json<Version>, ApiError> {
     tokio::task::block_in_place(|| change.check())?;
     // Whoever loses the race for a number is judged again, against the version that won it.
     for _ in 0..10 {
-        let Some(version) = hub.read(|ledger| change.next_version(ledger))?? else {
+        let Some(version) = hub.read(|ledger| change.next_version(&caller, ledger))?? else {
             return hub.read(|ledger| Json(ledger.current().clone()));
         };
+        if caller.role != Some(Role::Admin) {
+            check_editors_change(&hub, &version)?;
+        }
         hub.record(Entry::Version(version.clone())).await?;
         if hub.read(|ledger| ledger.versions.get(version.version as usize) == Some(&version))? {
             tracing::info!(
@@ -82,6 +99,16 @@ async fn change(State(hub): Hub, JsonBody(change): JsonBody<Change>) -> Result<J
         tokio::time::sleep(Duration::from_millis(fastrand::u64(..50))).await;
     }
     Err(ApiError::Conflict("others keep changing the rules; try again".into()))
+}
+
+/// Rules that the hub has had before need no second look, so an editor can always roll back.
+fn check_editors_change(hub: &Control, next: &Version) -> Result<(), ApiError> {
+    let rules = &next.policy.rules;
+    let replaced = hub.read(|ledger| {
+        let is_new = ledger.versions.iter().rev().all(|it| it.policy.rules != *rules);
+        is_new.then(|| ledger.current().policy.rules.clone())
+    })?;
+    replaced.map_or(Ok(()), |replaced| tokio::task::block_in_place(|| check_urls(&replaced, rules)))
 }
 
 async fn bundle(State(hub): Hub, query: Parameters, headers: HeaderMap) -> Result<Response, ApiError> {
@@ -157,12 +184,17 @@ async fn corrections(State(hub): Hub) -> Result<Json<Vec<Correction>>, ApiError>
     hub.read(|ledger| Json(ledger.corrections.values().cloned().collect()))
 }
 
-async fn correct(State(hub): Hub, JsonBody(correction): JsonBody<Correction>) -> Result<Json<Correction>, ApiError> {
+async fn correct(
+    State(hub): Hub,
+    Extension(caller): Extension<Caller>,
+    JsonBody(mut correction): JsonBody<Correction>,
+) -> Result<Json<Correction>, ApiError> {
     if correction.subject.is_empty() || correction.subject.len().max(correction.who.len()) > 256 {
         return Err(ApiError::parameter("subject", "expected a request id, an address or a JA4, of up to 256 bytes"));
     } else if correction.label.is_some() && hub.read(|ledger| ledger.corrections.len())? >= MAX_CORRECTIONS {
         return Err(ApiError::TooLarge(format!("a hub keeps {MAX_CORRECTIONS} corrections")));
     }
+    (correction.who, correction.verified_by) = hub.read(|ledger| author(&caller, &correction.who, ledger))?;
     hub.record(Entry::Correction(correction.clone())).await?;
     Ok(Json(correction))
 }

@@ -6,6 +6,9 @@ use ipnet::IpNet;
 use serde::{Deserialize, Serialize};
 use whorl_schemas::{ProtectMode, Timestamp};
 use whorl_scorer::internal::{ListedDirectory, PackedModel, PolicyBundle};
+use whorl_service::roles::Proof;
+
+use crate::tokens::{Act, NamedToken, Tokens};
 
 const FORMAT: u32 = 1;
 
@@ -31,6 +34,9 @@ pub struct Policy {
 pub struct Version {
     pub version: u64,
     pub who: String,
+    /// Without it, `who` is only what the sender typed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub verified_by: Option<Proof>,
     pub when: Timestamp,
     pub why: String,
     /// What differs from the version before, in words.
@@ -47,6 +53,8 @@ pub struct Correction {
     pub label: Option<Label>,
     #[serde(default)]
     pub who: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub verified_by: Option<Proof>,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -68,6 +76,14 @@ pub(crate) enum Entry {
     },
     /// All that are listed, in the place of those before.
     Directories(Vec<ListedDirectory>),
+    Token {
+        hash: String,
+        token: NamedToken,
+    },
+    Revocation {
+        hash: String,
+        act: Act,
+    },
 }
 
 #[derive(Serialize, Deserialize)]
@@ -87,7 +103,11 @@ pub enum Unreadable {
 
 impl Record {
     pub(crate) fn new(entry: Entry) -> Self {
-        Self { format: FORMAT, when: Timestamp::now(), entry }
+        Self::at(Timestamp::now(), entry)
+    }
+
+    pub(crate) fn at(when: Timestamp, entry: Entry) -> Self {
+        Self { format: FORMAT, when, entry }
     }
 
     pub(crate) fn to_json(&self) -> Vec<u8> {
@@ -104,6 +124,7 @@ pub struct Ledger {
     /// Why each record that was passed over could not be read.
     pub lost: Vec<String>,
     pub(crate) models: BTreeMap<String, PackedModel>,
+    pub(crate) tokens: Tokens,
     pub(crate) issued: u64,
     /// That of the next record in its store.
     pub(crate) position: u64,
@@ -119,6 +140,7 @@ impl Ledger {
             directories: Vec::new(),
             lost: Vec::new(),
             models: Default::default(),
+            tokens: Tokens::default(),
             issued: 0,
             position: 0,
             is_whole: false,
@@ -157,6 +179,8 @@ impl Ledger {
             Entry::Correction(it) if it.label.is_none() => drop(self.corrections.remove(&it.subject)),
             Entry::Correction(it) => drop(self.corrections.insert(it.subject.clone(), it)),
             Entry::Model(model) => drop(self.models.insert(model.id.clone(), model)),
+            Entry::Token { hash, token } => self.tokens.add(hash, token),
+            Entry::Revocation { hash, act } => self.tokens.revoke(&hash, act),
         }
         Ok(())
     }

@@ -1,5 +1,5 @@
-//! The rules, switches and models that a hub hands to its edges, and their history. Internal: not a stable API.
-//! May depend on `whorl-service` and the crates in `edge/`, but not on the aggregator.
+//! The rules, switches and models that a hub hands to its edges, their history, and the hub's named tokens.
+//! Internal: not a stable API. May depend on `whorl-service` and the crates in `edge/`, but not on the aggregator.
 //!
 //! All of it is one log of records, in a folder or in a Kafka topic. Of two records that claim one version number the
 //! first holds, so hubs that share a topic agree without a leader.
@@ -7,6 +7,8 @@
 #![forbid(unsafe_code)]
 
 mod addresses;
+mod author;
+pub mod backup;
 mod change;
 mod directories;
 mod edges;
@@ -16,6 +18,7 @@ mod http;
 mod ledger;
 mod protection;
 mod store;
+mod tokens;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -28,6 +31,7 @@ use whorl_service::api::ApiError;
 use whorl_service::signing::SigningKey;
 
 pub use crate::addresses::{AddressList, published_lists};
+pub use crate::author::UNVERIFIED;
 pub use crate::directories::BotDirectory;
 pub use crate::edges::EdgeReport;
 use crate::edges::Edges;
@@ -37,6 +41,7 @@ pub use crate::ledger::{Correction, Ledger, Policy, Version};
 use crate::ledger::{Entry, Record};
 pub use crate::protection::{protection_route, show_protection};
 pub use crate::store::{Error, Store};
+pub use crate::tokens::{Act, NamedToken, Standing, check_name};
 
 /// With its envelope, a record must fit the 1 MB that a stock broker takes.
 const MAX_RECORD_BYTES: usize = 900_000;
@@ -80,7 +85,10 @@ impl Control {
 
     /// Blocks for as long as the hub runs, unless a record is from a newer Whorl.
     pub fn follow(&self) -> Error {
-        self.store.follow(&self.ledger)
+        let error = self.store.follow(&self.ledger);
+        // It would miss revocations from here on.
+        self.ledger.send_modify(|ledger| ledger.is_whole = false);
+        error
     }
 
     pub async fn caught_up(&self) {

@@ -1,6 +1,6 @@
 //! Where the records are kept.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{fs, io, thread};
 
@@ -34,20 +34,15 @@ pub enum Error {
 
 impl Store {
     pub fn in_kafka(settings: Settings) -> Result<Self, Error> {
-        let mut config = settings.config(&[("message.timeout.ms", "5000"), ("linger.ms", "0")]);
-        let producer = config.set("acks", "all").create_with_context(Context::default());
-        Ok(Self::Kafka(settings, producer.map_err(kafka::Error::setting)?))
+        let producer = producer(&settings)?;
+        Ok(Self::Kafka(settings, producer))
     }
 
     pub(crate) fn load(&self) -> Result<Ledger, Error> {
         let mut ledger = Ledger::new();
         let Self::Folder(folder) = self else { return Ok(ledger) };
-        let names = fs::create_dir_all(folder).and_then(|()| fs::read_dir(folder)?.collect::<io::Result<Vec<_>>>());
-        let names = names.map_err(|cause| Error::Disk { path: folder.clone(), cause })?;
-        let positions =
-            names.iter().filter_map(|it| it.file_name().to_str()?.strip_suffix(".json")?.parse::<u64>().ok());
-        for position in 0..positions.max().map_or(0, |last| last + 1) {
-            let path = folder.join(file_name(position));
+        let paths = fs::create_dir_all(folder).and_then(|()| record_files(folder));
+        for (position, path) in (0..).zip(paths.map_err(|cause| Error::Disk { path: folder.clone(), cause })?) {
             let place = path.display().to_string();
             match fs::read(&path).map(|json| ledger.apply(&json, position)) {
                 Ok(Ok(())) => {}
@@ -95,22 +90,41 @@ impl Store {
     }
 }
 
-fn file_name(position: u64) -> String {
+pub(crate) fn file_name(position: u64) -> String {
     format!("{position:08}.json")
 }
 
-fn read_topic(settings: &Settings, ledger: &Sender<Ledger>) -> Result<std::convert::Infallible, Error> {
+/// Where each record up to the last should be.
+pub(crate) fn record_files(folder: &Path) -> io::Result<impl Iterator<Item = PathBuf>> {
+    let names = fs::read_dir(folder)?.collect::<io::Result<Vec<_>>>()?;
+    let positions = names.iter().filter_map(|it| it.file_name().to_str()?.strip_suffix(".json")?.parse::<u64>().ok());
+    let count = positions.max().map_or(0, |last| last + 1);
+    Ok((0..count).map(|position| folder.join(file_name(position))))
+}
+
+pub(crate) fn producer(settings: &Settings) -> Result<FutureProducer<Context>, Error> {
+    let mut config = settings.config(&[("message.timeout.ms", "5000"), ("linger.ms", "0")]);
+    Ok(config.set("acks", "all").create_with_context(Context::default()).map_err(kafka::Error::setting)?)
+}
+
+/// For a topic of one partition that keeps all its records. Also returns the offset at which it now ends.
+pub(crate) fn consumer_from_start(settings: &Settings, topic: &str) -> Result<(BaseConsumer<Context>, i64), Error> {
     let mut config = settings.config(&[("fetch.wait.max.ms", "200")]);
     config.set("group.id", "whorl-read").set("enable.auto.commit", "false").set("auto.offset.reset", "earliest");
     let consumer: BaseConsumer<_> = config.create_with_context(Context::default()).map_err(kafka::Error::setting)?;
-    let (start, end) = consumer.fetch_watermarks(RULES, 0, REQUEST_TIMEOUT)?;
+    let (start, end) = consumer.fetch_watermarks(topic, 0, REQUEST_TIMEOUT)?;
     let mut partitions = TopicPartitionList::new();
-    partitions.add_partition_offset(RULES, 0, Offset::Beginning)?;
+    partitions.add_partition_offset(topic, 0, Offset::Beginning)?;
     consumer.assign(&partitions)?;
     if start > 0 {
-        let cause = format!("{RULES} has lost its first records; it needs retention.ms=-1");
+        let cause = format!("{topic} has lost its first records; it needs retention.ms=-1");
         return Err(kafka::Error::Setting(cause).into());
     }
+    Ok((consumer, end))
+}
+
+fn read_topic(settings: &Settings, ledger: &Sender<Ledger>) -> Result<std::convert::Infallible, Error> {
+    let (consumer, end) = consumer_from_start(settings, RULES)?;
     loop {
         let is_whole = ledger.borrow().position >= end as u64;
         ledger.send_if_modified(|ledger| std::mem::replace(&mut ledger.is_whole, is_whole) != is_whole);

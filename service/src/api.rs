@@ -19,6 +19,10 @@ pub enum ApiError {
     #[error("`{name}`: {cause}")]
     Parameter { name: &'static str, cause: String },
     #[error("{0}")]
+    Unauthorized(String),
+    #[error("{0}")]
+    Forbidden(String),
+    #[error("{0}")]
     NotFound(String),
     #[error("the hub has just started and is catching up")]
     CatchingUp,
@@ -49,6 +53,10 @@ impl IntoResponse for ApiError {
         let body = Json(json!({ "error": self.to_string() }));
         match self {
             Self::Parameter { .. } => (StatusCode::BAD_REQUEST, body).into_response(),
+            Self::Unauthorized(_) => {
+                (StatusCode::UNAUTHORIZED, [(header::WWW_AUTHENTICATE, "Bearer")], body).into_response()
+            }
+            Self::Forbidden(_) => (StatusCode::FORBIDDEN, body).into_response(),
             Self::NotFound(_) => (StatusCode::NOT_FOUND, body).into_response(),
             Self::Conflict(_) => (StatusCode::CONFLICT, body).into_response(),
             Self::TooLarge(_) => (StatusCode::PAYLOAD_TOO_LARGE, body).into_response(),

@@ -8,4 +8,7 @@ pub mod api;
 pub mod health;
 pub mod kafka;
 pub mod metrics;
+pub mod roles;
+pub mod roster;
+pub mod sign_on;
 pub mod signing;

@@ -8,6 +8,7 @@ use whorl_testbed::{ClickHouse, Kafka, checkout, wait_for};
 
 use crate::edge::{Edge, program};
 use crate::harness::{AT, KEY, PATIENCE, Scratch, Service, total, whorl};
+use crate::team::status;
 
 /// A copy of each sample, and the signals that it holds.
 fn samples() -> Vec<(Scratch, Vec<Value>)> {
@@ -17,7 +18,10 @@ fn samples() -> Vec<(Scratch, Vec<Value>)> {
         let signals = fs::read_to_string(scratch.path("signals.jsonl")).unwrap();
         (scratch, signals.lines().map(|line| serde_json::from_str(line).unwrap()).collect())
     };
-    let samples: Vec<_> = in_folder(checkout().join("cli/tests/stored")).into_iter().map(copy).collect();
+    // A set with a name has the formats of one feature, and a test of its own.
+    let is_whole_set = |set: &PathBuf| set.file_name().unwrap().to_str().unwrap().parse::<u32>().is_ok();
+    let sets = in_folder(checkout().join("cli/tests/stored"));
+    let samples: Vec<_> = sets.into_iter().filter(is_whole_set).map(copy).collect();
     assert!(!samples.is_empty());
     samples
 }
@@ -93,6 +97,28 @@ fn a_data_folder_a_snapshot_and_an_edges_rules_open_and_newer_ones_are_refused()
         edge.service.restart();
         assert_eq!(edge.curl("/sample", &[]).status, 403);
         assert_eq!(edge.curl("/", &[]).echo()["headers"]["cf-ipcountry"] == "NL", has_files);
+    }
+}
+
+#[test]
+fn named_tokens_and_a_backup_open_and_a_newer_backup_is_refused() {
+    let sample = Scratch::new();
+    let set = checkout().join("cli/tests/stored/team-1/.");
+    assert!(program("cp", &["-r", set.to_str().unwrap(), &sample.path("")]).succeeded);
+    let restore = ["restore", &sample.path("whorl.backup"), "--data", &sample.path("restored")];
+    with_newer(sample.path("whorl.backup"), || whorl(&restore).assert_fails_with("upgrade"));
+    whorl(&restore).rows();
+    assert_eq!(fs::read_to_string(sample.path("restored/lists/bad.txt")).unwrap(), "192.0.2.0/24\n");
+    for data in ["data", "restored"] {
+        let hub = Service::start(&["up", "--data", &sample.path(data)]);
+        let token = |name: &str| fs::read_to_string(sample.path(name)).unwrap();
+        assert_eq!(
+            ["valid-token", "revoked-token"].map(|it| status(&hub, token(it).trim(), "GET /v1/rules")),
+            [200, 401]
+        );
+        for change in [&hub.get("/v1/rules?version=1", &[]).json(), &hub.get("/v1/corrections", &[]).json()[0]] {
+            assert!(change["who"] == "ann" && change["verified_by"] == "token", "{change}");
+        }
     }
 }
 
