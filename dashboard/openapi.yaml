@@ -289,6 +289,7 @@ paths:
       responses:
         "200": { description: The version after it, content: { application/json: { schema: { $ref: "#/components/schemas/Version" } } } }
         "400": { $ref: "#/components/responses/BadParameter" }
+        "403": { $ref: "#/components/responses/Forbidden" }
         "409": { $ref: "#/components/responses/NotFound", description: Someone else changed the same thing after `base` }
         "503": { $ref: "#/components/responses/CatchingUp" }
   /v1/rules/history:
@@ -373,6 +374,43 @@ paths:
       responses:
         "200": { description: It, content: { application/json: { schema: { $ref: "#/components/schemas/Correction" } } } }
         "400": { $ref: "#/components/responses/BadParameter" }
+  /v1/whoami:
+    get:
+      tags: [api]
+      summary: Whom the hub takes the sender for, and what it gives to those who show no token
+      responses:
+        "200": { description: It, content: { application/json: { schema: { $ref: "#/components/schemas/Standing" } } } }
+  /v1/tokens:
+    post:
+      tags: [api]
+      summary: Make a named token. Only this answer has it
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: { type: object, required: [name, role], properties: { name: { $ref: "#/components/schemas/TokenName" }, role: { $ref: "#/components/schemas/Role" } } }
+            example: { name: ann, role: editor }
+      responses:
+        "200": { description: It, content: { application/json: { schema: { $ref: "#/components/schemas/NewToken" } } } }
+        "400": { $ref: "#/components/responses/BadParameter" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "409": { $ref: "#/components/responses/NotFound", description: A valid token has this name }
+    get:
+      tags: [api]
+      summary: The named tokens, the valid ones first
+      responses:
+        "200": { description: Them, content: { application/json: { schema: { $ref: "#/components/schemas/Tokens" } } } }
+        "403": { $ref: "#/components/responses/Forbidden" }
+  /v1/tokens/{name}:
+    delete:
+      tags: [api]
+      summary: Revoke the valid token of this name
+      parameters: [{ name: name, in: path, required: true, schema: { $ref: "#/components/schemas/TokenName" }, example: ann }]
+      responses:
+        "200": { description: "It, as it now is", content: { application/json: { schema: { $ref: "#/components/schemas/Token" } } } }
+        "400": { $ref: "#/components/responses/BadParameter" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
   /ui/verdicts:
     get:
       tags: [page]
@@ -404,7 +442,7 @@ paths:
 
 components:
   securitySchemes:
-    token: { type: http, scheme: bearer, description: "WHORL_WRITE_TOKEN to send events, WHORL_READ_TOKEN to read, WHORL_ADMIN_TOKEN for all" }
+    token: { type: http, scheme: bearer, description: "WHORL_WRITE_TOKEN to send events, WHORL_READ_TOKEN to read, WHORL_ADMIN_TOKEN for all; or a named token, within its role" }
   parameters:
     ja4: { name: ja4, in: path, required: true, schema: { $ref: "#/components/schemas/Ja4" }, example: t13d1516h2_8daaf6152771_e5627efa2ab1 }
     offset: { name: offset, in: query, schema: { type: integer, minimum: 0, default: 0 } }
@@ -427,6 +465,7 @@ components:
     Receipt: { description: What became of the records, content: { application/json: { schema: { $ref: "#/components/schemas/Receipt" } } } }
     BadParameter: { description: The error names the parameter, content: { application/json: { schema: { $ref: "#/components/schemas/Error" } } } }
     NotFound: { description: There is none, content: { application/json: { schema: { $ref: "#/components/schemas/Error" } } } }
+    Forbidden: { description: The sender's role lacks the right, content: { application/json: { schema: { $ref: "#/components/schemas/Error" } } } }
     CatchingUp: { description: The hub has just started, content: { application/json: { schema: { $ref: "#/components/schemas/Error" } } } }
   schemas:
     Ja4: { type: string, pattern: "^[tqd][0-9a-zA-Z]{9}_[0-9a-fA-F]{12}_[0-9a-fA-F]{12}$" }
@@ -784,6 +823,7 @@ components:
       properties:
         version: { type: integer }
         who: { type: string }
+        verified_by: { $ref: "#/components/schemas/Proof" }
         when: { $ref: "#/components/schemas/Time" }
         why: { type: string }
         changes: { type: array, items: { type: string } }
@@ -803,6 +843,7 @@ components:
         properties:
           version: { type: integer }
           who: { type: string }
+          verified_by: { $ref: "#/components/schemas/Proof" }
           when: { $ref: "#/components/schemas/Time" }
           why: { type: string }
           changes: { type: array, items: { type: string } }
@@ -810,7 +851,7 @@ components:
       type: object
       properties:
         base: { type: integer, description: "The version that it starts from. Needed with rules, allowed_ai_crawlers and rollback_to" }
-        who: { type: string }
+        who: { type: string, description: It counts only with the shared admin token }
         why: { type: string }
         rollback_to: { type: integer }
         rules: { type: string }
@@ -828,6 +869,41 @@ components:
         subject: { type: string }
         label: { enum: [bot, human, null], description: Null takes it back }
         who: { type: string }
+        verified_by: { $ref: "#/components/schemas/Proof" }
+    Proof: { enum: [token, sign-on], description: "How the hub knows a name. Without it, the name is what the sender typed" }
+    Role: { enum: [edge, viewer, editor, admin] }
+    Standing:
+      type: object
+      required: [name, verified_by, role, anyone_may_read, anyone_may_write]
+      properties:
+        name: { type: [string, "null"] }
+        verified_by: { oneOf: [{ $ref: "#/components/schemas/Proof" }, { type: "null" }] }
+        role: { oneOf: [{ $ref: "#/components/schemas/Role" }, { type: "null" }] }
+        anyone_may_read: { type: boolean }
+        anyone_may_write: { type: boolean }
+    TokenName: { type: string, pattern: "^[A-Za-z0-9][A-Za-z0-9._@-]{0,63}$" }
+    NewToken:
+      type: object
+      required: [name, role, token]
+      properties:
+        name: { $ref: "#/components/schemas/TokenName" }
+        role: { $ref: "#/components/schemas/Role" }
+        token: { type: string }
+    Tokens: { type: array, items: { $ref: "#/components/schemas/Token" } }
+    Token:
+      type: object
+      required: [name, role, created, revoked]
+      properties:
+        name: { $ref: "#/components/schemas/TokenName" }
+        role: { $ref: "#/components/schemas/Role" }
+        created: { $ref: "#/components/schemas/Act" }
+        revoked: { oneOf: [{ $ref: "#/components/schemas/Act" }, { type: "null" }] }
+    Act:
+      type: object
+      required: [who, when]
+      properties:
+        who: { type: [string, "null"], description: Null for the shared admin token }
+        when: { $ref: "#/components/schemas/Time" }
     Control:
       type: object
       required: [version, observe_only, protect, edges, warnings]

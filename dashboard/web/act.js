@@ -1,6 +1,7 @@
 // Changes that are made from the page, and what came of the last one.
 
 import { causeOf, get, Refusal, send } from './api.js';
+import { isOwn, typedName } from './caller.js';
 import { h, refresh, repaint } from './dom.js';
 
 /** @typedef {import('./api.js').Schemas} Schemas */
@@ -22,11 +23,6 @@ export function forgetOutcome() {
   outcome = false;
 }
 
-/** The name that the history shows. */
-export function who() {
-  return localStorage.getItem('whorl-name') ?? '';
-}
-
 /** Runs `work` after all that was asked for before it, and shows its words or its failure. @param {Work} work */
 export function act(work) {
   pending++;
@@ -46,7 +42,7 @@ export function act(work) {
 
 /** @param {Schemas['Change']} wanted @returns {Promise<Schemas['Version']>} */
 export async function makeVersion(wanted) {
-  const made = await send('PATCH', 'v1/rules', { who: who() || 'dashboard', ...wanted }).catch((error) => lookInto(error, wanted));
+  const made = await send('PATCH', 'v1/rules', { who: typedName() || 'dashboard', ...wanted }).catch((error) => lookInto(error, wanted));
   ownVersions.add(made.version);
   return made;
 }
@@ -57,10 +53,10 @@ async function lookInto(error, wanted) {
   if (isRefusal && error.status !== 409) throw error;
   const since = await versionsAfter(wanted.base).catch(() => null);
   if (isRefusal) {
-    const isOwn = since?.length && since.every((it) => ownVersions.has(it.version));
-    throw isOwn ? new Error('a change of your own came in between. Look at it, and try again.') : error;
+    const areOwn = since?.length && since.every((it) => ownVersions.has(it.version));
+    throw areOwn ? new Error('a change of your own came in between. Look at it, and try again.') : error;
   }
-  for (const { version } of since?.filter((it) => it.who === (who() || 'dashboard')) ?? []) {
+  for (const { version } of since?.filter(isOwn) ?? []) {
     const made = await get('/v1/rules', { version }).catch(() => null);
     if (made && fulfils(made, wanted)) return made;
   }
@@ -100,7 +96,7 @@ export function button(text, work, attributes = {}) {
 
 /** @param {string} subject @param {'bot' | 'human' | null} label */
 export async function correct(subject, label) {
-  await send('POST', 'v1/corrections', { subject, label, who: who() || 'dashboard' });
+  await send('POST', 'v1/corrections', { subject, label, who: typedName() || 'dashboard' });
   return label ? `The next training takes ${subject} for ${label === 'bot' ? 'a bot' : 'a person'}. No rule changes.` : 'Taken back.';
 }
 

@@ -8,7 +8,8 @@ import { askForToken, keepToken, storedToken } from './token.js';
 /**
  * @typedef {{status: 'HubState', overview: 'Overview', breakdown: 'Breakdown', requests: 'Requests', traffic: 'Traffic',
  *   fingerprints: 'Page', changes: 'Changes', search: 'Found', verdicts: 'Verdicts', crawlers: 'Crawlers', diff: 'Diff',
- *   '/v1/protection': 'Protection', '/v1/rules': 'Version', '/v1/rules/history': 'History'}
+ *   '/v1/protection': 'Protection', '/v1/rules': 'Version', '/v1/rules/history': 'History',
+ *   '/v1/whoami': 'Standing', '/v1/tokens': 'Tokens'}
  *   & Record<`fingerprints/${string}`, 'Fingerprint'>} Routes
  */
 

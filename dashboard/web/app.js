@@ -4,6 +4,7 @@ import { forgetOutcome, outcome, pending } from './act.js';
 import { causeOf, get, Refusal, signInByLink } from './api.js';
 import { banners } from './banners.js';
 import { breakdown } from './breakdown.js';
+import { callerLink, forgetCaller, learnCaller } from './caller.js';
 import { changes } from './changes.js';
 import { crawlers } from './crawlers.js';
 import { h, show } from './dom.js';
@@ -18,6 +19,7 @@ import { refusals } from './refusals.js';
 import { current, isPaused, to } from './route.js';
 import { rules } from './rules.js';
 import { search } from './search.js';
+import { team } from './team.js';
 import { forgetToken, storedToken, takeTokenFromAddress } from './token.js';
 import { verdicts } from './verdicts.js';
 
@@ -45,7 +47,7 @@ let shown = null;
 /** @param {string} path */
 function viewOf(path) {
   if (path.startsWith('fingerprints/')) return fingerprint;
-  const views = { changes, crawlers, fingerprints, protection, refusals, search, traffic: breakdown, verdicts };
+  const views = { changes, crawlers, fingerprints, protection, refusals, search, team, traffic: breakdown, verdicts };
   return Object.entries(views).find(([name]) => name === path)?.[1] ?? overview;
 }
 
@@ -57,6 +59,7 @@ function paint() {
   show(find('#banners'), [...warnings, paused, unsaved, outcome].map((it) => it && h(`p.banner.${it[0]}`, {}, it[1])));
   show(find('#loading'), isSlow ? 'Loading…' : pending > 0 && 'Working…');
   main.ariaBusy = String(isSlow);
+  show(find('#caller'), callerLink());
   find('#sign-out').hidden = !storedToken();
   if (!shown) return;
   show(main, h('div.view', { key: shown.route.path }, filterBar(shown.route.query, shown.view.ofFilter), shown.view.draw()));
@@ -86,12 +89,14 @@ async function load(isAwaited = true) {
     const state = await get('status');
     const { hub, control } = state;
     // The rules do not wait for the signals to catch up.
-    view = await (route.path === 'rules' ? control && rules(route, control) : hub && viewOf(route.path)({ ...route, hub, control }));
+    const loading = route.path === 'rules' ? control && rules(route, control) : hub && viewOf(route.path)({ ...route, hub, control });
+    [view] = await Promise.all([loading, learnCaller()]);
     if (mine === turn) warnings = banners(state);
   } catch (error) {
     if (error instanceof Refusal) {
       view = refused(error);
       goesOn = error.status !== 401;
+      if (!goesOn) forgetCaller();
     } else if (mine === turn) {
       const age = shown ? ` What you see is stale: it is ${duration((Date.now() - shown.at) / 1000)} old.` : '';
       warnings = [['danger', `The hub does not answer (${causeOf(error)}).${age}`]];
@@ -145,6 +150,7 @@ find('#pause').addEventListener('click', () => {
 });
 find('#sign-out').addEventListener('click', () => {
   forgetToken();
+  forgetCaller();
   shown = null;
   show(main, null);
   paint();

@@ -1,7 +1,8 @@
 // The editor of the rules: a table of them, and their file.
 
-import { act, button, ownVersions, pending, versionsAfter, who } from './act.js';
+import { act, button, ownVersions, pending, versionsAfter } from './act.js';
 import { get } from './api.js';
+import { caller, typedName } from './caller.js';
 import { h, refresh, repaint } from './dom.js';
 import { check, discard, draft, editRules, follow, isConflict, isEdited, markMerged, save, textAfter } from './draft.js';
 import { duration, estimate, roughShare, untrusted } from './format.js';
@@ -48,7 +49,7 @@ function editorCards() {
       h('p.banner.warn', { hidden: !isEdited() }, 'These are not saved. The figures are what they would have done.', effects(draft.checked)),
       h('div.controls.saving', {},
         field('Why', draft.why, (text) => (draft.why = text)),
-        field('Your name', who(), (text) => localStorage.setItem('whorl-name', text)),
+        !caller?.name && field('Your name', typedName(), (text) => localStorage.setItem('whorl-name', text)),
         h('button', { type: 'button', onclick: ondiscard, disabled: !isEdited() || pending > 0 }, 'Discard'),
         button('Save', save, { class: 'primary', disabled: isIdle || isWrong })),
       draft.conflict && conflict(draft.conflict)),

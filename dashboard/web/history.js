@@ -2,6 +2,7 @@
 
 import { button, change } from './act.js';
 import { get } from './api.js';
+import { author } from './caller.js';
 import { h } from './dom.js';
 import { moment, spelled, untrusted } from './format.js';
 import { card, nothing, pager, table } from './parts.js';
@@ -26,7 +27,7 @@ export async function loadHistory({ offset: start, version }) {
     table(rows, (it) => it.version, [
       { title: 'Version', kind: 'number', cell: (it) => h('a', { href: changed({ version: it.version }) }, String(it.version)) },
       { title: 'When', cell: (it) => it.when && moment(it.when) },
-      { title: 'Who', cell: (it) => it.who && untrusted(it.who) },
+      { title: 'Who', cell: author },
       { title: 'What', cell: (it) => h('a', { href: changed({ version: it.version }), title: 'Show what changed' }, it.changes.join(', ') || 'nothing') },
       { title: 'Why', kind: 'wide', cell: (it) => it.why && untrusted(it.why) },
       { title: 'Change', cell: (it) => it.version !== newest && button('Roll back to this', () => change({ base: newest, rollback_to: it.version })) },

@@ -1,5 +1,6 @@
 import { button, change, correct } from './act.js';
 import { get } from './api.js';
+import { author } from './caller.js';
 import { h } from './dom.js';
 import { estimate, percent, roughShare, untrusted } from './format.js';
 import { card, fingerprintLink, heading, nothing, pager, searchLink, table } from './parts.js';
@@ -26,7 +27,7 @@ export async function verdicts({ query }) {
   const corrections = () => table(it.corrections, (row) => row.subject, [
     { title: 'Subject', kind: 'wide', cell: (row) => searchLink(row.subject) },
     { title: 'Is', cell: (row) => (row.label === 'bot' ? 'a missed bot' : 'really a person') },
-    { title: 'Who', cell: (row) => row.who && untrusted(row.who) },
+    { title: 'Who', cell: author },
     { title: 'Change', cell: (row) => button('Take back', () => correct(row.subject, null)) },
   ], 'None. Mark a fingerprint on its page, or a request among a search\'s samples.');
   const byHub = it.requests - it.from_edges > 0.5 && ` ${roughShare(1 - it.from_edges / it.requests)} came from logs, and were scored by the hub.`;
