@@ -7,10 +7,11 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow};
 use axum::Router;
 use whorl_listen::{Caps, HttpServer, Listener, Sockets, Stop, Takeover};
-use whorl_service::access::{Access, Right};
+use whorl_service::access::Right;
 
 use crate::access::{AccessFlags, tokens};
 use crate::serve::Service;
+use crate::team::Gate;
 
 /// For the data folder, Kafka, ClickHouse and the runtimes.
 const OTHER_FILES: u64 = 128;
@@ -97,26 +98,22 @@ impl Listeners {
 
 impl Service {
     /// Answers `routes`, and those that every service has, until the service has stopped.
-    pub(crate) fn listen(&mut self, listener: Listener, role: Role, routes: Router, access: Access) -> Result<()> {
-        self.listen_until(
-            Stop::at_once(self.stop.clone()),
-            listener,
-            role,
-            access.guard(routes.merge(self.health.routes())),
-        )
+    pub(crate) fn listen(&mut self, listener: Listener, role: Role, routes: Router, gate: Gate) -> Result<()> {
+        self.listen_until(Stop::at_once(self.stop.clone()), listener, role, routes, gate)
     }
 
     /// For a service whose `routes`, if it has any, only tell how it is doing. A successor answers them at once.
     pub(crate) fn listen_for_checks(&mut self, listener: Listener, routes: Router, flags: &AccessFlags) -> Result<()> {
         let access = flags.access(listener.local_addr()?, &tokens()?, &[Right::Read])?;
         let stop = Stop { replaced: self.replaced.clone(), ..Stop::at_once(self.stop.clone()) };
-        self.listen_until(stop, listener, Role::Side, access.guard(routes.merge(self.health.routes())))
+        self.listen_until(stop, listener, Role::Side, routes, access.into())
     }
 
-    fn listen_until(&mut self, stop: Stop, listener: Listener, role: Role, routes: Router) -> Result<()> {
-        tracing::info!("listening on http://{}", listener.local_addr()?);
+    fn listen_until(&mut self, stop: Stop, listener: Listener, role: Role, routes: Router, gate: Gate) -> Result<()> {
+        tracing::info!("listening on {}://{}", gate.scheme(), listener.local_addr()?);
+        let routes = gate.access.guard(routes.merge(self.health.routes()));
         let server = HttpServer { routes, caps: self.listeners.caps_for(role), idle_timeout: Some(IDLE_TIMEOUT), stop };
-        self.spawn(async move { Ok(server.run(listener).await?) });
+        self.spawn(async move { Ok(server.run_with(listener, gate.tls).await?) });
         Ok(())
     }
 }

@@ -4,6 +4,7 @@
 
 mod access;
 mod analyze;
+mod backup;
 mod bot_names;
 mod browsers;
 mod control;
@@ -14,6 +15,7 @@ mod filter;
 mod fingerprint;
 mod flags;
 mod hub;
+mod hub_tls;
 mod input;
 mod listen;
 mod lists;
@@ -33,6 +35,8 @@ mod services;
 mod ship;
 mod sidecar;
 mod snapshot;
+mod team;
+mod token;
 mod up;
 mod warnings;
 
@@ -45,8 +49,8 @@ use clap::{Parser, Subcommand};
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-const TOKENS: &str = "Tokens come from WHORL_WRITE_TOKEN, WHORL_READ_TOKEN and WHORL_ADMIN_TOKEN, or from the files that \
-    the same names with _FILE give.";
+const TOKENS: &str = "A client's named token comes from WHORL_TOKEN, and the shared ones from WHORL_WRITE_TOKEN, \
+    WHORL_READ_TOKEN and WHORL_ADMIN_TOKEN, or from the files that the same names with _FILE give.";
 
 /// Works out how every TLS fingerprint (JA4) behaved in the last hour, and puts the answer in each edge's memory.
 #[derive(Parser)]
@@ -85,6 +89,13 @@ enum Command {
     /// Learn browsers' handshakes from real browsers, and send them to a hub
     #[command(subcommand)]
     Browsers(browsers::Command),
+    /// Make, list and revoke a hub's named tokens
+    #[command(subcommand)]
+    Token(token::Command),
+    /// Write all that a hub cannot make again to one file. The hub may be running
+    Backup(backup::BackupArgs),
+    /// Put a backup into a data folder, or into Kafka
+    Restore(backup::RestoreArgs),
     /// Keep a folder supplied with a hub's newest snapshot
     Pull(pull::Args),
     /// Look into a snapshot, or make one from ClickHouse
@@ -116,6 +127,9 @@ fn main() -> ExitCode {
         Command::Rules(command) => rules::run(command),
         Command::Model(command) => rules::run_model(command),
         Command::Browsers(command) => browsers::run(command),
+        Command::Token(command) => token::run(command),
+        Command::Backup(args) => backup::backup(&args),
+        Command::Restore(args) => backup::restore(&args),
         Command::Pull(args) => pull::run(args),
         Command::Snapshot(command) => snapshot::run(command),
         Command::Demo(args) => demo::run(&args),

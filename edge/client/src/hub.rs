@@ -180,6 +180,29 @@ impl Hub {
         self.json(self.bearing(&None, self.agent.post(format!("{}/v1/models", self.base()))).send(file))
     }
 
+    /// One that reads with the admin's token too, if it has that.
+    pub fn as_admin(&self) -> Self {
+        let read_token = self.trust.admin_token.clone().or_else(|| self.trust.read_token.clone());
+        Self { trust: Trust { read_token, ..self.trust.clone() }, ..self.clone() }
+    }
+
+    /// `None` from a hub that is older than named tokens.
+    pub fn whoami<T: DeserializeOwned>(&self) -> Result<Option<T>, Error> {
+        match self.get("/v1/whoami") {
+            Err(Error::Refused { cause, .. }) if cause.starts_with("404") => Ok(None),
+            answer => answer.map(Some),
+        }
+    }
+
+    pub fn create_token<T: DeserializeOwned>(&self, wanted: &serde_json::Value) -> Result<T, Error> {
+        let request = self.agent.post(format!("{}/v1/tokens", self.base())).content_type("application/json");
+        self.json(self.bearing(&None, request).send(wanted.to_string()))
+    }
+
+    pub fn revoke_token<T: DeserializeOwned>(&self, name: &str) -> Result<T, Error> {
+        self.json(self.bearing(&None, self.agent.delete(format!("{}/v1/tokens/{name}", self.base()))).call())
+    }
+
     /// A client for each of the addresses.
     pub fn each(&self) -> impl Iterator<Item = Self> {
         let alone =
