@@ -30,7 +30,7 @@ fn up_takes_its_flags_and_sites_from_a_file_and_flags_and_variables_win() {
     assert_eq!(total(&up.signals_with(3)), 3);
     assert!(up.process.log().contains(r#""message":"serving 2 sites"#), "{}", up.process.log());
     assert!(std::fs::exists(scratch.path("kept/admin-token")).unwrap());
-    wait_for("the mode", PATIENCE, || (up.get("/v1/protection", &[]).json()["mode"] == "auto").then_some(()));
+    wait_for("the mode", PATIENCE, || (up.get("/v1/protection", &[]).json()["edges"][0]["mode"] == "auto").then_some(()));
     assert!(whorl(&["config", "check", &scratch.write("hub.toml", "tick = '1s'")]).stdout.contains("`whorl up`"));
 }
 

@@ -233,5 +233,5 @@ fn a_bad_file_keeps_the_old_one_and_says_so() {
     edge.rewrite(&format!("max_connections = 5\nprotect = true\n{}", site(&["a.test"], &[&old], "default = true")));
     wait_for_word("config: a restart is needed to change max_connections\n");
     assert_eq!(edge.who("b.test", "/"), "old");
-    assert_eq!(edge.service.get("/v1/protection", &[]).json()["mode"], "auto");
+    assert_eq!(edge.service.get("/v1/protection", &[]).json()["edges"][0]["mode"], "auto");
 }
