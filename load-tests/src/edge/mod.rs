@@ -2,6 +2,7 @@
 
 mod abuses;
 mod restarts;
+mod sites;
 mod speed;
 mod stage;
 
@@ -13,6 +14,7 @@ pub(crate) enum Part {
     Handshakes,
     Downloads,
     Memory,
+    Sites,
     Abuses,
     Restarts,
 }
@@ -26,6 +28,7 @@ pub(crate) fn run(only: &[Part]) -> Result<()> {
             Part::Handshakes => speed::handshakes(&stage)?,
             Part::Downloads => speed::downloads(&stage)?,
             Part::Memory => speed::memory(&stage)?,
+            Part::Sites => sites::run(&stage)?,
             Part::Abuses => abuses::run(&stage)?,
             Part::Restarts => restarts::run(&stage)?,
         }

@@ -10,9 +10,9 @@ use whorl_visitors::Abuse;
 use super::stage::{LOAD_CORE, Proxy, Stage};
 
 const ROUNDS: usize = 5;
-const PATH: &str = "/api/products/4711?colour=blue";
+pub(super) const PATH: &str = "/api/products/4711?colour=blue";
 /// An app's agent, which no heuristic decides on, so that the model runs for every request.
-const HEADERS: [&str; 6] = [
+pub(super) const HEADERS: [&str; 6] = [
     "user-agent: Shop/5.1 (Linux; Android 15; Pixel 9) AppleWebKit/537.36 (KHTML, like Gecko)",
     "accept: text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8",
     "accept-language: en-GB,en;q=0.9",
@@ -21,19 +21,19 @@ const HEADERS: [&str; 6] = [
     "cookie: session=8f14e45fceea167a5a36dedd4bea2543; theme=dark",
 ];
 /// Each has 64 requests under way: its name, h2load's options, and the number of connections.
-const PROTOCOLS: [(&str, &str, u64); 2] = [("HTTP/1.1", "--h1", 64), ("HTTP/2", "-m8", 8)];
+pub(super) const PROTOCOLS: [(&str, &str, u64); 2] = [("HTTP/1.1", "--h1", 64), ("HTTP/2", "-m8", 8)];
 
 /// What one run of h2load is to do.
-struct Load<'a> {
-    path: &'a str,
-    requests: u64,
-    options: &'a [&'a str],
+pub(super) struct Load<'a> {
+    pub(super) path: &'a str,
+    pub(super) requests: u64,
+    pub(super) options: &'a [&'a str],
 }
 
 #[derive(Clone, Copy)]
-struct Rates {
-    per_cpu_second: f64,
-    per_second: f64,
+pub(super) struct Rates {
+    pub(super) per_cpu_second: f64,
+    pub(super) per_second: f64,
 }
 
 pub(super) fn requests(stage: &Stage) -> Result<()> {
@@ -134,12 +134,12 @@ impl Load<'_> {
     }
 }
 
-fn medians<const N: usize>(proxies: &[Proxy; N], load: &Load<'_>) -> Result<[Rates; N]> {
+pub(super) fn medians<const N: usize>(proxies: &[Proxy; N], load: &Load<'_>) -> Result<[Rates; N]> {
     median_of_rounds(proxies.each_ref(), |proxy| load.run(proxy), |rates| rates.per_cpu_second)
 }
 
 /// The proxies take turns, since a machine's speed drifts.
-fn median_of_rounds<T: Copy, const N: usize>(
+pub(super) fn median_of_rounds<T: Copy, const N: usize>(
     proxies: [&Proxy; N],
     measure: impl Fn(&Proxy) -> Result<T>,
     key: impl Fn(&T) -> f64,
@@ -153,7 +153,7 @@ fn median_of_rounds<T: Copy, const N: usize>(
     Ok(rounds.map(|mut rounds| *rounds.select_nth_unstable_by(ROUNDS / 2, |a, b| key(a).total_cmp(&key(b))).1))
 }
 
-fn print_rates(job: &str, peer_name: &str, peer: Rates, ours: Rates, goal: &str) {
+pub(super) fn print_rates(job: &str, peer_name: &str, peer: Rates, ours: Rates, goal: &str) {
     let [peer, ours] = [peer, ours].map(|rates| rates.per_cpu_second);
     println!("| {job} | {peer_name} | {peer:.0} | {ours:.0} | {:.2} | {goal} |", ours / peer);
 }

@@ -26,7 +26,11 @@ pub struct Site {
 
 impl Certificate {
     pub fn generate() -> Self {
-        let made = rcgen::generate_simple_self_signed(["localhost".to_owned()]).unwrap();
+        Self::for_names(&["localhost".to_owned()])
+    }
+
+    pub fn for_names(names: &[String]) -> Self {
+        let made = rcgen::generate_simple_self_signed(names).unwrap();
         let mut roots = RootCertStore::empty();
         roots.add(made.cert.der().clone()).unwrap();
         Self { pem: made.cert.pem() + &made.signing_key.serialize_pem(), roots: roots.into() }
