@@ -55,6 +55,9 @@ impl<F: FnMut(&mut Event<'_>, Option<&Extras>) -> Result<(), Skip>> Decoder<'_, 
         if !counts {
             return Err(evidence::refusal(&fields[Field::Ja4]).in_format(advice));
         }
+        if slots[Slot::REFUSED.0] == Value::Bool(true) {
+            fields[Field::Status] = Value::Absent;
+        }
         if !is_native && fields[Field::Ip].as_text().is_some_and(is_chain) {
             forwarded_for = std::mem::take(&mut fields[Field::Ip]);
         }

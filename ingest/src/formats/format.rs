@@ -16,6 +16,7 @@ pub(crate) struct Format {
     /// A bit for each slot that a user's mapping names.
     pub(super) mapped: u32,
     pub(super) markers: Vec<Name>,
+    pub(super) needs_all_markers: bool,
     /// By name.
     pub(super) uses: Vec<Vec<Use>>,
     pub(super) meanings: [Meanings; Slot::COUNT],
@@ -49,6 +50,10 @@ impl Format {
     /// Whether the record has no field but this format's.
     pub(crate) fn covers(&self, record: &Record<'_>) -> bool {
         record.iter().all(|(name, _)| !self.uses(*name).is_empty())
+    }
+
+    pub(super) fn may_be(&self, record: &Record<'_>) -> bool {
+        !self.needs_all_markers || self.markers.iter().all(|marker| record.iter().any(|(name, _)| name == marker))
     }
 
     pub(super) fn uses(&self, name: Name) -> &[Use] {

@@ -20,6 +20,7 @@ pub(super) struct Mapping {
     pub(super) extends: Option<String>,
     #[serde(rename = "marks")]
     pub(super) markers: Vec<String>,
+    pub(super) all_marks: bool,
     pub(super) lines: Vec<String>,
     pub(super) escape: Option<char>,
     pub(super) encoding: Option<Encoding>,

@@ -24,6 +24,7 @@ macro_rules! built_in {
 const BUILT_IN: &[(&str, &str)] = built_in!(
     "whorl",
     "common",
+    "whorl-access",
     "traefik",
     "nginx",
     "haproxy",
@@ -119,6 +120,7 @@ impl Formats {
             is_users,
             mapped,
             markers: mapping.markers.iter().map(|marker| self.names.add(marker)).collect(),
+            needs_all_markers: mapping.all_marks,
             uses,
             meanings,
             lines,
@@ -154,7 +156,8 @@ impl Formats {
             let is_wanted = format.is_users && (format.markers.is_empty() || markers_found > 0);
             (slots & 1 << Slot::JA4.0 != 0, is_wanted, slots.count_ones(), used, markers_found)
         };
-        self.all.iter().enumerate().skip(first).rev().max_by_key(fit).map_or(first, |(index, _)| index)
+        let candidates = self.all.iter().enumerate().skip(first).filter(|(_, format)| format.may_be(record));
+        candidates.rev().max_by_key(fit).map_or(first, |(index, _)| index)
     }
 
     pub(crate) fn can_fill(&self, name: Name, slot: Slot) -> bool {

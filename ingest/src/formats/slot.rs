@@ -19,10 +19,12 @@ impl Slot {
     pub(crate) const COUNTS: Self = Self(Field::NAMES.len() + 2);
     /// For rules alone: an event has none.
     pub(crate) const QUERY: Self = Self(Field::NAMES.len() + 3);
-    pub(crate) const COUNT: usize = Field::NAMES.len() + 4;
+    /// True if a filter kept the request from the origin, so that its status says nothing of how the client browses.
+    pub(crate) const REFUSED: Self = Self(Field::NAMES.len() + 4);
+    pub(crate) const COUNT: usize = Field::NAMES.len() + 5;
 
     pub(super) fn names() -> impl Iterator<Item = &'static str> {
-        Field::NAMES.iter().copied().chain(["request", "forwarded_for", "counts", "query"])
+        Field::NAMES.iter().copied().chain(["request", "forwarded_for", "counts", "query", "refused"])
     }
 
     /// Whether a value is of the kind that this slot holds. `time` may be a duration, and `protocol` a scheme.

@@ -31,6 +31,7 @@ const FIXTURES: &[(&str, &str)] = &[
     ("nginx-proxy-manager.log", "npm"),
     ("caddy-console.log", "caddy"),
     ("kubernetes.log", "auto"),
+    ("whorl-access.log", "whorl-access"),
 ];
 
 fn fixture(name: impl AsRef<Path>) -> String {
@@ -60,6 +61,12 @@ fn each_fixture_gives_its_events_however_it_is_saved_and_however_it_arrives() {
             assert_eq!(found, expected, "{name} {how}: {:?}", report.findings());
         }
     }
+}
+
+#[test]
+fn an_event_with_an_action_of_its_own_is_not_taken_for_a_refusal() {
+    let event = json!({"ja4": JA4, "path": "/", "status": 404, "edge": "north", "action": "view", "bytes": 5});
+    assert_eq!(read(event.to_string()).0[0]["status"], 404);
 }
 
 #[test]
