@@ -17,29 +17,22 @@ use whorl_schemas::{Level, Request, Timestamp};
 use crate::arrival::{Arrival, Initiator};
 use crate::challenge_pages::{self, Task};
 use crate::cookies::{self, CLEARANCE, Scope, VISIT};
-use crate::pages::{self, RequestId};
+use crate::pages::{self, Audience, RequestId};
 use crate::proof;
+use crate::site::Front;
 use crate::token::{PASS_LIFETIME, Signer, Ticket};
 
-const PARAMETER: &str = "whorl_pass=";
+pub(crate) const PARAMETER: &str = "whorl_pass=";
 const TICKET_LIFETIME: Duration = Duration::from_secs(600);
 /// After this many in a row, passing does not help, and the page says so instead of looping.
 const MAX_CHALLENGES: u8 = 3;
 const NOT_IN_URLS: &AsciiSet = &CONTROLS.add(b' ');
 
-/// What the server that faces the visitor is like.
-#[derive(Clone, Copy)]
-pub(crate) struct Front {
-    pub(crate) is_secure: bool,
-    /// Whether it is certain to put an arrival's headers back. A sidecar's proxy may not.
-    pub(crate) restores_headers: bool,
-}
-
 /// One request that is to get, or that brings back, a challenge.
 pub(crate) struct Exchange<'a> {
     pub(crate) signer: &'a Signer,
     pub(crate) request: &'a Request<'a>,
-    pub(crate) front: Front,
+    pub(crate) front: Front<'a>,
     pub(crate) id: RequestId,
     pub(crate) now: Timestamp,
 }
@@ -57,12 +50,20 @@ impl Exchange<'_> {
         Scope { is_secure: self.front.is_secure, is_framed, domain: None }
     }
 
+    pub(crate) fn audience(&self) -> Audience<'_> {
+        self.front.audience(self.request, self.id)
+    }
+
     /// With no `level`, the page only waits for the queue.
     pub(crate) fn challenge(&self, level: Option<Level>, subject: Subject) -> Response<Bytes> {
+        let audience = self.audience();
+        if audience.wants_json {
+            return challenge_pages::for_program(level, &audience);
+        }
         let scope = self.scope();
         let arrival = Arrival::resumed_by(self.request, scope).unwrap_or_else(|| Arrival::of(self.request));
         if arrival.challenges >= MAX_CHALLENGES && level.is_some() {
-            let mut response = challenge_pages::keeps_asking(self.id);
+            let mut response = challenge_pages::keeps_asking(&audience);
             scope.set(response.headers_mut(), cookies::RETURN, "", Duration::ZERO);
             return response;
         }
@@ -90,7 +91,7 @@ impl Exchange<'_> {
             returns: ticket.returns,
             is_sandboxed: is_sandboxed && ticket.returns,
         };
-        let mut response = task.page(self.id);
+        let mut response = task.page(&audience);
         scope.set(response.headers_mut(), VISIT, &format!("{:x}", ticket.visit), TICKET_LIFETIME);
         response
     }
@@ -118,7 +119,10 @@ impl Exchange<'_> {
         let Some(visit) = self.visit(scope) else {
             let cookie = pass.map(|pass| site_scope.cookie(CLEARANCE, &pass, PASS_LIFETIME));
             let next = (Initiator::of(self.request) == Initiator::SameOrigin).then(|| location(&page));
-            return Some((challenge_pages::without_cookies(cookie.as_deref(), next.as_deref(), self.id), None));
+            return Some((
+                challenge_pages::without_cookies(cookie.as_deref(), next.as_deref(), &self.audience()),
+                None,
+            ));
         };
         // Anyone can get a ticket that tells of a harmless arrival, and link to it.
         let mut arrival = if visit == ticket.visit { ticket.arrival } else { Arrival::default() };

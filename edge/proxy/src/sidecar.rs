@@ -15,9 +15,9 @@ use hyper::http::request::Parts;
 use hyper::{HeaderMap, StatusCode};
 use whorl_schemas::{Protocol, Request, Sources};
 
-use crate::challenge::Front;
 use crate::filter::text;
 use crate::pages::{ACTION, LocalReply, REQUEST_ID, RequestId};
+use crate::site::Front;
 use crate::upstream_headers::NAMES;
 use crate::{Filter, beacon};
 
@@ -37,6 +37,8 @@ const BEACON_LINK: HeaderName = HeaderName::from_static("whorl-link");
 /// Within the half second that the examples wait for a verdict.
 const DNS_PATIENCE: Duration = Duration::from_millis(350);
 const ALWAYS_LACKING: Sources = Sources::HANDSHAKES.and(Sources::SOCKETS).and(Sources::BODIES);
+/// With a challenge's script and headers, this fills HAProxy's usual buffer.
+const HAPROXY_TEMPLATE_BYTES: usize = 6 << 10;
 const MAX_HELD_REPLIES: usize = 1024;
 
 type Reply = hyper::Response<Bytes>;
@@ -56,6 +58,12 @@ struct HeldReplies {
 }
 
 pub fn sidecar_routes(filter: Arc<Filter>) -> Router {
+    let page_bytes = filter.default_site().pages.largest_template_bytes();
+    if page_bytes > HAPROXY_TEMPLATE_BYTES {
+        tracing::warn!(
+            "if the proxy is HAProxy, a page of {page_bytes} bytes may be too large; see docs/sidecar.md#haproxy"
+        );
+    }
     let sidecar = Sidecar { filter, held: Mutex::default(), supplied: Mutex::default() };
     sidecar.tell_filter(ALWAYS_LACKING);
     Router::new().fallback(answer).with_state(Arc::new(sidecar))
@@ -91,12 +99,13 @@ async fn answer(State(sidecar): State<Arc<Sidecar>>, parts: Parts) -> Response {
     request.https = scheme.map(|scheme| matches!(scheme, "https" | "wss"));
     sidecar.filter.forwarding.apply(&mut request);
     request.lacking |= sidecar.lacking_after(&request);
-    let front = Front { is_secure: request.is_https(), restores_headers: false };
+    let site = sidecar.filter.default_site();
+    let front = Front::of_sidecar(&request, &site);
 
     let headers = &parts.headers;
     let reply = match route {
         // No client sends a fragment, and servers differ on where such a path ends.
-        _ if uri.contains('#') => LocalReply::Block.page(RequestId::new()),
+        _ if uri.contains('#') => LocalReply::Block.page(&front.audience(&request, RequestId::new())),
         "/v1/forward-auth" => for_traefik(sidecar.on_request(&request, front).await, headers, scheme.zip(host)),
         "/v1/auth-request" => sidecar.for_nginx(sidecar.on_request(&request, front).await),
         "/v1/refusal" => sidecar.refusal(&request, headers, front),
@@ -125,9 +134,9 @@ impl Sidecar {
         self.filter.set_front_lacks(lacking | behind_others);
     }
 
-    async fn on_request(&self, request: &Request<'_>, front: Front) -> Reply {
-        self.filter.wait_for_dns(request, DNS_PATIENCE).await;
-        let attack = self.filter.inspect(request, None).await;
+    async fn on_request(&self, request: &Request<'_>, front: Front<'_>) -> Reply {
+        self.filter.wait_for_dns(request, front.site, DNS_PATIENCE).await;
+        let attack = self.filter.inspect(request, None, front.site).await;
         let (context, added) = match self.filter.on_request(request, None, attack, front) {
             Ok(passed) => passed,
             Err(reply) => return reply,
@@ -168,7 +177,7 @@ impl Sidecar {
     }
 
     /// The reply that [`Self::for_nginx`] could not send. If another sidecar holds that, it is made from the headers.
-    fn refusal(&self, request: &Request<'_>, headers: &HeaderMap, front: Front) -> Reply {
+    fn refusal(&self, request: &Request<'_>, headers: &HeaderMap, front: Front<'_>) -> Reply {
         let id = request_id(headers).unwrap_or_else(RequestId::new);
         if let Some(reply) = self.held().by_id.remove(&id) {
             return reply;
@@ -176,9 +185,10 @@ impl Sidecar {
         match value(headers, &ACTION) {
             "challenge" | "pass" | "beacon" => self.filter.challenge_again(request, front),
             "rate_limit" => {
-                LocalReply::RateLimit { seconds: value(headers, &header::RETRY_AFTER).parse().unwrap_or(1) }.page(id)
+                let seconds = value(headers, &header::RETRY_AFTER).parse().unwrap_or(1);
+                LocalReply::RateLimit { seconds }.page(&front.audience(request, id))
             }
-            _ => LocalReply::Block.page(id),
+            _ => LocalReply::Block.page(&front.audience(request, id)),
         }
     }
 

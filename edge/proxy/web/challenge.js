@@ -6,9 +6,11 @@ import { hasher } from './proof.js';
 const SLICE_MS = 40;
 const HASHES_BETWEEN_LOOKS = 1024;
 
-const message = /** @type {HTMLElement} */ (document.getElementById('message'));
-const bar = /** @type {HTMLProgressElement} */ (document.querySelector('progress'));
+const message = /** @type {HTMLElement} */ (document.getElementById('whorl-message'));
+const bar = /** @type {HTMLProgressElement} */ (document.getElementById('whorl-progress'));
 const { next = '', seed = '', bits, count, wait, then } = message.dataset;
+// In the visitor's language.
+const { checking = '', automated = '', unfinished = '', passed = '', refused = '' } = message.dataset;
 
 /** Only what a browser says of itself, so no person is taken for a program. One that is patched to hide it passes. */
 function isAutomated() {
@@ -53,9 +55,9 @@ async function solve() {
 
 /** Returns what the visitor is to be told. */
 async function pass() {
-  if (isAutomated()) return 'This browser is controlled by a program. Open the page in one that is not.';
+  if (isAutomated()) return automated;
   if (Number(wait)) await new Promise((resume) => setTimeout(resume, 1000 * Number(wait)));
-  else message.textContent = 'Checking your browser. This takes a moment.';
+  else message.textContent = checking;
   const solution = Number(count) ? `${next}.${await solve()}` : next;
   if (then === 'return') {
     location.replace(solution + location.hash);
@@ -63,11 +65,10 @@ async function pass() {
   }
   // A form is never sent again from here: the site would take it for one of its own.
   const { headers } = await fetch(solution, { redirect: 'manual' });
-  const advice = headers.get('whorl-action') === 'pass' ? 'Your browser has now passed the check: go back, and send it again.' : 'Allow cookies for this site, then go back and send it again.';
-  return `What you sent has not reached the site. ${advice}`;
+  return headers.get('whorl-action') === 'pass' ? passed : refused;
 }
 
 pass().then(
   (words) => (message.textContent = words),
-  () => (message.textContent = 'The check could not be finished. Reload the page to try again.'),
+  () => (message.textContent = unfinished),
 );

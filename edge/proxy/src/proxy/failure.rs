@@ -4,9 +4,11 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use hyper::{Response, StatusCode};
+use whorl_schemas::Request;
 
 use crate::metrics;
-use crate::pages::{self, RequestId};
+use crate::pages::{Kind, Language, Notice, RequestId};
+use crate::site::Front;
 
 /// Its text is shown to the visitor, and so holds nothing of the request's or the origin's.
 #[derive(Clone, Copy, Debug, thiserror::Error)]
@@ -23,6 +25,8 @@ pub(super) enum Failure {
     TooManyUploads,
     #[error("Too many of your requests are under way. Try again in a moment.")]
     TooManyRequests,
+    #[error("No site here has the name that the request asks for.")]
+    UnknownHost,
     #[error("The site's own server cannot be reached, or its answer cannot be read.")]
     OriginDown,
     #[error("The site's own server gave no answer for {0:?}.")]
@@ -38,9 +42,26 @@ impl Failure {
         metrics::count_failure(self.status_and_cause().1);
     }
 
-    pub(super) fn page(self, id: RequestId) -> Response<Bytes> {
+    pub(super) fn page(self, id: RequestId, request: &Request<'_>, front: Front<'_>) -> Response<Bytes> {
         self.count();
-        pages::page(self.status(), self.status().canonical_reason().unwrap_or_default(), &format!("<p>{self}"), id)
+        let (status, cause) = self.status_and_cause();
+        if let Some(entry) = front.entry {
+            entry.failed(id, cause);
+        }
+        let audience = front.audience(request, id);
+        let (title, message) = self.title_and_message(audience.language);
+        audience.tell(&Notice { detail: &self.to_string(), ..Notice::new(Kind::Error, status, title, message) })
+    }
+
+    fn title_and_message(self, language: &Language) -> (&'static str, &'static str) {
+        match self {
+            Self::BadRequest(_) | Self::HeadTooLarge => (language.not_accepted_title, language.bad_request),
+            Self::BodyTooLarge(_) => (language.not_accepted_title, language.too_large),
+            Self::BodyTooSlow => (language.not_accepted_title, language.too_slow),
+            Self::TooManyUploads | Self::TooManyRequests => (language.busy_title, language.busy),
+            Self::UnknownHost => (language.unavailable_title, language.unknown_host),
+            Self::OriginDown | Self::OriginTimeout(_) => (language.unavailable_title, language.origin_down),
+        }
     }
 
     fn status_and_cause(self) -> (StatusCode, &'static str) {
@@ -51,6 +72,7 @@ impl Failure {
             Self::BodyTooSlow => (StatusCode::REQUEST_TIMEOUT, "body_too_slow"),
             Self::TooManyUploads => (StatusCode::SERVICE_UNAVAILABLE, "too_many_uploads"),
             Self::TooManyRequests => (StatusCode::SERVICE_UNAVAILABLE, "too_many_requests"),
+            Self::UnknownHost => (StatusCode::MISDIRECTED_REQUEST, "unknown_host"),
             Self::OriginDown => (StatusCode::BAD_GATEWAY, "origin_down"),
             Self::OriginTimeout(_) => (StatusCode::GATEWAY_TIMEOUT, "origin_timeout"),
         }
