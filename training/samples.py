@@ -79,7 +79,7 @@ def from_clickhouse(url: str, days: int, limit: int) -> Iterator[str]:
     query = f"""
         SELECT formatDateTime(samples.ts, '%FT%TZ') AS ts, key AS ja4, ip, host, request_id, verdict
         FROM whorl.all_samples AS samples
-        WHERE verdict IS NOT NULL AND minute > (SELECT max(minute) FROM whorl.all_samples) - INTERVAL {days} DAY
+        WHERE verdict LIKE '%"features"%' AND minute > (SELECT max(minute) FROM whorl.all_samples) - INTERVAL {days} DAY
         ORDER BY cityHash64(toString((samples.ts, ja4, ip, path))) LIMIT {limit} FORMAT JSONEachRow"""
     login = {"X-ClickHouse-User": "WHORL_CLICKHOUSE_USER", "X-ClickHouse-Key": "WHORL_CLICKHOUSE_PASSWORD"}
     headers = {header: os.environ[variable] for header, variable in login.items() if variable in os.environ}

@@ -12,6 +12,7 @@ use whorl_listen::{Caps, HttpServer, Listener};
 use whorl_proxy::{Acme, Certificates, Config, Filter, Limits, Proxy, ProxyListeners, Upstream, redirect_routes};
 
 use crate::access::AccessFlags;
+use crate::access_log::AccessLogFlags;
 use crate::filter::{FilterFlags, LinkFlags};
 use crate::listen::{Listeners, MAX_CONNECTIONS, Role};
 use crate::serve::Service;
@@ -89,6 +90,8 @@ pub(crate) struct ProxyFlags {
     /// The most from one address, or one /64
     #[arg(long, env = "WHORL_MAX_CONNECTIONS_PER_ADDRESS", default_value_t = 1000, value_name = "N")]
     max_connections_per_address: usize,
+    #[command(flatten)]
+    pub(crate) access_log: AccessLogFlags,
 }
 
 pub(crate) struct EdgeListeners {
@@ -108,6 +111,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
     let status = status.map_or_else(|| service.listeners.bind_usual_or_any("127.0.0.1:8083"), Ok)?;
     let port = listeners.port.to_string();
     let filter = args.link.start(&mut service, &args.filter, &port, false)?;
+    args.proxy.access_log.start(&mut service, &filter, false)?;
     let protection = whorl_control::protection_route(protect::view_of(&filter));
     // Nothing may take a connection before all that can fail is done: it might be the predecessor's.
     let proxy = args.proxy.open(&service.listeners, &listeners, args.upstream, filter, || args.link.folder(&port))?;

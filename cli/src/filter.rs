@@ -9,7 +9,7 @@ use anyhow::{Context, Result, anyhow};
 use clap::builder::{BoolishValueParser, NonEmptyStringValueParser};
 use whorl_client::{BundleFollower, FileFollower, Hub, Puller, Reporter};
 use whorl_control::copies_in;
-use whorl_proxy::{Filter, FilterConfig};
+use whorl_proxy::{Filter, FilterConfig, Pages};
 use whorl_scorer::{Dns, Scorer};
 use whorl_service::metrics;
 
@@ -17,6 +17,7 @@ use crate::access::{self, TrustFlags};
 use crate::data_folder::DataFolder;
 use crate::lists::{self, Downloads};
 use crate::networks::{ForwardingFlags, NetworkFlags, Networks};
+use crate::pages::PagesFlags;
 use crate::protect::{self, ProtectFlags};
 use crate::score::ScorerFlags;
 use crate::serve::Service;
@@ -46,6 +47,8 @@ pub(crate) struct FilterFlags {
     pub(crate) scorer: ScorerFlags,
     #[command(flatten)]
     forwarding: ForwardingFlags,
+    #[command(flatten)]
+    pub(crate) pages: PagesFlags,
 }
 
 /// For an edge that is a process of its own.
@@ -114,6 +117,7 @@ impl LinkFlags {
 
 impl FilterFlags {
     pub(crate) fn start(&self, service: &mut Service, setting: &Setting<'_>) -> Result<Arc<Filter>> {
+        let pages = Pages::open(&self.pages.config())?;
         let port = setting.port;
         let hub = setting.hub.zip(setting.data);
         let mut options = self.scorer.options();
@@ -153,7 +157,7 @@ impl FilterFlags {
         let protection = self.protect.protection(setting.is_sidecar);
         let locator = setting.networks.locator.clone();
         let forwarding = self.forwarding.forwarding(setting.networks);
-        let config = FilterConfig { name, secret, reporter, locator, forwarding };
+        let config = FilterConfig { name, secret, reporter, locator, forwarding, pages };
         let filter = Arc::new(Filter::new(scorer.clone(), protection, config)?);
         warnings::watch(service, Arc::clone(&filter), scorer, setting.networks.clone(), downloads);
         protect::start(service, &filter, setting.hub);

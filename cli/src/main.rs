@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 
 mod access;
+mod access_log;
 mod analyze;
 mod bot_names;
 mod browsers;
@@ -20,6 +21,7 @@ mod lists;
 mod logs;
 mod networks;
 mod output;
+mod pages;
 mod protect;
 mod pull;
 mod reading;

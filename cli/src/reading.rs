@@ -10,8 +10,8 @@ use crate::networks::NetworkFlags;
 #[derive(clap::Args)]
 #[command(next_help_heading = "Reading logs")]
 pub(crate) struct ReadFlags {
-    /// Insist on one format: whorl, json, csv, nginx, apache, nginx-proxy-manager, haproxy, envoy, caddy, traefik,
-    /// w3c, cloudflare, cloudfront, aws-alb, aws-waf, google-lb, zeek, suricata, or a mapping's name
+    /// Insist on one format: whorl, whorl-access, json, csv, nginx, apache, nginx-proxy-manager, haproxy, envoy, caddy,
+    /// traefik, w3c, cloudflare, cloudfront, aws-alb, aws-waf, google-lb, zeek, suricata, or a mapping's name
     /// [default: recognised from each record]
     #[arg(long, env = "WHORL_INPUT_FORMAT", value_name = "NAME")]
     input_format: Option<String>,

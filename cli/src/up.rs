@@ -110,6 +110,7 @@ fn start_edge(service: &mut Service, args: &Args, upstream: Upstream, data: &Pat
     let filter = args
         .filter
         .start(service, &Setting { port: &port, data: Some(data), hub: Some(hub), is_sidecar: false, networks })?;
+    args.proxy.access_log.start(service, &filter, args.samples.anonymize_ips)?;
     let proxy = args.proxy.open(&service.listeners, &listeners, upstream, filter, || Ok(data.into()))?;
     args.proxy.start(service, proxy, listeners)
 }

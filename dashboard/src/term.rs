@@ -131,7 +131,9 @@ fn without_label(text: &str) -> &str {
         return id.trim_matches(PUNCTUATION);
     }
     let last_word = text.split_whitespace().last().unwrap_or_default().trim_matches(PUNCTUATION);
-    if last_word.parse::<IpAddr>().is_ok() { last_word } else { text }
+    // A page in another language has another label.
+    let is_id = last_word.len() == 16 && last_word.bytes().all(|byte| byte.is_ascii_hexdigit());
+    if is_id || last_word.parse::<IpAddr>().is_ok() { last_word } else { text }
 }
 
 impl Location {

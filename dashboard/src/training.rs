@@ -29,7 +29,8 @@ pub(crate) async fn samples(
         let mut lines = Vec::new();
         for sample in (0..count).map(|number| all[number * all.len() / count]) {
             let mut event = sample.event().clone();
-            if !sample.outcome.is_from_edge {
+            // An access log's verdict has no features.
+            if !sample.outcome.is_from_edge || !event.verdict.as_deref().is_some_and(|it| it.contains("\"features\"")) {
                 let location = event.ip.map(|ip| databases.locate(ip)).unwrap_or_default();
                 let mut request = Request::from(sample.event());
                 request.ts = None;

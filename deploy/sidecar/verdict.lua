@@ -9,7 +9,7 @@ local FOR_APPLICATION = {
 }
 local FOR_VISITOR = {
     "content-type", "content-security-policy", "cache-control", "retry-after", "whorl-action", "whorl-request-id",
-    "whorl-level", "referrer-policy", "location", "set-cookie",
+    "whorl-level", "referrer-policy", "location", "set-cookie", "content-language",
 }
 -- After a challenge, these tell how the visitor had first come to the page.
 local RESTORED = { "referer", "sec-fetch-site", "sec-fetch-user" }

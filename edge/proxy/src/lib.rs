@@ -3,6 +3,7 @@
 
 #![forbid(unsafe_code)]
 
+mod access_log;
 mod arrival;
 mod beacon;
 mod challenge;
@@ -16,11 +17,14 @@ mod pages;
 mod proof;
 mod proxy;
 mod sidecar;
+mod site;
 mod token;
 mod upstream_headers;
 
+pub use access_log::{AccessLog, AccessLogConfig, AccessLogFormat};
 pub use filter::{Filter, FilterConfig};
 pub use forwarding::Forwarding;
+pub use pages::{Pages, PagesConfig};
 pub use proxy::{Acme, Certificates, Config, Limits, Proxy, ProxyListeners, Upstream, redirect_routes};
 pub use sidecar::sidecar_routes;
 

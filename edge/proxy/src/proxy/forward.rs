@@ -9,6 +9,8 @@ use whorl_schemas::Request;
 use super::downstream::{BodySource, Responder, send_local};
 use super::failure::Failure;
 use super::headers::Client;
+use super::logged::Logged;
+use super::own_reply::make_room;
 use super::peer::Peer;
 use super::pool::OriginConnection;
 use super::relay::Relay;
@@ -16,9 +18,9 @@ use super::request::RequestHead;
 use super::shares::Lease;
 use super::upload::{MAX_UNASKED_BODY_BYTES, Upload};
 use super::worker::Worker;
-use crate::challenge::Front;
 use crate::filter::RequestContext;
 use crate::pages::RequestId;
+use crate::site::Front;
 use crate::upstream_headers::UpstreamHeaders;
 
 /// How long the first request from a bot's address waits for DNS to verify it.
@@ -54,21 +56,26 @@ pub(super) async fn handle<S: BodySource>(
     forwarding.check(&request);
     let is_trusted = forwarding.apply(&mut request);
     let client = Client { peer, ip: request.ip, is_https: request.is_https(), is_trusted, forwarding };
+    let site = worker.shared.filter.default_site();
+    let entry = worker.shared.filter.log_entry(&request, head.protocol, &site);
+    let front = Front::of_proxy(&request, &site, entry.as_deref());
+    let responder = &mut Logged { responder, entry: front.entry };
     let mut memory = worker.shared.budgets.bytes(peer);
-    let (reply, is_last) = match judge(worker, head, &request, upload, responder, &mut memory).await {
+    let (mut reply, is_last) = match judge(worker, head, &request, front, upload, responder, &mut memory).await {
         Judgement::Reply(reply) => (reply, false),
-        Judgement::Fail(failure, id) => (failure.page(id), true),
+        Judgement::Fail(failure, id) => (failure.page(id, &request, front), true),
         Judgement::Forward(mut context, added) => {
             let relay = Relay { worker, client: &client, head, added: &added, context: &mut context };
             match relay.run(upload, memory, responder).await {
                 Ok(outcome) => return outcome,
                 Err(failure) => {
                     context.failed(failure.status());
-                    (failure.page(context.id), failure.status().is_client_error())
+                    (failure.page(context.id, &request, front), failure.status().is_client_error())
                 }
             }
         }
     };
+    let _room = make_room(worker, peer, &mut reply);
     upload.buffer = Vec::new();
     if !upload.has_ended() {
         let coming = upload.unread_bytes().unwrap_or(u64::MAX).min(MAX_UNASKED_BODY_BYTES);
@@ -82,13 +89,13 @@ async fn judge<'a, S: BodySource>(
     worker: &'a Worker,
     head: &RequestHead,
     request: &Request<'a>,
+    front: Front<'a>,
     upload: &mut Upload<'_, S>,
     responder: &mut impl Responder,
     memory: &mut Lease<'_>,
 ) -> Judgement<'a> {
     let filter = &*worker.shared.filter;
-    let front = Front { is_secure: request.is_https(), restores_headers: true };
-    filter.wait_for_dns(request, DNS_PATIENCE).await;
+    filter.wait_for_dns(request, front.site, DNS_PATIENCE).await;
     let mut read = Ok(());
     if !upload.has_ended() {
         if let Some(reply) = filter.on_head(request, front) {
@@ -105,7 +112,7 @@ async fn judge<'a, S: BodySource>(
         .await;
     }
     let body = Some(&upload.buffer[..]).filter(|start| read.is_ok() && !start.is_empty());
-    let attack = filter.inspect(request, body).await;
+    let attack = filter.inspect(request, body, front.site).await;
     match (filter.on_request(request, body, attack, front), read) {
         (Err(reply), _) => Judgement::Reply(reply),
         (Ok((context, added)), Ok(())) => Judgement::Forward(context, added),

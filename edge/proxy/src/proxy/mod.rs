@@ -15,6 +15,8 @@ mod headers;
 mod hello;
 mod http1;
 mod http2;
+mod logged;
+mod own_reply;
 mod peer;
 mod pool;
 mod preamble;

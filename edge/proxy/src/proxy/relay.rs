@@ -70,6 +70,7 @@ impl Relay<'_, '_> {
             self.context.start_timing();
         }
         let mut may_retry = self.head.method.is_safe() && upload.has_ended();
+        self.context.set_origin(&shared.origin.upstream);
         let mut kept = pool.take(may_retry);
         loop {
             let mut connection = match kept.take() {

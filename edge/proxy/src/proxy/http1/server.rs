@@ -4,7 +4,6 @@ use std::cell::Cell;
 use std::io;
 use std::time::Duration;
 
-use hyper::Method;
 use tokio::io::AsyncWriteExt;
 use tokio::time::{Instant, sleep_until, timeout, timeout_at};
 use tokio_util::either::Either;
@@ -16,12 +15,12 @@ use super::body::BodyDecoder;
 use super::head::{HeadEnd, keeps_alive, parse_request};
 use super::responder::Http1Responder;
 use super::tunnel::tunnel;
-use crate::pages::RequestId;
 use crate::proxy::connection::{ClientStream, socket_of};
-use crate::proxy::downstream::{BodySource, send_local};
+use crate::proxy::downstream::BodySource;
 use crate::proxy::failure::Failure;
 use crate::proxy::fields::Fields;
 use crate::proxy::forward::{self, Outcome};
+use crate::proxy::own_reply::refuse;
 use crate::proxy::peer::Peer;
 use crate::proxy::pool::OriginConnection;
 use crate::proxy::request::MAX_HEAD_BYTES;
@@ -128,8 +127,8 @@ impl Connection<'_> {
         let (head, framing) = match parsed {
             Ok(parsed) => parsed,
             Err(failure) => {
-                let method = if bytes.starts_with(b"HEAD ") { Method::HEAD } else { Method::GET };
-                _ = Box::pin(send_local(&mut responder, &method, failure.page(RequestId::new()), true)).await;
+                let is_head = bytes.starts_with(b"HEAD ");
+                Box::pin(refuse(self.worker, self.peer, Protocol::Http11, &mut responder, failure, is_head)).await;
                 return Next::Close { is_client_sending: true };
             }
         };

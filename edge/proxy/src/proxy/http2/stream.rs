@@ -17,11 +17,10 @@ use whorl_schemas::Protocol;
 
 use super::server::{LINGER, MIN_PROGRESS_BYTES, Session};
 use crate::metrics;
-use crate::pages::RequestId;
-use crate::proxy::downstream::{BodySource, Responder, ResponseHead, send_local, with_date};
-use crate::proxy::failure::Failure;
+use crate::proxy::downstream::{BodySource, Responder, ResponseHead, with_date};
 use crate::proxy::fields::{Field, Fields, add_to_map};
 use crate::proxy::forward::{self, Outcome};
+use crate::proxy::own_reply::refuse;
 use crate::proxy::request::RequestHead;
 use crate::proxy::upload::Upload;
 use crate::proxy::wire::LARGE_READ_BYTES;
@@ -93,18 +92,15 @@ pub(super) fn serve(
                 }
                 outcome
             }
-            Err(failure) => Box::pin(refuse(&mut responder, *failure, is_head)).await,
+            Err(failure) => {
+                Box::pin(refuse(&session.worker, &session.peer, Protocol::Http2, &mut responder, *failure, is_head))
+                    .await
+            }
         };
         if let (Outcome::Broken, Some(Ok(stream))) = (outcome, &mut responder.stream) {
             stream.send_reset(Reason::INTERNAL_ERROR);
         }
     }
-}
-
-async fn refuse(responder: &mut Http2Responder<'_>, failure: Failure, is_head: bool) -> Outcome {
-    let method = if is_head { Method::HEAD } else { Method::GET };
-    let sent = send_local(responder, &method, failure.page(RequestId::new()), true).await;
-    sent.map_or(Outcome::Broken, |()| Outcome::Answered)
 }
 
 impl Open {
