@@ -12,6 +12,7 @@ use whorl_listen::{Caps, HttpServer, Listener};
 use whorl_proxy::{Acme, Certificates, Limits, Proxy, ProxyListeners, SiteTable, Upstream, redirect_routes};
 
 use crate::access::AccessFlags;
+use crate::access_log::AccessLogFlags;
 use crate::config::{Config, ConfigFlag};
 use crate::filter::{FilterFlags, LinkFlags, ONLY_OBSERVES, Running};
 use crate::listen::{Listeners, MAX_CONNECTIONS, Role};
@@ -93,6 +94,8 @@ pub(crate) struct ProxyFlags {
     /// The most from one address, or one /64
     #[arg(long, env = "WHORL_MAX_CONNECTIONS_PER_ADDRESS", default_value_t = 1000, value_name = "N")]
     max_connections_per_address: usize,
+    #[command(flatten)]
+    pub(crate) access_log: AccessLogFlags,
 }
 
 pub(crate) struct EdgeListeners {
@@ -121,6 +124,7 @@ pub(crate) fn run(args: &Args, config: &Config) -> Result<()> {
     let status = status.map_or_else(|| service.listeners.bind_usual_or_any("127.0.0.1:8083"), Ok)?;
     let port = listeners.port.to_string();
     let running = args.link.start(&mut service, &args.filter, &port, false)?;
+    args.proxy.access_log.start(&mut service, &running.filter, false)?;
     if settings.only_observes() && !args.link.has_hub() {
         tracing::info!("{ONLY_OBSERVES}");
     }
@@ -175,7 +179,7 @@ impl EdgeSettings<'_> {
         origins::show_health(service, sites.clone(), running.notices.clone())?;
         let live = LiveEdge { running, table: sites.clone(), runtime: service.handle() };
         live.apply(self)?;
-        if self.config.watch.is_some() {
+        if self.config.watch.is_some() || self.filter.pages.has_files() {
             reload::start(service, live, self.config)?;
         }
         Ok(Proxy::new(whorl_proxy::Config { sites, certificates, proxy_protocol_from, limits }, filter)?)

@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 
 mod access;
+mod access_log;
 mod analyze;
 mod backup;
 mod bot_names;
@@ -24,6 +25,7 @@ mod logs;
 mod networks;
 mod origins;
 mod output;
+mod pages;
 mod protect;
 mod pull;
 mod reading;

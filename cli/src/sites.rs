@@ -1,11 +1,12 @@
 //! From flags and a configuration file to the sites that an edge serves.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use tokio::runtime::Handle;
-use whorl_proxy::{SiteConfig, SiteContext, SiteTable, Sites, Upstream};
+use whorl_proxy::{Pages, PagesConfig, SiteConfig, SiteContext, SiteTable, Sites, Upstream};
 use whorl_schemas::ProtectMode;
 use whorl_scorer::Scorer;
 use whorl_scorer::internal::{Reconfiguration, SiteOptions};
@@ -28,6 +29,13 @@ pub(crate) struct EdgeSettings<'a> {
 pub(crate) struct Prepared {
     pub(crate) rules: Reconfiguration,
     sites: Sites,
+    default_pages: Arc<Pages>,
+}
+
+/// Sites with the same settings share their pages.
+struct OpenPages {
+    of_flags: PagesConfig,
+    opened: HashMap<PagesConfig, Arc<Pages>>,
 }
 
 /// The parts of an edge that take new settings while it runs.
@@ -67,38 +75,64 @@ impl Prepared {
     pub(crate) fn new(settings: &EdgeSettings<'_>, scorer: &Scorer, table: &SiteTable) -> Result<Self> {
         settings.require_sites()?;
         let mut rules = scorer.reconfigure(settings.filter.scorer.rules.as_deref())?;
+        let mut pages = OpenPages { of_flags: settings.filter.pages.config(), opened: HashMap::new() };
+        let default_pages = pages.for_site(&Site::default())?;
         let mut configs = Vec::new();
         for site in &settings.config.sites {
-            let options = SiteOptions {
-                name: site.name().into(),
-                rules: site.rules.clone(),
-                protect: site.protect,
-                dry_run: site.dry_run,
-            };
-            let policy = rules.add_site(options).with_context(|| format!("the site {}", site.name()))?;
-            let context = SiteContext { name: Some(Arc::from(site.name())), policy: Some(policy) };
+            let context =
+                context_of(site, &mut rules, &mut pages).with_context(|| format!("the site {}", site.name()))?;
             configs.push(site_config(site, settings, context));
         }
         // It comes last, and so wins over a default site.
         if let Some(upstream) = settings.upstream {
             let site = Site { is_default: true, upstreams: vec![upstream.clone()], ..Site::default() };
-            configs.push(site_config(&site, settings, SiteContext::default()));
+            configs.push(site_config(&site, settings, SiteContext::unnamed(Arc::clone(&default_pages))));
         }
-        Ok(Self { rules, sites: table.prepare(configs)? })
+        Ok(Self { rules, default_pages, sites: table.prepare(configs)? })
     }
 }
 
 impl LiveEdge {
     /// After an error, nothing has changed.
     pub(crate) fn apply(&self, settings: &EdgeSettings<'_>) -> Result<()> {
-        let Prepared { rules, sites } = Prepared::new(settings, &self.running.scorer, &self.table)?;
+        let Prepared { rules, sites, default_pages } = Prepared::new(settings, &self.running.scorer, &self.table)?;
         // A site must have its rules and their lists before it has a request.
         rules.commit(settings.filter.dry_run);
         self.running.downloads().keep_up();
         settings.filter.protect.apply_to(&self.running.filter);
+        self.running.filter.set_pages(default_pages);
         self.table.commit(sites, &self.runtime);
         Ok(())
     }
+}
+
+impl OpenPages {
+    fn for_site(&mut self, site: &Site) -> Result<Arc<Pages>> {
+        let PagesConfig { folder, logo, contact } = self.of_flags.clone();
+        let config = PagesConfig {
+            folder: site.pages.clone().or(folder),
+            logo: site.logo.clone().or(logo),
+            contact: site.contact.clone().or(contact),
+        };
+        if !self.opened.contains_key(&config) {
+            self.opened.insert(config.clone(), Pages::open(&config)?.into());
+        }
+        Ok(Arc::clone(&self.opened[&config]))
+    }
+}
+
+fn context_of(site: &Site, rules: &mut Reconfiguration, pages: &mut OpenPages) -> Result<SiteContext> {
+    let options = SiteOptions {
+        name: site.name().into(),
+        rules: site.rules.clone(),
+        protect: site.protect,
+        dry_run: site.dry_run,
+    };
+    Ok(SiteContext {
+        name: Some(site.name().into()),
+        pages: pages.for_site(site)?,
+        policy: Some(rules.add_site(options)?),
+    })
 }
 
 fn site_config(site: &Site, settings: &EdgeSettings<'_>, context: SiteContext) -> SiteConfig {

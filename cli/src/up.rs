@@ -126,6 +126,7 @@ fn start_edge(service: &mut Service, args: &Args, config: &Config, data: &Path, 
     let running = args
         .filter
         .start(service, &Setting { port: &port, data: Some(data), hub: Some(hub), is_sidecar: false, networks })?;
+    args.proxy.access_log.start(service, &running.filter, args.samples.anonymize_ips)?;
     let proxy = settings.open(service, &listeners, running, || Ok(data.into()))?;
     settings.start(service, proxy, listeners)
 }

@@ -3,6 +3,7 @@
 
 #![forbid(unsafe_code)]
 
+mod access_log;
 mod arrival;
 mod beacon;
 mod challenge;
@@ -16,16 +17,20 @@ mod pages;
 mod proof;
 mod proxy;
 mod sidecar;
+mod site;
 mod token;
 mod upstream_headers;
 
-pub use filter::{Filter, FilterConfig, SiteContext};
+pub use access_log::{AccessLog, AccessLogConfig, AccessLogFormat};
+pub use filter::{Filter, FilterConfig};
 pub use forwarding::Forwarding;
+pub use pages::{Pages, PagesConfig};
 pub use proxy::{
     Acme, Certificates, Config, HostPattern, Limits, MAX_UPSTREAMS, Proxy, ProxyListeners, SiteConfig, SiteTable,
     Sites, Upstream, redirect_routes,
 };
 pub use sidecar::sidecar_routes;
+pub use site::SiteContext;
 
 /// Why an edge cannot start. The fault is in its settings.
 #[derive(Debug, thiserror::Error)]

@@ -35,7 +35,11 @@ pub(super) fn run(stage: &Stage) -> Result<()> {
     };
     compare("requests for all by turns", median_of_rounds(proxies.each_ref(), by_turns, |it| it.per_cpu_second)?);
     let [one, many] = proxies.each_ref().map(|it| Usage::of_process(it.process.pid()));
-    println!("peak memory: {} MB with one site, {} MB with all", one?.peak_bytes / 1_000_000, many?.peak_bytes / 1_000_000);
+    println!(
+        "peak memory: {} MB with one site, {} MB with all",
+        one?.peak_bytes / 1_000_000,
+        many?.peak_bytes / 1_000_000
+    );
     Ok(())
 }
 

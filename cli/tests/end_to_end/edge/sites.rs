@@ -175,7 +175,7 @@ fn each_site_has_its_own_rules_and_limits_whatever_the_handshake_names() {
     let text = [
         format!("rules = 'all.toml'\nupstream = '{}'\n", rest.url),
         site(&["shop.test"], &[&shop], "rules = 'shop/rules.toml'\nmax_body = 10\nupstream_timeout = '3s'"),
-        site(&["twin.test"], &[&shop], "rules = 'shop/rules.toml'"),
+        site(&["twin.test"], &[&shop], "rules = 'shop/rules.toml'\ncontact = 'help@twin.test'"),
         site(&["trial.test"], &[&shop], "rules = 'shop/rules.toml'\ndry_run = true"),
         site(&["blog.test"], &[&blog], "protect = 'always'"),
     ];
@@ -187,6 +187,8 @@ fn each_site_has_its_own_rules_and_limits_whatever_the_handshake_names() {
     assert_eq!(answers("/secret"), "403 403 403 shop 403 403");
     assert_eq!(answers("/slow"), "shop 429 shop shop blog rest");
 
+    let names_contact = |host| edge.get(host, "/admin", &[]).body.contains("help@twin.test");
+    assert_eq!([names_contact("twin.test"), names_contact("shop.test")], [true, false]);
     let page = |host| edge.get(host, "/page", &["-A", "Mozilla/5.0 Firefox/140.0", "-H", "accept: text/html"]).status;
     assert_eq!([page("blog.test"), page("shop.test")], [403, 200]);
     let post = |host| edge.get(host, "/", &["-d", "eleven bytes"]).status;

@@ -95,6 +95,7 @@ impl Relay<'_, '_> {
         let mut first_refusal = None;
         loop {
             let origin = &*member.origin;
+            self.context.set_origin(&origin.name);
             let may_resend = is_whole && !was_sent;
             let attempt = Try { origin, may_reuse: !was_sent, may_retry: may_resend && self.head.method.is_safe() };
             let is_http2 = upload.is_grpc() || origin.upstream.is_http2 && headers::upgrade_of(self.head).is_none();
