@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use whorl_aggregator::ranker::SharedWindow;
 use whorl_aggregator_core::{Split, Weighted, Window, is_acted_on};
-use whorl_protect::RaidView;
+use whorl_protect::{CertificatesView, RaidView};
 use whorl_schemas::span::Minute;
 use whorl_schemas::{Action, Timestamp};
 use whorl_scorer::internal::PROTECTION_RULE;
@@ -17,6 +17,8 @@ const BLOCKS: Threshold = Threshold { growth: 5.0, extra_per_minute: 50.0 };
 /// A new fingerprint is heavy once it has this share of the recent requests, and so many of them.
 const HEAVY_SHARE: f64 = 0.1;
 const HEAVY_REQUESTS: u64 = 500;
+/// One fault can hit a thousand sites.
+const MAX_CERTIFICATES_NAMED: usize = 3;
 
 pub(crate) struct Alert {
     /// The same for as long as its cause is.
@@ -49,6 +51,26 @@ pub(crate) fn raids(raids: Vec<RaidView>) -> Vec<Alert> {
         Alert { key: format!("raid {}", raid.host), text, view: "protection".into() }
     };
     raids.into_iter().filter(|raid| raid.ended.is_none()).map(alert).collect()
+}
+
+/// A certificate is told of again when its state gets worse. Many in one state make one alert.
+pub(crate) fn certificates(certificates: &CertificatesView) -> Vec<Alert> {
+    let alert = |key, text| Alert { key, text, view: "certificates".into() };
+    let all: Vec<_> = certificates.needing_operator().collect();
+    let mut alerts = Vec::new();
+    for alike in all.chunk_by(|one, next| one.certificate.state == next.certificate.state) {
+        let state = alike[0].certificate.state.name();
+        if alike.len() > MAX_CERTIFICATES_NAMED {
+            alerts.push(alert(
+                format!("certificates {state}"),
+                format!("Several certificates are {state}. {}", alike[0]),
+            ));
+        } else {
+            let key = |name| format!("certificate {state} {name}");
+            alerts.extend(alike.iter().map(|view| alert(key(&view.certificate.name), view.to_string())));
+        }
+    }
+    alerts
 }
 
 pub(crate) fn in_traffic(shared: &SharedWindow, now: Timestamp) -> Vec<Alert> {

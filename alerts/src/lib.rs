@@ -1,5 +1,5 @@
 //! Tells a webhook when something starts, once. Internal: not a stable API.
-//! It reads the aggregator's window and the raids that `whorl-control` knows of.
+//! It reads the aggregator's window and the raids and certificates that `whorl-control` knows of.
 
 #![forbid(unsafe_code)]
 
@@ -44,7 +44,9 @@ pub struct Sources {
 
 impl Sources {
     async fn alerts(&self) -> Vec<Alert> {
-        let mut alerts = conditions::raids(self.control.protection().raids);
+        let protection = self.control.protection();
+        let mut alerts = conditions::raids(protection.raids);
+        alerts.extend(conditions::certificates(&protection.certificates));
         // Until the ranker has caught up, the window holds only a part of the hour.
         if self.generations.borrow().is_some() {
             let window = self.window.clone();

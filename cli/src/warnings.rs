@@ -1,5 +1,6 @@
 //! What is wrong with an edge's files and rules, for its log, its metrics and the dashboard.
 
+use std::collections::HashSet;
 use std::net::{Ipv4Addr, Ipv6Addr};
 use std::sync::Arc;
 use std::thread;
@@ -22,8 +23,8 @@ pub(crate) struct Told(Vec<String>);
 
 impl Told {
     pub(crate) fn new_in(&mut self, warnings: Vec<String>) -> Vec<String> {
-        let told = std::mem::replace(&mut self.0, warnings);
-        self.0.iter().filter(|warning| !told.contains(warning)).cloned().collect()
+        let told: HashSet<_> = std::mem::replace(&mut self.0, warnings).into_iter().collect();
+        self.0.iter().filter(|warning| !told.contains(*warning)).cloned().collect()
     }
 }
 

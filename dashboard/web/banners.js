@@ -1,4 +1,4 @@
-// What every view says at its top about the hub and its rules.
+// What every view says at its top about the hub, its rules and the edges.
 
 import { counted, duration, moment } from './format.js';
 
@@ -41,9 +41,10 @@ function ofHub(hub) {
 }
 
 /** @param {Schemas['Control']} control @returns {Banner[]} */
-function ofRules({ observe_only: isObserving, edges, warnings }) {
+function ofRules({ observe_only: isObserving, edges, warnings, certificate }) {
   const refusing = edges.filter((edge) => edge.trouble).length;
   return [
+    certificate !== null && [certificate.usable ? 'warn' : 'danger', `${certificate.text}${certificate.has_more ? ' Certificates lists more.' : ''}`],
     isObserving && ['warn', 'Observe-only is on: no edge refuses any request.'],
     refusing > 0 && ['danger', `${counted(refusing, 'edge')} refused the newest rules, and kept older ones. Rules says why.`],
     ...warnings.map(/** @returns {Banner} */ ({ text, edges: at }) => ['warn', `At ${at.length > 1 ? counted(at.length, 'edge') : (at[0] ?? 'the hub')}, ${text}`]),

@@ -136,3 +136,23 @@ tests:
           - exp_labels: { severity: warning, instance: hub }
             exp_annotations: { summary: "hub sees a raid. The dashboard's Protection view says where, and whether it is held off." }
       - { alertname: WhorlRaid, eval_time: 12m }
+
+  - name: a certificate fires when it stays missing or unrenewed, not while it is ordered
+    interval: 1m
+    input_series:
+      - { series: 'whorl_certificates{instance="hub", state="missing"}', values: 1x2 0x9 1x40 }
+      - { series: 'whorl_certificates{instance="hub", state="expiring"}', values: 1x50 }
+      - { series: 'whorl_certificates{instance="hub", state="failing"}', values: 0x30 1x5 0x15 }
+      - { series: 'whorl_certificates{instance="hub", state="valid"}', values: 29x50 }
+    alert_rule_test:
+      - { alertname: WhorlCertificateUnusable, eval_time: 15m }
+      - alertname: WhorlCertificateUnusable
+        eval_time: 25m
+        exp_alerts:
+          - exp_labels: { severity: critical, instance: hub, state: missing }
+            exp_annotations: { summary: "hub knows of a certificate that is missing. The dashboard's Certificates view says why." }
+      - alertname: WhorlCertificateNotRenewed
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: hub, state: expiring }
+            exp_annotations: { summary: "hub knows of a certificate that is expiring. The dashboard's Certificates view says why." }

@@ -79,3 +79,18 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "{{ $labels.instance }} cannot write to ClickHouse. Edges are not affected."
+
+      # A first order takes seconds, and the third comes after five minutes.
+      - alert: WhorlCertificateUnusable
+        expr: whorl_certificates{state=~"expired|missing"} > 0
+        for: 10m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.instance }} knows of a certificate that is {{ $labels.state }}. The dashboard's Certificates view says why."
+
+      - alert: WhorlCertificateNotRenewed
+        expr: whorl_certificates{state=~"expiring|failing"} > 0
+        for: 30m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} knows of a certificate that is {{ $labels.state }}. The dashboard's Certificates view says why."

@@ -11,6 +11,7 @@ use whorl_schemas::{Level, ProtectMode, Timestamp};
 use whorl_scorer::Scorer;
 
 use crate::Protection;
+use crate::certificates::CertificatesReport;
 use crate::counts::{Counts, Spans};
 use crate::group::{Group, Load};
 use crate::raid::{Cause, Raid};
@@ -38,6 +39,7 @@ pub struct Report {
     pub secret_id: String,
     /// What is wrong with its files, and which rules it passes over.
     pub warnings: Vec<String>,
+    pub certificates: CertificatesReport,
     pub raids: Vec<RaidReport>,
     pub(crate) groups: Vec<GroupReport>,
     pub(crate) rules: Vec<RuleReport>,
@@ -201,6 +203,7 @@ impl Report {
         cut(&mut self.secret_id);
         self.warnings.truncate(MAX_WARNINGS);
         self.warnings.iter_mut().for_each(cut);
+        self.certificates.clamp();
         self.groups.truncate(MAX_GROUPS);
         self.raids.truncate(MAX_RAIDS);
         self.rules.truncate(MAX_RULES);

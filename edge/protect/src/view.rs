@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 use whorl_schemas::{Level, ProtectMode, Timestamp};
 
+use crate::certificates::CertificatesView;
 use crate::counts::{Counts, Spans, ratio};
 use crate::group::Load;
 use crate::raid::Cause;
@@ -22,6 +23,7 @@ pub struct View {
     pub edges: Vec<EdgeView>,
     /// Whether all edges honour each other's passes.
     pub passes_are_shared: bool,
+    pub certificates: CertificatesView,
 }
 
 #[derive(Debug, Serialize)]
@@ -120,6 +122,7 @@ impl View {
             rules: rules(reports),
             edges: reports.iter().map(edge).collect(),
             passes_are_shared: secrets.len() <= 1,
+            certificates: CertificatesView::of(reports),
         }
     }
 }

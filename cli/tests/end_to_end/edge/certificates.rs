@@ -1,10 +1,6 @@
-use std::net::{SocketAddr, TcpListener, TcpStream, UdpSocket};
-use std::process::Command;
+use whorl_testbed::wait_for;
 
-use serde_json::json;
-use whorl_testbed::{Process, free_port, wait_for};
-
-use super::{Edge, Origin, curl, program};
+use super::{Edge, Origin, program};
 use crate::harness::{PATIENCE, Scratch, Service, whorl};
 
 /// A certificate and its key.
@@ -52,49 +48,27 @@ fn a_certificate_is_chosen_by_name_and_replaced_only_by_a_sound_one() {
 }
 
 #[test]
-fn acme_gets_a_certificate_and_keeps_it_across_a_restart() {
+fn an_expired_file_makes_the_edge_unready_until_it_is_replaced() {
     let scratch = Scratch::new();
     let origin = Origin::start();
-    let [https, directory, management] = [(); 3].map(|()| free_port());
-    // dnsmasq needs its port for both UDP and TCP. `free_port` holds the one, and a client may hold an ephemeral port.
-    let is_free = |address: &SocketAddr| UdpSocket::bind(address).is_ok() && TcpListener::bind(address).is_ok();
-    let dns = (15_000..20_000).map(|port| SocketAddr::from(([127, 0, 0, 1], port))).find(is_free).unwrap();
-    let mut dnsmasq = Command::new("/usr/sbin/dnsmasq");
-    dnsmasq
-        .args("--no-daemon --conf-file=/dev/null --no-resolv --no-hosts --bind-interfaces --local=/test/".split(' '));
-    dnsmasq.args([
-        "--listen-address=127.0.0.1",
-        "--host-record=shop.test,127.0.0.1",
-        &format!("--port={}", dns.port()),
-    ]);
-    let _dnsmasq = Process::spawn("dnsmasq", dnsmasq);
+    let key = rcgen::KeyPair::generate().unwrap();
+    let mut parameters = rcgen::CertificateParams::new(["old.test".to_owned()]).unwrap();
+    parameters.not_after = rcgen::date_time_ymd(2001, 1, 1);
+    let file = scratch.write("old.pem", parameters.self_signed(&key).unwrap().pem() + &key.serialize_pem());
+    let told = "certificates: the certificate for old.test expired at 2001-01-01T00:00:00Z\n";
 
-    let [certificate, key] = made_for("localhost");
-    let certificate = scratch.write("pebble.pem", certificate);
-    let key = scratch.write("pebble.key", key);
-    let config = json!({"pebble": {
-        "listenAddress": format!("127.0.0.1:{directory}"), "managementListenAddress": format!("127.0.0.1:{management}"),
-        "certificate": certificate, "privateKey": key, "tlsPort": https, "httpPort": free_port(),
-    }});
-    let mut pebble = Command::new("pebble");
-    pebble.args(["-config", &scratch.write("pebble.json", config.to_string()), "-dnsserver", &dns.to_string()]);
-    pebble.envs([("PEBBLE_VA_NOSLEEP", "1"), ("PEBBLE_WFE_NONCEREJECT", "0")]);
-    let mut pebble = Process::spawn("pebble", pebble);
-    wait_for("pebble", PATIENCE, || TcpStream::connect(("127.0.0.1", management)).ok());
-    let root = scratch.write("root.pem", curl(&format!("https://localhost:{management}/roots/0"), &[]).body);
+    let among_others = Edge::start(&["--cert", &file]);
+    assert_eq!(among_others.service.get("/readyz", &[]).text(), format!("ready\n{told}"));
 
-    let variables = [
-        ("SSL_CERT_FILE", certificate),
-        ("WHORL_DATA", scratch.path("data")),
-        ("WHORL_UPSTREAM", origin.url()),
-        ("WHORL_EDGE_LISTEN", format!("127.0.0.1:{https}")),
-        ("WHORL_ACME_DIRECTORY", format!("https://localhost:{directory}/dir")),
-    ];
-    let variables = variables.map(|(name, value)| (name.to_owned(), value)).into();
-    let mut hub = Service::spawn(&["up", "--acme-domain", "Shop.test"], variables);
-    let has_one = || is_trusted(https, "shop.test", &root).then_some(());
-    wait_for("a certificate", PATIENCE, has_one);
-    pebble.kill();
-    hub.restart();
-    wait_for("the stored certificate", PATIENCE, has_one);
+    let args = ["edge", "--listen", "127.0.0.1:0", "--upstream", &origin.url(), "--cert", &file];
+    let mut alone = Service::spawn(&args, Vec::new());
+    wait_for("the edge", PATIENCE, || alone.process.log().contains("serving").then_some(()));
+    let readiness = alone.get("/readyz", &[]);
+    assert_eq!((readiness.status, readiness.text()), (503, told));
+    assert_eq!(alone.metric("whorl_edge_certificate_expiry_timestamp_seconds{name=\"old.test\"}"), 978_307_200.0);
+    assert_eq!(alone.metric("whorl_certificates{state=\"expired\"}"), 1.0);
+
+    scratch.write("old.pem", made_for("new.test").concat().replace('\n', " \n  "));
+    alone.wait_until_ready();
+    assert!(!alone.get("/metrics", &[]).text().contains("old.test"));
 }

@@ -1,64 +1,193 @@
 //! The edge's certificates, chosen by the name that a client asks for.
 
-use std::fs;
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
+mod certificate;
+mod files;
+mod shelf;
+mod status;
+#[cfg(test)]
+mod tests;
+mod wanted;
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
+use std::{fmt, io, thread};
 
 use arc_swap::ArcSwap;
-use futures_util::future::BoxFuture;
+use bytes::Bytes;
+use hyper::Response;
 use rustls::ClientConfig;
 use rustls::crypto::{CryptoProvider, aws_lc_rs};
-use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName};
-use rustls::server::{ClientHello, ParsedCertificate, ResolvesServerCert};
+use rustls::server::{ClientHello, ResolvesServerCert};
 use rustls::sign::CertifiedKey;
 use rustls_platform_verifier::BuilderVerifierExt;
 use tokio_util::sync::CancellationToken;
+use whorl_schemas::Timestamp;
 
-use super::Acme;
+pub(super) use self::certificate::Certificate;
+use self::files::WatchedFiles;
+use self::shelf::Shelf;
+pub use self::status::CertificateStatus;
+use self::wanted::Checked;
+pub use self::wanted::{CertificateSource, PreparedCertificates, SiteCertificate, WantedCertificates};
+use super::acme::{self, Acme, AcmeSettings, Managed};
 use super::handshake::TlsServer;
 use crate::Error;
 
-const RELOAD_INTERVAL: Duration = Duration::from_secs(1);
+const REFRESH_INTERVAL: Duration = Duration::from_secs(1);
 
-pub enum Certificates {
-    SelfSigned,
-    /// Each is a chain and its key, which may be one file. The first also serves names that none is for.
-    Files(Vec<[PathBuf; 2]>),
-    Acme(Acme),
+/// The store of an edge's certificates. Clones share it.
+#[derive(Clone)]
+pub struct Certificates(Arc<Store>);
+
+struct Store {
+    shelf: ArcSwap<Shelf>,
+    stock: Mutex<Stock>,
+    acme: Arc<Acme>,
+    on_status: Box<dyn Fn(CertificateStatus) + Send + Sync>,
 }
 
-pub(super) struct Upkeep {
-    /// Keeps them current for as long as it is polled.
-    pub(super) task: BoxFuture<'static, ()>,
-    /// If that task has yet to load the first one: cancelled once it has.
-    pub(super) loaded: Option<CancellationToken>,
+/// What the shelf is made from.
+#[derive(Default)]
+struct Stock {
+    /// Those of the default come first.
+    entries: Vec<Entry>,
+    default_entries: usize,
+    /// From ACME, for sets of names that are no longer wanted. When a site gains a host, its others keep a certificate.
+    spares: Vec<Arc<Certificate>>,
+    self_signed: Option<Arc<CertifiedKey>>,
+    /// Whether some site is meant to be served with the self-signed one.
+    wants_self_signed: bool,
+    /// What each entry had on the shelf, and how many of those and of the spares had expired.
+    shelved: Option<(Vec<Option<Arc<Certificate>>>, usize)>,
+}
+
+struct Entry {
+    /// Of the sites that name it as theirs.
+    hosts: Vec<String>,
+    supply: Supply,
+}
+
+enum Supply {
+    Files(Box<WatchedFiles>),
+    Acme(Arc<Managed>),
 }
 
 impl Certificates {
-    pub(super) fn open(self) -> Result<(TlsServer, Upkeep), Error> {
-        let mut protocols: Vec<&[u8]> = vec![b"h2", b"http/1.1", b"http/1.0"];
-        let (resolver, upkeep): (Arc<dyn ResolvesServerCert>, Upkeep) = match self {
-            Self::SelfSigned => {
-                (Arc::new(Shelf(vec![self_signed()?.into()])), Upkeep { task: Box::pin(async {}), loaded: None })
-            }
-            Self::Files(files) => {
-                let loaded = files.iter().map(|paths| Ok(Arc::new(load(paths)?).into()));
-                let shelf = Arc::new(Shelf(loaded.collect::<Result<_, Error>>()?));
-                (shelf.clone(), Upkeep { task: Box::pin(reload(shelf, files)), loaded: None })
-            }
-            Self::Acme(acme) => {
-                protocols.push(super::acme::ALPN);
-                acme.open()?
+    /// It holds none until a [`Self::commit`]. `on_status` is called after each commit, and then each second.
+    pub fn new(settings: AcmeSettings, on_status: impl Fn(CertificateStatus) + Send + Sync + 'static) -> Self {
+        Self(Arc::new(Store {
+            shelf: ArcSwap::default(),
+            stock: Mutex::default(),
+            acme: Arc::new(Acme::new(settings)),
+            on_status: Box::new(on_status),
+        }))
+    }
+
+    /// Serves these from now on. What ACME has got or failed to get for the same names is kept.
+    pub fn commit(&self, prepared: PreparedCertificates) {
+        let store = &self.0;
+        let mut stock = store.stock();
+        let mut ordering = store.acme.replace_all();
+        let entries = prepared.entries.into_iter().map(|(hosts, checked)| {
+            let supply = match checked {
+                Checked::Files(files) => Supply::Files(files),
+                Checked::Acme(names) => Supply::Acme(ordering.keep(names)),
+            };
+            Entry { hosts, supply }
+        });
+        *stock = Stock {
+            entries: entries.collect(),
+            default_entries: prepared.default_entries,
+            spares: ordering.finish(),
+            self_signed: stock.self_signed.take().or(Some(prepared.self_signed)),
+            wants_self_signed: prepared.wants_self_signed,
+            shelved: None,
+        };
+        store.refresh(&mut stock);
+    }
+
+    /// The answer to an HTTP-01 validation, if this path has the token of one that this edge or its fleet awaits.
+    pub(super) fn answer_validation(&self, path: &str) -> Option<Response<Bytes>> {
+        self.0.acme.challenges.answer_http(path)
+    }
+
+    pub(super) fn resolver(&self) -> Arc<dyn ResolvesServerCert> {
+        self.0.clone()
+    }
+
+    pub(super) fn tls_server(&self) -> Result<TlsServer, Error> {
+        // A reload may bring the first site that uses ACME, so its protocol is always among them.
+        let protocols: [&[u8]; 4] = [b"h2", b"http/1.1", b"http/1.0", acme::ALPN];
+        TlsServer::new(&self.resolver(), &protocols).map_err(|error| Error(error.to_string()))
+    }
+
+    /// Watches files and renews certificates until `stop`. The authority's validations must get through from now on.
+    pub(super) fn start(&self, stop: CancellationToken) -> io::Result<()> {
+        let store = Arc::clone(&self.0);
+        let keep_up = move || {
+            while !stop.is_cancelled() {
+                store.acme.start_if_wanted(&stop);
+                thread::sleep(REFRESH_INTERVAL);
+                let mut stock = store.stock();
+                for entry in &mut stock.entries {
+                    if let Supply::Files(files) = &mut entry.supply {
+                        files.reload_if_changed();
+                    }
+                }
+                store.refresh(&mut stock);
             }
         };
-        Ok((TlsServer::new(&resolver, &protocols).map_err(|error| Error(error.to_string()))?, upkeep))
+        thread::Builder::new().name("certificates".into()).spawn(keep_up).map(drop)
+    }
+}
+
+impl Store {
+    fn stock(&self) -> MutexGuard<'_, Stock> {
+        self.stock.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn refresh(&self, stock: &mut Stock) {
+        let now = Timestamp::now();
+        let held: Vec<_> = stock.entries.iter().map(|entry| entry.supply.certificate()).collect();
+        let expired = held.iter().flatten().chain(&stock.spares).filter(|it| it.has_expired(now)).count();
+        let address = |certificate: &Option<Arc<Certificate>>| certificate.as_ref().map(Arc::as_ptr);
+        let is_current = stock.shelved.as_ref().is_some_and(|(shelved, shelved_expired)| {
+            *shelved_expired == expired && shelved.iter().map(address).eq(held.iter().map(address))
+        });
+        if !is_current {
+            self.shelf.store(Arc::new(Shelf::new(stock, &held, now)));
+        }
+        (self.on_status)(CertificateStatus::of(self, stock, &held, now));
+        stock.shelved = Some((held, expired));
+    }
+}
+
+impl ResolvesServerCert for Store {
+    fn resolve(&self, hello: ClientHello<'_>) -> Option<Arc<CertifiedKey>> {
+        if hello.alpn().is_some_and(|protocols| protocols.eq([acme::ALPN])) {
+            return self.acme.challenges.answer_tls(hello.server_name()?);
+        }
+        self.shelf.load().choose(hello.server_name())
+    }
+}
+
+impl fmt::Debug for Store {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Certificates")
+    }
+}
+
+impl Supply {
+    fn certificate(&self) -> Option<Arc<Certificate>> {
+        match self {
+            Self::Files(files) => Some(Arc::clone(&files.certificate)),
+            Self::Acme(managed) => managed.certificate(),
+        }
     }
 }
 
 /// Named, since the build has two.
-fn provider() -> Arc<CryptoProvider> {
+pub(super) fn provider() -> Arc<CryptoProvider> {
     Arc::new(aws_lc_rs::default_provider())
 }
 
@@ -66,71 +195,4 @@ fn provider() -> Arc<CryptoProvider> {
 pub(super) fn client_config() -> Result<ClientConfig, rustls::Error> {
     let builder = ClientConfig::builder_with_provider(provider()).with_safe_default_protocol_versions()?;
     Ok(builder.with_platform_verifier()?.with_no_client_auth())
-}
-
-#[derive(Debug)]
-struct Shelf(Vec<ArcSwap<CertifiedKey>>);
-
-impl ResolvesServerCert for Shelf {
-    fn resolve(&self, hello: ClientHello<'_>) -> Option<Arc<CertifiedKey>> {
-        let name = hello.server_name().filter(|_| self.0.len() > 1).and_then(|name| ServerName::try_from(name).ok());
-        let fits = |key: &CertifiedKey| {
-            let certificate = ParsedCertificate::try_from(key.cert.first()?).ok()?;
-            rustls::client::verify_server_name(&certificate, name.as_ref()?).ok()
-        };
-        let mut keys = self.0.iter().map(ArcSwap::load_full);
-        keys.find(|key| name.is_none() || fits(key).is_some()).or_else(|| self.0.first().map(ArcSwap::load_full))
-    }
-}
-
-fn self_signed() -> Result<Arc<CertifiedKey>, Error> {
-    let made = rcgen::generate_simple_self_signed(["localhost", "127.0.0.1", "::1"].map(String::from));
-    let made = made.map_err(|error| Error(error.to_string()))?;
-    let key = CertifiedKey::from_der(
-        vec![made.cert.into()],
-        PrivateKeyDer::Pkcs8(made.signing_key.serialize_der().into()),
-        &provider(),
-    );
-    key.map(Arc::new).map_err(|error| Error(error.to_string()))
-}
-
-fn load([chain_path, key_path]: &[PathBuf; 2]) -> Result<CertifiedKey, Error> {
-    let refusal = |path: &Path, cause: &dyn ToString| Error(format!("{}: {}", path.display(), cause.to_string()));
-    let read = |path: &Path| {
-        let bytes = fs::read(path).map_err(|error| refusal(path, &error))?;
-        Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
-    };
-    let chain: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(read(chain_path)?.as_bytes()).collect();
-    let chain = chain.ok().filter(|chain| !chain.is_empty());
-    let chain = chain.ok_or_else(|| refusal(chain_path, &"it holds no certificate in PEM form"))?;
-    let key = PrivateKeyDer::from_pem_slice(read(key_path)?.as_bytes());
-    let help = "it holds no unencrypted private key in PEM form\n  help: give the key's file with --key";
-    let key = key.map_err(|_| refusal(key_path, &help))?;
-    CertifiedKey::from_der(chain, key, &provider()).map_err(|error| match error {
-        rustls::Error::InconsistentKeys(_) => {
-            refusal(key_path, &"the key is not that of the chain's first certificate")
-        }
-        error => refusal(chain_path, &error),
-    })
-}
-
-/// A renewal writes two files, one after the other. Until both fit, the old pair stays.
-async fn reload(shelf: Arc<Shelf>, files: Vec<[PathBuf; 2]>) {
-    let mut troubles = vec![String::new(); files.len()];
-    loop {
-        tokio::time::sleep(RELOAD_INTERVAL).await;
-        for ((paths, slot), trouble) in files.iter().zip(&shelf.0).zip(&mut troubles) {
-            match load(paths) {
-                Ok(key) if key.cert == slot.load().cert => trouble.clear(),
-                Ok(key) => {
-                    slot.store(Arc::new(key));
-                    tracing::info!("{}: now in use", paths[0].display());
-                }
-                Err(Error(cause)) if std::mem::replace(trouble, cause.clone()) != cause => {
-                    tracing::warn!("keeping the old certificate: {cause}");
-                }
-                Err(_) => {}
-            }
-        }
-    }
 }

@@ -1,0 +1,102 @@
+//! Several edges behind one name.
+
+use std::sync::{Arc, Mutex};
+
+use serde_json::json;
+use whorl_testbed::{free_port, wait_for};
+
+use super::authority::{Authority, balance, local, wait_for_log};
+use crate::harness::{PATIENCE, Service};
+use crate::web::Web;
+
+const SECRET: &str = "a secret that is long enough";
+
+struct Member {
+    edge: Service,
+    https: u16,
+    http: u16,
+}
+
+impl Member {
+    fn start(authority: &Authority, hub: &str, challenge: &str) -> Self {
+        let https = free_port();
+        let http = free_port();
+        let fleet = ["--hub", hub, "--challenge-secret", SECRET];
+        let own = ["--acme-challenge", challenge, "--redirect-listen", &local(http)];
+        Self { edge: authority.edge(https, &[fleet, own].concat()), https, http }
+    }
+
+    fn has_ordered(&self) -> bool {
+        self.edge.process.log().contains("ACME: ordering")
+    }
+}
+
+/// Three edges, behind a balancer that sends each validation to one that did not ask for it.
+fn order_together(challenge: &str) -> (Authority, Service, Vec<Member>) {
+    let authority = Authority::start(json!({}));
+    let hub = Service::start(&["up", "--data", &authority.scratch.path("hub")]);
+    let members = Arc::new(Mutex::new(Vec::<Member>::new()));
+    let mut starting = members.lock().unwrap();
+    let is_http = challenge == "http-01";
+    let balanced = Arc::downgrade(&members);
+    balance(if is_http { authority.http_port } else { authority.tls_port }, move || {
+        let members = balanced.upgrade().unwrap();
+        let members = members.lock().unwrap();
+        let other = members.iter().find(|member| !member.has_ordered()).unwrap();
+        if is_http { other.http } else { other.https }
+    });
+    // No edge can order before all have started.
+    hub.process.freeze();
+    starting.extend((0..3).map(|_| Member::start(&authority, &hub.url, challenge)));
+    hub.process.thaw();
+    let ports: Vec<_> = starting.iter().map(|member| member.https).collect();
+    drop(starting);
+
+    let served = |port: &u16| wait_for("a certificate", PATIENCE, || authority.handshake(*port).ok());
+    let certificates: Vec<_> = ports.iter().map(served).collect();
+    assert!(certificates.iter().all(|certificate| *certificate == certificates[0]));
+    assert_eq!(authority.orders().len(), 1);
+    assert_eq!(authority.pebble.log().contains("validate w/ HTTP"), is_http);
+    let members = std::mem::take(&mut *members.lock().unwrap());
+    (authority, hub, members)
+}
+
+#[test]
+fn three_edges_place_one_order_by_http_01_and_a_fourth_needs_none_even_after_the_hubs_restart() {
+    let (authority, mut hub, mut members) = order_together("http-01");
+    members.retain(|member| !member.has_ordered());
+    hub.restart();
+    let mut late = Member::start(&authority, &hub.url, "http-01");
+    late.edge.wait_until_ready();
+    assert_eq!(authority.handshake(late.https).unwrap(), authority.handshake(members[0].https).unwrap());
+    assert_eq!(authority.orders().len(), 1);
+    let edges = || hub.get("/v1/protection", &[]).json()["certificates"]["most_urgent"][0]["edges"].take();
+    wait_for("one row for all edges", PATIENCE, || (edges().as_array()?.len() == 3).then_some(()));
+}
+
+#[test]
+fn three_edges_place_one_order_by_tls_alpn_01() {
+    order_together("tls-alpn-01");
+}
+
+#[test]
+fn three_edges_fail_no_more_often_than_one() {
+    let authority = Authority::start(json!({}));
+    let hub = authority.serve(["up", "--edge-listen"], free_port(), &["--challenge-secret", SECRET]);
+    let members = [(); 2].map(|()| Member::start(&authority, &hub.url, "auto"));
+    for edge in members.iter().map(|member| &member.edge).chain([&hub]) {
+        let is_told = || edge.get("/readyz", &[]).text().contains("failed http-01").then_some(());
+        wait_for("the second failure", PATIENCE, is_told);
+    }
+    assert_eq!(authority.orders().len(), 2);
+}
+
+#[test]
+fn with_a_hub_that_has_no_board_an_edge_orders_for_itself() {
+    let authority = Authority::start(json!({}));
+    let older_hub = Web::start();
+    let mut edge = authority.edge(authority.tls_port, &["--hub", &older_hub.url, "--challenge-secret", SECRET]);
+    wait_for_log(&edge, "gets its certificates by itself");
+    edge.wait_until_ready();
+    authority.handshake(authority.tls_port).unwrap();
+}
