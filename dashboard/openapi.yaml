@@ -360,6 +360,14 @@ paths:
       responses:
         "200": { description: The others' evidence, content: { application/json: { schema: { type: object } } } }
         "400": { $ref: "#/components/responses/BadParameter" }
+  /v1/board:
+    post:
+      tags: [api]
+      summary: For edges. Takes one's encrypted notes on certificates, and gives those of its fleet that it has not read
+      requestBody: { required: true, content: { application/json: { schema: { type: object }, example: { fleet: a, member: b } } } }
+      responses:
+        "200": { description: The unread notes, content: { application/json: { schema: { type: object } } } }
+        "400": { $ref: "#/components/responses/BadParameter" }
   /v1/corrections:
     get:
       tags: [api]
@@ -830,8 +838,13 @@ components:
         who: { type: string }
     Control:
       type: object
-      required: [version, observe_only, protect, edges, warnings]
+      required: [version, observe_only, protect, edges, warnings, certificate]
       properties:
+        certificate:
+          type: [object, "null"]
+          description: The worst of those that need an operator
+          required: [text, usable, has_more]
+          properties: { text: { type: string }, usable: { type: boolean }, has_more: { type: boolean } }
         protect: { $ref: "#/components/schemas/ProtectSwitch" }
         warnings:
           type: array
@@ -912,7 +925,7 @@ components:
       description: With null, each edge keeps to its own --protect
     Protection:
       type: object
-      required: [raids, groups, rules, edges, passes_are_shared]
+      required: [raids, groups, rules, edges, passes_are_shared, certificates]
       properties:
         raids: { type: array, items: { $ref: "#/components/schemas/Raid" }, description: "Those that are on, then the last that have ended" }
         groups: { type: array, items: { $ref: "#/components/schemas/PageGroup" }, description: The busiest of the last minute }
@@ -939,6 +952,25 @@ components:
               dry_run: { type: boolean }
               warnings: { type: array, items: { type: string }, description: The files that it refused and the rules that it passes over }
         passes_are_shared: { type: boolean, description: Whether all edges have the same secret }
+        certificates:
+          type: object
+          required: [counts, most_urgent]
+          properties:
+            counts: { type: object, additionalProperties: { type: integer }, description: By state. A certificate counts once for each edge that has it }
+            most_urgent: { type: array, items: { $ref: "#/components/schemas/Certificate" }, description: "Up to 50 of each edge, and 200 in all" }
+    Certificate:
+      type: object
+      required: [name, other_names, file, state, expires, next_order, failures, trouble, edges]
+      properties:
+        name: { type: string }
+        other_names: { type: integer }
+        file: { type: [string, "null"], description: Null for one from ACME }
+        state: { type: string, enum: [expired, missing, expiring, failing, valid] }
+        expires: { type: [string, "null"] }
+        next_order: { type: [string, "null"], description: Null for a file and while an order is due or under way }
+        failures: { type: integer, description: Failed orders in a row }
+        trouble: { type: [string, "null"] }
+        edges: { type: array, items: { type: string } }
     Raid:
       type: object
       required: [host, since, ended, level, cause, reason, enforced, evidence, challenges, origin_before, origin_now, pages]

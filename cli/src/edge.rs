@@ -1,17 +1,16 @@
 //! The reverse proxy, alone or in `up`.
 
 use std::net::IpAddr;
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
-use clap::builder::BoolishValueParser;
+use anyhow::{Context, Result};
 use ipnet::IpNet;
 use whorl_listen::{Caps, HttpServer, Listener};
-use whorl_proxy::{Acme, Certificates, Config, Filter, Limits, Proxy, ProxyListeners, Upstream, redirect_routes};
+use whorl_proxy::{Config, Filter, Limits, Proxy, ProxyListeners, Upstream, redirect_routes};
 
 use crate::access::AccessFlags;
+use crate::certificates::{CertificateFlags, Keeping};
 use crate::filter::{FilterFlags, LinkFlags};
 use crate::listen::{Listeners, MAX_CONNECTIONS, Role};
 use crate::serve::Service;
@@ -45,26 +44,8 @@ pub(crate) struct ProxyFlags {
     /// Where to proxy plain HTTP, as from a CDN or a load balancer. See --trusted-proxy
     #[arg(long, env = "WHORL_LISTEN_HTTP", value_name = "ADDR")]
     listen_http: Option<String>,
-    /// A certificate chain in PEM form, read again when it changes. Repeat it for more names; the first is the default
-    #[arg(long, env = "WHORL_CERT", value_name = "FILE", value_delimiter = ',')]
-    cert: Vec<PathBuf>,
-    /// The key of each --cert, in their order [default: in the certificate's own file]
-    #[arg(long, env = "WHORL_KEY", value_name = "FILE", value_delimiter = ',')]
-    key: Vec<PathBuf>,
-    /// Make up a certificate, which browsers will warn of
-    #[arg(long, env = "WHORL_SELF_SIGNED", value_parser = BoolishValueParser::new())]
-    #[arg(conflicts_with_all = ["cert", "acme_domain"])]
-    self_signed: bool,
-    /// Get a certificate for this name by ACME, which accepts the authority's terms. Port 443 must reach the edge
-    #[arg(long, env = "WHORL_ACME_DOMAIN", value_name = "NAME", value_delimiter = ',', conflicts_with = "cert")]
-    acme_domain: Vec<String>,
-    /// The ACME account's contact
-    #[arg(long, env = "WHORL_ACME_EMAIL", value_name = "ADDRESS")]
-    acme_email: Option<String>,
-    /// The ACME authority
-    #[arg(long, env = "WHORL_ACME_DIRECTORY", value_name = "URL")]
-    #[arg(default_value = "https://acme-v02.api.letsencrypt.org/directory")]
-    acme_directory: String,
+    #[command(flatten)]
+    certificates: CertificateFlags,
     /// Where to answer plain HTTP with a redirect to HTTPS
     #[arg(long, env = "WHORL_REDIRECT_LISTEN", value_name = "ADDR")]
     redirect_listen: Option<String>,
@@ -110,7 +91,9 @@ pub(crate) fn run(args: Args) -> Result<()> {
     let filter = args.link.start(&mut service, &args.filter, &port, false)?;
     let protection = whorl_control::protection_route(protect::view_of(&filter));
     // Nothing may take a connection before all that can fail is done: it might be the predecessor's.
-    let proxy = args.proxy.open(&service.listeners, &listeners, args.upstream, filter, || args.link.folder(&port))?;
+    let secret = args.filter.challenge_secret.as_deref();
+    let keeping = Keeping { data: args.link.folder(&port), hub: args.link.hub()?, secret };
+    let proxy = args.proxy.open(&service, &listeners, args.upstream, filter, keeping)?;
     service.listen_for_checks(status, protection, &args.access)?;
     args.proxy.start(&mut service, proxy, listeners)?;
     service.run()
@@ -127,7 +110,7 @@ impl ProxyFlags {
     }
 
     fn https_address<'a>(&self, given: Option<&'a str>) -> Option<&'a str> {
-        let has_certificate = self.self_signed || !self.cert.is_empty() || !self.acme_domain.is_empty();
+        let has_certificate = self.certificates.names_any();
         let is_wanted = self.listen_http.is_none() || has_certificate || self.redirect_listen.is_some();
         given.or(is_wanted.then_some(USUAL_HTTPS_ADDRESS))
     }
@@ -145,21 +128,23 @@ impl ProxyFlags {
 
     pub(crate) fn open(
         &self,
-        listeners: &Listeners,
+        service: &Service,
         bound: &EdgeListeners,
         upstream: Upstream,
         filter: Arc<Filter>,
-        data: impl FnOnce() -> Result<PathBuf>,
+        keeping: Keeping<'_>,
     ) -> Result<Proxy> {
-        let limits = self.limits(listeners);
-        let certificates = bound.proxy.https.is_some().then(|| self.certificates(data)).transpose()?;
+        let limits = self.limits(&service.listeners);
+        let prepared = bound.proxy.https.is_some().then(|| self.certificates.prepare(Vec::new())).transpose()?;
+        let open = |prepared| self.certificates.open(prepared, keeping, &service.health, &filter);
+        let certificates = prepared.map(open).transpose()?;
         let proxy_protocol_from = self.proxy_protocol_from.clone();
         Ok(Proxy::new(Config { upstream, certificates, proxy_protocol_from, limits }, filter)?)
     }
 
     pub(crate) fn start(&self, service: &mut Service, proxy: Proxy, listeners: EdgeListeners) -> Result<()> {
         if let Some(listener) = listeners.redirect {
-            let routes = redirect_routes(listeners.port);
+            let routes = redirect_routes(listeners.port, proxy.certificates());
             // A balancer sends no PROXY header here, so all its clients have its address.
             let is_direct = self.proxy_protocol_from.is_empty();
             let per_client = if is_direct { self.max_connections_per_address } else { usize::MAX };
@@ -194,28 +179,6 @@ impl ProxyFlags {
             max_extra_origin_connections: (files - 2 * max_connections).min(self.max_connections.max(MAX_CONNECTIONS)),
             max_idle_origin_connections: listeners.files_for(Role::Side),
         }
-    }
-
-    fn certificates(&self, data: impl FnOnce() -> Result<PathBuf>) -> Result<Certificates> {
-        ensure!(self.key.is_empty() || self.key.len() == self.cert.len(), "give one --key for each --cert, or none");
-        Ok(if !self.acme_domain.is_empty() {
-            let domains = self.acme_domain.clone();
-            let email = self.acme_email.clone();
-            Certificates::Acme(Acme {
-                domains,
-                email,
-                directory: self.acme_directory.clone(),
-                folder: data()?.join("acme"),
-            })
-        } else if !self.cert.is_empty() {
-            let keys = if self.key.is_empty() { &self.cert } else { &self.key };
-            Certificates::Files(self.cert.iter().zip(keys).map(|(chain, key)| [chain.clone(), key.clone()]).collect())
-        } else {
-            if !self.self_signed {
-                tracing::warn!("with no --cert or --acme-domain, the certificate is self-signed");
-            }
-            Certificates::SelfSigned
-        })
     }
 }
 

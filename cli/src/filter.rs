@@ -36,7 +36,7 @@ pub(crate) struct FilterFlags {
     /// Edges that share this honour each other's passes [default: one that is made, and kept in --data]
     #[arg(long, env = "WHORL_CHALLENGE_SECRET", hide_env_values = true, value_name = "SECRET")]
     #[arg(value_parser = NonEmptyStringValueParser::new())]
-    challenge_secret: Option<String>,
+    pub(crate) challenge_secret: Option<String>,
     /// What the dashboard calls this edge [default: HOST-PORT]
     #[arg(long, env = "WHORL_NAME", value_parser = NonEmptyStringValueParser::new())]
     name: Option<String>,
@@ -76,6 +76,10 @@ pub(crate) struct Setting<'a> {
 }
 
 impl LinkFlags {
+    pub(crate) fn hub(&self) -> Result<Option<Hub>> {
+        self.hub.as_ref().map(|hub| self.trust.connect(hub)).transpose()
+    }
+
     pub(crate) fn folder(&self, port: &str) -> Result<PathBuf> {
         let default = || Some(flags::state_folder()?.join(format!("edge-{port}")));
         self.data.clone().or_else(default).context("no home folder\n  help: give --data")

@@ -6,6 +6,7 @@ mod access;
 mod analyze;
 mod bot_names;
 mod browsers;
+mod certificates;
 mod control;
 mod data_folder;
 mod demo;

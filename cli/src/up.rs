@@ -15,6 +15,7 @@ use whorl_proxy::Upstream;
 use whorl_schemas::Timestamp;
 use whorl_service::api::ApiError;
 
+use crate::certificates::Keeping;
 use crate::data_folder::DataFolder;
 use crate::edge::ProxyFlags;
 use crate::filter::{FilterFlags, Setting};
@@ -110,7 +111,9 @@ fn start_edge(service: &mut Service, args: &Args, upstream: Upstream, data: &Pat
     let filter = args
         .filter
         .start(service, &Setting { port: &port, data: Some(data), hub: Some(hub), is_sidecar: false, networks })?;
-    let proxy = args.proxy.open(&service.listeners, &listeners, upstream, filter, || Ok(data.into()))?;
+    let secret = args.filter.challenge_secret.as_deref();
+    let keeping = Keeping { data: Ok(data.into()), hub: Some(hub.clone()), secret };
+    let proxy = args.proxy.open(service, &listeners, upstream, filter, keeping)?;
     args.proxy.start(service, proxy, listeners)
 }
 

@@ -7,6 +7,8 @@
 #![forbid(unsafe_code)]
 
 mod addresses;
+mod board;
+mod certificates;
 mod change;
 mod directories;
 mod edges;

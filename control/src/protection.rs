@@ -102,6 +102,10 @@ impl<F: Fn() -> View + Send + Sync> Collector for Metrics<F> {
             set([&rule.name, "", ""], &rule.challenges, Some(&rule.origin_before), &rule.origin_now);
         }
         let labelled = [level, newcomers, followed, challenges, seconds, load];
-        self.raids.collect().into_iter().chain(labelled.iter().flat_map(Collector::collect)).collect()
+        let unlabelled = self.raids.collect().into_iter();
+        unlabelled
+            .chain(crate::certificates::metrics(&view))
+            .chain(labelled.iter().flat_map(Collector::collect))
+            .collect()
     }
 }

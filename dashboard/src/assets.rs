@@ -23,6 +23,7 @@ const FILES: &[(&str, &str)] = files![
     "app.js",
     "banners.js",
     "breakdown.js",
+    "certificates.js",
     "changes.js",
     "chart.js",
     "clients.js",

@@ -6,7 +6,7 @@ import { CHROME, startDemo } from './harness.js';
 const VIEWS = [
   ['', 'Overview'], ['traffic?by=network&country=US', 'Traffic'], ['refusals', 'Refusals'], ['protection', 'Protection'], ['changes', 'What changed'],
   ['fingerprints?q=8daaf', 'Fingerprints'], [`fingerprints/${CHROME.ja4}`, 'Chrome'], ['search?q=/cart', 'Behind'], ['verdicts', 'Verdicts'],
-  ['crawlers', 'AI crawlers'], ['rules?version=1', 'Rules'],
+  ['crawlers', 'AI crawlers'], ['rules?version=1', 'Rules'], ['certificates', 'Certificates'],
 ];
 
 browserTest('every view passes the checks of axe, and none scrolls sideways', async (t) => {

@@ -4,6 +4,7 @@ import { forgetOutcome, outcome, pending } from './act.js';
 import { causeOf, get, Refusal, signInByLink } from './api.js';
 import { banners } from './banners.js';
 import { breakdown } from './breakdown.js';
+import { certificates } from './certificates.js';
 import { changes } from './changes.js';
 import { crawlers } from './crawlers.js';
 import { h, show } from './dom.js';
@@ -45,7 +46,7 @@ let shown = null;
 /** @param {string} path */
 function viewOf(path) {
   if (path.startsWith('fingerprints/')) return fingerprint;
-  const views = { changes, crawlers, fingerprints, protection, refusals, search, traffic: breakdown, verdicts };
+  const views = { certificates, changes, crawlers, fingerprints, protection, refusals, search, traffic: breakdown, verdicts };
   return Object.entries(views).find(([name]) => name === path)?.[1] ?? overview;
 }
 

@@ -1,3 +1,5 @@
+pub(crate) mod board;
+
 use std::io::Read;
 use std::path::PathBuf;
 use std::sync::atomic::AtomicUsize;

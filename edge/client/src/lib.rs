@@ -20,6 +20,7 @@ pub use backoff::Backoff;
 pub use bundle::BundleFollower;
 pub use feed::{Feed, Following};
 pub use files::{FileFollower, Manifest, SharedFile};
+pub use hub::board::{Board, BoardAnswer, BoardVisit, News, SealedNote};
 pub use hub::{Error, Hub, Receipt, new_batch_key};
 pub use pull::Puller;
 pub use report::{Counts, Reporter};

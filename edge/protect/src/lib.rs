@@ -8,6 +8,7 @@
 
 mod answers;
 mod bucket;
+mod certificates;
 mod clients;
 mod counts;
 mod decision;
@@ -25,6 +26,7 @@ mod site;
 mod view;
 mod visit;
 
+pub use certificates::{CertificateReport, CertificateState, CertificatesReport, CertificatesView};
 pub use clients::ShownPass;
 pub use pool::{Pool, TooManyEdges};
 pub use protection::{Config, Protection, Subject};
@@ -32,5 +34,5 @@ pub use raid::Cause;
 pub use replay::Replay;
 pub use report::{Pooled, RaidReport, Report};
 pub use shape::{PageGroups, has_shape};
-pub use view::{Challenges, OriginLoad, RaidView, View};
+pub use view::{Challenges, EdgeView, OriginLoad, RaidView, View};
 pub use visit::{Answer, Content, Mitigation, Visit, VisitFacts};

@@ -12,7 +12,7 @@ use hyper::{Response, StatusCode};
 use thread_local::ThreadLocal;
 use whorl_client::Reporter;
 use whorl_networks::{Location, Locator};
-use whorl_protect::{Answer, Content, Mitigation, Protection, Report, Subject, Visit};
+use whorl_protect::{Answer, CertificatesReport, Content, Mitigation, Protection, Report, Subject, Visit};
 use whorl_schemas::{Connection, Event, Level, ProtectMode, Request, Sources, Timestamp};
 use whorl_scorer::{Action, Attack, PendingLimits, Scorer, Verdict};
 
@@ -51,6 +51,7 @@ pub struct Filter {
     /// What the proxy or the sidecar cannot know of some clients.
     front_lacks: Mutex<Sources>,
     warnings: Mutex<Vec<String>>,
+    certificates: Mutex<CertificatesReport>,
 }
 
 /// A request that may pass with its headers for the origin, or the edge's own reply.
@@ -84,6 +85,7 @@ impl Filter {
             forwarding,
             front_lacks: Mutex::default(),
             warnings: Mutex::default(),
+            certificates: Mutex::default(),
         })
     }
 
@@ -102,6 +104,10 @@ impl Filter {
         *lock(&self.warnings) = shortened.collect();
     }
 
+    pub fn set_certificates(&self, certificates: CertificatesReport) {
+        *lock(&self.certificates) = certificates;
+    }
+
     pub fn protection(&self) -> MutexGuard<'_, Protection> {
         lock(&self.protection)
     }
@@ -111,6 +117,7 @@ impl Filter {
         let mut report = self.protection().report(&self.name, &self.scorer(), Timestamp::now());
         report.secret_id = self.signer.id();
         report.warnings = lock(&self.warnings).clone();
+        report.certificates = lock(&self.certificates).clone();
         report
     }
 

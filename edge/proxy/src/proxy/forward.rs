@@ -86,6 +86,9 @@ async fn judge<'a, S: BodySource>(
     responder: &mut impl Responder,
     memory: &mut Lease<'_>,
 ) -> Judgement<'a> {
+    if let Some(answer) = worker.shared.certificates.as_ref().and_then(|it| it.answer_validation(request.path?)) {
+        return Judgement::Reply(answer);
+    }
     let filter = &*worker.shared.filter;
     let front = Front { is_secure: request.is_https(), restores_headers: true };
     filter.wait_for_dns(request, DNS_PATIENCE).await;

@@ -3,8 +3,8 @@
 //! One task accepts connections, and deals them out to a worker thread for each core. A connection, its requests and
 //! their connections to the origin then stay on that thread, so a request crosses no channel and wakes no other thread.
 
-mod acme;
-mod certificates;
+pub(crate) mod acme;
+pub(crate) mod certificates;
 mod connection;
 mod downstream;
 mod failure;
@@ -41,9 +41,7 @@ use tokio_util::task::TaskTracker;
 use whorl_listen::{Acceptor, Caps, Connections, Listener, OverCap, Permit, Stop};
 use whorl_schemas::Sources;
 
-pub use self::acme::Acme;
 pub use self::certificates::Certificates;
-use self::certificates::Upkeep;
 use self::connection::Accepted;
 use self::handshake::TlsServer;
 pub use self::redirect::redirect_routes;
@@ -52,9 +50,6 @@ use self::upstream::Origin;
 pub use self::upstream::Upstream;
 use self::worker::Workers;
 use crate::{Error, Filter, metrics};
-
-/// How long connections wait for a stored certificate to be read. If there is none, the authority must get through.
-const STORED_CERTIFICATE_TIMEOUT: Duration = Duration::from_millis(500);
 
 pub struct Config {
     pub upstream: Upstream,
@@ -85,7 +80,6 @@ pub struct ProxyListeners {
 pub struct Proxy {
     shared: Arc<Shared>,
     workers: Workers,
-    upkeep: Option<Upkeep>,
 }
 
 /// What every connection needs.
@@ -93,6 +87,7 @@ struct Shared {
     filter: Arc<Filter>,
     origin: Origin,
     tls: Option<Arc<TlsServer>>,
+    certificates: Option<Certificates>,
     /// Of a client that connects by itself.
     lacking: Sources,
     connections: Arc<Connections<Share>>,
@@ -105,7 +100,7 @@ struct Shared {
 impl Proxy {
     pub fn new(config: Config, filter: Arc<Filter>) -> Result<Self, Error> {
         let Config { upstream, certificates, proxy_protocol_from, limits } = config;
-        let (tls, upkeep) = certificates.map(Certificates::open).transpose()?.unzip();
+        let tls = certificates.as_ref().map(Certificates::tls_server).transpose()?;
         let forwarding = &filter.forwarding;
         // On an edge that also serves HTTPS, plain HTTP must be no way past the rules on fingerprints.
         let lacking = if tls.is_some() { Sources::NONE } else { forwarding.lacking_without_tls() };
@@ -115,6 +110,7 @@ impl Proxy {
             filter,
             origin: Origin::new(upstream)?,
             tls: tls.map(Arc::new),
+            certificates,
             lacking,
             connections: Connections::new(caps),
             budgets: Budgets::new(limits),
@@ -123,22 +119,23 @@ impl Proxy {
             draining: CancellationToken::new(),
         });
         let workers = Workers::start(&shared).map_err(|error| Error(format!("cannot start a thread: {error}")))?;
-        Ok(Self { shared, workers, upkeep })
+        Ok(Self { shared, workers })
     }
 
     pub fn upstream(&self) -> &Upstream {
         &self.shared.origin.upstream
     }
 
+    pub fn certificates(&self) -> Option<Certificates> {
+        self.shared.certificates.clone()
+    }
+
     /// After a stop, it takes no more connections, and returns when the requests under way have ended.
-    pub async fn run(mut self, listeners: ProxyListeners, stop: Stop) -> io::Result<()> {
-        if let Some(upkeep) = self.upkeep.take() {
-            tokio::spawn(stop.asked.clone().run_until_cancelled_owned(upkeep.task));
-            if let Some(loaded) = upkeep.loaded {
-                _ = tokio::time::timeout(STORED_CERTIFICATE_TIMEOUT, loaded.cancelled()).await;
-            }
+    pub async fn run(self, listeners: ProxyListeners, stop: Stop) -> io::Result<()> {
+        if let Some(certificates) = &self.shared.certificates {
+            certificates.start(stop.asked.clone())?;
         }
-        let Self { shared, workers, .. } = self;
+        let Self { shared, workers } = self;
         let tasks = TaskTracker::new();
         let accept = async |listener: Option<Listener>, tls: Option<Arc<TlsServer>>| {
             let Some(listener) = listener else { return io::Result::Ok(()) };
