@@ -1,18 +1,17 @@
 //! The reverse proxy, alone or in `up`.
 
 use std::net::IpAddr;
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
-use clap::builder::BoolishValueParser;
+use anyhow::{Context, Result};
 use ipnet::IpNet;
 use whorl_listen::{Caps, HttpServer, Listener};
-use whorl_proxy::{Acme, Certificates, Limits, Proxy, ProxyListeners, SiteTable, Upstream, redirect_routes};
+use whorl_proxy::{Limits, Proxy, ProxyListeners, Upstream, redirect_routes};
 
 use crate::access::AccessFlags;
 use crate::access_log::AccessLogFlags;
+use crate::certificates::{CertificateFlags, Keeping};
 use crate::config::{Config, ConfigFlag};
 use crate::filter::{FilterFlags, LinkFlags, ONLY_OBSERVES, Running};
 use crate::listen::{Listeners, MAX_CONNECTIONS, Role};
@@ -50,26 +49,8 @@ pub(crate) struct ProxyFlags {
     /// Where to proxy plain HTTP, as from a CDN or a load balancer. See --trusted-proxy
     #[arg(long, env = "WHORL_LISTEN_HTTP", value_name = "ADDR")]
     listen_http: Option<String>,
-    /// A certificate chain in PEM form, read again when it changes. Repeat it for more names; the first is the default
-    #[arg(long, env = "WHORL_CERT", value_name = "FILE", value_delimiter = ',')]
-    cert: Vec<PathBuf>,
-    /// The key of each --cert, in their order [default: in the certificate's own file]
-    #[arg(long, env = "WHORL_KEY", value_name = "FILE", value_delimiter = ',')]
-    key: Vec<PathBuf>,
-    /// Make up a certificate, which browsers will warn of
-    #[arg(long, env = "WHORL_SELF_SIGNED", value_parser = BoolishValueParser::new())]
-    #[arg(conflicts_with_all = ["cert", "acme_domain"])]
-    self_signed: bool,
-    /// Get a certificate for this name by ACME, which accepts the authority's terms. Port 443 must reach the edge
-    #[arg(long, env = "WHORL_ACME_DOMAIN", value_name = "NAME", value_delimiter = ',', conflicts_with = "cert")]
-    acme_domain: Vec<String>,
-    /// The ACME account's contact
-    #[arg(long, env = "WHORL_ACME_EMAIL", value_name = "ADDRESS")]
-    acme_email: Option<String>,
-    /// The ACME authority
-    #[arg(long, env = "WHORL_ACME_DIRECTORY", value_name = "URL")]
-    #[arg(default_value = "https://acme-v02.api.letsencrypt.org/directory")]
-    acme_directory: String,
+    #[command(flatten)]
+    pub(crate) certificates: CertificateFlags,
     /// Where to answer plain HTTP with a redirect to HTTPS
     #[arg(long, env = "WHORL_REDIRECT_LISTEN", value_name = "ADDR")]
     redirect_listen: Option<String>,
@@ -130,7 +111,9 @@ pub(crate) fn run(args: &Args, config: &Config) -> Result<()> {
     }
     let protection = whorl_control::protection_route(protect::view_of(&running.filter));
     // Nothing may take a connection before all that can fail is done: it might be the predecessor's.
-    let proxy = settings.open(&mut service, &listeners, running, || args.link.folder(&port))?;
+    let secret = args.filter.challenge_secret.as_deref();
+    let keeping = Keeping { data: args.link.folder(&port), hub: args.link.hub()?, secret };
+    let proxy = settings.open(&mut service, &listeners, running, keeping)?;
     service.listen_for_checks(status, protection, &args.access)?;
     settings.start(&mut service, proxy, listeners)?;
     service.run()
@@ -147,9 +130,8 @@ impl EdgeSettings<'_> {
     }
 
     fn https_address<'a>(&self, given: Option<&'a str>) -> Option<&'a str> {
-        let has_certificate =
-            self.proxy.self_signed || !self.proxy.cert.is_empty() || !self.proxy.acme_domain.is_empty();
-        let is_wanted = self.proxy.listen_http.is_none() || has_certificate || self.proxy.redirect_listen.is_some();
+        let is_wanted =
+            self.proxy.listen_http.is_none() || self.names_certificate() || self.proxy.redirect_listen.is_some();
         given.or(is_wanted.then_some(USUAL_HTTPS_ADDRESS))
     }
 
@@ -169,16 +151,15 @@ impl EdgeSettings<'_> {
         service: &mut Service,
         bound: &EdgeListeners,
         running: Running,
-        data: impl FnOnce() -> Result<PathBuf>,
+        keeping: Keeping<'_>,
     ) -> Result<Proxy> {
         let limits = self.limits(&service.listeners);
-        let certificates = bound.proxy.https.is_some().then(|| self.certificates(data)).transpose()?;
         let proxy_protocol_from = self.proxy.proxy_protocol_from.clone();
-        let sites = SiteTable::default();
         let filter = Arc::clone(&running.filter);
-        origins::show_health(service, sites.clone(), running.notices.clone())?;
-        let live = LiveEdge { running, table: sites.clone(), runtime: service.handle() };
-        live.apply(self)?;
+        let live = LiveEdge::start(self, service, running, bound.proxy.https.is_some().then_some(keeping))?;
+        origins::show_health(service, live.table.clone(), live.running.notices.clone())?;
+        let sites = live.table.clone();
+        let certificates = live.certificates.clone();
         if self.config.watch.is_some() || self.filter.pages.has_files() {
             reload::start(service, live, self.config)?;
         }
@@ -187,7 +168,7 @@ impl EdgeSettings<'_> {
 
     pub(crate) fn start(&self, service: &mut Service, proxy: Proxy, listeners: EdgeListeners) -> Result<()> {
         if let Some(listener) = listeners.redirect {
-            let routes = redirect_routes(listeners.port);
+            let routes = redirect_routes(listeners.port, proxy.certificates());
             // A balancer sends no PROXY header here, so all its clients have its address.
             let is_direct = self.proxy.proxy_protocol_from.is_empty();
             let per_client = if is_direct { self.proxy.max_connections_per_address } else { usize::MAX };
@@ -222,33 +203,6 @@ impl EdgeSettings<'_> {
                 .min(self.proxy.max_connections.max(MAX_CONNECTIONS)),
             max_idle_origin_connections: listeners.files_for(Role::Side),
         }
-    }
-
-    fn certificates(&self, data: impl FnOnce() -> Result<PathBuf>) -> Result<Certificates> {
-        ensure!(
-            self.proxy.key.is_empty() || self.proxy.key.len() == self.proxy.cert.len(),
-            "give one --key for each --cert, or none"
-        );
-        Ok(if !self.proxy.acme_domain.is_empty() {
-            let domains = self.proxy.acme_domain.clone();
-            let email = self.proxy.acme_email.clone();
-            Certificates::Acme(Acme {
-                domains,
-                email,
-                directory: self.proxy.acme_directory.clone(),
-                folder: data()?.join("acme"),
-            })
-        } else if !self.proxy.cert.is_empty() {
-            let keys = if self.proxy.key.is_empty() { &self.proxy.cert } else { &self.proxy.key };
-            Certificates::Files(
-                self.proxy.cert.iter().zip(keys).map(|(chain, key)| [chain.clone(), key.clone()]).collect(),
-            )
-        } else {
-            if !self.proxy.self_signed {
-                tracing::warn!("with no --cert or --acme-domain, the certificate is self-signed");
-            }
-            Certificates::SelfSigned
-        })
     }
 }
 

@@ -1,23 +1,22 @@
 //! The certificate of a hub or an intake, which is read again when its files change.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Arc, PoisonError, RwLock};
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::Result;
 use rustls::ServerConfig;
 use rustls::crypto::aws_lc_rs;
-use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::server::{ClientHello, ResolvesServerCert};
 use rustls::sign::CertifiedKey;
 use tokio_rustls::TlsAcceptor;
+use whorl_proxy::read_key_pair;
 use whorl_service::health::Health;
 
-use crate::access::text_of;
 use crate::serve::Service;
 
 const RELOAD_INTERVAL: Duration = Duration::from_secs(1);
+const KEY_FLAG: &str = "--hub-key";
 const PART: &str = "hub-certificate";
 
 #[derive(clap::Args)]
@@ -32,8 +31,8 @@ pub(crate) struct HubTlsFlags {
 
 #[derive(Debug)]
 struct Certificate {
-    chain: PathBuf,
-    key: PathBuf,
+    /// Of the chain, and of its key.
+    paths: [PathBuf; 2],
     current: RwLock<Arc<CertifiedKey>>,
 }
 
@@ -41,8 +40,9 @@ impl HubTlsFlags {
     pub(crate) fn start(&self, service: &Service) -> Result<Option<TlsAcceptor>> {
         let Some(chain) = self.hub_cert.clone() else { return Ok(None) };
         let key = self.hub_key.clone().unwrap_or_else(|| chain.clone());
-        let current = RwLock::new(Arc::new(load_pair(&chain, &key)?));
-        let certificate = Arc::new(Certificate { chain, key, current });
+        let paths = [chain, key];
+        let current = RwLock::new(read_key_pair(&paths, KEY_FLAG)?);
+        let certificate = Arc::new(Certificate { paths, current });
         let builder = ServerConfig::builder_with_provider(aws_lc_rs::default_provider().into());
         let builder = builder.with_safe_default_protocol_versions()?.with_no_client_auth();
         let mut config = builder.with_cert_resolver(certificate.clone());
@@ -59,14 +59,14 @@ impl Certificate {
         let mut trouble = None;
         loop {
             std::thread::sleep(RELOAD_INTERVAL);
-            match load_pair(&self.chain, &self.key) {
+            match read_key_pair(&self.paths, KEY_FLAG) {
                 Ok(loaded) => {
                     trouble = None;
                     health.set_ready(PART);
                     let mut current = self.current.write().unwrap_or_else(PoisonError::into_inner);
                     if current.cert != loaded.cert {
-                        tracing::info!("using the new certificate in {}", self.chain.display());
-                        *current = Arc::new(loaded);
+                        tracing::info!("using the new certificate in {}", self.paths[0].display());
+                        *current = loaded;
                     }
                 }
                 Err(error) => {
@@ -86,15 +86,4 @@ impl ResolvesServerCert for Certificate {
     fn resolve(&self, _: ClientHello<'_>) -> Option<Arc<CertifiedKey>> {
         Some(self.current.read().unwrap_or_else(PoisonError::into_inner).clone())
     }
-}
-
-fn load_pair(chain: &Path, key: &Path) -> Result<CertifiedKey> {
-    let certificates: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(text_of(chain)?.as_bytes()).collect();
-    let certificates = certificates.unwrap_or_default();
-    ensure!(!certificates.is_empty(), "{}: it holds no certificate in PEM form", chain.display());
-    let secret = PrivateKeyDer::from_pem_slice(text_of(key)?.as_bytes())
-        .map_err(|_| anyhow!("{}: it holds no private key in PEM form, or only an encrypted one", key.display()))?;
-    CertifiedKey::from_der(certificates, secret, &aws_lc_rs::default_provider()).with_context(|| {
-        format!("the key in {} does not go with the certificate in {}", key.display(), chain.display())
-    })
 }

@@ -9,6 +9,7 @@ mod backup;
 mod bot_names;
 mod browsers;
 mod config;
+mod certificates;
 mod control;
 mod data_folder;
 mod demo;

@@ -6,11 +6,13 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use tokio::runtime::Handle;
-use whorl_proxy::{Pages, PagesConfig, SiteConfig, SiteContext, SiteTable, Sites, Upstream};
+use whorl_proxy::{CertificateSource, Certificates, Pages, PagesConfig, PreparedCertificates, SiteCertificate, SiteConfig, SiteContext, SiteTable, Sites, Upstream};
 use whorl_schemas::ProtectMode;
 use whorl_scorer::Scorer;
 use whorl_scorer::internal::{Reconfiguration, SiteOptions};
 
+use crate::certificates::Keeping;
+use crate::serve::Service;
 use crate::config::{Config, Site};
 use crate::edge::ProxyFlags;
 use crate::filter::{FilterFlags, Running};
@@ -42,7 +44,8 @@ struct OpenPages {
 pub(crate) struct LiveEdge {
     pub(crate) running: Running,
     pub(crate) table: SiteTable,
-    pub(crate) runtime: Handle,
+    pub(crate) certificates: Option<Certificates>,
+    runtime: Handle,
 }
 
 impl EdgeSettings<'_> {
@@ -53,6 +56,21 @@ impl EdgeSettings<'_> {
     pub(crate) fn require_sites(&self) -> Result<()> {
         ensure!(self.has_sites(), "there is no site to serve\n  help: give --upstream, or a [[site]] in --config");
         Ok(())
+    }
+
+    pub(crate) fn names_certificate(&self) -> bool {
+        self.proxy.certificates.names_any() || self.config.sites.iter().any(|site| site.acme || site.cert.is_some())
+    }
+
+    /// Reads the files of all certificates, and changes nothing.
+    pub(crate) fn certificates(&self) -> Result<PreparedCertificates> {
+        let of_site = |site: &Site| {
+            let files = site.cert.as_ref().map(|chain| [chain, site.key.as_ref().unwrap_or(chain)].map(Clone::clone));
+            let source = files.map(CertificateSource::Files).or(site.acme.then_some(CertificateSource::Acme));
+            SiteCertificate { hosts: site.hosts.iter().map(ToString::to_string).collect(), source }
+        };
+        let of_upstream = self.upstream.map(|_| SiteCertificate { hosts: Vec::new(), source: None });
+        self.proxy.certificates.prepare(self.config.sites.iter().map(of_site).chain(of_upstream).collect())
     }
 
     /// For the log.
@@ -93,16 +111,45 @@ impl Prepared {
 }
 
 impl LiveEdge {
+    /// `keeping` is `None` for an edge that serves no HTTPS.
+    pub(crate) fn start(
+        settings: &EdgeSettings<'_>,
+        service: &Service,
+        running: Running,
+        keeping: Option<Keeping<'_>>,
+    ) -> Result<Self> {
+        let table = SiteTable::default();
+        let prepared = Prepared::new(settings, &running.scorer, &table)?;
+        let open = |keeping| {
+            settings.proxy.certificates.open(settings.certificates()?, keeping, &service.health, &running.filter)
+        };
+        let certificates = keeping.map(open).transpose()?;
+        let edge = Self { running, table, certificates, runtime: service.handle() };
+        edge.commit(prepared, settings);
+        Ok(edge)
+    }
+
     /// After an error, nothing has changed.
     pub(crate) fn apply(&self, settings: &EdgeSettings<'_>) -> Result<()> {
-        let Prepared { rules, sites, default_pages } = Prepared::new(settings, &self.running.scorer, &self.table)?;
+        let prepared = Prepared::new(settings, &self.running.scorer, &self.table)?;
+        if let Some(certificates) = &self.certificates {
+            let wanted = settings.certificates()?;
+            wanted.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+            certificates.commit(wanted);
+        } else {
+            ensure!(!settings.names_certificate(), "it names a certificate, and serving HTTPS needs a restart");
+        }
+        self.commit(prepared, settings);
+        Ok(())
+    }
+
+    fn commit(&self, Prepared { rules, sites, default_pages }: Prepared, settings: &EdgeSettings<'_>) {
         // A site must have its rules and their lists before it has a request.
         rules.commit(settings.filter.dry_run);
         self.running.downloads().keep_up();
         settings.filter.protect.apply_to(&self.running.filter);
         self.running.filter.set_pages(default_pages);
         self.table.commit(sites, &self.runtime);
-        Ok(())
     }
 }
 

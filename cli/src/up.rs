@@ -17,6 +17,7 @@ use whorl_schemas::span::Clock;
 use whorl_service::api::ApiError;
 
 use crate::config::{Config, ConfigFlag};
+use crate::certificates::Keeping;
 use crate::data_folder::DataFolder;
 use crate::edge::ProxyFlags;
 use crate::filter::{FilterFlags, Setting};
@@ -127,7 +128,9 @@ fn start_edge(service: &mut Service, args: &Args, config: &Config, data: &Path, 
         .filter
         .start(service, &Setting { port: &port, data: Some(data), hub: Some(hub), is_sidecar: false, networks })?;
     args.proxy.access_log.start(service, &running.filter, args.samples.anonymize_ips)?;
-    let proxy = settings.open(service, &listeners, running, || Ok(data.into()))?;
+    let secret = args.filter.challenge_secret.as_deref();
+    let keeping = Keeping { data: Ok(data.into()), hub: Some(hub.clone()), secret };
+    let proxy = settings.open(service, &listeners, running, keeping)?;
     settings.start(service, proxy, listeners)
 }
 

@@ -46,6 +46,7 @@ impl Control {
             .merge(tokens::routes())
             .layer(DefaultBodyLimit::max(MAX_RECORD_BYTES))
             .with_state(Arc::clone(&self))
+            .merge(crate::board::routes())
             .merge(protection_route(move || self.protection()))
     }
 }

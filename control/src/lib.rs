@@ -9,6 +9,8 @@
 mod addresses;
 mod author;
 pub mod backup;
+mod board;
+mod certificates;
 mod change;
 mod directories;
 mod edges;

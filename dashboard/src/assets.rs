@@ -24,6 +24,7 @@ const FILES: &[(&str, &str)] = files![
     "banners.js",
     "breakdown.js",
     "caller.js",
+    "certificates.js",
     "changes.js",
     "chart.js",
     "clients.js",

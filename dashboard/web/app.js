@@ -5,6 +5,7 @@ import { causeOf, get, Refusal, signInByLink } from './api.js';
 import { banners } from './banners.js';
 import { breakdown } from './breakdown.js';
 import { callerLink, forgetCaller, learnCaller } from './caller.js';
+import { certificates } from './certificates.js';
 import { changes } from './changes.js';
 import { crawlers } from './crawlers.js';
 import { h, show } from './dom.js';
@@ -47,7 +48,7 @@ let shown = null;
 /** @param {string} path */
 function viewOf(path) {
   if (path.startsWith('fingerprints/')) return fingerprint;
-  const views = { changes, crawlers, fingerprints, protection, refusals, search, team, traffic: breakdown, verdicts };
+  const views = { certificates, changes, crawlers, fingerprints, protection, refusals, search, team, traffic: breakdown, verdicts };
   return Object.entries(views).find(([name]) => name === path)?.[1] ?? overview;
 }
 

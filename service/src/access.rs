@@ -22,7 +22,7 @@ impl Right {
     /// `None` for health checks, and for the page's own files, which hold no data.
     fn needed_for(method: &Method, path: &str) -> Option<Self> {
         match path {
-            "/v1/events" | "/v1/protection/reports" => Some(Self::Write),
+            "/v1/board" | "/v1/events" | "/v1/protection/reports" => Some(Self::Write),
             "/ui/draft" => Some(Self::Read),
             "/v1/rules" | "/v1/models" | "/v1/corrections" if !method.is_safe() => Some(Self::Edit),
             _ if !method.is_safe() || path.starts_with("/v1/tokens") => Some(Self::Admin),

@@ -37,6 +37,10 @@ pub(crate) fn run(Command::Check { file, command }: Command) -> Result<()> {
         let scorer = Scorer::open(options)?;
         let prepared = Prepared::new(&settings, &scorer, &SiteTable::default());
         let prepared = prepared.with_context(|| file.display().to_string())?;
+        if settings.names_certificate() {
+            let certificates = settings.certificates().with_context(|| file.display().to_string())?;
+            certificates.warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
+        }
         prepared.rules.commit(false);
         if let Some(refusal) = scorer.refusals().first() {
             bail!("{refusal}");

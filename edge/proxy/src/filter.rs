@@ -15,7 +15,7 @@ use arc_swap::{ArcSwap, Guard};
 use thread_local::ThreadLocal;
 use whorl_client::Reporter;
 use whorl_networks::Locator;
-use whorl_protect::{Protection, Report};
+use whorl_protect::{CertificatesReport, Protection, Report};
 use whorl_schemas::{Protocol, Request, Sources, Timestamp};
 use whorl_scorer::{Attack, Scorer};
 
@@ -57,6 +57,7 @@ pub struct Filter {
     /// What the proxy or the sidecar cannot know of some clients.
     front_lacks: Mutex<Sources>,
     warnings: Mutex<Vec<String>>,
+    certificates: Mutex<CertificatesReport>,
 }
 
 impl Filter {
@@ -77,6 +78,7 @@ impl Filter {
             access_log: OnceLock::new(),
             front_lacks: Mutex::default(),
             warnings: Mutex::default(),
+            certificates: Mutex::default(),
         })
     }
 
@@ -119,6 +121,10 @@ impl Filter {
         *lock(&self.warnings) = shortened.collect();
     }
 
+    pub fn set_certificates(&self, certificates: CertificatesReport) {
+        *lock(&self.certificates) = certificates;
+    }
+
     pub fn protection(&self) -> MutexGuard<'_, Protection> {
         lock(&self.protection)
     }
@@ -128,6 +134,7 @@ impl Filter {
         let mut report = self.protection().report(&self.name, &self.scorer(), Timestamp::now());
         report.secret_id = self.signer.id();
         report.warnings = lock(&self.warnings).clone();
+        report.certificates = lock(&self.certificates).clone();
         report
     }
 

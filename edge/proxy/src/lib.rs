@@ -25,8 +25,12 @@ pub use access_log::{AccessLog, AccessLogConfig, AccessLogFormat};
 pub use filter::{Filter, FilterConfig};
 pub use forwarding::Forwarding;
 pub use pages::{Pages, PagesConfig};
+pub use proxy::acme::{AcmeChallenge, AcmeSettings};
+pub use proxy::certificates::{
+    CertificateSource, CertificateStatus, PreparedCertificates, SiteCertificate, WantedCertificates, read_key_pair,
+};
 pub use proxy::{
-    Acme, Certificates, Config, HostPattern, Limits, MAX_UPSTREAMS, Proxy, ProxyListeners, SiteConfig, SiteTable,
+    Certificates, Config, HostPattern, Limits, MAX_UPSTREAMS, Proxy, ProxyListeners, SiteConfig, SiteTable,
     Sites, Upstream, redirect_routes,
 };
 pub use sidecar::sidecar_routes;

@@ -36,7 +36,7 @@ fn clients_trust_a_private_authority_and_a_new_certificate_needs_no_restart() {
     let [first, second] = ["hub", "next"].map(|name| issue(&scratch, name, "IP:127.0.0.1"));
     let [cert, key] = ["hub.pem", "hub.key"].map(|name| scratch.path(name));
     whorl(&["up", "--data", &scratch.path("no"), "--listen", "127.0.0.1:0", "--hub-cert", &cert])
-        .assert_fails_with("no private key");
+        .assert_fails_with("no unencrypted private key");
     let hub = start(&scratch, &["--hub-cert", &cert, "--hub-key", &key]);
     let url = hub.url.replace("http:", "https:");
     let _never_speaks = TcpStream::connect(("127.0.0.1", hub.port())).unwrap();
@@ -55,7 +55,7 @@ fn clients_trust_a_private_authority_and_a_new_certificate_needs_no_restart() {
     assert!(from_elsewhere.contains("use https://"), "{from_elsewhere}");
 
     fs::copy(scratch.path("next.pem"), cert).unwrap();
-    wait_for("the mismatch", PATIENCE, || hub.get("/readyz", &[]).text().contains("does not go with").then_some(()));
+    wait_for("the mismatch", PATIENCE, || hub.get("/readyz", &[]).text().contains("is not that of").then_some(()));
     assert!(with("WHORL_CA_FILE", &first, &history).succeeded);
     let as_saved_on_windows = format!("\u{feff}{}", fs::read_to_string(scratch.path("next.key")).unwrap());
     fs::write(key, as_saved_on_windows.replace('\n', "\r\n")).unwrap();

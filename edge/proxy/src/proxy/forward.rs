@@ -97,6 +97,9 @@ async fn judge<'a, S: BodySource>(
     responder: &mut impl Responder,
     memory: &mut Lease<'_>,
 ) -> Judgement<'a> {
+    if let Some(answer) = worker.shared.answer_validation(request) {
+        return Judgement::Reply(answer);
+    }
     let filter = &*worker.shared.filter;
     filter.wait_for_dns(request, front.site, DNS_PATIENCE).await;
     let mut read = Ok(());

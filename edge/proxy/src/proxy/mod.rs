@@ -3,9 +3,9 @@
 //! One task accepts connections, and deals them out to a worker thread for each core. A connection, its requests and
 //! their connections to the origin then stay on that thread, so a request crosses no channel and wakes no other thread.
 
-mod acme;
+pub(crate) mod acme;
 mod balancer;
-mod certificates;
+pub(crate) mod certificates;
 mod connection;
 mod downstream;
 mod failure;
@@ -39,17 +39,17 @@ use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
+use bytes::Bytes;
+use hyper::Response;
 use ipnet::IpNet;
 use tokio_util::either::Either;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use whorl_listen::{Acceptor, Caps, Connections, Listener, OverCap, Permit, Stop};
-use whorl_schemas::Sources;
+use whorl_schemas::{Request, Sources};
 
-pub use self::acme::Acme;
 pub use self::balancer::MAX_UPSTREAMS;
 pub use self::certificates::Certificates;
-use self::certificates::Upkeep;
 use self::connection::Accepted;
 use self::handshake::TlsServer;
 pub use self::hosts::HostPattern;
@@ -59,9 +59,6 @@ pub use self::sites::{SiteConfig, SiteTable, Sites};
 pub use self::upstream::Upstream;
 use self::worker::Workers;
 use crate::{Error, Filter, metrics};
-
-/// How long connections wait for a stored certificate to be read. If there is none, the authority must get through.
-const STORED_CERTIFICATE_TIMEOUT: Duration = Duration::from_millis(500);
 
 pub struct Config {
     pub sites: SiteTable,
@@ -90,7 +87,6 @@ pub struct ProxyListeners {
 pub struct Proxy {
     shared: Arc<Shared>,
     workers: Workers,
-    upkeep: Option<Upkeep>,
 }
 
 /// What every connection needs.
@@ -98,6 +94,7 @@ struct Shared {
     filter: Arc<Filter>,
     sites: SiteTable,
     tls: Option<Arc<TlsServer>>,
+    certificates: Option<Certificates>,
     /// Of a client that connects by itself.
     lacking: Sources,
     connections: Arc<Connections<Share>>,
@@ -110,7 +107,7 @@ struct Shared {
 impl Proxy {
     pub fn new(config: Config, filter: Arc<Filter>) -> Result<Self, Error> {
         let Config { sites, certificates, proxy_protocol_from, limits } = config;
-        let (tls, upkeep) = certificates.map(Certificates::open).transpose()?.unzip();
+        let tls = certificates.as_ref().map(Certificates::tls_server).transpose()?;
         let forwarding = &filter.forwarding;
         // On an edge that also serves HTTPS, plain HTTP must be no way past the rules on fingerprints.
         let lacking = if tls.is_some() { Sources::NONE } else { forwarding.lacking_without_tls() };
@@ -120,6 +117,7 @@ impl Proxy {
             filter,
             sites,
             tls: tls.map(Arc::new),
+            certificates,
             lacking,
             connections: Connections::new(caps),
             budgets: Budgets::new(limits),
@@ -128,18 +126,19 @@ impl Proxy {
             draining: CancellationToken::new(),
         });
         let workers = Workers::start(&shared).map_err(|error| Error(format!("cannot start a thread: {error}")))?;
-        Ok(Self { shared, workers, upkeep })
+        Ok(Self { shared, workers })
+    }
+
+    pub fn certificates(&self) -> Option<Certificates> {
+        self.shared.certificates.clone()
     }
 
     /// After a stop, it takes no more connections, and returns when the requests under way have ended.
-    pub async fn run(mut self, listeners: ProxyListeners, stop: Stop) -> io::Result<()> {
-        if let Some(upkeep) = self.upkeep.take() {
-            tokio::spawn(stop.asked.clone().run_until_cancelled_owned(upkeep.task));
-            if let Some(loaded) = upkeep.loaded {
-                _ = tokio::time::timeout(STORED_CERTIFICATE_TIMEOUT, loaded.cancelled()).await;
-            }
+    pub async fn run(self, listeners: ProxyListeners, stop: Stop) -> io::Result<()> {
+        if let Some(certificates) = &self.shared.certificates {
+            certificates.start(stop.asked.clone())?;
         }
-        let Self { shared, workers, .. } = self;
+        let Self { shared, workers } = self;
         let tasks = TaskTracker::new();
         let accept = async |listener: Option<Listener>, tls: Option<Arc<TlsServer>>| {
             let Some(listener) = listener else { return io::Result::Ok(()) };
@@ -169,6 +168,10 @@ impl Proxy {
 }
 
 impl Shared {
+    fn answer_validation(&self, request: &Request<'_>) -> Option<Response<Bytes>> {
+        self.certificates.as_ref()?.answer_validation(request.path?)
+    }
+
     fn is_balancer(&self, ip: IpAddr) -> bool {
         self.proxy_protocol_from.iter().any(|network| network.contains(&ip))
     }

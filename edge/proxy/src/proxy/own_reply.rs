@@ -56,7 +56,9 @@ async fn fail(
     let site = worker.shared.filter.default_site();
     let entry = worker.shared.filter.log_entry(request, protocol, &site);
     let front = Front::of_proxy(request, &site, entry.as_deref());
-    let mut reply = failure.page(RequestId::new(), request, front);
+    // `--acme-domain` may name a host that no site has.
+    let validation = worker.shared.answer_validation(request);
+    let mut reply = validation.unwrap_or_else(|| failure.page(RequestId::new(), request, front));
     let _room = make_room(worker, peer, &mut reply);
     // A CDN's connection carries the requests of other sites too.
     let is_last = !matches!(failure, Failure::UnknownHost);
