@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 use axum::Router;
-use whorl_listen::{Caps, HttpServer, Listener, Sockets, Stop, Takeover};
+use whorl_listen::{Caps, DatagramListener, HttpServer, Listener, Sockets, Stop, Takeover};
 use whorl_service::access::{Access, Right};
 
 use crate::access::{AccessFlags, tokens};
@@ -36,7 +36,8 @@ pub(crate) enum Role {
 
 impl Listeners {
     pub(crate) fn new() -> Result<Self> {
-        let sockets = Sockets::from_environment().context("LISTEN_FDS names something that is not a stream socket")?;
+        let sockets = Sockets::from_environment()
+            .context("LISTEN_FDS names something that is not a TCP, UDP or Unix stream socket")?;
         Ok(Self { sockets, takeover: None, open_files: rlimit::increase_nofile_limit(u64::MAX)? })
     }
 
@@ -64,6 +65,14 @@ impl Listeners {
     /// `usual`, or else a free port, so that several can run on one machine.
     pub(crate) fn bind_usual_or_any(&mut self, usual: &str) -> Result<Listener> {
         self.sockets.tcp(usual).or_else(|_| self.sockets.tcp("127.0.0.1:0")).context("cannot listen on 127.0.0.1")
+    }
+
+    pub(crate) fn bind_udp_beside(&mut self, listener: &Listener) -> Result<DatagramListener> {
+        let address = listener.local_addr()?;
+        let bound = self.sockets.udp_beside(listener);
+        bound
+            .map_err(|error| anyhow!("{error}\n  help: HTTP/3 needs the port of HTTPS to be free in UDP too"))
+            .with_context(|| format!("cannot listen on {address} in UDP"))
     }
 
     pub(crate) fn bind_unix(&mut self, path: &Path) -> Result<Listener> {

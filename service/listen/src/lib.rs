@@ -5,12 +5,14 @@
 
 mod accept;
 mod connections;
+mod datagrams;
 mod http;
 mod sockets;
 mod takeover;
 
 pub use accept::{Acceptor, DRAIN_IDLE_TIMEOUT, Stop};
 pub use connections::{Caps, Connections, OverCap, Permit, client_of};
+pub use datagrams::{DatagramListener, Tag};
 pub use http::{ClientAddress, HttpServer};
 pub use sockets::{Listener, Sockets};
 pub use takeover::Takeover;

@@ -9,14 +9,14 @@ use std::path::Path;
 use std::sync::{Arc, Weak};
 
 use listenfd::ListenFd;
-use socket2::{SockAddr, Socket};
+use socket2::{SockAddr, Socket, Type};
 
 /// Connections wait here through a burst or a restart. The kernel may allow fewer.
 const BACKLOG: i32 = 4096;
 
 #[derive(Default)]
 pub struct Sockets {
-    from_systemd: Vec<Socket>,
+    pub(crate) from_systemd: Vec<Socket>,
     pub(crate) from_predecessor: Vec<Socket>,
     pub(crate) in_use: Vec<Weak<Socket>>,
 }
@@ -31,10 +31,10 @@ impl Sockets {
         let mut passed = ListenFd::from_env();
         let mut from_systemd = Vec::new();
         for index in 0..passed.len() {
-            from_systemd.extend(match passed.take_tcp_listener(index) {
-                Ok(tcp) => tcp.map(Socket::from),
-                Err(_) => passed.take_unix_listener(index)?.map(Socket::from),
-            });
+            let socket = (passed.take_tcp_listener(index).map(|tcp| tcp.map(Socket::from)))
+                .or_else(|_| passed.take_udp_socket(index).map(|udp| udp.map(Socket::from)))
+                .or_else(|_| passed.take_unix_listener(index).map(|unix| unix.map(Socket::from)));
+            from_systemd.extend(socket?);
         }
         Ok(Self { from_systemd, ..Self::default() })
     }
@@ -45,9 +45,9 @@ impl Sockets {
         let is_same = |local: &SockAddr| local.as_socket().is_some_and(|local| wanted.contains(&local));
         let has_port =
             |local: &SockAddr| local.as_socket().is_some_and(|local| wanted.iter().any(|it| it.port() == local.port()));
-        let given = take(&mut self.from_systemd, is_same)
-            .or_else(|| take(&mut self.from_systemd, has_port))
-            .or_else(|| take(&mut self.from_predecessor, is_same));
+        let given = take(&mut self.from_systemd, Type::STREAM, is_same)
+            .or_else(|| take(&mut self.from_systemd, Type::STREAM, has_port))
+            .or_else(|| take(&mut self.from_predecessor, Type::STREAM, is_same));
         let bind = || {
             let socket = Socket::from(TcpListener::bind(&wanted[..])?);
             socket.listen(BACKLOG).map(|()| socket)
@@ -57,8 +57,8 @@ impl Sockets {
 
     /// For the main listener, once the others have theirs: a socket from systemd that is left over is meant for it.
     pub fn main_tcp(&mut self, address: &str) -> io::Result<Listener> {
-        if let [_] = self.from_systemd[..]
-            && let Some(socket) = take(&mut self.from_systemd, |local| !local.is_unix())
+        if self.from_systemd.iter().filter(|socket| is_of(socket, Type::STREAM)).count() == 1
+            && let Some(socket) = take(&mut self.from_systemd, Type::STREAM, |local| !local.is_unix())
         {
             return Ok(self.put_to_use(socket));
         }
@@ -68,8 +68,8 @@ impl Sockets {
     /// The proxy that connects runs as another user, so anyone who may enter the socket's folder may connect.
     pub fn unix(&mut self, path: &Path) -> io::Result<Listener> {
         let is_same = |local: &SockAddr| local.as_pathname() == Some(path);
-        if let Some(socket) =
-            take(&mut self.from_systemd, is_same).or_else(|| take(&mut self.from_predecessor, is_same))
+        if let Some(socket) = take(&mut self.from_systemd, Type::STREAM, is_same)
+            .or_else(|| take(&mut self.from_predecessor, Type::STREAM, is_same))
         {
             return Ok(self.put_to_use(socket));
         }
@@ -84,14 +84,19 @@ impl Sockets {
     /// Closes those that no listener has asked for, since their clients would wait for ever.
     pub fn close_unused(&mut self) {
         self.from_predecessor.clear();
-        for address in self.from_systemd.drain(..).filter_map(|socket| socket.local_addr().ok()) {
+        for socket in self.from_systemd.drain(..) {
+            let Ok(address) = socket.local_addr() else { continue };
             let shown = address.as_socket().map(|it| it.to_string());
             let shown = shown.or_else(|| Some(address.as_pathname()?.display().to_string())).unwrap_or_default();
-            tracing::warn!("systemd passed a socket on {shown}, which no --listen flag names");
+            if is_of(&socket, Type::DGRAM) {
+                tracing::warn!("systemd passed a UDP socket on {shown}, which needs --http3 and HTTPS on that port");
+            } else {
+                tracing::warn!("systemd passed a socket on {shown}, which no --listen flag names");
+            }
         }
     }
 
-    fn put_to_use(&mut self, socket: Socket) -> Listener {
+    pub(crate) fn put_to_use(&mut self, socket: Socket) -> Listener {
         let socket = Arc::new(socket);
         self.in_use.push(Arc::downgrade(&socket));
         Listener { socket }
@@ -104,7 +109,12 @@ impl Listener {
     }
 }
 
-fn take(sockets: &mut Vec<Socket>, fits: impl Fn(&SockAddr) -> bool) -> Option<Socket> {
-    let index = sockets.iter().position(|socket| socket.local_addr().is_ok_and(|local| fits(&local)))?;
+pub(crate) fn take(sockets: &mut Vec<Socket>, kind: Type, fits: impl Fn(&SockAddr) -> bool) -> Option<Socket> {
+    let index =
+        sockets.iter().position(|socket| is_of(socket, kind) && socket.local_addr().is_ok_and(|local| fits(&local)))?;
     Some(sockets.remove(index))
+}
+
+fn is_of(socket: &Socket, kind: Type) -> bool {
+    socket.r#type().is_ok_and(|own| own == kind)
 }

@@ -25,7 +25,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use crate::Sockets;
 
-const MAX_SOCKETS: usize = 8;
+const MAX_SOCKETS: usize = 16;
 const CONTROL_BYTES: usize = rustix::cmsg_space!(ScmRights(MAX_SOCKETS));
 const OFFER: [u8; 1] = *b"S";
 const SERVING: [u8; 1] = *b"R";
