@@ -117,6 +117,12 @@ impl<'a> ClientHello<'a> {
         (self.body.len(), self.body.get(2..).and_then(<[u8]>::first_chunk).copied())
     }
 
+    /// The cipher that it prefers among those.
+    #[doc(hidden)]
+    pub fn first_cipher_among(&self, supported: &[u16]) -> Option<u16> {
+        self.ciphers().find(|cipher| supported.contains(cipher))
+    }
+
     #[inline]
     fn all_extensions(&self) -> impl Iterator<Item = (u16, &'a [u8])> + Clone + use<'a> {
         let mut rest = Cursor(self.extensions);

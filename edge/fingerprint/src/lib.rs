@@ -27,6 +27,7 @@ mod error;
 mod headers;
 mod hello;
 mod http2;
+mod http3;
 mod ja3;
 mod ja4;
 mod pieces;
@@ -38,6 +39,8 @@ pub use error::Error;
 pub use headers::HeaderSignature;
 pub use hello::{ClientHello, MAX_HELLO_BYTES};
 pub use http2::{Http2Preface, Http2Reader};
+#[doc(hidden)]
+pub use http3::http3_signature;
 pub use ja3::Ja3;
 #[doc(hidden)]
 pub use pieces::Pieces;

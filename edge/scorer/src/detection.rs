@@ -23,6 +23,8 @@ findings! {
     UnknownAgent Some(8), Some(20), "The agent names no browser and no device. It may be a script, a service or a person's app.";
     AppHandshake Some(9), Some(15), "The agent claims a phone's app, but the TLS handshake is a general HTTP library's. An app that brings its own library, or a proxy that inspects TLS, can cause that.";
     Signed Some(10), Some(1), "The request has a valid signature of a known bot.";
+    Quic Some(11), Some(15), "The agent claims a browser that does not open QUIC with these limits. A proxy that inspects QUIC can cause that.";
+    Http3 Some(12), Some(15), "The agent claims a browser that does not open HTTP/3 with these settings.";
     Verified None, None, "The address is one of that bot's.";
     Unchecked None, None, "Whether the address is one of that bot's could not be checked.";
     SignatureMalformed None, None, "The request's signature cannot be read, or lacks a parameter that Web Bot Auth requires.";

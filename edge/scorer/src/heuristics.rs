@@ -39,6 +39,8 @@ pub(crate) fn examine(
             findings.add_if(!claim.is_old_and_fits(&handshake) || browsers.is_librarys(&handshake), Finding::Handshake);
         }
     }
+    findings.add_if(request.quic.is_some_and(|signature| claim.is_contradicted_by_quic(signature)), Finding::Quic);
+    findings.add_if(request.http3.is_some_and(|signature| claim.is_contradicted_by_http3(signature)), Finding::Http3);
     if !claim.is_older_than_known() {
         findings.add_if(headers_contradict(request, claim.engine), Finding::Headers);
         findings

@@ -63,6 +63,38 @@ fn agents_and_handshakes_have_their_detections() {
 }
 
 #[test]
+fn quic_contradicts_a_release_that_is_unknown_only_if_it_is_a_known_librarys() {
+    const OF_CHROMIUM: [&str; 2] = ["00000001|1:30000;4:15728640;5:6291456;9:103;15", "1:65536;6:262144;7:100;51:1"];
+    const OF_GECKO: [&str; 2] = ["00000001|1:30000;4:25165824;5:12582912;11:20;15", "1:65536;7:20;8:1"];
+    const OF_QUIC_GO: [&str; 2] = ["00000001|1:30000;4:786432;5:524288;9:100;11:26;14:4;15", "6:10485760"];
+    const OF_LIBRARY: [&str; 2] = ["00000001|1:30000;4:1048576;5:1048576;9:1030;15", "1:4096;7:100"];
+    let mut scorer = Scorer::open(Options::default()).unwrap();
+    let [future, past] = ["999", "100"].map(|version| CHROME.replace("140", version));
+    for (ua, [quic, http3], detections) in [
+        (CHROME, OF_CHROMIUM, &[][..]),
+        (CHROME, ["00000001|4:1;5:2;9:103", "6:262144"], &[]),
+        (FIREFOX, OF_GECKO, &[]),
+        (&future, OF_LIBRARY, &[]),
+        (&past, OF_LIBRARY, &[]),
+        (CHROME_ON_IOS, OF_LIBRARY, &[]),
+        (&future, OF_QUIC_GO, &[11]),
+        (CHROME_ON_IOS, OF_QUIC_GO, &[11]),
+        (CHROME, OF_GECKO, &[11]),
+        (CHROME, [OF_CHROMIUM[0], ""], &[12]),
+        (CHROME, OF_LIBRARY, &[11, 12]),
+        (FIREFOX, OF_LIBRARY, &[11, 12]),
+    ] {
+        let mut request = request(ua, "q13d0311h3_55b375c5d22e");
+        request.grease = Some(false);
+        request.quic = Some(quic);
+        request.http3 = Some(http3);
+        let verdict = scorer.score(&request);
+        assert_eq!(verdict.detections().collect::<Vec<_>>(), detections, "{ua} {quic}");
+        assert_eq!(verdict.score() >= Some(30), detections.is_empty(), "{ua} {quic}");
+    }
+}
+
+#[test]
 fn headers_http2_and_grease_can_contradict_the_agent() {
     let mut scorer = Scorer::open(Options::default()).unwrap();
     let agent = ("User-Agent", "");

@@ -48,6 +48,8 @@ pub fn tls(bytes: &[u8]) {
 
 /// No guess gets past the encryption, so each datagram is also tried as the frames of a proper packet.
 pub fn quic(bytes: &[u8]) {
+    black_box(whorl_fingerprint::http3_signature(bytes).ok());
+    black_box(ClientHello::in_crypto_stream(bytes, V1).ok().flatten().map(every_form));
     let mut raw = QuicReader::new();
     let mut sealed = QuicReader::new();
     for datagram in datagrams(bytes).take(16) {

@@ -125,7 +125,13 @@ fn next_frame<'a>(frames: &mut Cursor<'a>) -> Option<Option<(usize, &'a [u8])>> 
     Some(None)
 }
 
-impl ClientHello<'_> {
+impl<'a> ClientHello<'a> {
+    /// For a server, which has the start of the CRYPTO stream in order. `None` if the hello is not all there.
+    #[doc(hidden)]
+    pub fn in_crypto_stream(bytes: &'a [u8], version: u32) -> Result<Option<Self>, Error> {
+        Self::body(bytes)?.map(|body| Self::parse(body, Transport::Quic { version })).transpose()
+    }
+
     /// For a hello from QUIC: the version in hex, `|`, and the transport parameters by number, joined by `;`. Those
     /// that set a limit have their value after a colon. Reserved ones are left out.
     pub fn quic_signature(&self) -> Option<String> {

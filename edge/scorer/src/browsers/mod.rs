@@ -3,13 +3,14 @@
 mod engine;
 mod handshake;
 mod hellos;
+mod quic;
 mod renewal;
 
 use std::collections::BTreeSet;
 use std::sync::{Arc, LazyLock};
 
 use serde::Deserialize;
-use whorl_agents::Agent;
+use whorl_agents::{Agent, classify};
 use whorl_schemas::{Ja4, Request};
 use whorl_snapshot::Snapshot;
 
@@ -95,8 +96,9 @@ impl Browsers {
 
     /// Whether it is that of Android's or Apple's own TLS.
     pub(crate) fn is_phones(&self, handshake: &Handshake) -> bool {
-        self.android.has(handshake.ciphers(), handshake.extensions())
-            || !handshake.is_quic() && self.webkit.makes(handshake)
+        // Over QUIC, libraries have Apple's ciphers too, but no GREASE.
+        let may_be_apples = !handshake.is_quic() || handshake.grease == Some(true);
+        self.android.has(handshake.ciphers(), handshake.extensions()) || may_be_apples && self.webkit.makes(handshake)
     }
 
     pub(crate) fn is_librarys(&self, handshake: &Handshake) -> bool {
@@ -148,6 +150,19 @@ impl Browsers {
         let forms = self.greased.wrong_forms_of(right)?.iter().chain([&right]);
         forms.filter_map(|&form| snapshot.networks_of((handshake.with_extensions(form)?, family as u8))).max()
     }
+}
+
+/// Whether the agent claims a browser, and the handshake is known to be another program's. Like [`handshake_family`],
+/// it reads only the built-in file.
+pub fn is_disguised(request: &Request<'_>) -> bool {
+    let ua = request.ua.unwrap_or_default();
+    let claim = classify(ua).family().and_then(|family| Claim::of(&BUILT_IN, ua, family));
+    let Some((claim, handshake)) = claim.zip(BUILT_IN.handshake_of(request)) else { return false };
+    if handshake.is_quic() {
+        return request.quic.is_some_and(|signature| claim.is_contradicted_by_quic(signature));
+    }
+    let is_new_release = claim.is_newer_than_known() && BUILT_IN.could_be_next_of(claim.engine, &handshake);
+    !(claim.engine.makes(&handshake) || is_new_release)
 }
 
 /// What all of one browser's handshakes have in common: its engine's name, or else the hash of its ciphers. Passes are
