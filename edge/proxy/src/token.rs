@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use whorl_protect::ShownPass;
 use whorl_rules::bare_host;
 use whorl_schemas::{Level, Request, Timestamp};
-use whorl_scorer::internal::handshake_family;
+use whorl_scorer::internal::{handshake_family, is_disguised};
 
 use crate::arrival::Arrival;
 use crate::cookies;
@@ -50,6 +50,15 @@ struct Pass {
 #[derive(Clone, Copy)]
 struct Purpose(&'static str);
 
+/// What a token knows of the handshake that earned it. It ends the token's content, where edges that know nothing of
+/// it pass over it.
+#[derive(Clone, Copy)]
+struct Maker {
+    family: [u8; 12],
+    /// The first letter of the JA4, or zero.
+    transport: u8,
+}
+
 const TICKET: Purpose = Purpose("ticket 1");
 const PASS: Purpose = Purpose("pass 1");
 
@@ -61,6 +70,11 @@ impl Signer {
     /// Tells secrets apart. It is too short to confirm a guess at one.
     pub(crate) fn id(&self) -> String {
         blake3::keyed_hash(&self.key, b"id").to_hex()[..4].into()
+    }
+
+    /// For QUIC's stateless resets. It outlasts a restart, as the secret does.
+    pub(crate) fn reset_key(&self) -> [u8; 32] {
+        blake3::derive_key("whorl stateless reset 1", &self.key)
     }
 
     pub(crate) fn seal_ticket(&self, ticket: &Ticket, request: &Request<'_>) -> String {
@@ -92,7 +106,10 @@ impl Signer {
 
     fn seal(&self, purpose: Purpose, value: &impl Serialize, request: &Request<'_>) -> String {
         let mut bytes = postcard::to_stdvec(value).expect("numbers and strings always serialize into memory");
-        bytes.extend(self.signature(purpose, &bytes, request).as_bytes());
+        let maker = Maker::of(request);
+        bytes.extend(maker.family);
+        bytes.push(maker.transport);
+        bytes.extend(self.signature(purpose, &bytes, request, maker.family).as_bytes());
         BASE64_URL_SAFE_NO_PAD.encode(bytes)
     }
 
@@ -100,14 +117,21 @@ impl Signer {
         let bytes = BASE64_URL_SAFE_NO_PAD.decode(Some(text).filter(|text| text.len() <= MAX_TOKEN_BYTES)?).ok()?;
         let (content, signature) = bytes.split_last_chunk::<32>()?;
         // This compares in constant time.
-        let is_ours = self.signature(purpose, content, request) == *signature;
+        let is_signed_for = |family| self.signature(purpose, content, request, family) == *signature;
+        let shown_by = Maker::of(request);
+        // One browser's handshakes in TCP and in QUIC have nothing in common but the agent that they fit.
+        let has_crossed = |maker: Maker| {
+            matches!([maker.transport, shown_by.transport], [b't', b'q'] | [b'q', b't'])
+                && is_signed_for(maker.family)
+                && !is_disguised(request)
+        };
+        let is_ours = is_signed_for(shown_by.family) || Maker::at_end_of(content).is_some_and(has_crossed);
         postcard::from_bytes(content).ok().filter(|_| is_ours)
     }
 
     /// Not over the address, which phones and relays change, nor over the whole JA4, of which one browser has several.
-    fn signature(&self, purpose: Purpose, content: &[u8], request: &Request<'_>) -> blake3::Hash {
+    fn signature(&self, purpose: Purpose, content: &[u8], request: &Request<'_>, family: [u8; 12]) -> blake3::Hash {
         let host = bare_host(request.host.unwrap_or_default()).to_ascii_lowercase();
-        let family = request.ja4.map(handshake_family).unwrap_or_default();
         let site = cookies::registrable_domain(&host).unwrap_or(&host);
         let mut hasher = blake3::Hasher::new_keyed(&self.key);
         for part in [purpose.0.as_bytes(), site.as_bytes(), &family, request.ua.unwrap_or_default().as_bytes(), content]
@@ -115,6 +139,21 @@ impl Signer {
             hasher.update(&part.len().to_le_bytes()).update(part);
         }
         hasher.finalize()
+    }
+}
+
+impl Maker {
+    fn of(request: &Request<'_>) -> Self {
+        let Some(ja4) = request.ja4 else { return Self { family: [0; 12], transport: 0 } };
+        // Over QUIC, a library has a browser's ciphers.
+        let family =
+            if request.quic.is_some() && is_disguised(request) { *b"quic library" } else { handshake_family(ja4) };
+        Self { family, transport: ja4.to_ascii()[0] }
+    }
+
+    fn at_end_of(content: &[u8]) -> Option<Self> {
+        let [family @ .., transport] = *content.last_chunk::<13>()?;
+        Some(Self { family, transport })
     }
 }
 
@@ -133,6 +172,41 @@ mod tests {
         request.host = Some(host);
         request.ja4 = ja4.parse().ok();
         request
+    }
+
+    #[test]
+    fn a_pass_crosses_between_tcp_and_quic_unless_another_program_shows_it() {
+        const CHROME: &str = "Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 Chrome/150.0.0.0 Safari/537.36";
+        const NEXT_CHROME: &str = "Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 Chrome/999.0.0.0 Safari/537.36";
+        let tcp = |ua, ja4| client("192.0.2.1", ua, "shop.example", ja4);
+        let quic = |ua, signature| {
+            let mut request = tcp(ua, "q13d0311h3_55b375c5d22e_653d80c3fe9d");
+            request.quic = Some(signature);
+            request
+        };
+        let browser = quic(CHROME, "00000001|4:15728640;9:103");
+        let library = quic(CHROME, "00000001|4:1048576;9:100");
+        let next_over_tcp = tcp(NEXT_CHROME, "t13d1316h2_0123456789ab_0123456789ab");
+        let next_over_quic = quic(NEXT_CHROME, "00000001|4:1");
+        let signer = Signer::new("shared");
+        for (row, (earner, shower, holds)) in [
+            (tcp(CHROME, CHROMIUM), browser, true),
+            (browser, tcp(CHROME, CHROMIUM), true),
+            (next_over_tcp, next_over_quic, true),
+            (next_over_quic, next_over_tcp, true),
+            (library, library, true),
+            (tcp(CHROME, CHROMIUM), library, false),
+            (browser, library, false),
+            (browser, tcp(CHROME, FIREFOX), false),
+            (browser, tcp(CHROME, "t13d3112h2_e8f1e7e78f70_0123456789ab"), false),
+            (browser, tcp(CHROME, "plain HTTP"), false),
+            (browser, next_over_tcp, false),
+        ]
+        .into_iter()
+        .enumerate()
+        {
+            assert_eq!(signer.open::<u8>(PASS, &signer.seal(PASS, &7u8, &earner), &shower).is_some(), holds, "{row}");
+        }
     }
 
     #[test]
