@@ -16,6 +16,10 @@ pub(crate) static FAILURES: ByLabel = LazyLock::new(|| {
 });
 pub(crate) static FLOODS: ByLabel =
     LazyLock::new(|| by("whorl_edge_http2_floods_total", "HTTP/2 connections that were sent away.", "cause"));
+pub(crate) static HTTP3_FLOODS: ByLabel =
+    LazyLock::new(|| by("whorl_edge_http3_floods_total", "HTTP/3 connections that were sent away.", "cause"));
+pub(crate) static QUIC_ATTEMPTS: ByLabel =
+    LazyLock::new(|| by("whorl_edge_quic_attempts_total", "First packets of QUIC, by what was done.", "action"));
 static CONNECTIONS: LazyLock<IntGauge> = LazyLock::new(|| {
     register_int_gauge!("whorl_edge_connections", "Open connections from clients.").expect("it is made once")
 });

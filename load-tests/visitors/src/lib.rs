@@ -6,8 +6,10 @@
 
 mod greedy;
 mod ordinary;
+mod quic;
 mod site;
 
 pub use greedy::{Abuse, frame};
 pub use ordinary::{SteadyLoad, Visit, visit};
+pub use quic::{Exchange, Http3, QuicClient, block_on};
 pub use site::{Certificate, Site, Tls};

@@ -4,14 +4,15 @@ use std::net::{Ipv4Addr, TcpStream};
 use std::sync::Arc;
 use std::time::Duration;
 
+use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 use rustls::{ClientConfig, ClientConnection, RootCertStore, StreamOwned};
 
 /// Only a run that fails waits this long.
-const PATIENCE: Duration = Duration::from_secs(120);
+pub(crate) const PATIENCE: Duration = Duration::from_secs(120);
 
 pub type Tls = StreamOwned<ClientConnection, TcpStream>;
 
-/// A self-signed one, for `localhost`.
+/// For `localhost`.
 pub struct Certificate {
     /// With its key.
     pub pem: String,
@@ -25,6 +26,20 @@ pub struct Site {
 }
 
 impl Certificate {
+    /// With the certificate of the authority that has signed it, which a browser can be told to trust.
+    pub fn with_authority() -> (Self, String) {
+        let mut authority = CertificateParams::default();
+        authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+        authority.distinguished_name.push(DnType::CommonName, "authority");
+        let authority = CertifiedIssuer::self_signed(authority, KeyPair::generate().unwrap()).unwrap();
+        let key = KeyPair::generate().unwrap();
+        let own = CertificateParams::new(["localhost".to_owned()]).unwrap().signed_by(&key, &authority).unwrap();
+        let mut roots = RootCertStore::empty();
+        roots.add(authority.der().clone()).unwrap();
+        (Self { pem: own.pem() + &key.serialize_pem(), roots: roots.into() }, authority.pem())
+    }
+
+    /// A self-signed one.
     pub fn generate() -> Self {
         let made = rcgen::generate_simple_self_signed(["localhost".to_owned()]).unwrap();
         let mut roots = RootCertStore::empty();
@@ -48,11 +63,16 @@ impl Site {
 
     /// The handshake happens at the first read or write.
     pub fn tls_over(&self, stream: TcpStream, protocol: &str) -> Tls {
+        let config = Arc::new(self.client_config(protocol));
+        StreamOwned::new(ClientConnection::new(config, "localhost".try_into().unwrap()).unwrap(), stream)
+    }
+
+    pub(crate) fn client_config(&self, protocol: &str) -> ClientConfig {
         let builder = ClientConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into());
         let builder = builder.with_safe_default_protocol_versions().unwrap();
         let mut config = builder.with_root_certificates(Arc::clone(&self.roots)).with_no_client_auth();
         config.alpn_protocols = vec![protocol.into()];
-        StreamOwned::new(ClientConnection::new(Arc::new(config), "localhost".try_into().unwrap()).unwrap(), stream)
+        config
     }
 }
 

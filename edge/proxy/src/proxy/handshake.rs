@@ -36,6 +36,14 @@ impl TlsServer {
         Ok(Self { with_p384: config(aws_lc_rs::default_provider())?, without_p384: config(without_p384)? })
     }
 
+    /// With the same certificates. It takes no early data, which an eavesdropper could have the origin act on twice.
+    pub(super) fn config_for_quic(&self) -> ServerConfig {
+        let mut config = ServerConfig::clone(&self.without_p384);
+        config.alpn_protocols = vec![b"h3".into()];
+        config.max_early_data_size = 0;
+        config
+    }
+
     pub(super) async fn accept(&self, stream: HelloTap) -> io::Result<SecureStream> {
         let begun = LazyConfigAcceptor::new(Acceptor::default(), stream).await?;
         let groups = begun.client_hello().named_groups().unwrap_or_default();

@@ -6,20 +6,40 @@ use std::task::{Context, Poll, ready};
 
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
-use whorl_fingerprint::{Ja4, TlsReader};
+use whorl_fingerprint::{ClientHello, Ja4, TlsReader};
 
+#[derive(Clone)]
 pub(super) struct Hello {
     pub(super) ja4: Ja4,
     pub(super) ja3: String,
     pub(super) has_grease: bool,
     pub(super) length: usize,
     pub(super) random: Option<[u8; 32]>,
+    /// The SNI, in lower case and with no dot at its end.
+    pub(super) server_name: Option<String>,
+    /// The QUIC signature. `None` over TCP.
+    pub(super) quic: Option<String>,
 }
 
 pub(super) struct HelloTap {
     pub(super) stream: TcpStream,
     reader: Option<Box<TlsReader>>,
     hello: Option<Hello>,
+}
+
+impl Hello {
+    pub(super) fn new(hello: &ClientHello<'_>) -> Self {
+        let (length, random) = hello.length_and_random();
+        Self {
+            ja4: hello.ja4(),
+            ja3: hello.ja3().to_string(),
+            has_grease: hello.has_grease(),
+            length,
+            random,
+            server_name: hello.sni().map(|name| name.trim_end_matches('.').to_ascii_lowercase()),
+            quic: hello.quic_signature(),
+        }
+    }
 }
 
 impl HelloTap {
@@ -35,14 +55,7 @@ impl HelloTap {
         if let Some(reader) = &mut self.reader
             && let Some(hello) = reader.feed(bytes).map_err(io::Error::other)?
         {
-            let (length, random) = hello.length_and_random();
-            self.hello = Some(Hello {
-                ja4: hello.ja4(),
-                ja3: hello.ja3().to_string(),
-                has_grease: hello.has_grease(),
-                length,
-                random,
-            });
+            self.hello = Some(Hello::new(&hello));
             self.reader = None;
         }
         Ok(())

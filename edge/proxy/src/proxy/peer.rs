@@ -16,6 +16,8 @@ pub(super) struct Peer {
     pub(super) hello: Option<Hello>,
     pub(super) connection: Connection,
     pub(super) http2: OnceCell<String>,
+    /// The client's settings, which may come after its first request.
+    pub(super) http3: OnceCell<String>,
     pub(super) permit: Permit<Share>,
     /// Only for a trusted proxy, which is many clients.
     own_share: Option<Box<Share>>,
@@ -38,10 +40,20 @@ impl Peer {
             hello,
             connection,
             http2: OnceCell::new(),
+            http3: OnceCell::new(),
             permit,
             own_share: is_proxy.then(Box::default),
             uses_own_origin_connection: Cell::new(false),
         }
+    }
+
+    /// The SNI, in lower case. `None` on plain HTTP too.
+    pub(super) fn server_name(&self) -> Option<&str> {
+        self.hello.as_ref()?.server_name.as_deref()
+    }
+
+    pub(super) fn is_proxy(&self) -> bool {
+        self.own_share.is_some()
     }
 
     /// It is common to all connections from a client's address.

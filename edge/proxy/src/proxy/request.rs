@@ -78,8 +78,10 @@ impl RequestHead {
             request.ja4 = Some(hello.ja4);
             request.ja3 = Some(&*hello.ja3);
             request.grease = Some(hello.has_grease);
+            request.quic = hello.quic.as_deref();
         }
         request.http2 = peer.http2.get().map(String::as_str);
+        request.http3 = peer.http3.get().map(String::as_str);
         request.ip = Some(peer.ip);
         request.connection = Some(&peer.connection);
         request.protocol = Some(self.protocol);

@@ -17,6 +17,7 @@ use super::head::{HeadEnd, keeps_alive, parse_request};
 use super::responder::Http1Responder;
 use super::tunnel::tunnel;
 use crate::pages::RequestId;
+use crate::proxy::alt_svc::Announcing;
 use crate::proxy::connection::{ClientStream, socket_of};
 use crate::proxy::downstream::{BodySource, send_local};
 use crate::proxy::failure::Failure;
@@ -141,7 +142,8 @@ impl Connection<'_> {
         let decoder = BodyDecoder::new(framing);
         let mut body = Http1Body { wire: &self.wire, input: &mut self.input, decoder, unread_bytes: &unread_bytes };
         let mut upload = Upload::new(&mut body, limits);
-        match forward::handle(self.worker, self.peer, &head, &mut upload, &mut responder).await {
+        let mut announcing = Announcing::new(&mut responder, &self.worker.shared, self.peer, &head);
+        match forward::handle(self.worker, self.peer, &head, &mut upload, &mut announcing).await {
             Outcome::Answered if !responder.keeps_alive => Next::Close { is_client_sending: !upload.has_ended() },
             Outcome::Answered if upload.has_ended() => Next::Request,
             Outcome::Answered => {

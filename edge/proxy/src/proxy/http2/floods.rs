@@ -1,11 +1,11 @@
-//! Notices the floods that `h2` has no limit for. No I/O.
+//! Notices the floods that `h2` has no limit for, and their like in HTTP/3. No I/O.
 //!
 //! Each kind of frame that costs work and asks for nothing has a budget. It grows with time, and with each response:
 //! Go sends a reset and a PING for every body that it closes unread, so a limit on their rate alone would hit it.
 
 use std::time::Instant;
 
-pub(super) const MAX_STREAMS: u32 = 128;
+pub(in crate::proxy) const MAX_STREAMS: u32 = 128;
 /// A browser that leaves a page cancels all its streams at once, and may do so a few times running.
 pub(super) const MAX_RESETS: u32 = 8 * MAX_STREAMS;
 
@@ -20,23 +20,32 @@ const GAIN_PER_RESPONSE: f64 = 2.0;
 /// Some clients measure the link with a PING whenever data comes.
 const GAIN_PER_BYTE_WRITTEN: f64 = 1.0 / 4096.0;
 
-pub(super) struct Floods {
+/// In the order of [`KINDS`].
+#[derive(Clone, Copy)]
+pub(in crate::proxy) enum Kind {
+    Ping,
+    Settings,
+    Reset,
+    Empty,
+}
+
+pub(in crate::proxy) struct Floods {
     budgets: [f64; KINDS.len()],
     refilled: Instant,
     /// Since then.
     earned: f64,
     last_frame_type: u8,
     /// The kind whose budget ran out.
-    pub(super) found: Option<&'static str>,
+    pub(in crate::proxy) found: Option<&'static str>,
 }
 
 impl Floods {
-    pub(super) fn new() -> Self {
+    pub(in crate::proxy) fn new() -> Self {
         let budgets = KINDS.map(|(_, budget, _)| budget);
         Self { budgets, refilled: Instant::now(), earned: 0.0, last_frame_type: 0, found: None }
     }
 
-    pub(super) fn count_response(&mut self) {
+    pub(in crate::proxy) fn count_response(&mut self) {
         self.earned += GAIN_PER_RESPONSE;
     }
 
@@ -46,7 +55,13 @@ impl Floods {
 
     pub(super) fn count_frame(&mut self, frame_type: u8, length: usize, flags: u8) {
         self.last_frame_type = frame_type;
-        let Some(kind) = kind_of(frame_type, length, flags) else { return };
+        if let Some(kind) = kind_of(frame_type, length, flags) {
+            self.count(kind);
+        }
+    }
+
+    pub(in crate::proxy) fn count(&mut self, kind: Kind) {
+        let kind = kind as usize;
         let now = Instant::now();
         let seconds = (now - std::mem::replace(&mut self.refilled, now)).as_secs_f64();
         let earned = std::mem::take(&mut self.earned);
@@ -80,16 +95,16 @@ impl Floods {
     }
 }
 
-/// Its place in [`KINDS`], by the frame types of RFC 9113.
-fn kind_of(frame_type: u8, length: usize, flags: u8) -> Option<usize> {
+/// By the frame types of RFC 9113.
+fn kind_of(frame_type: u8, length: usize, flags: u8) -> Option<Kind> {
     const END_STREAM: u8 = 1;
     match frame_type {
-        6 => Some(0),
-        4 => Some(1),
-        3 => Some(2),
-        0 => (length == 0 && flags & END_STREAM == 0).then_some(3),
+        6 => Some(Kind::Ping),
+        4 => Some(Kind::Settings),
+        3 => Some(Kind::Reset),
+        0 => (length == 0 && flags & END_STREAM == 0).then_some(Kind::Empty),
         1 | 8 | 9 => None,
         // PRIORITY, and types that are passed over.
-        _ => Some(3),
+        _ => Some(Kind::Empty),
     }
 }

@@ -6,4 +6,6 @@ mod server;
 mod socket;
 mod stream;
 
-pub(super) use self::server::serve;
+pub(super) use self::floods::{Floods, Kind, MAX_STREAMS};
+pub(super) use self::server::{CONNECTION_WINDOW_BYTES, LINGER, MIN_PROGRESS_BYTES, STREAM_WINDOW_BYTES, serve};
+pub(super) use self::stream::STREAM_BYTES;

@@ -26,14 +26,14 @@ use crate::proxy::request::MAX_HEAD_BYTES;
 use crate::proxy::wire::LARGE_READ_BYTES;
 use crate::proxy::worker::Worker;
 
-const CONNECTION_WINDOW_BYTES: u32 = 1 << 20;
+pub(in crate::proxy) const CONNECTION_WINDOW_BYTES: u32 = 1 << 20;
 /// Half, so that one upload that the origin is slow to take does not stop the others.
-const STREAM_WINDOW_BYTES: u32 = CONNECTION_WINDOW_BYTES / 2;
+pub(in crate::proxy) const STREAM_WINDOW_BYTES: u32 = CONNECTION_WINDOW_BYTES / 2;
 /// Of all responses together, between the origin and the socket.
 const MAX_QUEUED_BYTES: usize = 2 * LARGE_READ_BYTES;
 /// More than the answers to the PINGs that a client may send in a timeout.
-pub(super) const MIN_PROGRESS_BYTES: u64 = 4096;
-pub(super) const LINGER: Duration = Duration::from_secs(1);
+pub(in crate::proxy) const MIN_PROGRESS_BYTES: u64 = 4096;
+pub(in crate::proxy) const LINGER: Duration = Duration::from_secs(1);
 const LINGER_BYTES: u64 = 4 << 20;
 
 /// What a connection's streams share.

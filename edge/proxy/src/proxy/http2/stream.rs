@@ -18,6 +18,7 @@ use whorl_schemas::Protocol;
 use super::server::{LINGER, MIN_PROGRESS_BYTES, Session};
 use crate::metrics;
 use crate::pages::RequestId;
+use crate::proxy::alt_svc::Announcing;
 use crate::proxy::downstream::{BodySource, Responder, ResponseHead, send_local, with_date};
 use crate::proxy::failure::Failure;
 use crate::proxy::fields::{Field, Fields, add_to_map};
@@ -27,7 +28,7 @@ use crate::proxy::upload::Upload;
 use crate::proxy::wire::LARGE_READ_BYTES;
 
 /// About what a stream holds beside its head: its task, and a page of the edge's own.
-const STREAM_BYTES: usize = 8 << 10;
+pub(in crate::proxy) const STREAM_BYTES: usize = 8 << 10;
 /// Room for a usual response's headers.
 const USUAL_HEADERS: usize = 12;
 
@@ -86,7 +87,8 @@ pub(super) fn serve(
         let outcome = match &head {
             Ok(head) => {
                 let mut upload = Upload::new(&mut body, &shared.limits);
-                let outcome = forward::handle(&session.worker, &session.peer, head, &mut upload, &mut responder).await;
+                let mut announcing = Announcing::new(&mut responder, shared, &session.peer, head);
+                let outcome = forward::handle(&session.worker, &session.peer, head, &mut upload, &mut announcing).await;
                 // RFC 9113 allows resetting the stream here, but curl 7 would then drop the response.
                 if matches!(outcome, Outcome::Answered) && !upload.has_ended() {
                     _ = Box::pin(upload.discard(session.peer.share(), LINGER)).await;
