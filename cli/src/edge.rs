@@ -89,6 +89,8 @@ pub(crate) struct ProxyFlags {
     /// The most from one address, or one /64
     #[arg(long, env = "WHORL_MAX_CONNECTIONS_PER_ADDRESS", default_value_t = 1000, value_name = "N")]
     max_connections_per_address: usize,
+    #[command(flatten)]
+    http3: crate::http3::Http3Flags,
 }
 
 pub(crate) struct EdgeListeners {
@@ -139,8 +141,9 @@ impl ProxyFlags {
         let http_role = if https.is_some() { Role::Side } else { Role::Main };
         let http = bind("--listen-http", self.listen_http.as_deref(), http_role)?;
         let https = bind(flag, https, Role::Main)?;
+        let http3 = self.http3.bind(listeners, https.as_ref())?;
         let main = https.as_ref().or(http.as_ref()).context("there is nowhere to listen")?;
-        Ok(EdgeListeners { port: main.local_addr()?.port(), proxy: ProxyListeners { https, http }, redirect })
+        Ok(EdgeListeners { port: main.local_addr()?.port(), proxy: ProxyListeners { https, http, http3 }, redirect })
     }
 
     pub(crate) fn open(

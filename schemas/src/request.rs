@@ -18,6 +18,12 @@ pub struct Request<'a> {
     pub grease: Option<bool>,
     /// Its HTTP/2 signature, as `settings|window|priorities|pseudo-headers`.
     pub http2: Option<&'a str>,
+    /// Its QUIC signature, as `version|transport parameters`.
+    #[doc(hidden)]
+    pub quic: Option<&'a str>,
+    /// Its HTTP/3 signature, which is its settings.
+    #[doc(hidden)]
+    pub http3: Option<&'a str>,
     /// The client's address.
     pub ip: Option<IpAddr>,
     /// The number of the client's autonomous system.

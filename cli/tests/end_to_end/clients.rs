@@ -32,6 +32,8 @@ user_pref("network.proxy.failover_direct", false);
 user_pref("network.proxy.allow_bypass", false);
 user_pref("network.connectivity-service.enabled", false);
 user_pref("network.captive-portal-service.enabled", false);
+user_pref("network.http.http3.disable_when_third_party_roots_found", false);
+user_pref("browser.pagethumbnails.capturing_disabled", true);
 user_pref("network.trr.mode", 5);
 user_pref("termsofuse.bypassNotification", true);"#;
 
@@ -72,6 +74,13 @@ impl Client {
             "chromium-quic" => {
                 format!("{CHROMIUM} --origin-to-force-quic-on=site.test:{port} https://site.test:{port}/")
             }
+            // QUIC is forced on another port, only so that this host may have a certificate of an unknown authority.
+            "chromium-alt-svc" => format!(
+                "{} --origin-to-force-quic-on=site.test:1 --ignore-certificate-errors-spki-list=$(openssl pkey \
+                 -in {authority} -pubout -outform der | openssl dgst -sha256 -binary | base64) https://site.test:{port}/",
+                // A challenge turns away a browser that can be driven.
+                CHROMIUM.replace("--remote-debugging-port=0", "")
+            ),
             "openssl-dtls" => format!(
                 "openssl s_client -dtls1_2 -mtu 256 -ign_eof -servername site.test -alpn webrtc -connect 127.0.0.1:{port}"
             ),

@@ -24,7 +24,7 @@ fn shell(script: &str, argument: &str) -> String {
 }
 
 /// The agent that the installed Chromium has with a window.
-fn chromes_agent() -> String {
+pub(crate) fn chromes_agent() -> String {
     let version = shell("chromium --version | grep -o '[0-9]*' | head -n 1", "");
     format!(
         "Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/{}.0.0.0 Safari/537.36",

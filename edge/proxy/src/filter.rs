@@ -43,7 +43,7 @@ pub struct Filter {
     scorers: ThreadLocal<RefCell<Scorer>>,
     inspectors: Inspectors,
     protection: Mutex<Protection>,
-    signer: Signer,
+    pub(crate) signer: Signer,
     reporter: Option<Reporter>,
     name: String,
     locator: Locator,

@@ -85,6 +85,8 @@ impl Forwarding {
         request.ja3 = None;
         request.grease = None;
         request.http2 = None;
+        request.quic = None;
+        request.http3 = None;
         request.protocol = None;
         request.connection = None;
         request.lacking = self.lacking();

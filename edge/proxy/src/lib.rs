@@ -21,7 +21,7 @@ mod upstream_headers;
 
 pub use filter::{Filter, FilterConfig};
 pub use forwarding::Forwarding;
-pub use proxy::{Acme, Certificates, Config, Limits, Proxy, ProxyListeners, Upstream, redirect_routes};
+pub use proxy::{Acme, Certificates, Config, Http3, Limits, Proxy, ProxyListeners, Upstream, redirect_routes};
 pub use sidecar::sidecar_routes;
 
 /// Why an edge cannot start. The fault is in its settings.

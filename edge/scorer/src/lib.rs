@@ -60,7 +60,7 @@ pub use whorl_schemas::{Action, Request};
 #[doc(hidden)]
 pub mod internal {
     pub use crate::bots::{Bots, ListedDirectory, category_named, networks_in};
-    pub use crate::browsers::{Browsers, Visit, handshake_family, renew};
+    pub use crate::browsers::{Browsers, Visit, handshake_family, is_disguised, renew};
     pub use crate::bundle::{AI_RULE, PackedModel, PolicyBundle};
     pub use crate::detection::detection_sentence;
     pub use crate::dns::CachedNames;

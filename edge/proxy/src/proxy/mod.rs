@@ -4,6 +4,7 @@
 //! their connections to the origin then stay on that thread, so a request crosses no channel and wakes no other thread.
 
 mod acme;
+mod alt_svc;
 mod certificates;
 mod connection;
 mod downstream;
@@ -15,6 +16,7 @@ mod headers;
 mod hello;
 mod http1;
 mod http2;
+mod http3;
 mod peer;
 mod pool;
 mod preamble;
@@ -46,6 +48,7 @@ pub use self::certificates::Certificates;
 use self::certificates::Upkeep;
 use self::connection::Accepted;
 use self::handshake::TlsServer;
+pub use self::http3::Http3;
 pub use self::redirect::redirect_routes;
 use self::shares::{Budgets, Share};
 use self::upstream::Origin;
@@ -80,6 +83,7 @@ pub struct Limits {
 pub struct ProxyListeners {
     pub https: Option<Listener>,
     pub http: Option<Listener>,
+    pub http3: Option<Http3>,
 }
 
 pub struct Proxy {
@@ -100,6 +104,8 @@ struct Shared {
     proxy_protocol_from: Vec<IpNet>,
     limits: Limits,
     draining: CancellationToken,
+    /// Set once HTTP/3 is served.
+    alt_svc: std::sync::OnceLock<alt_svc::AltSvc>,
 }
 
 impl Proxy {
@@ -121,6 +127,7 @@ impl Proxy {
             proxy_protocol_from,
             limits,
             draining: CancellationToken::new(),
+            alt_svc: Default::default(),
         });
         let workers = Workers::start(&shared).map_err(|error| Error(format!("cannot start a thread: {error}")))?;
         Ok(Self { shared, workers, upkeep })
@@ -151,7 +158,7 @@ impl Proxy {
                 };
                 match (admitted, stream.into_std()) {
                     (Ok(permit), Ok(stream)) => {
-                        workers.take(Accepted { stream, from, permit, tls: tls.clone() }, tasks.token());
+                        workers.take(Either::Left(Accepted { stream, from, permit, tls: tls.clone() }), tasks.token());
                     }
                     (Err(cap), _) => metrics::count_failure(connection::cause_of(cap)),
                     (_, Err(_)) => metrics::count_failure("accept"),
@@ -159,11 +166,15 @@ impl Proxy {
             }
             Ok(())
         };
-        tokio::try_join!(accept(listeners.https, shared.tls.clone()), accept(listeners.http, None))?;
-        shared.draining.cancel();
-        tasks.close();
-        tasks.wait().await;
-        Ok(())
+        let tcp = async {
+            tokio::try_join!(accept(listeners.https, shared.tls.clone()), accept(listeners.http, None))?;
+            shared.draining.cancel();
+            tasks.close();
+            tasks.wait().await;
+            Ok(())
+        };
+        let take = |attempt| workers.take(Either::Right(attempt), tasks.token());
+        http3::serve_beside(tcp, listeners.http3, &shared, &stop, take).await
     }
 }
 

@@ -130,6 +130,14 @@ impl Lease<'_> {
         fits
     }
 
+    /// For what only adds speed. It leaves half of the client's share, and of the whole, for what requests need.
+    pub(super) fn grow_if_plenty(&mut self, amount: usize) -> bool {
+        let is_plenty = |held: &AtomicUsize, most: usize| held.load(Relaxed) + amount <= most / 2;
+        is_plenty(self.held_by_client, self.budget.most_per_client)
+            && is_plenty(&self.budget.used, self.budget.total)
+            && self.grow(amount)
+    }
+
     fn give_back(&self, amount: usize) {
         self.held_by_client.fetch_sub(amount, Relaxed);
         self.budget.used.fetch_sub(amount, Relaxed);

@@ -8,10 +8,12 @@ use std::{io, thread};
 use tokio::runtime::{Builder, LocalOptions};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::task::spawn_local;
+use tokio_util::either::Either;
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
 use super::Shared;
 use super::connection::{self, Accepted};
+use super::http3::{self, Attempt};
 use super::pool::Pool;
 
 /// Their threads end when this is dropped, and cut off what they were serving.
@@ -31,7 +33,7 @@ struct Handle {
 }
 
 struct Job {
-    accepted: Accepted,
+    accepted: Either<Accepted, Box<Attempt>>,
     _load: Arc<()>,
     _task: TaskTrackerToken,
 }
@@ -44,7 +46,7 @@ impl Workers {
     }
 
     /// Gives the connection to the worker that has the fewest. `task` is dropped when it ends.
-    pub(super) fn take(&self, accepted: Accepted, task: TaskTrackerToken) {
+    pub(super) fn take(&self, accepted: Either<Accepted, Box<Attempt>>, task: TaskTrackerToken) {
         if let Some(worker) = self.0.iter().min_by_key(|worker| Arc::strong_count(&worker.load)) {
             _ = worker.jobs.send(Job { accepted, _load: Arc::clone(&worker.load), _task: task });
         }
@@ -77,7 +79,10 @@ async fn serve(worker: Worker, mut jobs: UnboundedReceiver<Job>) {
         let worker = Rc::clone(&worker);
         spawn_local(async move {
             let _held = (_load, _task);
-            connection::serve(worker, accepted).await;
+            match accepted {
+                Either::Left(accepted) => connection::serve(worker, accepted).await,
+                Either::Right(attempt) => Box::pin(http3::serve(&worker, *attempt)).await,
+            }
         });
     }
 }
