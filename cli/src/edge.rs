@@ -14,6 +14,7 @@ use crate::access_log::AccessLogFlags;
 use crate::certificates::{CertificateFlags, Keeping};
 use crate::config::{Config, ConfigFlag};
 use crate::filter::{FilterFlags, LinkFlags, ONLY_OBSERVES, Running};
+use crate::http3::Http3Flags;
 use crate::listen::{Listeners, MAX_CONNECTIONS, Role};
 use crate::serve::Service;
 use crate::sites::{EdgeSettings, LiveEdge};
@@ -77,6 +78,8 @@ pub(crate) struct ProxyFlags {
     max_connections_per_address: usize,
     #[command(flatten)]
     pub(crate) access_log: AccessLogFlags,
+    #[command(flatten)]
+    http3: Http3Flags,
 }
 
 pub(crate) struct EdgeListeners {
@@ -142,8 +145,9 @@ impl EdgeSettings<'_> {
         let http_role = if https.is_some() { Role::Side } else { Role::Main };
         let http = bind("--listen-http", self.proxy.listen_http.as_deref(), http_role)?;
         let https = bind(flag, https, Role::Main)?;
+        let http3 = self.proxy.http3.bind(listeners, https.as_ref())?;
         let main = https.as_ref().or(http.as_ref()).context("there is nowhere to listen")?;
-        Ok(EdgeListeners { port: main.local_addr()?.port(), proxy: ProxyListeners { https, http }, redirect })
+        Ok(EdgeListeners { port: main.local_addr()?.port(), proxy: ProxyListeners { https, http, http3 }, redirect })
     }
 
     pub(crate) fn open(

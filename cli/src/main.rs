@@ -17,6 +17,7 @@ mod edge;
 mod filter;
 mod fingerprint;
 mod flags;
+mod http3;
 mod hub;
 mod hub_tls;
 mod input;

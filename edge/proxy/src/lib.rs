@@ -30,7 +30,7 @@ pub use proxy::certificates::{
     CertificateSource, CertificateStatus, PreparedCertificates, SiteCertificate, WantedCertificates, read_key_pair,
 };
 pub use proxy::{
-    Certificates, Config, HostPattern, Limits, MAX_UPSTREAMS, Proxy, ProxyListeners, SiteConfig, SiteTable,
+    Certificates, Config, HostPattern, Http3, Limits, MAX_UPSTREAMS, Proxy, ProxyListeners, SiteConfig, SiteTable,
     Sites, Upstream, redirect_routes,
 };
 pub use sidecar::sidecar_routes;
