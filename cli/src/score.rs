@@ -134,6 +134,15 @@ struct Run {
     tally: Tally,
 }
 
+#[derive(serde::Serialize)]
+struct Printed<'a> {
+    #[serde(flatten)]
+    verdict: Verdict<'a>,
+    /// Of a redirect.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    location: Option<String>,
+}
+
 /// Sums of weights.
 #[derive(Default)]
 struct Tally {
@@ -147,7 +156,7 @@ impl Run {
     fn score(&mut self, event: &mut Event<'_>, extras: &Extras, out: &mut impl Write) -> io::Result<()> {
         let databases = self.locator.databases();
         let location = event.ip.map(|ip| databases.locate(ip)).unwrap_or_default();
-        let verdict = extras.with_request(event, |request| {
+        let (verdict, location) = extras.with_request(event, |request| {
             let mut request = *request;
             location.add_to(&mut request);
             let request = &request;
@@ -160,11 +169,11 @@ impl Run {
             if let Some(status) = event.status.filter(|_| matches!(verdict.action(), Action::Allow | Action::Log)) {
                 verdict.pending_limits(request).count(status);
             }
-            verdict
+            (verdict, verdict.reply(request).and_then(|reply| reply.location))
         });
         self.tally.add(&verdict, event.weight.get().into());
         if !self.events {
-            return output::write_json(out, &verdict);
+            return output::write_json(out, &Printed { verdict, location });
         }
         verdict.record_in(event);
         output::write_json(out, event)

@@ -7,7 +7,7 @@ use axum::Json;
 use axum::extract::State;
 use serde_json::{Value, json};
 use whorl_rules::{Facts, Rules};
-use whorl_schemas::{Action, Timestamp};
+use whorl_schemas::Timestamp;
 use whorl_scorer::internal::{AI_RULE, Bots};
 use whorl_service::api::{ApiError, Parameters};
 
@@ -79,7 +79,7 @@ fn row(name: &str, own: &[&Scored], robot: Option<robotxt::Robots>, has_list: bo
         "requests": sum(&|_| true),
         "verified": sum(&|it| it.outcome.verified_bot),
         "impostors": sum(&|it| it.outcome.detections.contains(&IMPOSTOR)),
-        "blocked": sum(&|it| it.outcome.action == Action::Block),
+        "blocked": sum(&|it| it.outcome.is_blocked()),
         "forbidden": sum(&is_forbidden),
         "forbidden_path": example,
         "has_address_list": has_list,
@@ -98,7 +98,9 @@ fn refusing_rule(name: &str, own: &[&Scored], rules: &Rules) -> Option<String> {
     let mut last_match = None;
     rules.try_out(&newest.map_or(unseen, |it| it.facts(None)), Timestamp::now(), |rule| last_match = Some(rule));
     let of_hub = last_match.and_then(|rule| rules.summaries().nth(rule));
-    let of_hub = of_hub.filter(|it| !it.log_only && matches!(it.action, "block" | "challenge")).map(|it| it.name);
+    let of_hub = of_hub
+        .filter(|it| !it.log_only && matches!(it.action, "block" | "challenge" | "redirect" | "respond"))
+        .map(|it| it.name);
     let of_edge = newest.filter(|it| it.outcome.action.is_refusal()).and_then(|it| it.outcome.rule.as_deref());
     let of_edge = of_edge.filter(|rule| *rule != AI_RULE && !rules.names().any(|name| name == *rule));
     of_hub.or(of_edge).map(Into::into)

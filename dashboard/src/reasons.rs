@@ -29,6 +29,8 @@ impl<'a> Reasons<'a> {
         let action = outcome.withheld.unwrap_or(outcome.action);
         let mut reasons = Vec::new();
         reasons.extend(outcome.rule.as_deref().map(|rule| self.of_rule(rule, action, request.event().ts)));
+        let own_status = outcome.reply_status.filter(|_| outcome.withheld.is_none());
+        reasons.extend(own_status.map(|status| format!("The rule answered it with the status {status}.")));
         reasons.extend(outcome.withheld.map(|_| "It passed all the same, since nothing was being enforced.".into()));
         reasons.extend(outcome.detections.iter().filter_map(|id| detection_sentence(*id)).map(String::from));
         reasons.extend(outcome.score.filter(|_| outcome.detections.is_empty()).map(|score| match score {

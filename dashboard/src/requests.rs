@@ -25,6 +25,7 @@ struct Row {
     ts: Option<Timestamp>,
     request_id: Option<String>,
     action: Action,
+    reply: Option<String>,
     rule: Option<String>,
     reasons: Vec<String>,
     score: Option<u8>,
@@ -71,9 +72,11 @@ pub(crate) async fn filtered(
 }
 
 async fn find(dashboard: &Arc<Dashboard>, query: &Parameters, filter: Filter) -> Result<Page, ApiError> {
-    let action = query.text("action").map(|name| serde_json::from_value::<Action>(name.into())).transpose();
-    let action =
-        action.map_err(|_| ApiError::parameter("action", "expected block, challenge, rate_limit, log or allow"))?;
+    let reply = ["redirect", "respond"].into_iter().find(|name| query.text("action") == Some(name));
+    let name = reply.map(|_| Action::Block.name()).or(query.text("action"));
+    let action = name.map(|name| serde_json::from_value::<Action>(name.into())).transpose();
+    let expected = "expected block, challenge, rate_limit, redirect, respond, log or allow";
+    let action = action.map_err(|_| ApiError::parameter("action", expected))?;
     let until = query.text("until").map(str::parse::<Timestamp>).transpose();
     let until = until.map_err(|error| ApiError::parameter("until", error))?;
     let limit = query.number("limit", 100, 0..=MAX_LIMIT)?;
@@ -83,7 +86,12 @@ async fn find(dashboard: &Arc<Dashboard>, query: &Parameters, filter: Filter) ->
     let term = term.map_err(|cause| ApiError::parameter("q", cause))?;
     let list = move |dashboard: &Dashboard| {
         let fits = |it: &&Scored| {
-            action.is_none_or(|action| it.outcome.action == action)
+            let is_asked_for = match action {
+                Some(Action::Block) if reply.is_some() => it.outcome.reply.as_deref() == reply,
+                Some(Action::Block) => it.outcome.is_blocked(),
+                _ => action.is_none_or(|action| it.outcome.action == action),
+            };
+            is_asked_for
                 && until.is_none_or(|until| it.event().ts <= Some(until))
                 && term.as_ref().is_none_or(|term| term.fits_scored(it))
                 && filter.fits(it, &hour)
@@ -112,6 +120,7 @@ fn row(request: &Scored, reasons: &mut Reasons<'_>) -> Row {
         ts: event.ts,
         request_id: own(&event.request_id),
         action: outcome.action,
+        reply: outcome.reply.clone().filter(|_| outcome.withheld.is_none()),
         rule: outcome.rule.clone(),
         reasons: reasons.of(request),
         score: outcome.score,

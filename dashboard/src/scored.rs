@@ -36,6 +36,9 @@ pub(crate) struct Outcome {
     pub(crate) attack_flagged: Option<Box<Flagged>>,
     pub(crate) action: Action,
     pub(crate) withheld: Option<Action>,
+    /// `redirect` or `respond`, if a block is by such a rule.
+    pub(crate) reply: Option<String>,
+    pub(crate) reply_status: Option<u16>,
     pub(crate) rule: Option<String>,
     pub(crate) detections: Vec<u32>,
     pub(crate) verified_bot: bool,
@@ -97,6 +100,11 @@ impl Scored {
 }
 
 impl Outcome {
+    /// A redirect, or a response that is no error, turns nobody away.
+    pub(crate) fn is_blocked(&self) -> bool {
+        self.action == Action::Block && self.reply_status.is_none_or(|status| status >= 400)
+    }
+
     /// The edge's verdict, or else the scorer's.
     pub(crate) fn of(event: &Event<'_>, scorer: &mut Scorer, snapshot: &Snapshot) -> Self {
         let recorded = event.verdict.as_deref().and_then(|json| serde_json::from_str(json).ok());

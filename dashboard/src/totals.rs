@@ -51,7 +51,7 @@ impl Totals {
         let counts = [
             (Total::Requests, true),
             (Total::Errors, event.status >= Some(400)),
-            (Total::Blocked, action == Action::Block),
+            (Total::Blocked, sample.outcome.is_blocked()),
             (Total::Challenged, action == Action::Challenge),
             (Total::Limited, action == Action::RateLimit),
             (Total::Answered, status.is_some()),

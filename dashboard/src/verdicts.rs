@@ -62,7 +62,7 @@ pub(crate) async fn verdicts(
 fn actions(all: &[&Scored]) -> Vec<Value> {
     let mut sums = BTreeMap::<_, (f64, f64)>::new();
     for (it, rule) in all.iter().filter_map(|it| Some((it, it.outcome.rule.as_ref()?))) {
-        let action = it.outcome.withheld.unwrap_or(it.outcome.action).name();
+        let action = it.outcome.reply.as_deref().unwrap_or(it.outcome.withheld.unwrap_or(it.outcome.action).name());
         let sum = sums.entry((rule, action, it.outcome.withheld.is_some())).or_default();
         *sum = (sum.0 + it.weight(), sum.1 + if it.looks_human() { it.weight() } else { 0.0 });
     }

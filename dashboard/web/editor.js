@@ -105,7 +105,7 @@ function rulesTable({ rules, mistakes }) {
       title: 'Looked human',
       hint: 'Scored 30 or more',
       kind: 'number',
-      cell: ({ hit, action }) => (hit?.requests ? h(hit.human && action === 'block' ? 'span.badge' : 'span', {}, roughShare(hit.human / hit.requests)) : '–'),
+      cell: ({ hit, action }) => (hit?.requests ? h(hit.human && ['block', 'redirect', 'respond'].includes(action) ? 'span.badge' : 'span', {}, roughShare(hit.human / hit.requests)) : '–'),
     },
     { title: 'Expires', cell: expiry },
     {

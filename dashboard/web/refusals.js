@@ -12,7 +12,8 @@ import { searchBox } from './typing.js';
 /** @typedef {Schemas['Requests']['rows'][number]} Row */
 
 const PAGE = 25;
-const ACTIONS = { block: 'Blocked', challenge: 'Challenged', rate_limit: 'Told to wait', log: 'Logged', allow: 'Passed' };
+const REFUSALS = { block: 'Blocked', challenge: 'Challenged', rate_limit: 'Told to wait', redirect: 'Redirected', respond: 'Answered' };
+const ACTIONS = { ...REFUSALS, log: 'Logged', allow: 'Passed' };
 
 /** What the list shows. @type {{address: string, rows: Row[]} | null} */
 let listed = null;
@@ -27,7 +28,7 @@ export async function refusals({ query, hub }) {
   const draw = () => [
     heading('Refusals',
       searchBox('Address, request id, URL or agent', q, (text) => changed({ q: text, offset: null, until: null })),
-      choices('Action', 'action', action ?? '', [['', 'All'], ...Object.entries(ACTIONS).slice(0, 3)])),
+      choices('Action', 'action', action ?? '', [['', 'All'], ...Object.entries(REFUSALS)])),
     h('p.muted', {}, 'The hub keeps up to 50,000 of each action, for 7 days. Of a flood it keeps only a part.'),
     h('section.card', { 'aria-label': 'Refusals' }, rows.length ? refusalList(rows, hub, query) : noRefusal(query)),
     // Later pages hold still while more requests are refused.
@@ -75,7 +76,7 @@ function refusal({ key, request }, hub) {
   ];
   return [
     h('div.what', {},
-      h('p', {}, h('span.badge', {}, ACTIONS[request.action]), ' ', h('strong', {}, untrusted(`${request.method ?? ''} ${request.host ?? ''}${request.path ?? ''}`.trim() || 'A request')), rule && [' by ', untrusted(rule)]),
+      h('p', {}, h('span.badge', {}, ACTIONS[request.reply ?? request.action]), ' ', h('strong', {}, untrusted(`${request.method ?? ''} ${request.host ?? ''}${request.path ?? ''}`.trim() || 'A request')), rule && [' by ', untrusted(rule)]),
       h('p.muted', {}, facts.filter(Boolean).map((fact, index) => [index > 0 && ' · ', fact])),
       h('ul', {}, request.reasons.map((reason) => h('li', {}, untrusted(reason))))),
     h('div.buttons', {},

@@ -9,7 +9,7 @@ local FOR_APPLICATION = {
 }
 local FOR_VISITOR = {
     "content-type", "content-security-policy", "cache-control", "retry-after", "whorl-action", "whorl-request-id",
-    "whorl-level", "referrer-policy", "location", "set-cookie",
+    "whorl-level", "referrer-policy", "location", "set-cookie", "x-content-type-options",
 }
 -- After a challenge, these tell how the visitor had first come to the page.
 local RESTORED = { "referer", "sec-fetch-site", "sec-fetch-user" }
@@ -63,7 +63,8 @@ core.register_action("whorl", { "http-req" }, function(txn)
 
     -- With no answer from the sidecar, the request passes.
     if headers["whorl-action"] then
-        local reply = txn:reply({ status = answer.status, body = answer.body })
+        local status = headers["whorl-status"] and tonumber(headers["whorl-status"][0]) or answer.status
+        local reply = txn:reply({ status = status, body = answer.body })
         for _, name in ipairs(FOR_VISITOR) do
             for _, value in pairs(headers[name] or {}) do
                 reply:add_header(name, value)

@@ -1,7 +1,7 @@
 //! Refused requests, kept whole and apart from the samples, so that someone who was blocked can be told why.
 //!
 //! Room is counted in slots of a kilobyte, and most requests take one. Each action has its own room, so a swarm that is
-//! challenged displaces no block.
+//! challenged displaces no block. Nor do the replies of `redirect` and `respond` rules, which have a room together.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::{IpAddr, Ipv6Addr};
@@ -16,6 +16,7 @@ use crate::network_of;
 use crate::sample::action_in;
 
 const ACTIONS: [Action; 3] = [Action::Block, Action::Challenge, Action::RateLimit];
+const ROOMS: usize = ACTIONS.len() + 1;
 const SLOT_BYTES: usize = 1024;
 
 /// An address, or the /64 in IPv6. Events with none count as one client.
@@ -26,7 +27,7 @@ type Client = Option<IpAddr>;
 pub(crate) struct RefusalBudget {
     /// By the minute of arrival, which an edge's clock cannot choose.
     minute: Minute,
-    spent: [Spent; ACTIONS.len()],
+    spent: [Spent; ROOMS],
     waiting: Vec<Event<'static>>,
 }
 
@@ -42,12 +43,12 @@ impl RefusalBudget {
 
     #[inline]
     pub(crate) fn offer(&mut self, event: &Event<'_>, received: Timestamp, anonymize: bool) {
-        let Some(action) = action_of(event) else { return };
+        let Some(room) = room_of(event) else { return };
         if Minute::of(received) > self.minute {
             self.minute = Minute::of(received);
             self.spent = Default::default();
         }
-        let spent = &mut self.spent[action];
+        let spent = &mut self.spent[room];
         let Some((_, allowance)) = Self::TIERS.into_iter().find(|(total, _)| spent.total < *total) else { return };
         let own = spent.by_client.entry(client_of(event)).or_default();
         if *own >= allowance {
@@ -71,7 +72,7 @@ impl RefusalBudget {
 /// What a hub keeps of them.
 #[derive(Default)]
 pub struct Refusals {
-    rooms: [Room; ACTIONS.len()],
+    rooms: [Room; ROOMS],
     /// Counts what came and went.
     revision: u64,
 }
@@ -101,9 +102,9 @@ impl Refusals {
     const FAIR_SHARE: usize = Self::SLOTS / 100;
 
     pub(crate) fn add(&mut self, event: Event<'static>) {
-        let Some(action) = action_of(&event) else { return };
+        let Some(room) = room_of(&event) else { return };
         self.revision += 1;
-        let room = &mut self.rooms[action];
+        let room = &mut self.rooms[room];
         room.insert((event.ts.unwrap_or_default(), self.revision), event);
         while room.slots > Self::SLOTS {
             let greediest = room.by_slots.last().filter(|(slots, _)| *slots > Self::FAIR_SHARE);
@@ -163,11 +164,13 @@ impl Room {
     }
 }
 
-/// Its place in [`ACTIONS`].
+/// Its place in [`ACTIONS`], or the one after them for a reply.
 #[inline]
-fn action_of(event: &Event<'_>) -> Option<usize> {
+fn room_of(event: &Event<'_>) -> Option<usize> {
     let name = action_in(event)?;
-    ACTIONS.iter().position(|action| action.name() == name)
+    let room = ACTIONS.iter().position(|action| action.name() == name)?;
+    let is_reply = ACTIONS[room] == Action::Block && event.verdict.as_deref()?.contains("\"reply\":");
+    Some(if is_reply { ACTIONS.len() } else { room })
 }
 
 fn client_of(event: &Event<'_>) -> Client {
@@ -213,12 +216,13 @@ mod tests {
         for number in 0..60_000 {
             refusals.add(refusal("block", 2, 1));
             refusals.add(refusal("challenge", 10 + number, 1));
+            refusals.add(refusal(r#"block", "reply": "redirect"#, 10 + number, 1));
         }
         assert_eq!([1, 2].map(|address| held_by(&refusals, address)), [100, Refusals::SLOTS - 100]);
 
         // In a room full of strangers, a newcomer keeps all of theirs.
         (0..20).for_each(|_| refusals.add(refusal("challenge", 3, 2)));
-        assert_eq!((held_by(&refusals, 3), refusals.iter().count()), (20, 2 * Refusals::SLOTS));
+        assert_eq!((held_by(&refusals, 3), refusals.iter().count()), (20, 3 * Refusals::SLOTS));
         refusals.expire(Minute(Refusals::MINUTES + 1));
         assert!(refusals.rooms.iter().all(|room| room.slots == 0 && room.by_client.is_empty()));
     }

@@ -97,7 +97,7 @@ local function tell_origin(verdict)
     end
 end
 
--- Returns the status to refuse the request with, if any.
+-- Returns the status to refuse the request with, if any, and the reply that a rule gives in its place.
 local function judge()
     local ja4, grease = hello.of_request()
     ngx.var.whorl_ja4 = ja4 or ""
@@ -111,17 +111,29 @@ local function judge()
             ' by rule "', library.text(verdict.rule), '", score ', verdict.score, ", ja4 ", ja4 or "none")
     end
     if action == "rate_limit" then ngx.header["Retry-After"] = verdict.retry_after_seconds end
-    if REFUSALS[action] then return REFUSALS[action] end
+    if REFUSALS[action] then return REFUSALS[action], library.reply(verdict) end
     tell_origin(verdict)
+end
+
+local function send(reply)
+    ngx.status = reply.status
+    ngx.header["Cache-Control"] = "no-store"
+    ngx.header["Location"] = reply.location
+    ngx.header["Content-Type"] = reply.content_type
+    ngx.header["Content-Length"] = #reply.body
+    ngx.header["X-Content-Type-Options"] = "nosniff"
+    ngx.print(reply.body)
+    return ngx.exit(ngx.HTTP_OK)
 end
 
 -- For access_by_lua.
 function gate.access()
-    local succeeded, outcome = pcall(judge)
+    local succeeded, outcome, reply = pcall(judge)
     if not succeeded then
         ngx.log(ngx.ERR, "whorl: letting a request pass: ", outcome)
     elseif outcome then
         ngx.ctx.whorl_refused = true
+        if reply then return send(reply) end
         return ngx.exit(outcome)
     end
 end

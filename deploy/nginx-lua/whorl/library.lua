@@ -88,6 +88,18 @@ function library.free(verdict, status)
     C.whorl_verdict_free(ffi.gc(verdict, nil))
 end
 
+-- What a redirect or a respond rule answers with, if one decided. An older header or library knows of none.
+function library.reply(verdict)
+    local offset = ffi.offsetof("whorl_verdict", "reply_body")
+    if not offset or verdict.size <= offset or verdict.reply_status == 0 then return end
+    return {
+        status = verdict.reply_status,
+        location = library.text(verdict.reply_location),
+        content_type = library.text(verdict.reply_content_type),
+        body = library.text(verdict.reply_body),
+    }
+end
+
 function library.text(text)
     if text.data ~= nil then return ffi.string(text.data, text.length) end
 end

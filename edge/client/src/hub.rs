@@ -1,3 +1,5 @@
+mod pooling;
+
 use std::io::Read;
 use std::path::PathBuf;
 use std::sync::atomic::AtomicUsize;
@@ -26,8 +28,6 @@ const MAX_BUNDLE_BYTES: u64 = 64 << 20;
 const MAX_FILE_BYTES: u64 = 1 << 30;
 /// Long enough for a database of cities on a slow link.
 const FILE_TIMEOUT: Duration = Duration::from_secs(600);
-/// Evidence that is later than this is of no use.
-const EVIDENCE_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// The address of `whorl up` or `whorl publish`, or several that stand in for each other. For sending, `whorl ingest`
 /// does too.
@@ -185,20 +185,6 @@ impl Hub {
         let alone =
             |(base, shown): (&String, &str)| Self { bases: vec![base.clone()], shown: shown.into(), ..self.clone() };
         self.bases.iter().zip(self.shown.split(',')).map(alone)
-    }
-
-    /// Sends an edge's evidence of raids, and returns that of the others.
-    pub fn pool_evidence<T: DeserializeOwned>(&self, report: &impl Serialize) -> Result<T, Error> {
-        let refused = |cause: String| Error::Refused { hub: self.to_string(), cause };
-        let report = serde_json::to_vec(report).map_err(|error| refused(error.to_string()))?;
-        let request =
-            self.agent.post(format!("{}/v1/protection/reports", self.base())).content_type("application/json");
-        let request =
-            self.bearing(&self.trust.write_token, request).config().timeout_global(Some(EVIDENCE_TIMEOUT)).build();
-        let mut response = self.check(request.send(report))?;
-        let body = response.body_mut().read_to_vec().map_err(|error| self.unavailable(error))?;
-        self.vouch(&body, signature_in(&response).as_deref()).map_err(|cause| refused(cause.into()))?;
-        serde_json::from_slice(&body).map_err(|error| refused(error.to_string()))
     }
 
     /// The newest policy bundle, unless it still has the tag `known` after `wait`.

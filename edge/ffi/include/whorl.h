@@ -150,6 +150,12 @@ typedef struct whorl_verdict {
   struct whorl_text flagged_place;
   // That value's name, if it has one. The client chose it.
   struct whorl_text flagged_name;
+  // With `WHORL_BLOCK` from a `redirect` or a `respond` rule, the status to answer with. Otherwise 0.
+  uint32_t reply_status;
+  // That answer's `Location` and `Content-Type`, if it has them. Both are printable ASCII.
+  struct whorl_text reply_location;
+  struct whorl_text reply_content_type;
+  struct whorl_text reply_body;
 } whorl_verdict;
 
 // How a fingerprint behaved in the last hour; see docs/signals.md. What no event told is -1.

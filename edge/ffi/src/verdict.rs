@@ -53,6 +53,12 @@ pub struct whorl_verdict {
     pub flagged_place: whorl_text,
     /// That value's name, if it has one. The client chose it.
     pub flagged_name: whorl_text,
+    /// With `WHORL_BLOCK` from a `redirect` or a `respond` rule, the status to answer with. Otherwise 0.
+    pub reply_status: u32,
+    /// That answer's `Location` and `Content-Type`, if it has them. Both are printable ASCII.
+    pub reply_location: whorl_text,
+    pub reply_content_type: whorl_text,
+    pub reply_body: whorl_text,
 }
 
 /// Tells the rate limits that have `statuses` what the origin answered. Only a verdict's first call counts.
@@ -99,6 +105,8 @@ impl OwnedVerdict {
             .map(|(name, value)| whorl_header { name: keep(Some(name.into())), value: keep(value.map(Into::into)) })
             .collect();
         let attack = verdict.attack();
+        let reply = verdict.reply(request);
+        let reply = reply.as_ref();
         let public = whorl_verdict {
             size: size_of::<whorl_verdict>(),
             action: translate(verdict.action()),
@@ -119,6 +127,10 @@ impl OwnedVerdict {
             template_score: attack.template().into(),
             flagged_place: whorl_text::of(attack.flagged_place()),
             flagged_name: keep(attack.flagged_name().map(Into::into)),
+            reply_status: reply.map_or(0, |reply| reply.status.into()),
+            reply_location: keep(reply.and_then(|reply| reply.location.clone())),
+            reply_content_type: keep(reply.and_then(|reply| reply.content_type).map(Into::into)),
+            reply_body: keep(reply.map(|reply| reply.body.into())),
         };
         Ok(Self { verdict: public, pending_limits: verdict.pending_limits(request), _texts: texts, _changes: changes })
     }

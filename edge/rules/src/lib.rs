@@ -20,9 +20,14 @@ mod exemption;
 mod expression;
 mod facts;
 mod file;
+#[doc(hidden)]
+#[allow(missing_docs, reason = "internal")]
+pub mod fleet;
 mod limit;
 mod list;
 mod mistake;
+mod redirect;
+mod reply;
 mod rule;
 mod rules;
 mod summary;
@@ -35,5 +40,6 @@ pub use limit::{Awaiting, PendingLimits};
 #[doc(hidden)]
 pub use list::{ExternalList, ListError, ListItems, ListSource};
 pub use mistake::Mistakes;
+pub use reply::Reply;
 pub use rules::{Decision, Rules};
 pub use summary::Summary;

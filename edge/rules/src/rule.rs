@@ -7,6 +7,7 @@ use whorl_schemas::{Action, ProtectMode, Sources, Timestamp};
 use crate::Challenge;
 use crate::expression::{Expression, Field, FindList, Reader};
 use crate::limit::RateLimit;
+use crate::reply::ReplyRule;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Rule {
@@ -26,6 +27,7 @@ pub(crate) struct Rule {
 pub(crate) enum Effect {
     End(Action),
     Challenge(Challenge),
+    Reply(Arc<ReplyRule>),
     Protect(ProtectMode),
     Log,
     Limit(RateLimit),
@@ -40,8 +42,8 @@ pub(crate) struct HeaderChange {
 }
 
 impl HeaderChange {
-    /// A [`Decision`](crate::Decision) has one bit for each, of an edge's own file and of the hub's.
-    pub(crate) const MAX_PER_FILE: usize = u128::BITS as usize / 2;
+    /// A [`Decision`](crate::Decision) has one bit for each, of a site's file, an edge's own and the hub's.
+    pub(crate) const MAX_PER_FILE: usize = u64::BITS as usize;
 }
 
 /// What an edge that lacks a source says about it.
@@ -116,8 +118,10 @@ impl Rule {
 
 fn fields<'a>(when: &'a Expression, effect: &'a Effect) -> Vec<&'a Field> {
     let mut fields = when.fields();
-    if let Effect::Limit(limit) = effect {
-        fields.extend(limit.fields());
+    match effect {
+        Effect::Limit(limit) => fields.extend(limit.fields()),
+        Effect::Reply(reply) => fields.extend(reply.fields()),
+        _ => {}
     }
     fields
 }

@@ -3,7 +3,7 @@ use whorl_schemas::{Action, ProtectMode, Sources, Timestamp};
 use crate::exemption::Exemption;
 use crate::expression::{Buffer, Reader, other_reading};
 use crate::facts::LaterScores;
-use crate::limit::PendingLimits;
+use crate::limit::{Excess, PendingLimits};
 use crate::list::ExternalList;
 use crate::rule::{Effect, HeaderChange, Rule};
 use crate::{Challenge, Facts, Mistakes, file};
@@ -31,7 +31,7 @@ pub struct Decision {
     /// The mode of the first `protect` rule that matched.
     pub protect: Option<ProtectMode>,
     /// A bit for each header rule that matched.
-    header_changes: u128,
+    header_changes: [u64; 3],
 }
 
 /// A reader of the facts, and one with the path's other reading if it has one. Their buffers are too large to return.
@@ -58,6 +58,14 @@ impl Rules {
 
     /// Reads a rules file. With any mistake, none of it is taken.
     pub fn parse(file: &[u8]) -> Result<Self, Mistakes> {
+        let rules = file::read(file)?;
+        rules.limits().for_each(|limit| limit.counters.allocate());
+        Ok(rules)
+    }
+
+    /// [`Self::parse`] for one file among many. A limit's table then grows with its keys, so a request may allocate.
+    #[doc(hidden)]
+    pub fn parse_sparse(file: &[u8]) -> Result<Self, Mistakes> {
         file::read(file)
     }
 
@@ -104,7 +112,7 @@ impl Rules {
             self.rules.iter().enumerate().filter(|(_, rule)| rule.matches(&mut reader, &mut other, now))
         {
             matched(index);
-            if matches!(rule.effect, Effect::End(_) | Effect::Challenge(_)) && !rule.log_only {
+            if matches!(rule.effect, Effect::End(_) | Effect::Challenge(_) | Effect::Reply(_)) && !rule.log_only {
                 break;
             }
         }
@@ -155,12 +163,19 @@ impl Rules {
                     continue;
                 }
                 Effect::End(action) => (*action, None),
+                Effect::Reply(_) => (Action::Block, None),
                 Effect::Limit(limit) => match limit.on_request(&mut reader, now) {
                     None => continue,
-                    seconds => (Action::RateLimit, seconds),
+                    Some(Excess::Wait { seconds }) => (Action::RateLimit, Some(seconds)),
+                    Some(Excess::Challenge(challenge)) => {
+                        decision.challenge = Some(challenge).filter(|_| !rule.log_only);
+                        (Action::Challenge, None)
+                    }
                 },
                 Effect::ChangeHeader(change) if !rule.log_only => {
-                    decision.header_changes |= 1 << change;
+                    if let Some(word) = decision.header_changes.get_mut(change / 64) {
+                        *word |= 1 << (change % 64);
+                    }
                     continue;
                 }
                 Effect::Log | Effect::ChangeHeader(_) | Effect::Protect(_) => (Action::Log, None),
@@ -185,6 +200,7 @@ impl Rules {
                 Effect::End(Action::Allow) if is_open || is_certain => return false,
                 _ if !is_certain => {}
                 Effect::End(action) if *action != Action::Log => return true,
+                Effect::Reply(_) => return true,
                 Effect::Challenge(challenge) if !challenge.is_met_by(&facts.request, now) => return true,
                 Effect::Limit(limit) if limit.is_exceeded(&mut reader, now) => return true,
                 _ => {}
@@ -223,7 +239,8 @@ impl Rules {
     /// must be one of these rules'.
     pub fn header_changes(&self, decision: &Decision) -> impl Iterator<Item = (&str, Option<&str>)> + use<'_> {
         let matched = decision.header_changes;
-        let changes = self.header_changes.iter().enumerate().filter(move |(index, _)| matched >> index & 1 == 1);
+        let is_matched = move |index: usize| matched.get(index / 64).is_some_and(|word| word >> (index % 64) & 1 == 1);
+        let changes = self.header_changes.iter().enumerate().filter(move |(index, _)| is_matched(*index));
         changes.map(|(_, change)| (&*change.name, change.value.as_deref()))
     }
 }

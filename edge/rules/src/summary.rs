@@ -28,6 +28,7 @@ impl Rules {
             let action = match effect {
                 Effect::End(action) => action.name(),
                 Effect::Challenge(_) => Action::Challenge.name(),
+                Effect::Reply(reply) => reply.name(),
                 Effect::Protect(_) => "protect",
                 Effect::Log => Action::Log.name(),
                 Effect::Limit(_) => Action::RateLimit.name(),

@@ -2,7 +2,7 @@ use std::fmt;
 
 use serde::ser::{Serialize, SerializeMap, Serializer};
 use whorl_attack::Attack;
-use whorl_rules::{Decision, Facts, PendingLimits};
+use whorl_rules::{Decision, Facts, PendingLimits, Reply};
 use whorl_schemas::{Action, Event, ProtectMode, Request, Signals, Timestamp};
 
 use crate::bots::Bot;
@@ -99,6 +99,30 @@ impl<'a> Verdict<'a> {
     /// What the rules say is to be done.
     pub fn action(&self) -> Action {
         self.withheld().map_or(self.decision.action, |_| Action::Log)
+    }
+
+    /// The name of [`Self::action`], or `redirect` or `respond` for a block by such a rule.
+    #[doc(hidden)]
+    pub fn action_name(&self) -> &'static str {
+        if self.withheld().is_some() { Action::Log.name() } else { self.decided_name() }
+    }
+
+    /// [`Self::action_name`] as it would be if this were no dry run.
+    #[doc(hidden)]
+    pub fn decided_name(&self) -> &'static str {
+        self.reply_kind().map_or(self.decision.action.name(), |(name, _)| name)
+    }
+
+    /// What to send in place of a block page, if a `redirect` or a `respond` rule decided. A dry run has none.
+    pub fn reply(&self, request: &Request<'_>) -> Option<Reply<'a>> {
+        self.reply_kind().filter(|_| !self.is_dry_run)?;
+        let now = request.ts.unwrap_or_else(Timestamp::now);
+        let rules = &self.setup.rules;
+        self.with_facts(request, |facts| rules.reply_with(&self.decision, facts, self.attack.later_scores(), now))
+    }
+
+    fn reply_kind(&self) -> Option<(&'static str, u16)> {
+        self.setup.rules.reply_kind(&self.decision)
     }
 
     /// In a dry run, the refusal that `log` stands for.
@@ -210,6 +234,10 @@ impl<'a> Verdict<'a> {
         map.serialize_entry("verified_bot", &self.is_verified_bot())?;
         map.serialize_entry("bot_category", &self.bot_category())?;
         self.bot.iter().try_for_each(|bot| map.serialize_entry("bot_name", &bot.name))?;
+        if let Some((name, status)) = self.reply_kind() {
+            map.serialize_entry("reply", name)?;
+            map.serialize_entry("reply_status", &status)?;
+        }
         self.withheld().iter().try_for_each(|action| map.serialize_entry("withheld", action))
     }
 }

@@ -79,6 +79,16 @@ static void challenges_and_rate_limits(void) {
     CHECK(action(scorer, plain, "/shared", 200) == WHORL_RATE_LIMIT);
 }
 
+static void replies_are_blocks_with_an_answer(void) {
+    whorl_verdict *verdict = score(scorer, plain, "/moved");
+    CHECK(verdict->action == WHORL_BLOCK && verdict->reply_status == 302 && is(verdict->reply_location, "/new/moved"));
+    whorl_verdict_free(verdict);
+    verdict = score(scorer, plain, "/prices");
+    CHECK(verdict->action == WHORL_BLOCK && verdict->reply_status == 200 && !verdict->reply_location.data);
+    CHECK(is(verdict->reply_content_type, "text/plain; charset=utf-8") && is(verdict->reply_body, "None."));
+    whorl_verdict_free(verdict);
+}
+
 // If one of the library's threads took the signal, that would end the process.
 static void signals_stay_with_the_program(void) {
     sigset_t set, before;
@@ -99,12 +109,14 @@ int main(int count, char **arguments) {
     CHECK(whorl_scorer_open(&options, &scorer) == WHORL_OK && whorl_scorer_check(scorer) == WHORL_OK);
     scores_and_header_changes();
     challenges_and_rate_limits();
+    replies_are_blocks_with_an_answer();
     signals_stay_with_the_program();
 
     plain.wants_json = 1;
     whorl_verdict *verdict = score(scorer, plain, "/%61dmin");
     whorl_scorer_free(scorer);
     CHECK(verdict->action == WHORL_BLOCK && verdict->withheld == WHORL_ALLOW && is(verdict->rule, "admin"));
+    CHECK(verdict->reply_status == 0);
     fwrite(verdict->json.data, 1, verdict->json.length, stdout);
     whorl_verdict_free(verdict);
 

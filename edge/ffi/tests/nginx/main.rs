@@ -70,6 +70,10 @@ fn blocks_and_rate_limits_never_reach_the_origin() {
         assert_eq!(site.get(target, arguments).status, 403, "{target}: {}", site.nginx.log());
     }
     site.wait_for_error_log("whorl: block by rule \"admin\", score 1, ja4 t13");
+    let moved = site.get("/moved", &[]);
+    assert!(moved.status == 302 && header(&moved.text, "location").unwrap().ends_with("/new/moved"), "{}", moved.text);
+    let decoy = site.get("/prices", &[]);
+    assert!(decoy.status == 200 && decoy.text.ends_with("None."), "{}", decoy.text);
     assert_eq!(site.origin.heads().len(), 0);
 
     for status in [200, 401, 200, 401] {

@@ -28,7 +28,7 @@ use self::cursor::Cursor;
 pub(crate) use self::field::Field;
 pub(crate) use self::lists::{List, Lists};
 pub(crate) use self::literal::address_ends;
-pub(crate) use self::operand::Operand;
+pub(crate) use self::operand::{GAP, Operand};
 pub(crate) use self::pattern::RegexBudget;
 pub(crate) use self::reader::{Buffer, Reader};
 pub(crate) use self::set::{Addresses, Ranges, Texts};

@@ -26,6 +26,9 @@ pub(super) enum Case {
     Upper,
 }
 
+/// In an outline, what depends on the request.
+pub(crate) const GAP: char = '\0';
+
 /// Those that are no [`Call`].
 const FUNCTIONS: [&str; 7] = ["lower", "upper", "len", "starts_with", "ends_with", "any", "all"];
 
@@ -42,6 +45,26 @@ impl Operand {
             operand.pick = Pick::Item(0);
         }
         Ok(operand)
+    }
+
+    /// An expression whose value is one string.
+    pub(crate) fn parse_text(text: &str, budget: &mut RegexBudget) -> Result<Self, Mistake> {
+        let help = r#"write one such as concat("https://example.com", http.request.uri.path)"#;
+        let mut cursor = Cursor::new(text);
+        if ["/", "\"", "http://", "https://"].iter().any(|start| cursor.rest().starts_with(start)) {
+            return Err(Mistake::new(0, "this is not an expression", "for a fixed URL or path, name the key `url`"));
+        }
+        let operand = Self::parse(&mut cursor, budget)?;
+        cursor.end("the end", help)?;
+        if operand.kind() != Type::Text || operand.is_array() || operand.pick == Pick::Each {
+            return Err(Mistake::new(0, format!("`{}` does not give one string", operand.name()), help));
+        }
+        Ok(operand)
+    }
+
+    /// The text that it spells out, with a [`GAP`] for each part that it does not.
+    pub(crate) fn outline(&self) -> String {
+        self.call().and_then(Call::outline).unwrap_or_else(|| GAP.into())
     }
 
     pub(super) fn parse(cursor: &mut Cursor<'_>, budget: &mut RegexBudget) -> Result<Self, Mistake> {

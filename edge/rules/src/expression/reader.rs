@@ -1,5 +1,5 @@
 use smallvec::SmallVec;
-use whorl_schemas::{Level, SignalValue, Sources, Timestamp};
+use whorl_schemas::{Level, Request, SignalValue, Sources, Timestamp};
 
 use super::field::{Field, Form, UriPart};
 use super::operand::Operand;
@@ -36,6 +36,10 @@ impl<'a> Reader<'a> {
 
     pub(crate) fn lacking(&self) -> Sources {
         self.facts.request.lacking
+    }
+
+    pub(crate) fn request(&self) -> &'a Request<'a> {
+        &self.facts.request
     }
 
     /// None if the value is absent.

@@ -1,29 +1,40 @@
 //! A rule's action, with the keys that belong to it.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use whorl_schemas::{Action, Level, ProtectMode};
 
 use super::setting::{Setting, Settings};
+use super::{limit, reply};
 use crate::Challenge;
-use crate::expression::{Operand, RegexBudget};
-use crate::limit::{RateLimit, Terms};
+use crate::expression::RegexBudget;
+use crate::limit::RateLimit;
 use crate::mistake::Mistake;
 use crate::rule::{Effect, HeaderChange};
 
 const COMMON_KEYS: [&str; 5] = ["name", "when", "action", "log_only", "expires"];
-const LIMIT_KEYS: [&str; 4] = ["limit", "period", "by", "statuses"];
-const HEADER_KEYS: [&str; 2] = ["header", "value"];
-const CHALLENGE_KEYS: [&str; 2] = ["level", "lifetime"];
-const PROTECT_KEYS: [&str; 1] = ["mode"];
+pub(super) const CHALLENGE_KEYS: [&str; 2] = ["level", "lifetime"];
+/// A key that several actions take is put down to the first.
+const OWN_KEYS: [(Kind, &[&str]); 7] = [
+    (Kind::Challenge, &CHALLENGE_KEYS),
+    (Kind::Limit, &["limit", "period", "by", "statuses", "scope", "over_limit", "level", "lifetime"]),
+    (Kind::SetHeader, &["header", "value"]),
+    (Kind::RemoveHeader, &["header"]),
+    (Kind::Protect, &["mode"]),
+    (Kind::Respond, &["status", "body", "content_type"]),
+    (Kind::Redirect, &["url", "url_expression", "status", "keep_path", "keep_query"]),
+];
 
-const ACTIONS: [(&str, Kind); 11] = [
+const ACTIONS: [(&str, Kind); 13] = [
     ("allow", Kind::End(Action::Allow)),
     ("skip", Kind::End(Action::Allow)),
     ("block", Kind::End(Action::Block)),
     ("challenge", Kind::Challenge),
     ("managed_challenge", Kind::Challenge),
     ("js_challenge", Kind::Challenge),
+    ("redirect", Kind::Redirect),
+    ("respond", Kind::Respond),
     ("protect", Kind::Protect),
     ("log", Kind::Log),
     ("rate_limit", Kind::Limit),
@@ -36,14 +47,14 @@ const FRAMING_HEADERS: [&str; 8] =
     ["connection", "content-length", "host", "keep-alive", "te", "trailer", "transfer-encoding", "upgrade"];
 
 const MAX_PERIOD_SECONDS: u32 = 86_400;
-const MAX_KEY_FIELDS: usize = 8;
-const MAX_STATUSES: usize = 500;
 const MAX_HEADER_BYTES: usize = 4096;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 enum Kind {
     End(Action),
     Challenge,
+    Redirect,
+    Respond,
     Protect,
     Log,
     Limit,
@@ -52,11 +63,18 @@ enum Kind {
 }
 
 pub(super) fn keys<'a>() -> impl Iterator<Item = &'a str> {
-    COMMON_KEYS.into_iter().chain(LIMIT_KEYS).chain(HEADER_KEYS).chain(CHALLENGE_KEYS).chain(PROTECT_KEYS)
+    let own = || OWN_KEYS.iter().flat_map(|(_, keys)| keys.iter().copied()).enumerate();
+    let firsts = own().filter(move |(index, key)| own().all(|(earlier, other)| earlier >= *index || other != *key));
+    COMMON_KEYS.into_iter().chain(firsts.map(|(_, key)| key))
 }
 
 pub(super) fn is_key(key: &str) -> bool {
-    keys().any(|known| known == key)
+    COMMON_KEYS.contains(&key) || owner_of(key).is_some()
+}
+
+fn owner_of(key: &str) -> Option<&'static str> {
+    let (owner, _) = OWN_KEYS.iter().find(|(_, keys)| keys.contains(&key))?;
+    ACTIONS.iter().find(|(_, kind)| kind == owner).map(|(name, _)| *name)
 }
 
 /// What the rules so far have taken of a file's limits.
@@ -72,33 +90,22 @@ impl Effects {
         let written = action.text()?;
         let spelling = written.trim().to_ascii_lowercase().replace([' ', '-'], "_");
         let (name, kind) = ACTIONS.into_iter().find(|(name, _)| *name == spelling).ok_or_else(|| {
-            let help =
-                "the actions are allow, block, challenge, protect, log, rate_limit, set_header and remove_header";
+            let help = "the actions are allow, block, challenge, redirect, respond, protect, log, rate_limit, \
+                set_header and remove_header";
             Mistake::unknown(action.at(), "action", written, ACTIONS.map(|(name, _)| name), help)
         })?;
-        let own_keys: &[&str] = match kind {
-            Kind::End(_) | Kind::Log => &[],
-            Kind::Challenge => &CHALLENGE_KEYS,
-            Kind::Protect => &PROTECT_KEYS,
-            Kind::Limit => &LIMIT_KEYS,
-            Kind::SetHeader => &HEADER_KEYS,
-            Kind::RemoveHeader => &["header"],
-        };
+        let own_keys = OWN_KEYS.iter().find(|(owner, _)| *owner == kind).map_or(&[][..], |(_, keys)| keys);
         if let Some((key, at)) = settings.keys().find(|(key, _)| !COMMON_KEYS.contains(key) && !own_keys.contains(key))
         {
-            let owner = match key {
-                _ if LIMIT_KEYS.contains(&key) => "rate_limit",
-                _ if CHALLENGE_KEYS.contains(&key) => "challenge",
-                _ if PROTECT_KEYS.contains(&key) => "protect",
-                _ => "set_header",
-            };
-            let help = format!("remove it, or write action = \"{owner}\"");
+            let help = format!("remove it, or write action = \"{}\"", owner_of(key).unwrap_or_default());
             return Err(Mistake::new(at, format!("`{key}` has no meaning for the action `{name}`"), help));
         }
         let one_too_many = |what, max| action.mistake(format!("a file may have {max} {what}"), "join or remove some");
         match kind {
             Kind::End(action) => Ok(Effect::End(action)),
             Kind::Challenge => Ok(Effect::Challenge(challenge(settings)?)),
+            Kind::Redirect => Ok(Effect::Reply(Arc::new(reply::redirect(settings, budget)?))),
+            Kind::Respond => Ok(Effect::Reply(Arc::new(reply::respond(settings)?))),
             Kind::Protect => Ok(Effect::Protect(settings.get("mode").map_or(Ok(ProtectMode::Auto), mode)?)),
             Kind::Log => Ok(Effect::Log),
             Kind::Limit if self.rate_limits == RateLimit::MAX_PER_FILE => {
@@ -106,7 +113,7 @@ impl Effects {
             }
             Kind::Limit => {
                 self.rate_limits += 1;
-                Ok(Effect::Limit(RateLimit::new(terms(settings, budget)?)))
+                Ok(Effect::Limit(limit::read(settings, budget)?))
             }
             _ if self.header_changes.len() == HeaderChange::MAX_PER_FILE => {
                 Err(one_too_many("header rules", HeaderChange::MAX_PER_FILE))
@@ -121,7 +128,7 @@ impl Effects {
     }
 }
 
-fn challenge(settings: &Settings<'_>) -> Result<Challenge, Mistake> {
+pub(super) fn challenge(settings: &Settings<'_>) -> Result<Challenge, Mistake> {
     let mut challenge = Challenge::default();
     if let Some(level) = settings.get("level") {
         let written = level.text()?;
@@ -140,30 +147,6 @@ fn mode(setting: Setting<'_>) -> Result<ProtectMode, Mistake> {
     let written = setting.text()?;
     let help = "write \"auto\", \"always\" or \"off\"";
     written.parse().map_err(|_| setting.mistake(format!("`{written}` is not a mode of protection"), help))
-}
-
-fn terms(settings: &Settings<'_>, budget: &mut RegexBudget) -> Result<Terms, Mistake> {
-    let mut key = |text: &str| Operand::parse_key(text, budget);
-    let by = match settings.get("by") {
-        Some(by) => by.list(MAX_KEY_FIELDS)?.into_iter().map(|field| field.parse(&mut key)).collect(),
-        None => key("ip.src").map(|address| vec![address]),
-    };
-    Ok(Terms {
-        // A fault in `when` is reported where that is read.
-        when: settings.get("when").and_then(|when| when.text().ok()).unwrap_or_default().trim().into(),
-        limit: settings.require("limit")?.number(1..=1_000_000_000)?,
-        period_seconds: period_seconds(settings.require("period")?)?,
-        by: by?,
-        statuses: settings.get("statuses").map_or(Ok(Vec::new()), statuses)?,
-    })
-}
-
-fn statuses(setting: Setting<'_>) -> Result<Vec<u16>, Mistake> {
-    let statuses = setting.list(MAX_STATUSES)?;
-    if statuses.is_empty() {
-        return Err(setting.mistake("`statuses` is empty", "name some, or leave the key out to count every request"));
-    }
-    statuses.into_iter().map(|status| Ok(status.number(100..=599)? as u16)).collect()
 }
 
 pub(super) fn period_seconds(setting: Setting<'_>) -> Result<u32, Mistake> {
@@ -194,7 +177,7 @@ fn header_name(name: &str) -> Result<String, Mistake> {
     within_header_limit(name)
 }
 
-fn header_value(value: &str) -> Result<String, Mistake> {
+pub(super) fn header_value(value: &str) -> Result<String, Mistake> {
     match value.find(|char| !matches!(char, ' '..='~')) {
         Some(at) => Err(Mistake::new(at, "a header's value must be printable ASCII", "remove or percent-encode this")),
         None => within_header_limit(value.trim()),

@@ -2,7 +2,9 @@
 
 mod effect;
 mod exemptions;
+mod limit;
 mod lists;
+mod reply;
 mod setting;
 mod syntax;
 

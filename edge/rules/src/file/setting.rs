@@ -45,6 +45,8 @@ impl<'a> Settings<'a> {
                 "limit" => "100",
                 "period" => "\"1m\"",
                 "header" => "\"X-Bot\"",
+                "url" => "\"https://example.com/\"",
+                "status" => "403",
                 _ => "\"1\"",
             };
             self.header.mistake(format!("this rule has no `{key}`"), format!("add a line such as {key} = {example}"))

@@ -16,7 +16,7 @@ pub(crate) fn in_manual() -> Vec<String> {
 
 #[test]
 fn every_example_in_the_manual_parses() {
-    assert_eq!(in_manual().iter().map(|file| parse(file).len()).sum::<usize>(), 20);
+    assert_eq!(in_manual().iter().map(|file| parse(file).len()).sum::<usize>(), 25);
 }
 
 #[test]

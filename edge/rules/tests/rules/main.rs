@@ -3,12 +3,14 @@ mod examples;
 mod exemptions;
 mod expressions;
 mod fields;
+mod fleet;
 mod functions;
 mod lists;
 mod mistakes;
 mod passing_over;
 mod random;
 mod rate_limits;
+mod replies;
 
 use whorl_rules::{Facts, Rules};
 use whorl_schemas::{Action, Protocol, Timestamp};

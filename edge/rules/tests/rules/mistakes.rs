@@ -168,3 +168,33 @@ fn what_is_too_large_is_refused_in_a_short_message_that_names_the_limit() {
         assert!(message.contains(words) && message.len() < 4000, "{words}: {message}");
     }
 }
+
+#[test]
+fn a_mistake_in_a_reply_or_a_limits_scope_is_named_and_placed() {
+    for (action, keys, words) in [
+        ("redirect", "url = '§example.com'", "neither a URL nor a path"),
+        ("redirect", "url = '§//example.com'", "no scheme"),
+        ("redirect", "url = '§https://a@example.com'", "no valid host"),
+        ("redirect", "url = '/§\\example.com'", "no backslash"),
+        ("redirect", "url = '§/${1}'", "nothing fills in"),
+        ("redirect", "url = '§concat(\"/\", http.host)'", "name the key `url_expression`"),
+        ("redirect", "url_expression = '§https://example.com'", "name the key `url`"),
+        ("redirect", "url_expression = '§ip.src'", "does not give one string"),
+        ("redirect", "url_expression = 'concat(\"/\", §http.hots)'", "did you mean `http.host`?"),
+        ("redirect", "url = '/'\nurl_expression = §'http.host'", "both"),
+        ("redirect", "url = '/'\nstatus = §200", "write 301, 302"),
+        ("redirect", "url = '/'\n§body = 'a'", "write action = \"respond\""),
+        ("respond", "status = §302", "write action = \"redirect\""),
+        ("respond", "status = §101", "from 200 to 599"),
+        ("respond", "status = 204\nbody = '§a'", "has no body"),
+        ("respond", &format!("status = 200\nbody = '§{}'", "a".repeat(8193)), "the limit is 8192"),
+        ("respond", "status = 200\ncontent_type = '§json'", "not a media type"),
+        ("respond", "status = 200\ncontent_type = \"a/b§\\r\\nA: b\"", "printable ASCII"),
+        ("rate_limit", "limit = 1\nperiod = 1\nscope = §'global'", "write \"edge\" or \"fleet\""),
+        ("rate_limit", "limit = 1\nperiod = 1\nover_limit = §'chalenge'", "did you mean `challenge`?"),
+        ("rate_limit", "limit = 1\nperiod = 1\n§level = 'check'", "add over_limit"),
+        ("block", "§scope = 'fleet'", "write action = \"rate_limit\""),
+    ] {
+        assert_points_at(&rule("a", "true", action, keys), words);
+    }
+}

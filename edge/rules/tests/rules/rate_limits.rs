@@ -1,7 +1,7 @@
 use std::net::Ipv4Addr;
 
 use whorl_rules::{Facts, Rules};
-use whorl_schemas::Action;
+use whorl_schemas::{Action, Level, Pass};
 
 use crate::{at, parse, rule, visitor};
 
@@ -114,5 +114,47 @@ fn a_reload_keeps_the_counts_of_unchanged_limits() {
         let mut new = parse(&(rule("first", "true", "log", "") + &moved));
         new.keep_counts_of(&old);
         assert_eq!(is_limited(&new, &visitor()), kept, "{moved}");
+    }
+}
+
+fn with_pass<'a>(level: Level, issued_ms: u64) -> Facts<'a> {
+    let mut facts = visitor();
+    facts.request.pass = Some(Pass::new(level, at(issued_ms)));
+    facts
+}
+
+#[test]
+fn past_a_limit_that_challenges_each_pass_has_one_allowance() {
+    let rules = limit("limit = 2\nperiod = '1h'\nover_limit = 'challenge'\nlifetime = '1m'");
+    let thrice = |facts: Facts<'_>, ms| {
+        [(); 3].map(|()| {
+            let is_refused = rules.refuses_uninspected(&facts, at(ms));
+            let decision = rules.decide(&facts, at(ms));
+            assert_eq!([decision.action.is_refusal(), decision.challenge.is_some()], [is_refused; 2]);
+            decision.action
+        })
+    };
+    let used_up = [Action::Allow, Action::Allow, Action::Challenge];
+    assert_eq!(thrice(visitor(), 0), used_up);
+    assert_eq!(thrice(with_pass(Level::Check, 1), 1), [Action::Challenge; 3]);
+    assert_eq!(thrice(with_pass(Level::Proof, 1), 1), used_up);
+    assert_eq!(thrice(with_pass(Level::Proof, 2), 2), used_up);
+    assert_eq!(thrice(with_pass(Level::Proof, 3), 60_003), [Action::Challenge; 3]);
+
+    let mut vouched_for = visitor();
+    vouched_for.request.solved_challenge = true;
+    let actions = [(); 3].map(|()| rules.decide(&vouched_for, at(0)).action);
+    assert_eq!(actions, [Action::Allow, Action::Allow, Action::RateLimit]);
+}
+
+#[test]
+fn a_pass_has_an_allowance_of_responses_too() {
+    let rules = limit("limit = 1\nperiod = '1h'\nover_limit = 'challenge'\nstatuses = [401]");
+    for facts in [visitor(), with_pass(Level::Proof, 0), with_pass(Level::Proof, 1)] {
+        for status in [200, 401] {
+            assert_eq!(rules.decide(&facts, at(1)).action, Action::Allow);
+            rules.pending_limits(&facts, at(1)).count(status);
+        }
+        assert_eq!(rules.decide(&facts, at(1)).action, Action::Challenge);
     }
 }

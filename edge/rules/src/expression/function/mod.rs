@@ -72,6 +72,16 @@ impl Call {
         matches!(self.function, Function::Transform(_)) && self.inputs[0].pick == Pick::Each
     }
 
+    /// See [`Operand::outline`].
+    pub(super) fn outline(&self) -> Option<String> {
+        match &self.function {
+            Function::Constant(constant) => Some(constant.value().text()?.iter().copied().map(char::from).collect()),
+            Function::ConcatTexts => Some(self.inputs.iter().map(Operand::outline).collect()),
+            Function::Transform(Transform::Replace(replacement)) => Some(replacement.outline()),
+            _ => None,
+        }
+    }
+
     /// None if the result is absent, or is an array.
     pub(super) fn evaluate(&self, reader: &mut Reader<'_>) -> Option<Owned> {
         let mut text = Bytes::new();

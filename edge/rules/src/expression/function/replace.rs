@@ -4,6 +4,7 @@ use regex_automata::Input;
 use regex_automata::meta::Regex;
 use regex_automata::nfa::thompson::WhichCaptures;
 
+use crate::expression::GAP;
 use crate::expression::literal::Text;
 use crate::expression::pattern::{RegexBudget, Wildcard};
 use crate::expression::value::Bytes;
@@ -48,6 +49,12 @@ impl Replacement {
 
     pub(super) fn growth(&self) -> usize {
         self.template.iter().filter(|piece| matches!(piece, Piece::Group(_))).count().max(1)
+    }
+
+    /// The template, and then whatever followed the match.
+    pub(super) fn outline(&self) -> String {
+        let char_of = |piece: &Piece| if let Piece::Byte(byte) = piece { char::from(*byte) } else { GAP };
+        self.template.iter().map(char_of).chain([GAP]).collect()
     }
 
     pub(super) fn apply(&self, text: &[u8]) -> Bytes {
