@@ -77,12 +77,15 @@ impl Fleet {
                     exchanges.inc();
                     INTERVAL
                 }
-                Some(Err(error)) => {
+                Some(Err(error @ Error::Refused { .. })) => {
                     link.failed();
-                    tracing::debug!("{error}");
-                    let is_refusal = matches!(error, Error::Refused { .. });
-                    self.state().refusal = is_refusal.then(|| error.to_string());
-                    if is_refusal { PAUSE_AFTER_REFUSAL } else { PAUSE_AFTER_FAILURE }
+                    self.state().refusal = Some(error.to_string());
+                    PAUSE_AFTER_REFUSAL
+                }
+                // The threads that pull from the hub say why it is away.
+                Some(Err(_)) => {
+                    link.failed();
+                    PAUSE_AFTER_FAILURE
                 }
             };
             thread::sleep(pause.saturating_sub(began.steady.elapsed()));

@@ -85,13 +85,13 @@ async fn find(dashboard: &Arc<Dashboard>, query: &Parameters, filter: Filter) ->
     let term = query.text("q").map(|text| SearchTerm::parse(text, hour.is_anonymized)).transpose();
     let term = term.map_err(|cause| ApiError::parameter("q", cause))?;
     let list = move |dashboard: &Dashboard| {
+        let has_action = |it: &Scored| match action {
+            Some(Action::Block) if reply.is_some() => it.outcome.reply.as_deref() == reply,
+            Some(Action::Block) => it.outcome.is_blocked(),
+            _ => action.is_none_or(|action| it.outcome.action == action),
+        };
         let fits = |it: &&Scored| {
-            let is_asked_for = match action {
-                Some(Action::Block) if reply.is_some() => it.outcome.reply.as_deref() == reply,
-                Some(Action::Block) => it.outcome.is_blocked(),
-                _ => action.is_none_or(|action| it.outcome.action == action),
-            };
-            is_asked_for
+            has_action(it)
                 && until.is_none_or(|until| it.event().ts <= Some(until))
                 && term.as_ref().is_none_or(|term| term.fits_scored(it))
                 && filter.fits(it, &hour)

@@ -31,7 +31,7 @@ pub(crate) enum Excess {
 /// The rate limits that want to know how the origin answers one request, such as those on failed logins.
 #[derive(Debug)]
 pub struct PendingLimits {
-    pub(crate) limits: SmallVec<[(Arc<Terms>, Arc<Counters>, Key); 2]>,
+    pub(crate) limits: SmallVec<[(RateLimit, Key); 2]>,
     pub(crate) arrived: Timestamp,
 }
 
@@ -41,8 +41,8 @@ pub type Awaiting = PendingLimits;
 impl PendingLimits {
     /// Counts the origin's response, once. A refusal that the rules themselves caused is no such response.
     pub fn count(&mut self, status: u16) {
-        for (_, counters, key) in self.limits.drain(..).filter(|(terms, ..)| terms.statuses.contains(&status)) {
-            counters.add(key, self.arrived.as_millis());
+        for (limit, key) in self.limits.drain(..).filter(|(limit, _)| limit.terms.statuses.contains(&status)) {
+            limit.counters.add(key, self.arrived.as_millis());
         }
     }
 }
@@ -131,7 +131,7 @@ impl RateLimit {
         let now = pending_limits.arrived;
         let is_over = |_: &Key| self.counters.get(key, now.as_millis()).is_some_and(|it| it.count >= self.terms.limit);
         let key = self.key_of_pass(reader, now).filter(is_over).unwrap_or(key);
-        pending_limits.limits.push((Arc::clone(&self.terms), Arc::clone(&self.counters), key));
+        pending_limits.limits.push((self.clone(), key));
     }
 
     /// Past the limit, a pass has an allowance of its own, as large as the limit.
