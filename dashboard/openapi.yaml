@@ -360,6 +360,14 @@ paths:
       responses:
         "200": { description: The others' evidence, content: { application/json: { schema: { type: object } } } }
         "400": { $ref: "#/components/responses/BadParameter" }
+  /v1/limits/counts:
+    post:
+      tags: [api]
+      summary: For edges. Takes one's counts for the fleet's rate limits, and gives the others'
+      requestBody: { required: true, content: { application/json: { schema: { type: object }, example: { edge: 1, heard: 0, limits: [], counts: [] } } } }
+      responses:
+        "200": { description: The others' counts, content: { application/json: { schema: { type: object } } } }
+        "400": { $ref: "#/components/responses/BadParameter" }
   /v1/corrections:
     get:
       tags: [api]
@@ -411,7 +419,7 @@ components:
     range: { name: range, in: query, schema: { $ref: "#/components/schemas/Range" } }
     width: { name: width, in: query, schema: { type: integer, minimum: 200, maximum: 4000, default: 800 } }
     term: { name: q, in: query, schema: { type: string, maxLength: 4096 }, description: "A request id, address, network, JA4, host, URL, path, rule or client, or a part of an agent" }
-    action: { name: action, in: query, schema: { $ref: "#/components/schemas/AnyAction" }, description: "By default block, challenge and rate_limit" }
+    action: { name: action, in: query, schema: { enum: [block, challenge, rate_limit, redirect, respond, log, allow] }, description: "By default all but log and allow" }
     until: { name: until, in: query, schema: { type: string, pattern: "^[0-9]" }, description: "Leaves out later requests, so that pages hold still. RFC 3339 or Unix time" }
     requestLimit: { name: limit, in: query, schema: { type: integer, minimum: 0, maximum: 1000, default: 100 } }
     filter:
@@ -466,11 +474,12 @@ components:
     Request:
       type: object
       description: What is not known is null
-      required: [ts, request_id, action, rule, reasons, score, client, ip, ja4, ua, host, method, path, status, edge, asn, country]
+      required: [ts, request_id, action, reply, rule, reasons, score, client, ip, ja4, ua, host, method, path, status, edge, asn, country]
       properties:
         ts: { type: [string, "null"], description: RFC 3339 }
         request_id: { type: [string, "null"] }
         action: { $ref: "#/components/schemas/AnyAction" }
+        reply: { enum: [redirect, respond, null], description: For a block by a rule with one of these actions }
         rule: { type: [string, "null"] }
         reasons: { type: array, items: { type: string }, description: "Sentences for people, whose wording may change" }
         score: { type: [integer, "null"] }

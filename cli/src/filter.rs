@@ -15,6 +15,7 @@ use whorl_service::metrics;
 
 use crate::access::{self, TrustFlags};
 use crate::data_folder::DataFolder;
+use crate::fleet::Fleet;
 use crate::lists::{self, Downloads};
 use crate::networks::{ForwardingFlags, NetworkFlags, Networks};
 use crate::protect::{self, ProtectFlags};
@@ -155,7 +156,8 @@ impl FilterFlags {
         let forwarding = self.forwarding.forwarding(setting.networks);
         let config = FilterConfig { name, secret, reporter, locator, forwarding };
         let filter = Arc::new(Filter::new(scorer.clone(), protection, config)?);
-        warnings::watch(service, Arc::clone(&filter), scorer, setting.networks.clone(), downloads);
+        let fleet = Fleet::start(service, &scorer, setting.hub)?;
+        warnings::watch(service, Arc::clone(&filter), scorer, setting.networks.clone(), downloads, fleet);
         protect::start(service, &filter, setting.hub);
         Ok(filter)
     }

@@ -13,6 +13,7 @@ mod edge;
 mod filter;
 mod fingerprint;
 mod flags;
+mod fleet;
 mod hub;
 mod input;
 mod listen;

@@ -10,6 +10,7 @@ use whorl_schemas::Sources;
 use whorl_scorer::Scorer;
 use whorl_service::metrics;
 
+use crate::fleet::Fleet;
 use crate::lists::Downloads;
 use crate::networks::Networks;
 use crate::serve::Service;
@@ -54,6 +55,7 @@ pub(crate) fn watch(
     scorer: Scorer,
     networks: Networks,
     mut downloads: Downloads,
+    fleet: Fleet,
 ) {
     let refused = metrics::gauge("whorl_edge_refused_files", "Files whose newest version is not in use.");
     let idle = metrics::gauge("whorl_edge_rules_passed_over", "Rules that lack a source or a list.");
@@ -70,7 +72,7 @@ pub(crate) fn watch(
                 tracing::info!("every rule is now in force");
             }
             idle.set(passed_over.len() as i64);
-            let own = [refusals, passed_over].concat();
+            let own = [refusals, passed_over, Vec::from_iter(fleet.warning())].concat();
             told.new_in(own.clone()).iter().for_each(|warning| tracing::warn!("{warning}"));
             filter.set_warnings([feeds, own].concat());
             thread::sleep(INTERVAL);

@@ -43,6 +43,7 @@ impl Control {
             .route("/v1/protection/reports", post(protection::exchange))
             .layer(DefaultBodyLimit::max(MAX_RECORD_BYTES))
             .with_state(Arc::clone(&self))
+            .merge(crate::fleet::route(Arc::clone(&self)))
             .merge(protection_route(move || self.protection()))
     }
 }

@@ -12,6 +12,7 @@ mod directories;
 mod edges;
 mod fetch;
 mod files;
+mod fleet;
 mod http;
 mod ledger;
 mod protection;

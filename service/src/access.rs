@@ -26,7 +26,7 @@ impl Right {
     /// `None` for health checks, and for the page's own files, which hold no data.
     fn needed_for(method: &Method, path: &str) -> Option<Self> {
         match path {
-            "/v1/events" | "/v1/protection/reports" => Some(Self::Write),
+            "/v1/events" | "/v1/protection/reports" | "/v1/limits/counts" => Some(Self::Write),
             "/ui/draft" => Some(Self::Read),
             _ if !method.is_safe() => Some(Self::Admin),
             "/" | "/healthz" | "/readyz" | "/v1/openapi.json" => None,

@@ -22,7 +22,7 @@ use crate::inspection::Inspectors;
 use crate::pages::{self, LocalReply, RequestId};
 use crate::token::Signer;
 use crate::upstream_headers::UpstreamHeaders;
-use crate::{Forwarding, beacon, metrics};
+use crate::{Forwarding, beacon, metrics, rule_replies};
 
 const DNS_POLL: Duration = Duration::from_millis(5);
 /// With these, a report stays far below what a hub takes.
@@ -231,7 +231,9 @@ impl Filter {
             (_, Mitigation::Queue) => Some(exchange.challenge(None, subject())),
             (_, Mitigation::Ration) => Some(LocalReply::Ration { seconds }.page(id)),
             (_, Mitigation::Throttle) => Some(LocalReply::Throttle { seconds }.page(id)),
-            (Action::Block, _) => Some(LocalReply::Block.page(id)),
+            (Action::Block, _) => {
+                rule_replies::reply(&verdict, &request, id).or_else(|| Some(LocalReply::Block.page(id)))
+            }
             (Action::RateLimit, _) => Some(LocalReply::RateLimit { seconds }.page(id)),
             (Action::Challenge, _) => {
                 Some(exchange.challenge(Some(verdict.decision().challenge.unwrap_or_default().level), subject()))
@@ -341,7 +343,7 @@ pub(crate) fn text(bytes: &[u8]) -> Cow<'_, str> {
 }
 
 fn record(request: &Request<'_>, verdict: &Verdict<'_>, mitigation: Mitigation, id: RequestId) {
-    metrics::count_request(verdict.action());
+    metrics::count_request(verdict.action_name());
     let Some(rule) = verdict.rule() else { return };
     metrics::RULES.with_label_values(&[rule]).inc();
     // A raid is logged as a whole, or its thousands of requests would bury everything else.
@@ -359,7 +361,7 @@ fn record(request: &Request<'_>, verdict: &Verdict<'_>, mitigation: Mitigation, 
             path = short(request.path),
             "{}{}",
             if verdict.withheld().is_some() { "would " } else { "" },
-            verdict.withheld().unwrap_or(verdict.action()).name(),
+            verdict.decided_name(),
         );
     }
 }

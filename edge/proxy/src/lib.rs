@@ -15,6 +15,7 @@ mod metrics;
 mod pages;
 mod proof;
 mod proxy;
+mod rule_replies;
 mod sidecar;
 mod token;
 mod upstream_headers;

@@ -40,8 +40,8 @@ fn by(name: &str, help: &str, label: &str) -> IntCounterVec {
     register_int_counter_vec!(name, help, &[label]).expect("each is made once")
 }
 
-pub(crate) fn count_request(action: Action) {
-    if action == Action::Allow { ALLOWED.inc() } else { REQUESTS.with_label_values(&[action.name()]).inc() }
+pub(crate) fn count_request(action: &str) {
+    if action == Action::Allow.name() { ALLOWED.inc() } else { REQUESTS.with_label_values(&[action]).inc() }
 }
 
 pub(crate) fn count_failure(cause: &str) {

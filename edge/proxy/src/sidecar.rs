@@ -19,7 +19,7 @@ use crate::challenge::Front;
 use crate::filter::text;
 use crate::pages::{ACTION, LocalReply, REQUEST_ID, RequestId};
 use crate::upstream_headers::NAMES;
-use crate::{Filter, beacon};
+use crate::{Filter, beacon, rule_replies};
 
 /// What the asking proxy must set or remove.
 const TOLD: [&str; 7] = [
@@ -103,6 +103,8 @@ async fn answer(State(sidecar): State<Arc<Sidecar>>, parts: Parts) -> Response {
         _ if route == "/v1/beacon" || route.starts_with("/v1/envoy") => sidecar.on_request(&request, front).await,
         _ => return (StatusCode::NOT_FOUND, HELP).into_response(),
     };
+    let reply =
+        if route == "/v1/refusal" { reply } else { rule_replies::as_refusal(reply, route.starts_with("/v1/envoy")) };
     reply.map(Body::from)
 }
 

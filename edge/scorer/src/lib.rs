@@ -33,6 +33,7 @@ mod detection;
 mod dns;
 mod evidence;
 mod features;
+mod fleet;
 mod heuristics;
 mod inspection;
 mod kinds;
@@ -53,7 +54,7 @@ pub use options::{Dns, Error, Options};
 pub use scorer::Scorer;
 pub use verdict::Verdict;
 pub use whorl_attack::{Attack, AttackClass, MAX_BODY_BYTES};
-pub use whorl_rules::{Awaiting, PendingLimits};
+pub use whorl_rules::{Awaiting, PendingLimits, Reply};
 pub use whorl_schemas::{Action, Request};
 
 /// For Whorl's hub. Not a stable API.
