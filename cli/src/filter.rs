@@ -15,6 +15,7 @@ use whorl_service::metrics;
 
 use crate::access::{self, TrustFlags};
 use crate::data_folder::DataFolder;
+use crate::fleet::Fleet;
 use crate::lists::{self, Downloads};
 use crate::networks::{ForwardingFlags, NetworkFlags, Networks};
 use crate::pages::PagesFlags;
@@ -182,9 +183,10 @@ impl FilterFlags {
         let forwarding = self.forwarding.forwarding(setting.networks);
         let config = FilterConfig { name, secret, reporter, locator, forwarding, pages };
         let filter = Arc::new(Filter::new(scorer.clone(), protection, config)?);
+        let fleet = Fleet::start(service, &scorer, setting.hub)?;
         protect::start(service, &filter, setting.hub);
         let running = Running { filter, scorer, notices: Notices::default(), downloads: Arc::new(downloads.into()) };
-        warnings::watch(service, running.clone(), setting.networks.clone());
+        warnings::watch(service, running.clone(), setting.networks.clone(), fleet);
         Ok(running)
     }
 

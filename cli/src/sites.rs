@@ -6,16 +6,19 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use tokio::runtime::Handle;
-use whorl_proxy::{CertificateSource, Certificates, Pages, PagesConfig, PreparedCertificates, SiteCertificate, SiteConfig, SiteContext, SiteTable, Sites, Upstream};
+use whorl_proxy::{
+    CertificateSource, Certificates, Pages, PagesConfig, PreparedCertificates, SiteCertificate, SiteConfig,
+    SiteContext, SiteTable, Sites, Upstream,
+};
 use whorl_schemas::ProtectMode;
 use whorl_scorer::Scorer;
 use whorl_scorer::internal::{Reconfiguration, SiteOptions};
 
 use crate::certificates::Keeping;
-use crate::serve::Service;
 use crate::config::{Config, Site};
 use crate::edge::ProxyFlags;
 use crate::filter::{FilterFlags, Running};
+use crate::serve::Service;
 
 const HEALTH_INTERVAL: Duration = Duration::from_secs(5);
 

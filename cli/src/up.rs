@@ -16,8 +16,8 @@ use whorl_schemas::Timestamp;
 use whorl_schemas::span::Clock;
 use whorl_service::api::ApiError;
 
-use crate::config::{Config, ConfigFlag};
 use crate::certificates::Keeping;
+use crate::config::{Config, ConfigFlag};
 use crate::data_folder::DataFolder;
 use crate::edge::ProxyFlags;
 use crate::filter::{FilterFlags, Setting};

@@ -12,6 +12,7 @@ use whorl_scorer::Scorer;
 use whorl_service::metrics;
 
 use crate::filter::Running;
+use crate::fleet::Fleet;
 use crate::networks::Networks;
 use crate::serve::Service;
 
@@ -63,7 +64,7 @@ fn passed_over_by(filter: &Filter, scorer: &Scorer) -> Vec<String> {
 }
 
 /// Feeds log their own troubles.
-pub(crate) fn watch(service: &mut Service, running: Running, networks: Networks) {
+pub(crate) fn watch(service: &mut Service, running: Running, networks: Networks, fleet: Fleet) {
     let refused = metrics::gauge("whorl_edge_refused_files", "Files whose newest version is not in use.");
     let idle = metrics::gauge("whorl_edge_rules_passed_over", "Rules that lack a source or a list.");
     service.spawn_thread(move || {
@@ -80,7 +81,7 @@ pub(crate) fn watch(service: &mut Service, running: Running, networks: Networks)
                 tracing::info!("every rule is now in force");
             }
             idle.set(passed_over.len() as i64);
-            let own = [notices.all(), refusals, passed_over].concat();
+            let own = [notices.all(), refusals, passed_over, Vec::from_iter(fleet.warning())].concat();
             told.new_in(own.clone()).iter().for_each(|warning| tracing::warn!("{warning}"));
             filter.set_warnings([feeds, own].concat());
             thread::sleep(INTERVAL);

@@ -47,6 +47,7 @@ impl Control {
             .layer(DefaultBodyLimit::max(MAX_RECORD_BYTES))
             .with_state(Arc::clone(&self))
             .merge(crate::board::routes())
+            .merge(crate::fleet::route(Arc::clone(&self)))
             .merge(protection_route(move || self.protection()))
     }
 }

@@ -16,6 +16,7 @@ mod directories;
 mod edges;
 mod fetch;
 mod files;
+mod fleet;
 mod http;
 mod ledger;
 mod protection;

@@ -16,6 +16,7 @@ mod metrics;
 mod pages;
 mod proof;
 mod proxy;
+mod rule_replies;
 mod sidecar;
 mod site;
 mod token;

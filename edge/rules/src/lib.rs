@@ -21,10 +21,15 @@ mod expression;
 mod facts;
 #[allow(missing_docs, reason = "internal")]
 mod file;
+#[doc(hidden)]
+#[allow(missing_docs, reason = "internal")]
+pub mod fleet;
 mod limit;
 mod list;
 #[allow(missing_docs, reason = "internal")]
 mod mistake;
+mod redirect;
+mod reply;
 mod rule;
 mod rules;
 mod summary;
@@ -37,6 +42,7 @@ pub use limit::{Awaiting, PendingLimits};
 #[doc(hidden)]
 pub use list::{ExternalList, ListError, ListItems, ListSource};
 pub use mistake::Mistakes;
+pub use reply::Reply;
 pub use rules::{Decision, Rules};
 pub use summary::Summary;
 

@@ -3,7 +3,7 @@ use whorl_schemas::{Action, ProtectMode, Sources, Timestamp};
 use crate::exemption::Exemption;
 use crate::expression::{Buffer, Reader, other_reading};
 use crate::facts::LaterScores;
-use crate::limit::PendingLimits;
+use crate::limit::{Excess, PendingLimits};
 use crate::list::ExternalList;
 use crate::rule::{Effect, HeaderChange, Rule};
 use crate::{Challenge, Facts, Mistakes, file};
@@ -31,7 +31,7 @@ pub struct Decision {
     /// The mode of the first `protect` rule that matched.
     pub protect: Option<ProtectMode>,
     /// A bit for each header rule that matched.
-    header_changes: [u64; HeaderChange::MAX_FILES],
+    header_changes: [u64; 3],
 }
 
 /// A reader of the facts, and one with the path's other reading if it has one. Their buffers are too large to return.
@@ -58,6 +58,14 @@ impl Rules {
 
     /// Reads a rules file. With any mistake, none of it is taken.
     pub fn parse(file: &[u8]) -> Result<Self, Mistakes> {
+        let rules = file::read(file)?;
+        rules.limits().for_each(|limit| limit.counters.allocate());
+        Ok(rules)
+    }
+
+    /// [`Self::parse`] for one file among many. A limit's table then grows with its keys, so a request may allocate.
+    #[doc(hidden)]
+    pub fn parse_sparse(file: &[u8]) -> Result<Self, Mistakes> {
         file::read(file)
     }
 
@@ -104,7 +112,7 @@ impl Rules {
             self.rules.iter().enumerate().filter(|(_, rule)| rule.matches(&mut reader, &mut other, now))
         {
             matched(index);
-            if matches!(rule.effect, Effect::End(_) | Effect::Challenge(_)) && !rule.log_only {
+            if matches!(rule.effect, Effect::End(_) | Effect::Challenge(_) | Effect::Reply(_)) && !rule.log_only {
                 break;
             }
         }
@@ -155,13 +163,18 @@ impl Rules {
                     continue;
                 }
                 Effect::End(action) => (*action, None),
+                Effect::Reply(_) => (Action::Block, None),
                 Effect::Limit(limit) => match limit.on_request(&mut reader, now) {
                     None => continue,
-                    seconds => (Action::RateLimit, seconds),
+                    Some(Excess::Wait { seconds }) => (Action::RateLimit, Some(seconds)),
+                    Some(Excess::Challenge(challenge)) => {
+                        decision.challenge = Some(challenge).filter(|_| !rule.log_only);
+                        (Action::Challenge, None)
+                    }
                 },
                 Effect::ChangeHeader(change) if !rule.log_only => {
-                    if let Some(bits) = decision.header_changes.get_mut(change / HeaderChange::MAX_PER_FILE) {
-                        *bits |= 1 << (change % HeaderChange::MAX_PER_FILE);
+                    if let Some(word) = decision.header_changes.get_mut(change / 64) {
+                        *word |= 1 << (change % 64);
                     }
                     continue;
                 }
@@ -187,6 +200,7 @@ impl Rules {
                 Effect::End(Action::Allow) if is_open || is_certain => return false,
                 _ if !is_certain => {}
                 Effect::End(action) if *action != Action::Log => return true,
+                Effect::Reply(_) => return true,
                 Effect::Challenge(challenge) if !challenge.is_met_by(&facts.request, now) => return true,
                 Effect::Limit(limit) if limit.is_exceeded(&mut reader, now) => return true,
                 _ => {}
@@ -224,9 +238,9 @@ impl Rules {
     /// The headers to set for the origin, or with `None` to remove, in the order in which to apply them. The decision
     /// must be one of these rules'.
     pub fn header_changes(&self, decision: &Decision) -> impl Iterator<Item = (&str, Option<&str>)> + use<'_> {
-        let words = decision.header_changes;
-        let matched = words.into_iter().flat_map(|bits| (0..u64::BITS).map(move |bit| bits >> bit & 1 == 1));
-        let changes = self.header_changes.iter().zip(matched).filter(|(_, is_matched)| *is_matched);
-        changes.map(|(change, _)| (&*change.name, change.value.as_deref()))
+        let matched = decision.header_changes;
+        let is_matched = move |index: usize| matched.get(index / 64).is_some_and(|word| word >> (index % 64) & 1 == 1);
+        let changes = self.header_changes.iter().enumerate().filter(move |(index, _)| is_matched(*index));
+        changes.map(|(_, change)| (&*change.name, change.value.as_deref()))
     }
 }

@@ -8,6 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::thread;
 
 use arc_swap::ArcSwap;
+use whorl_rules::Rules;
 use whorl_snapshot::Snapshot;
 
 use crate::bots::Bots;
@@ -54,7 +55,7 @@ pub(crate) fn start(options: &Options) -> Result<Arc<ArcSwap<Setup>>, Error> {
             MAX_SHADOWS - 1
         )));
     }
-    let rules_file = options.rules.as_deref().map(RulesFile::open).transpose()?;
+    let rules_file = options.rules.as_deref().map(|path| RulesFile::open(path, Rules::parse)).transpose()?;
     let mut setup = Own {
         is_model_chosen: options.model.is_some(),
         model: Arc::new(Model::load(None)?),

@@ -4,12 +4,15 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use whorl_rules::{ListItems, ListSource, Rules};
+use whorl_rules::{ListItems, ListSource, Mistakes, Rules};
 
 use crate::Error;
 use crate::lists::{Supplied, next_list};
 use crate::reload::read;
 use crate::watch::Watch;
+
+/// It decides when the tables of rate limits are allocated.
+type Parse = fn(&[u8]) -> Result<Rules, Mistakes>;
 
 /// All who name the same path share one.
 pub(crate) struct RulesFile {
@@ -19,6 +22,7 @@ pub(crate) struct RulesFile {
 
 struct Content {
     watch: Watch,
+    parse: Parse,
     rules: Arc<Rules>,
     refusal: Option<Error>,
     /// Those of the rules' lists that are files.
@@ -32,9 +36,9 @@ struct ListFile {
 }
 
 impl RulesFile {
-    pub(crate) fn open(path: &Path) -> Result<Arc<Self>, Error> {
+    pub(crate) fn open(path: &Path, parse: Parse) -> Result<Arc<Self>, Error> {
         let watch = Watch::new(path.into());
-        let mut content = Content { watch, rules: Arc::default(), refusal: None, lists: BTreeMap::new() };
+        let mut content = Content { watch, parse, rules: Arc::default(), refusal: None, lists: BTreeMap::new() };
         content.load()?;
         Ok(Arc::new(Self { path: path.into(), content: content.into() }))
     }
@@ -83,7 +87,7 @@ impl Content {
     /// A bad list is no error. Something else may fill it, and only its own rules have to wait for that.
     fn load(&mut self) -> Result<(), Error> {
         let path = &self.watch.begin_reading();
-        let mut rules = Rules::parse(&read(path)?).map_err(|mistakes| Error::in_file(path, mistakes))?;
+        let mut rules = (self.parse)(&read(path)?).map_err(|mistakes| Error::in_file(path, mistakes))?;
         rules.keep_counts_of(&self.rules);
         self.lists.retain(|source, _| rules.external_lists().any(|list| list.source == *source));
         for list in rules.external_lists() {

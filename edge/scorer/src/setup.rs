@@ -4,6 +4,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 use arc_swap::ArcSwap;
+use whorl_rules::fleet::FleetLimits;
 use whorl_rules::{ExternalList, Rules};
 use whorl_schemas::ProtectMode;
 use whorl_snapshot::Snapshot;
@@ -48,6 +49,8 @@ pub(crate) struct Setup {
     pub(crate) parts: Parts,
     /// The operator's own, and then the hub's.
     pub(crate) rules: Rules,
+    /// Of those, and of the sites' rules.
+    pub(crate) fleet_limits: FleetLimits,
     pub(crate) model: Arc<Model>,
     pub(crate) shadows: Vec<Arc<Shadow>>,
     pub(crate) bots: Bots,
@@ -82,14 +85,12 @@ impl Setup {
         let hubs_rules = from_hub.map(|hub| hub.rules.with_lists(hubs_list)).unwrap_or_default();
         let own_rules = parts.rules_file.as_ref().map(|file| file.rules_with_lists(supplied)).unwrap_or_default();
         let rules = own_rules.followed_by(&hubs_rules);
-        for site in parts.sites() {
-            let of_site = site.file.as_ref().map(|file| file.rules_with_lists(supplied));
-            site.rules.store(of_site.map(|first| Arc::new(first.followed_by(&rules))));
-        }
+        let of_sites: Vec<_> = parts.sites().filter_map(|site| site.join_rules(supplied, &rules)).collect();
         let with_hubs_bots =
             |hub: &Compiled| own.bots.with_addresses(&hub.bundle.addresses).with_directories(&hub.bundle.directories);
         let hubs_browsers = from_hub.and_then(|hub| hub.browsers.as_ref());
         Self {
+            fleet_limits: FleetLimits::of(of_sites.iter().map(Arc::as_ref).chain([&rules])),
             rules,
             model: Arc::clone(hubs_model.unwrap_or(&own.model)),
             shadows: own.shadows.iter().chain(from_hub.and_then(|hub| hub.shadow.as_ref())).cloned().collect(),

@@ -8,6 +8,7 @@ use arc_swap::ArcSwapOption;
 use whorl_rules::Rules;
 use whorl_schemas::ProtectMode;
 
+use crate::lists::Supplied;
 use crate::rules_file::RulesFile;
 use crate::setup::Setup;
 use crate::{Error, Scorer, reload};
@@ -25,10 +26,10 @@ pub struct SiteOptions {
 
 /// It is kept up to date for as long as anyone holds it. So a request that began before a reload still has its rules.
 pub struct SitePolicy {
-    pub(crate) options: SiteOptions,
+    options: SiteOptions,
     pub(crate) file: Option<Arc<RulesFile>>,
     /// Those of its file, followed by all others. `None` if it has no file.
-    pub(crate) rules: ArcSwapOption<Rules>,
+    rules: ArcSwapOption<Rules>,
 }
 
 /// Reads rules files for a new configuration. One that is in use is not read again, and keeps its counts.
@@ -69,6 +70,16 @@ impl Scorer {
     }
 }
 
+impl SitePolicy {
+    /// Puts its own rules into use, with the `later` ones after them. `None` if it has none.
+    pub(crate) fn join_rules(&self, supplied: &Supplied, later: &Rules) -> Option<Arc<Rules>> {
+        let own = self.file.as_ref()?.rules_with_lists(supplied).counting_apart(&self.options.name);
+        let joined = Arc::new(own.followed_by(later));
+        self.rules.store(Some(Arc::clone(&joined)));
+        Some(joined)
+    }
+}
+
 impl Reconfiguration {
     pub fn add_site(&mut self, options: SiteOptions) -> Result<Arc<SitePolicy>, Error> {
         let file = options.rules.as_deref().map(|path| self.file(path)).transpose()?;
@@ -88,7 +99,7 @@ impl Reconfiguration {
 
     fn file(&mut self, path: &Path) -> Result<Arc<RulesFile>, Error> {
         if !self.files.contains_key(path) {
-            self.files.insert(path.into(), RulesFile::open(path)?);
+            self.files.insert(path.into(), RulesFile::open(path, Rules::parse_sparse)?);
         }
         Ok(Arc::clone(&self.files[path]))
     }

@@ -8,8 +8,9 @@ use std::collections::HashSet;
 
 use serde_json::{Value, json};
 use whorl_testbed::{free_port, wait_for};
+use whorl_visitors::Certificate;
 
-use self::authority::{Authority, NAME, local, wait_for_log};
+use self::authority::{Authority, NAME, handshake, local, trusting, wait_for_log};
 use super::curl;
 use crate::harness::{PATIENCE, Scratch, Service, whorl};
 use crate::web::Web;
@@ -161,6 +162,28 @@ fn a_site_that_gains_a_name_keeps_its_certificate_until_the_new_one_comes() {
     assert_eq!(authority.handshake(authority.tls_port).unwrap(), old);
     let readiness = edge.get("/readyz", &[]);
     assert!(readiness.status == 200 && readiness.text().contains("new.test has not been issued yet"));
+}
+
+#[test]
+fn a_reload_gives_a_site_its_certificate_from_acme_or_from_a_file() {
+    let authority = Authority::start(json!({}));
+    let scratch = Scratch::new();
+    let port = authority.tls_port;
+    let other = "[[site]]\nhosts = 'other.test'\nupstreams = 'http://127.0.0.1:1'\n";
+    let top = format!("data = 'data'\nacme_directory = '{}'\n{other}", authority.directory);
+    let file = scratch.write("whorl.toml", &top);
+    let roots = authority.scratch.path("authority.pem");
+    let _edge =
+        Service::start_with(&["edge", "--config", &file, "--listen", &local(port)], &[("SSL_CERT_FILE", &roots)]);
+    assert!(authority.handshake(port).is_err());
+
+    scratch.write("whorl.toml", format!("{top}{}acme = true", other.replace("other.test", NAME)));
+    wait_for("the certificate from ACME", PATIENCE, || authority.handshake(port).ok());
+    let own = Certificate::for_names(&[NAME.into()]).pem;
+    scratch.write("own.pem", &own);
+    scratch.write("whorl.toml", format!("{top}{}cert = 'own.pem'", other.replace("other.test", NAME)));
+    wait_for("the file's certificate", PATIENCE, || handshake(&trusting(&own), port).ok());
+    assert_eq!(authority.orders().len(), 1);
 }
 
 #[test]

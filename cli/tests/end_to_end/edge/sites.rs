@@ -173,7 +173,7 @@ fn each_site_has_its_own_rules_and_limits_whatever_the_handshake_names() {
     scratch.write("shop/bad.txt", "127.0.0.1\n");
     scratch.write("all.toml", blocking("/secret"));
     let text = [
-        format!("rules = 'all.toml'\nupstream = '{}'\n", rest.url),
+        format!("access_log = 'access.log'\nrules = 'all.toml'\nupstream = '{}'\n", rest.url),
         site(&["shop.test"], &[&shop], "rules = 'shop/rules.toml'\nmax_body = 10\nupstream_timeout = '3s'"),
         site(&["twin.test"], &[&shop], "rules = 'shop/rules.toml'\ncontact = 'help@twin.test'"),
         site(&["trial.test"], &[&shop], "rules = 'shop/rules.toml'\ndry_run = true"),
@@ -208,8 +208,12 @@ fn each_site_has_its_own_rules_and_limits_whatever_the_handshake_names() {
     edge.rewrite(&text[1..].concat());
     assert_eq!(answers("/slow"), "429 429 429 shop blog 421");
     assert_eq!(answers("/secret"), "shop shop shop shop blog 421");
-    edge.scratch.write("shop/rules.toml", blocking("/new"));
-    wait_for("the new rules", PATIENCE, || (answers("/new") == "403 403 403 shop blog 421").then_some(()));
+    edge.scratch.write("shop/rules.toml", blocking("/new").replace("'block'", "'redirect'\nurl = '/'\nstatus = 308"));
+    wait_for("the new rules", PATIENCE, || (answers("/new") == "308 308 308 shop blog 421").then_some(()));
+    for line in [r#""action":"redirect".*"site":"twin.test""#, r#""host":"other.test".*"error":"unknown_host""#] {
+        let log = edge.scratch.path("access.log");
+        wait_for(line, PATIENCE, || program("grep", &[line, &log]).succeeded.then_some(()));
+    }
 }
 
 #[test]

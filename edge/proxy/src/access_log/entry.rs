@@ -66,7 +66,7 @@ impl<'a> Entry<'a> {
     pub(crate) fn judged(&self, id: RequestId, verdict: &Verdict<'_>, location: Option<&Location<'_>>) {
         let mut outcome = self.outcome();
         outcome.id = Some(id);
-        outcome.action = Some(verdict.action().name());
+        outcome.action = Some(verdict.action_name());
         outcome.rule = verdict.rule().map(Into::into);
         outcome.score = verdict.score();
         outcome.attack_score = Some(verdict.attack().score());

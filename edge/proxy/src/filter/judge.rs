@@ -12,11 +12,11 @@ use whorl_scorer::{Action, Attack, Scorer, Verdict};
 use super::rule_log::record;
 use super::{Filter, RequestContext};
 use crate::arrival::Arrival;
-use crate::beacon;
 use crate::challenge::Exchange;
 use crate::pages::{self, LocalReply, RequestId};
 use crate::site::Front;
 use crate::upstream_headers::UpstreamHeaders;
+use crate::{beacon, rule_replies};
 
 /// A request that may pass with its headers for the origin, or the edge's own reply.
 pub(crate) type Judged<'a> = Result<(RequestContext<'a>, UpstreamHeaders), Response<Bytes>>;
@@ -106,7 +106,7 @@ impl Filter {
         if let Some(entry) = front.entry {
             entry.judged(id, &verdict, location.as_ref());
         }
-        let reply = refusal(&exchange, &verdict, mitigation, &visit);
+        let reply = refusal(&exchange, &request, &verdict, mitigation, &visit);
         let context = RequestContext {
             id,
             wants_beacon: mode != ProtectMode::Off,
@@ -163,6 +163,7 @@ impl Filter {
 /// The edge's own reply, unless the request may pass.
 fn refusal(
     exchange: &Exchange<'_>,
+    request: &Request<'_>,
     verdict: &Verdict<'_>,
     mitigation: Mitigation,
     visit: &Visit,
@@ -175,7 +176,9 @@ fn refusal(
         (_, Mitigation::Queue) => challenge(None),
         (_, Mitigation::Ration) => page(LocalReply::Ration { seconds }),
         (_, Mitigation::Throttle) => page(LocalReply::Throttle { seconds }),
-        (Action::Block, _) => page(LocalReply::Block),
+        (Action::Block, _) => {
+            rule_replies::reply(verdict, request, exchange.id).unwrap_or_else(|| page(LocalReply::Block))
+        }
         (Action::RateLimit, _) => page(LocalReply::RateLimit { seconds }),
         (Action::Challenge, _) => challenge(Some(verdict.decision().challenge.unwrap_or_default().level)),
         _ => return None,

@@ -8,7 +8,7 @@ use crate::metrics;
 use crate::pages::RequestId;
 
 pub(super) fn record(request: &Request<'_>, verdict: &Verdict<'_>, mitigation: Mitigation, id: RequestId) {
-    metrics::count_request(verdict.action());
+    metrics::count_request(verdict.action_name());
     let Some(rule) = verdict.rule() else { return };
     metrics::RULES.with_label_values(&[rule]).inc();
     // A raid is logged as a whole, or its thousands of requests would bury everything else.
@@ -26,7 +26,7 @@ pub(super) fn record(request: &Request<'_>, verdict: &Verdict<'_>, mitigation: M
             path = short(request.path),
             "{}{}",
             if verdict.withheld().is_some() { "would " } else { "" },
-            verdict.withheld().unwrap_or(verdict.action()).name(),
+            verdict.decided_name(),
         );
     }
 }

@@ -25,8 +25,8 @@ use whorl_schemas::Timestamp;
 
 pub(super) use self::certificate::Certificate;
 use self::files::WatchedFiles;
-use self::shelf::Shelf;
 pub use self::files::read_key_pair;
+use self::shelf::Shelf;
 pub use self::status::CertificateStatus;
 use self::wanted::Checked;
 pub use self::wanted::{CertificateSource, PreparedCertificates, SiteCertificate, WantedCertificates};

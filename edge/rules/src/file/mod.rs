@@ -2,7 +2,9 @@
 
 mod effect;
 mod exemptions;
+mod limit;
 mod lists;
+mod reply;
 pub(crate) mod setting;
 pub(crate) mod syntax;
 
