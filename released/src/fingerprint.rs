@@ -71,6 +71,7 @@ const _: () = { fn call<'this, 'a>(_0: &'this whorl_fingerprint::ClientHello<'a>
 const _: () = { fn call<'this, 'a>(_0: &'this whorl_fingerprint::ClientHello<'a>) -> impl std::fmt::Display + use<> { whorl_fingerprint::ClientHello::ja4_original(_0) } };
 const _: () = { fn call<'this, 'a>(_0: &'this whorl_fingerprint::ClientHello<'a>) -> impl std::iter::Iterator<Item = &'a [u8]> + use<'a> { whorl_fingerprint::ClientHello::alpn(_0) } };
 const _: () = { fn call<'this, 'a>(_0: &'this whorl_fingerprint::ClientHello<'a>) -> std::option::Option<&'a str> { whorl_fingerprint::ClientHello::sni(_0) } };
+const _: () = { fn call<'this, 'a>(_0: &'this whorl_fingerprint::ClientHello<'a>) -> std::option::Option<std::string::String> { whorl_fingerprint::ClientHello::quic_signature(_0) } };
 const _: () = { fn call<'this, 'a>(_0: &'this whorl_fingerprint::ClientHello<'a>) -> whorl_fingerprint::Ja3 { whorl_fingerprint::ClientHello::ja3(_0) } };
 const _: () = { fn call<'this, 'a>(_0: &'this whorl_fingerprint::ClientHello<'a>) -> whorl_schemas::Ja4 { whorl_fingerprint::ClientHello::ja4(_0) } };
 const _: () = { fn call<'this, 'any>(_0: &'this whorl_fingerprint::ClientHello<'any>) -> std::option::Option<std::string::String> { whorl_fingerprint::ClientHello::quic_signature(_0) } };
