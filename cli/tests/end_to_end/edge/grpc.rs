@@ -65,7 +65,8 @@ fn calls_pass_with_their_metadata_their_errors_and_their_streams() {
 #[test]
 fn a_call_in_which_both_sides_are_silent_ends() {
     let stage = Stage::start(&["--upstream-timeout", "1s"]);
-    let mut chat = stage.grpcurl("Chat").stdin(Stdio::piped()).stdout(Stdio::null()).spawn().unwrap();
+    let mut chat =
+        stage.grpcurl("Chat").stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
     stage.edge.wait_for_failure("origin_timeout");
     assert!(!chat.wait().unwrap().success());
 }

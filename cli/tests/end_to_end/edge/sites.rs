@@ -180,6 +180,10 @@ fn each_site_has_its_own_rules_and_limits_whatever_the_handshake_names() {
         site(&["blog.test"], &[&blog], "protect = 'always'"),
     ];
     let edge = Configured::start(scratch, &text.concat());
+    // This comes first, since the origin's answers will show that it has no pages.
+    let page = |host| edge.get(host, "/page", &["-A", "Mozilla/5.0 Firefox/140.0", "-H", "accept: text/html"]).status;
+    assert_eq!([page("blog.test"), page("shop.test")], [403, 200]);
+
     let hosts = ["shop.test", "SHOP.test.:443", "twin.test", "trial.test", "blog.test", "other.test"];
     let answers = |path| hosts.map(|host| edge.who(host, path)).join(" ");
     assert_eq!(answers("/admin"), "403 403 403 shop blog rest");
@@ -189,8 +193,6 @@ fn each_site_has_its_own_rules_and_limits_whatever_the_handshake_names() {
 
     let names_contact = |host| edge.get(host, "/admin", &[]).body.contains("help@twin.test");
     assert_eq!([names_contact("twin.test"), names_contact("shop.test")], [true, false]);
-    let page = |host| edge.get(host, "/page", &["-A", "Mozilla/5.0 Firefox/140.0", "-H", "accept: text/html"]).status;
-    assert_eq!([page("blog.test"), page("shop.test")], [403, 200]);
     let post = |host| edge.get(host, "/", &["-d", "eleven bytes"]).status;
     assert_eq!([post("shop.test"), post("twin.test")], [413, 200]);
     assert_eq!(edge.who("shop.test", "/silent"), "504");

@@ -1,50 +1,35 @@
 //! One try at an origin in HTTP/2.
-//!
-//! A connection carries one request at a time, as in nginx. So a client that reads slowly holds up no other, and no
-//! client can spend the origin's patience with resets on a connection that others use.
+
+mod connection;
+mod sender;
 
 use std::borrow::Cow;
 use std::future::{pending, poll_fn};
 use std::io;
-use std::task::{Context, Poll, Waker};
-use std::time::Duration;
+use std::task::Poll;
 
 use bytes::Bytes;
-use h2::client::{Builder, ResponseFuture, SendRequest};
-use h2::{Reason, RecvStream, SendStream};
+use h2::client::ResponseFuture;
+use h2::{Reason, RecvStream};
 use hyper::header::{self, HeaderMap, HeaderValue};
 use hyper::{Request, Uri};
 use percent_encoding::{AsciiSet, CONTROLS, percent_encode};
-use tokio::sync::oneshot;
-use tokio::task::spawn_local;
-use tokio::time::{Instant, sleep, timeout};
 
+pub(in crate::proxy) use self::connection::Http2Connection;
+use self::sender::BodySender;
 use super::progress::Progress;
-use super::{MAX_RESPONSE_HEAD_BYTES, Relay, Tried, Try};
+use super::{Relay, Tried, Try};
 use crate::proxy::downstream::{BodySource, Responder, has_body};
 use crate::proxy::failure::Failure;
 use crate::proxy::fields::{Field, Fields, add_to_map};
-use crate::proxy::headers::{self, Client};
+use crate::proxy::headers;
 use crate::proxy::http1::{Framing, OriginHead};
-use crate::proxy::origin::{Origin, OriginStream};
-use crate::proxy::pool::Reusable;
-use crate::proxy::request::RequestHead;
+use crate::proxy::origin::Origin;
 use crate::proxy::upload::Upload;
 use crate::proxy::upstream::Address;
-use crate::upstream_headers::UpstreamHeaders;
 
-/// What the origin may send ahead of a client that reads slowly.
-const WINDOW_BYTES: u32 = 256 << 10;
-/// For the last frames of a connection that is no longer wanted.
-const CLOSE_TIMEOUT: Duration = Duration::from_secs(1);
 /// What the `http` crate refuses in a path or a query, beside all that is not ASCII.
 const ENCODED: &AsciiSet = &CONTROLS.add(b'"').add(b'<').add(b'>').add(b'`');
-
-pub(in crate::proxy) struct Http2Connection {
-    sender: SendRequest<Bytes>,
-    /// The task that drives the connection ends soon after this is dropped.
-    _alive: oneshot::Sender<()>,
-}
 
 impl Relay<'_, '_> {
     pub(super) async fn try_http2<S: BodySource>(
@@ -178,103 +163,5 @@ fn unanswered(error: h2::Error) -> Tried {
         Tried::Declined(io::Error::other(error))
     } else {
         Tried::Unanswered(io::Error::other(format!("it gave no answer in HTTP/2: {error}")))
-    }
-}
-
-struct BodySender<'a> {
-    client: &'a Client<'a>,
-    head: &'a RequestHead,
-    added: &'a UpstreamHeaders,
-    progress: &'a Progress,
-}
-
-impl BodySender<'_> {
-    /// The outer error is the client's, and the inner one the origin's.
-    async fn run<S: BodySource>(
-        &self,
-        stream: &mut SendStream<Bytes>,
-        upload: &mut Upload<'_, S>,
-    ) -> Result<io::Result<()>, Failure> {
-        loop {
-            let trailers = upload.trailers.as_ref();
-            let trailers = trailers.map(|it| headers::trailers_for_origin(it, self.head, self.client, self.added));
-            let written = self.write(stream, &upload.buffer, trailers.as_ref()).await;
-            // A body that is all here stays, in case the request is tried again.
-            if written.is_err() || upload.has_ended() {
-                return Ok(written);
-            }
-            upload.buffer = Vec::new();
-            // Either side of a call may be silent for as long as the other is not.
-            if upload.is_grpc() {
-                self.progress.sending_ended.set(Some(Instant::now()));
-            }
-            upload.read().await?;
-        }
-    }
-
-    async fn write(
-        &self,
-        stream: &mut SendStream<Bytes>,
-        mut data: &[u8],
-        trailers: Option<&Fields>,
-    ) -> io::Result<()> {
-        let ends_with_data = trailers.is_some_and(Fields::is_empty);
-        if data.is_empty() && ends_with_data {
-            return stream.send_data(Bytes::new(), true).map_err(io::Error::other);
-        }
-        while !data.is_empty() {
-            stream.reserve_capacity(data.len());
-            while stream.capacity() == 0 {
-                let granted = timeout(self.progress.patience, poll_fn(|cx| stream.poll_capacity(cx))).await?;
-                granted.ok_or(io::ErrorKind::ConnectionReset)?.map_err(io::Error::other)?;
-            }
-            let (part, rest) = data.split_at(stream.capacity().min(data.len()));
-            let is_last = ends_with_data && rest.is_empty();
-            stream.send_data(Bytes::copy_from_slice(part), is_last).map_err(io::Error::other)?;
-            data = rest;
-        }
-        let Some(trailers) = trailers.filter(|_| !ends_with_data) else { return Ok(()) };
-        let mut map = HeaderMap::new();
-        add_to_map(&mut map, trailers.iter().map(Field::pair));
-        stream.send_trailers(map).map_err(io::Error::other)
-    }
-}
-
-impl Http2Connection {
-    async fn open(stream: OriginStream) -> Result<Self, h2::Error> {
-        let (sender, connection) = Builder::new()
-            .enable_push(false)
-            .initial_window_size(WINDOW_BYTES)
-            .initial_connection_window_size(WINDOW_BYTES)
-            .max_header_list_size(MAX_RESPONSE_HEAD_BYTES as u32)
-            .handshake(stream)
-            .await?;
-        let (alive, dropped) = oneshot::channel();
-        spawn_local(async move {
-            let unwanted = async {
-                _ = dropped.await;
-                sleep(CLOSE_TIMEOUT).await;
-            };
-            tokio::select! {
-                _ = connection => {}
-                () = unwanted => {}
-            }
-        });
-        Ok(Self { sender, _alive: alive })
-    }
-}
-
-/// An origin says so before it closes such a connection, and says which requests it has not acted on.
-impl Reusable for Http2Connection {
-    fn is_known_closed(&mut self) -> bool {
-        !matches!(self.sender.poll_ready(&mut Context::from_waker(Waker::noop())), Poll::Ready(Ok(())))
-    }
-
-    fn is_dependable(&self, _: Duration) -> bool {
-        true
-    }
-
-    fn is_open_now(&mut self) -> bool {
-        true
     }
 }
