@@ -26,7 +26,7 @@ const USUAL_HTTPS_ADDRESS: &str = "127.0.0.1:8443";
 pub(crate) struct Args {
     /// Where to answer HTTPS [default: 127.0.0.1:8443; nowhere with --listen-http and no certificate]
     #[arg(long, env = "WHORL_LISTEN", value_name = "ADDR")]
-    listen: Option<String>,
+    pub(crate) listen: Option<String>,
     /// The origin, such as http://127.0.0.1:3000 or unix:/run/shop.sock. With --config, that of all other hosts
     #[arg(long, env = "WHORL_UPSTREAM", value_name = "URL")]
     upstream: Option<Upstream>,
@@ -132,7 +132,7 @@ impl EdgeSettings<'_> {
         self.https_address(https).or(self.proxy.listen_http.as_deref()).unwrap_or(USUAL_HTTPS_ADDRESS)
     }
 
-    fn https_address<'a>(&self, given: Option<&'a str>) -> Option<&'a str> {
+    pub(crate) fn https_address<'a>(&self, given: Option<&'a str>) -> Option<&'a str> {
         let is_wanted =
             self.proxy.listen_http.is_none() || self.names_certificate() || self.proxy.redirect_listen.is_some();
         given.or(is_wanted.then_some(USUAL_HTTPS_ADDRESS))

@@ -129,6 +129,15 @@ enum Command {
 }
 
 impl Command {
+    /// Where an edge is told to answer HTTPS.
+    fn https_flag(&self) -> Option<&str> {
+        match self {
+            Self::Up(args) => args.edge_listen.as_deref(),
+            Self::Edge(args) => args.listen.as_deref(),
+            _ => None,
+        }
+    }
+
     fn edge_settings<'a>(&'a self, config: &'a Config) -> Option<EdgeSettings<'a>> {
         match self {
             Self::Up(args) => Some(args.settings(config)),

@@ -16,7 +16,7 @@ pub(crate) fn show_health(service: &mut Service, table: SiteTable, notices: Noti
     let help = "Whether each origin that is checked is up.";
     let gauges = register_int_gauge_vec!("whorl_edge_origin_up", help, &["origin"])?;
     service.spawn_thread(move || {
-        let mut shown = Vec::new();
+        let mut shown: Vec<(_, Option<String>)> = Vec::new();
         loop {
             let health = table.health();
             if health != shown {
@@ -26,6 +26,11 @@ pub(crate) fn show_health(service: &mut Service, table: SiteTable, notices: Noti
                 }
                 for (name, trouble) in &health {
                     gauges.with_label_values(&[&**name]).set(trouble.is_none().into());
+                }
+                let is_up =
+                    |name| health.binary_search_by_key(&name, |(name, _)| name).is_ok_and(|at| health[at].1.is_none());
+                for (name, _) in shown.iter().filter(|(name, trouble)| trouble.is_some() && is_up(name)) {
+                    tracing::info!("the origin {name} is up again");
                 }
                 notices.set("origins", health.iter().filter_map(|(_, trouble)| trouble.clone()).collect());
                 shown = health;

@@ -50,7 +50,7 @@ pub(crate) struct Args {
     upstream: Option<Upstream>,
     /// Where to answer HTTPS [default: 127.0.0.1:8443; nowhere with --listen-http and no certificate]
     #[arg(long, env = "WHORL_EDGE_LISTEN", value_name = "ADDR", help_heading = "As an edge")]
-    edge_listen: Option<String>,
+    pub(crate) edge_listen: Option<String>,
     #[command(flatten, next_help_heading = "As an edge")]
     filter: FilterFlags,
     #[command(flatten, next_help_heading = "As an edge")]

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use clap::CommandFactory;
 use toml::de::DeTable;
 use whorl_proxy::SiteTable;
@@ -37,13 +37,15 @@ pub(crate) fn run(Command::Check { file, command }: Command) -> Result<()> {
         let scorer = Scorer::open(options)?;
         let prepared = Prepared::new(&settings, &scorer, &SiteTable::default());
         let prepared = prepared.with_context(|| file.display().to_string())?;
+        let serves_https = settings.https_address(cli.command.https_flag()).is_some();
+        ensure!(serves_https || !config.flags.contains_key("http3"), "{}: `http3` needs HTTPS", file.display());
         if settings.names_certificate() {
             let certificates = settings.certificates().with_context(|| file.display().to_string())?;
             certificates.warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
         }
         prepared.rules.commit(false);
         if let Some(refusal) = scorer.refusals().first() {
-            bail!("{refusal}");
+            bail!("{}: a list that its rules name: {refusal}", file.display());
         }
     }
     let count = config.sites.len();

@@ -14,6 +14,7 @@ use whorl_rules::toml_file::{Mistake, Setting};
 use super::{path_in, site_keys};
 
 const MAX_VALUES: usize = 10_000;
+const RELATIVE_PATHS: &str = "a relative path counts from the folder of this file";
 
 pub(super) struct FlagKeys<'a> {
     command: &'a Command,
@@ -80,7 +81,8 @@ impl<'a> FlagKeys<'a> {
             let source = self.given.value_source(flag.get_id().as_str());
             matches!(source, Some(ValueSource::CommandLine | ValueSource::EnvVariable))
         };
-        is_given(flag) || self.flags().any(|other| is_given(other) && self.are_rivals(flag, other))
+        let is_off = |flag: &Arg| matches!(self.given.try_get_one(flag.get_id().as_str()), Ok(Some(false)));
+        is_given(flag) || self.flags().any(|other| is_given(other) && !is_off(other) && self.are_rivals(flag, other))
     }
 
     fn are_rivals(&self, one: &Arg, other: &Arg) -> bool {
@@ -102,7 +104,7 @@ impl<'a> FlagKeys<'a> {
                 return Err(value.mistake(format!("`{key}` takes no table"), format!("write a line {key} = \"…\"")));
             }
             DeValue::Integer(number) if number.radix() == 10 => number.as_str().into(),
-            _ if is_path(flag, value.as_written()) => path_in(self.folder, value)?.into(),
+            _ if is_path(flag, value.as_written()) => self.path(flag, value)?.into(),
             DeValue::Boolean(_) if !may_be_bare => {
                 return Err(value.mistake(format!("`{key}` is no switch"), help_of(flag)));
             }
@@ -113,6 +115,20 @@ impl<'a> FlagKeys<'a> {
         }
         argument.extend(["=".as_ref(), &*text]);
         Ok(Some(argument))
+    }
+
+    /// One that loses to a flag may be missing.
+    fn path(&self, flag: &Arg, value: Setting<'_>) -> Result<PathBuf, Mistake> {
+        let path = path_in(self.folder, value)?;
+        let needed = match &*key_of(flag) {
+            "data" => None,
+            "access_log" => path.parent().filter(|folder| !folder.as_os_str().is_empty()),
+            _ => Some(&*path),
+        };
+        match needed.filter(|_| !self.is_overridden(flag)).map(|needed| (needed, needed.metadata())) {
+            Some((needed, Err(error))) => Err(value.mistake(format!("{}: {error}", needed.display()), RELATIVE_PATHS)),
+            _ => Ok(path),
+        }
     }
 
     fn unknown(&self, key: &str, at: usize) -> Mistake {
@@ -139,15 +155,22 @@ fn help_of(flag: &Arg) -> String {
     flag.get_help().map(ToString::to_string).unwrap_or_default()
 }
 
+fn has_value_name(flag: &Arg, name: &str) -> bool {
+    flag.get_value_names().is_some_and(|names| names.iter().any(|it| it == name))
+}
+
 /// `-` stands for a standard stream.
 fn is_path(flag: &Arg, text: &str) -> bool {
-    let may_be_url = flag.get_value_names().is_some_and(|names| names.iter().any(|name| name == "URL|FILE"));
-    let is_file = may_be_url && !text.contains("://") && !matches!(text, "true" | "false");
+    let is_file = has_value_name(flag, "URL|FILE") && !text.contains("://") && !matches!(text, "true" | "false");
     is_file || flag.get_value_parser().type_id() == std::any::TypeId::of::<PathBuf>() && text != "-"
 }
 
 /// Why the flag, by itself, does not take the value. It does not repeat the value, which may be a secret.
 fn refusal(flag: &Arg, value: &OsStr) -> Option<String> {
+    let has_port = || value.to_str().and_then(|it| it.rsplit_once(':')?.1.parse::<u16>().ok()).is_some();
+    if has_value_name(flag, "ADDR") && !has_port() {
+        return Some("expected an address and a port, such as \"[::]:443\"".into());
+    }
     let alone = Arg::new("value").value_parser(flag.get_value_parser().clone()).allow_hyphen_values(true);
     let alone = alone.value_delimiter(flag.get_value_delimiter().map_or(Resettable::Reset, Resettable::Value));
     let alone = alone.ignore_case(flag.is_ignore_case_set());

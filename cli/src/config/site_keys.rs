@@ -123,7 +123,7 @@ impl Reader<'_> {
             "acme" => site.acme = value.flag()?,
             "rules" => site.rules = path()?,
             "protect" => site.protect = Some(self.protect(value)?),
-            "dry_run" => site.dry_run = value.flag()?,
+            "dry_run" => site.dry_run = self.dry_run(value)?,
             "max_body" => site.max_body = Some(parsed(key, value, str::parse)?),
             "upstream_timeout" => site.upstream_timeout = Some(parsed(key, value, flags::duration)?),
             "pages" => site.pages = path()?,
@@ -164,6 +164,14 @@ impl Reader<'_> {
             );
         }
         Ok(mode)
+    }
+
+    fn dry_run(&self, value: Setting<'_>) -> Result<bool, Mistake> {
+        if !value.flag()? && self.flags.in_force("dry_run").is_some_and(|arguments| !arguments.is_empty()) {
+            let help = "leave that line out, and give dry_run = true to each site that is to have it";
+            return Err(value.mistake("the line dry_run = true at the top holds for every site", help));
+        }
+        value.flag()
     }
 
     fn unknown(&self, key: &str, at: usize) -> Mistake {

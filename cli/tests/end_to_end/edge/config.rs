@@ -3,7 +3,7 @@
 use whorl_testbed::{free_port, wait_for};
 
 use super::curl;
-use super::sites::{NamedOrigin, site};
+use super::sites::{Configured, NamedOrigin, site};
 use crate::harness::{PATIENCE, Scratch, Service, total, whorl};
 
 const SITE: &str = "[[site]]\nhosts = ['a.test']\nupstreams = ['http://127.0.0.1:1']\n";
@@ -37,6 +37,12 @@ fn up_takes_its_flags_and_sites_from_a_file_and_flags_and_variables_win() {
 }
 
 #[test]
+fn a_variable_that_turns_a_switch_off_leaves_the_files_other_keys_alone() {
+    let edge = Configured::start_with(Scratch::new(), SITE, &[("WHORL_SELF_SIGNED", "false")]);
+    assert!(!edge.service.process.log().contains("self-signed"));
+}
+
+#[test]
 fn a_mistake_is_shown_at_its_place_with_its_remedy() {
     let scratch = Scratch::new();
     scratch.write("bad.toml", "[[rule]]\nname = 'a'\nwhen = 'true'\naction = 'blok'");
@@ -49,10 +55,15 @@ fn a_mistake_is_shown_at_its_place_with_its_remedy() {
         ("\nmax_body = 'lots'".into(), "line 2, column 12: `max_body` cannot have this value"),
         ("client_timeout = 30".into(), "help: expected a duration such as"),
         ("logs = 'xml'".into(), "help: write one of text, json"),
+        ("listen = 443".into(), "expected an address and a port"),
+        ("mmdb = 'none.mmdb'".into(), "none.mmdb: No such file"),
+        ("access_log = 'logs/access.log'".into(), "logs: No such file"),
+        (format!("listen_http = 'a:1'\nhttp3 = true\n{SITE}"), "needs HTTPS"),
+        (format!("dry_run = true\n{SITE}dry_run = false"), "holds for every site"),
         ("dry_run = 'yes'".into(), "`dry_run` takes true or false"),
         ("upstream = ['http://a', 'http://b']".into(), "a list of `upstreams`"),
         ("max_body = 1\nmax-body = 2".into(), "given twice"),
-        ("cert = 'a'\nself_signed = true".into(), "does not go with"),
+        ("cert = 'bad.toml'\nself_signed = true".into(), "does not go with"),
         ("listen = “a”".into(), "a curly quote"),
         ("rules = '~/rules.toml'".into(), "only a shell knows"),
         ("admin_token = 'a'".into(), "tokens come from variables"),

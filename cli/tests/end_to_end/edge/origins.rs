@@ -36,6 +36,23 @@ fn a_pool_avoids_an_origin_that_fails_its_check_until_it_passes_again() {
 }
 
 #[test]
+fn an_origin_that_hangs_leaves_all_its_pools_until_it_answers_again() {
+    let [a, b] = ["a", "b"].map(NamedOrigin::start);
+    let sites = site(&["first.test"], &[&a, &b], "upstream_timeout = '1s'") + &site(&["shop.test"], &[&a, &b], "");
+    let edge = Configured::start(Scratch::new(), &sites);
+    let health = format!("whorl_edge_origin_up{{origin=\"{}\"}}", a.url);
+    a.process.freeze();
+    for _ in 0..4 {
+        edge.who("first.test", "/");
+    }
+    edge.service.wait_for_count(&health, 0);
+    assert_eq!(spread(&edge), "b b b b");
+    a.process.thaw();
+    edge.service.wait_for_count(&health, 1);
+    assert_eq!(spread(&edge), "a a b b");
+}
+
+#[test]
 fn a_refused_connection_moves_any_request_on_but_none_is_sent_more_than_it_may_be() {
     let [mut dead, a, b, c] = ["dead", "a", "b", "c"].map(NamedOrigin::start);
     let sites = site(&["shop.test"], &[&dead, &a], "health_interval = '1h'") + &site(&["all.test"], &[&a, &b, &c], "");

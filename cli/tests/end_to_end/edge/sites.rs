@@ -189,6 +189,9 @@ fn each_site_has_its_own_rules_and_limits_whatever_the_handshake_names() {
     assert_eq!(answers("/admin"), "403 403 403 shop blog rest");
     assert_eq!(answers("/listed"), "403 403 403 shop blog rest");
     assert_eq!(answers("/secret"), "403 403 403 shop 403 403");
+    for host in ["blog.test:80,shop.test", "blog.test:shop.test", "shop.test,blog.test", "[::1]shop.test"] {
+        assert_eq!(edge.get(host, "/", &["--http1.1"]).status, 400, "{host}");
+    }
     assert_eq!(answers("/slow"), "shop 429 shop shop blog rest");
 
     let names_contact = |host| edge.get(host, "/admin", &[]).body.contains("help@twin.test");

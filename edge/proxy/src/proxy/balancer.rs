@@ -1,10 +1,10 @@
 //! A site's origins, and which of them gets a request.
 
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicUsize};
-use std::sync::{Arc, Mutex, PoisonError};
 
-use super::health::Probe;
+use super::health::{Probe, State};
 use super::origin::Origin;
 
 /// The bits of a [`Turn`].
@@ -18,10 +18,9 @@ pub(super) struct Balancer {
 /// An origin with its health. Sites that check the same origin in the same way share one.
 pub(super) struct Member {
     pub(super) origin: Arc<Origin>,
-    /// With none, it is never taken for down.
     pub(super) probe: Option<Probe>,
-    is_down: AtomicBool,
-    cause: Mutex<String>,
+    /// By this probe alone.
+    pub(super) state: State,
 }
 
 /// The order in which one request tries the members: by turns, and those that are down last.
@@ -73,30 +72,17 @@ impl<'a> Iterator for Turn<'a> {
 
 impl Member {
     pub(super) fn new(origin: Arc<Origin>, probe: Option<Probe>) -> Self {
-        Self { origin, probe, is_down: AtomicBool::new(false), cause: Mutex::default() }
+        Self { origin, probe, state: State::default() }
     }
 
-    pub(super) fn is_up(&self) -> bool {
-        !self.is_down.load(Relaxed)
+    fn is_up(&self) -> bool {
+        self.state.is_up() && self.origin.liveness.state.is_up()
     }
 
     /// Why it is down, if it is.
     pub(super) fn trouble(&self) -> Option<String> {
-        let cause = || self.cause.lock().unwrap_or_else(PoisonError::into_inner);
-        (!self.is_up()).then(|| format!("the origin {} is down: {}", self.origin.name, cause()))
-    }
-
-    pub(super) fn mark_down(&self, cause: &dyn std::fmt::Display) {
-        if self.probe.is_some() && self.is_up() {
-            *self.cause.lock().unwrap_or_else(PoisonError::into_inner) = cause.to_string();
-            self.is_down.store(true, Relaxed);
-        }
-    }
-
-    pub(super) fn mark_up(&self) {
-        if self.is_down.swap(false, Relaxed) {
-            tracing::info!("the origin {} is up again", self.origin.name);
-        }
+        let cause = self.origin.liveness.state.trouble().or_else(|| self.state.trouble())?;
+        Some(format!("the origin {} is down: {cause}", self.origin.name))
     }
 }
 
@@ -115,9 +101,9 @@ mod tests {
         let balancer = Balancer::new(["a", "b", "c"].map(member).into());
         let turns = || [(); 4].map(|()| balancer.turn().map(|it| it.origin.upstream.host()).collect::<String>());
         assert_eq!(turns(), ["abc", "bca", "cab", "abc"]);
-        balancer.members[1].mark_down(&"refused");
+        balancer.members[1].state.mark_down(&"refused");
         assert_eq!(turns(), ["acb", "cab", "acb", "cab"]);
-        balancer.members.iter().for_each(|member| member.mark_down(&"refused"));
+        balancer.members.iter().for_each(|member| member.state.mark_down(&"refused"));
         assert_eq!(turns(), ["abc"; 4]);
     }
 }

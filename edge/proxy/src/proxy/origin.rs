@@ -19,6 +19,7 @@ use tokio_util::either::Either;
 use tower_service::Service;
 
 use super::certificates::client_config;
+use super::health::Liveness;
 use super::upstream::{Address, Upstream};
 use crate::Error;
 
@@ -32,6 +33,7 @@ pub(super) struct Origin {
     pub(super) upstream: Upstream,
     /// For the log.
     pub(super) name: Arc<str>,
+    pub(super) liveness: Liveness,
     /// It looks the name up, and races IPv4 against IPv6.
     tcp: HttpConnector,
     tls: Option<(TlsClient, ServerName<'static>)>,
@@ -64,7 +66,7 @@ impl Origin {
             None
         };
         let id = OriginId(NEXT_ID.fetch_add(1, Relaxed));
-        Ok(Self { id, name: upstream.to_string().into(), upstream, tcp, tls })
+        Ok(Self { id, name: upstream.to_string().into(), upstream, liveness: Liveness::new(), tcp, tls })
     }
 
     pub(super) async fn connect(&self, is_http2: bool) -> io::Result<OriginStream> {

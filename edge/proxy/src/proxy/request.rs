@@ -95,6 +95,12 @@ impl RequestHead {
     }
 }
 
+/// An origin must not be able to read another site's name in it, after a comma or in the place of the port.
 fn is_host(bytes: &[u8]) -> bool {
-    !bytes.contains(&b'@') && Authority::try_from(bytes).is_ok()
+    let after_address = bytes.rsplit(|byte| *byte == b']').next().unwrap_or_default();
+    let mut port = after_address.iter().skip_while(|byte| **byte != b':').skip(1);
+    memchr::memchr2(b'@', b',', bytes).is_none()
+        && (after_address.len() == bytes.len() || matches!(after_address, [] | [b':', ..]))
+        && port.all(u8::is_ascii_digit)
+        && Authority::try_from(bytes).is_ok()
 }

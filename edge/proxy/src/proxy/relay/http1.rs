@@ -95,7 +95,7 @@ impl Relay<'_, '_> {
         if attempt.may_retry && self.site.balancer.has_several() {
             await_small_body(wire, input, framing).await.map_err(Tried::Unanswered)?;
         }
-        self.start_response(&response, has_body, responder);
+        self.start_response(origin, &response, has_body, responder);
         progress.is_responding.set(true);
 
         let mut decoder = BodyDecoder::new(framing);

@@ -124,7 +124,7 @@ impl Relay<'_, '_> {
             framing: length.map_or(Framing::Chunked, Framing::Length),
             keeps_alive: true,
         };
-        self.start_response(&head, may_have_body, responder);
+        self.start_response(origin, &head, may_have_body, responder);
         progress.is_responding.set(true);
         let mut is_first = true;
         loop {

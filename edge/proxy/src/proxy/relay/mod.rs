@@ -108,9 +108,14 @@ impl Relay<'_, '_> {
                 Tried::Answered => return Ok(Outcome::Answered),
                 Tried::Upgraded(connection) => return Ok(Outcome::Upgraded(connection)),
                 Tried::Broken => return Ok(Outcome::Broken),
-                Tried::Failed(failure) => return Err(failure),
+                Tried::Failed(failure) => {
+                    if matches!(failure, Failure::OriginTimeout(_)) {
+                        origin.liveness.note_silence();
+                    }
+                    return Err(failure);
+                }
                 Tried::Unreachable(error) => {
-                    member.mark_down(&error);
+                    origin.liveness.state.mark_down(&error);
                     let has_time = first_refusal.get_or_insert_with(Instant::now).elapsed() < site.upstream_timeout;
                     member = turn.next().filter(|_| has_time).ok_or_else(|| self.down(origin, &error))?;
                     continue;
@@ -128,7 +133,14 @@ impl Relay<'_, '_> {
     }
 
     /// Counts the response and passes its head on.
-    fn start_response(&mut self, response: &OriginHead, has_body: bool, responder: &mut impl Responder) {
+    fn start_response(
+        &mut self,
+        origin: &Origin,
+        response: &OriginHead,
+        has_body: bool,
+        responder: &mut impl Responder,
+    ) {
+        origin.liveness.note_answer();
         let OriginHead { status, fields, framing, .. } = response;
         let (content, link) = beacon::examine(|name| fields.all(name).map(|it| it.text), !self.head.method.is_safe());
         self.context.answered(*status, content, headers::is_cacheable(fields));
