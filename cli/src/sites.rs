@@ -173,7 +173,7 @@ impl OpenPages {
 
 fn context_of(site: &Site, rules: &mut Reconfiguration, pages: &mut OpenPages) -> Result<SiteContext> {
     let options = SiteOptions {
-        name: site.name().into(),
+        name: site.counting_name().into(),
         rules: site.rules.clone(),
         protect: site.protect,
         dry_run: site.dry_run,

@@ -81,8 +81,8 @@ impl<'a> FlagKeys<'a> {
             let source = self.given.value_source(flag.get_id().as_str());
             matches!(source, Some(ValueSource::CommandLine | ValueSource::EnvVariable))
         };
-        let is_off = |flag: &Arg| matches!(self.given.try_get_one(flag.get_id().as_str()), Ok(Some(false)));
-        is_given(flag) || self.flags().any(|other| is_given(other) && !is_off(other) && self.are_rivals(flag, other))
+        is_given(flag)
+            || self.flags().any(|other| is_given(other) && !is_off(other, self.given) && self.are_rivals(flag, other))
     }
 
     fn are_rivals(&self, one: &Arg, other: &Arg) -> bool {
@@ -145,6 +145,11 @@ impl<'a> FlagKeys<'a> {
         };
         Mistake::new(at, format!("`whorl {name}` has no flag for `{key}`"), help)
     }
+}
+
+/// Whether it is a switch, and not on.
+pub(super) fn is_off(flag: &Arg, given: &ArgMatches) -> bool {
+    matches!(given.try_get_one(flag.get_id().as_str()), Ok(Some(false)))
 }
 
 fn key_of(flag: &Arg) -> String {

@@ -11,14 +11,14 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
-use clap::{ArgMatches, CommandFactory, Parser};
+use clap::{Arg, ArgMatches, CommandFactory, FromArgMatches, Parser};
 use toml::de::DeTable;
 use whorl_rules::Mistakes;
 use whorl_rules::toml_file::{self, Mistake, Setting};
 use whorl_scorer::internal::Watch;
 
 pub(crate) use self::check::{Command, run};
-use self::flag_keys::FlagKeys;
+use self::flag_keys::{FlagKeys, is_off};
 pub(crate) use self::site_keys::Site;
 use crate::Cli;
 
@@ -56,9 +56,17 @@ pub(crate) fn read(mut arguments: Vec<OsString>) -> Result<(Cli, Config)> {
     let mut config = parse(&text, path, command, given).with_context(|| path.display().to_string())?;
     config.watch = Some(watch);
     arguments.extend(config.flags.values().flatten().cloned());
-    let cli = Cli::try_parse_from(arguments)
+    let cli = Cli::command()
+        .mut_subcommand(command.get_name(), |command| command.mut_args(|flag| without_false_variable(flag, given)))
+        .try_get_matches_from(arguments)
+        .and_then(|matches| Cli::from_arg_matches(&matches))
         .map_err(|error| anyhow!("{}, with the flags and variables: {}", path.display(), first_paragraph(&error)))?;
     Ok((cli, config))
+}
+
+/// To clap, a switch is given even if its variable turns it off, and would then conflict with the file's keys.
+fn without_false_variable(flag: Arg, given: &ArgMatches) -> Arg {
+    if is_off(&flag, given) { flag.env(None) } else { flag }
 }
 
 fn text_of(path: &Path) -> Result<String> {

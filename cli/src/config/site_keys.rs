@@ -74,6 +74,11 @@ impl Site {
     pub(crate) fn name(&self) -> &str {
         self.hosts.first().map_or("default", HostPattern::as_str)
     }
+
+    /// What its rate limits count under. Edges agree on it in whichever order they list its hosts.
+    pub(crate) fn counting_name(&self) -> &str {
+        self.hosts.iter().map(HostPattern::as_str).min_by_key(|host| (host.len(), *host)).unwrap_or("default")
+    }
 }
 
 pub(super) fn read(tables: Setting<'_>, folder: &Path, flags: &FlagKeys<'_>, mistakes: &mut Vec<Mistake>) -> Vec<Site> {

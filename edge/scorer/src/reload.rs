@@ -20,6 +20,10 @@ use crate::watch::{POLL_INTERVAL, Watch};
 use crate::{Error, Options};
 
 const MAX_FILE_BYTES: u64 = 256 << 20;
+/// More rules files than this take turns at being looked at.
+const FILES_PER_POLL: usize = 100;
+/// With one more poll for a change to stand still, that makes a second.
+const MAX_TURNS: usize = 3;
 
 #[derive(Clone, Copy)]
 enum Part {
@@ -131,9 +135,12 @@ pub(crate) fn watch_rules(current: &Arc<ArcSwap<Setup>>) -> Result<(), Error> {
     if current.load().upkeep.are_rules_watched.swap(true, Relaxed) {
         return Ok(());
     }
-    poll(current, |current| {
+    let mut round = 0;
+    poll(current, move |current| {
         let files = current.load().parts.rules_files();
-        if files.iter().filter(|file| file.refresh()).count() > 0 {
+        let turns = files.len().div_ceil(FILES_PER_POLL).clamp(1, MAX_TURNS);
+        round = (round + 1) % turns;
+        if files.iter().enumerate().filter(|(index, file)| file.refresh(index % turns == round)).count() > 0 {
             Setup::change(current, |_| ());
         }
     })

@@ -48,12 +48,15 @@ impl RulesFile {
         Arc::clone(&self.content().rules)
     }
 
-    pub(crate) fn rules_with_lists(&self, supplied: &Supplied) -> Rules {
+    pub(crate) fn rules_with_lists(&self, supplied: &Supplied) -> Arc<Rules> {
         let content = self.content();
-        content.rules.with_lists(|list| match content.lists.get(&list.source) {
+        if content.rules.external_lists().next().is_none() {
+            return Arc::clone(&content.rules);
+        }
+        Arc::new(content.rules.with_lists(|list| match content.lists.get(&list.source) {
             Some(file) => file.items.clone(),
             None => supplied.downloaded.get(&list.source).cloned(),
-        })
+        }))
     }
 
     /// Why the newest version of it, or of one of its lists, is not in use.
@@ -62,9 +65,12 @@ impl RulesFile {
         content.refusal.iter().chain(content.lists.values().flat_map(|list| &list.refusal)).cloned().collect()
     }
 
-    /// Reads what has changed, and says whether anything had.
-    pub(crate) fn refresh(&self) -> bool {
+    /// Reads what has changed, and says whether anything had. Out of its turn, it only follows up a change.
+    pub(crate) fn refresh(&self, is_its_turn: bool) -> bool {
         let content = &mut *self.content();
+        if !is_its_turn && !content.watch.is_changing() && !content.lists.values().any(|it| it.watch.is_changing()) {
+            return false;
+        }
         let mut has_changed = content.watch.is_due();
         if has_changed {
             content.refusal = content.load().err();

@@ -26,6 +26,7 @@ impl Watch {
     /// Call this just before the files are read. It returns the first one.
     pub fn begin_reading(&mut self) -> PathBuf {
         self.read_at = self.stamps();
+        self.seen_at.clone_from(&self.read_at);
         self.files[0].clone()
     }
 
@@ -34,6 +35,11 @@ impl Watch {
         let stamps = self.stamps();
         let before = std::mem::replace(&mut self.seen_at, stamps);
         before == self.seen_at && self.seen_at != self.read_at
+    }
+
+    /// Whether the last call of [`Self::is_due`] saw a change that has not been read.
+    pub fn is_changing(&self) -> bool {
+        self.seen_at != self.read_at
     }
 
     fn stamps(&self) -> Stamps {

@@ -33,7 +33,7 @@ pub(super) struct Load<'a> {
 #[derive(Clone, Copy)]
 pub(super) struct Rates {
     pub(super) per_cpu_second: f64,
-    pub(super) per_second: f64,
+    per_second: f64,
 }
 
 pub(super) fn requests(stage: &Stage) -> Result<()> {
@@ -110,7 +110,7 @@ pub(super) fn memory(stage: &Stage) -> Result<()> {
 }
 
 impl Load<'_> {
-    fn run(&self, proxy: &Proxy) -> Result<Rates> {
+    pub(super) fn run(&self, proxy: &Proxy) -> Result<Rates> {
         let before = Usage::of_process(proxy.process.pid())?.cpu;
         let mut h2load = Command::new("taskset");
         h2load.args(["-c", LOAD_CORE, "h2load", &format!("-n{}", self.requests)]).args(self.options);
@@ -134,12 +134,12 @@ impl Load<'_> {
     }
 }
 
-pub(super) fn medians<const N: usize>(proxies: &[Proxy; N], load: &Load<'_>) -> Result<[Rates; N]> {
+fn medians<const N: usize>(proxies: &[Proxy; N], load: &Load<'_>) -> Result<[Rates; N]> {
     median_of_rounds(proxies.each_ref(), |proxy| load.run(proxy), |rates| rates.per_cpu_second)
 }
 
 /// The proxies take turns, since a machine's speed drifts.
-pub(super) fn median_of_rounds<T: Copy, const N: usize>(
+fn median_of_rounds<T: Copy, const N: usize>(
     proxies: [&Proxy; N],
     measure: impl Fn(&Proxy) -> Result<T>,
     key: impl Fn(&T) -> f64,
@@ -153,7 +153,7 @@ pub(super) fn median_of_rounds<T: Copy, const N: usize>(
     Ok(rounds.map(|mut rounds| *rounds.select_nth_unstable_by(ROUNDS / 2, |a, b| key(a).total_cmp(&key(b))).1))
 }
 
-pub(super) fn print_rates(job: &str, peer_name: &str, peer: Rates, ours: Rates, goal: &str) {
+fn print_rates(job: &str, peer_name: &str, peer: Rates, ours: Rates, goal: &str) {
     let [peer, ours] = [peer, ours].map(|rates| rates.per_cpu_second);
     println!("| {job} | {peer_name} | {peer:.0} | {ours:.0} | {:.2} | {goal} |", ours / peer);
 }

@@ -76,8 +76,10 @@ fn sites_that_name_one_file_each_share_their_own_count_with_the_fleet() {
     let hub = Service::start(&["up", "--data", &scratch.path("hub")]);
     let origin = NamedOrigin::start("origin");
     let rules = format!("rules = '{}'", scratch.write("rules.toml", RULES));
-    let sites = ["a.test", "b.test"].map(|host| site(&[host], &[&origin], &rules)).concat();
-    let edges = [(); 2].map(|()| Configured::start(Scratch::new(), &format!("hub = '{}'\n{sites}", hub.url)));
+    let edges = [["a.test", "www.a.test"], ["www.a.test", "a.test"]].map(|hosts| {
+        let sites = site(&hosts, &[&origin], &rules) + &site(&["b.test"], &[&origin], &rules);
+        Configured::start(Scratch::new(), &format!("hub = '{}'\n{sites}", hub.url))
+    });
     let passed = |edge: &Configured, host| (0..7).filter(|_| edge.who(host, "/ten/a") == "origin").count();
     assert_eq!(passed(&edges[0], "a.test"), 7);
     settle(&edges.each_ref().map(|edge| &edge.service));

@@ -181,7 +181,8 @@ fn each_site_has_its_own_rules_and_limits_whatever_the_handshake_names() {
     ];
     let edge = Configured::start(scratch, &text.concat());
     // This comes first, since the origin's answers will show that it has no pages.
-    let page = |host| edge.get(host, "/page", &["-A", "Mozilla/5.0 Firefox/140.0", "-H", "accept: text/html"]).status;
+    let firefox = "Mozilla/5.0 (X11; Linux x86_64; rv:140.0) Gecko/20100101 Firefox/140.0";
+    let page = |host| edge.get(host, "/page", &["-A", firefox, "-H", "accept: text/html"]).status;
     assert_eq!([page("blog.test"), page("shop.test")], [403, 200]);
 
     let hosts = ["shop.test", "SHOP.test.:443", "twin.test", "trial.test", "blog.test", "other.test"];
