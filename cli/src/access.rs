@@ -1,5 +1,6 @@
 //! Tokens and keys, for services and for their clients.
 
+use std::ffi::OsString;
 use std::fs::{self, OpenOptions};
 use std::io::Write;
 use std::net::SocketAddr;
@@ -9,11 +10,12 @@ use std::{env, io};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::builder::BoolishValueParser;
-use whorl_client::{Authorities, Hub, PublicKey, Trust};
+pub(crate) use whorl_client::Tokens;
+use whorl_client::{Authorities, Hub, PublicKey, TokenSource, Trust};
 use whorl_service::access::{Access, Right};
 
-/// By [`Right`].
-pub(crate) type Tokens = [Option<String>; 3];
+const OWN_TOKEN: &str = "WHORL_TOKEN";
+const SHARED_RIGHTS: [Right; 3] = [Right::Write, Right::Read, Right::Admin];
 
 #[derive(clap::Args)]
 pub(crate) struct AccessFlags {
@@ -54,13 +56,24 @@ impl TrustFlags {
     pub(crate) fn connect(&self, hub: &Hub) -> Result<Hub> {
         let authorities = self.ca_file.as_deref().map(|path| from_pem(path, Authorities::from_pem)).transpose()?;
         let public_key = self.public_key.as_deref().map(|path| from_pem(path, PublicKey::from_pem)).transpose()?;
-        let tokens = match token("WHORL_TOKEN")? {
-            // The admin's stands in for the others.
-            Some(own) => [None, None, Some(own)],
-            None => tokens()?,
-        };
-        Ok(hub.trusting(Trust { authorities, public_key, ..trust(tokens) }))
+        Ok(hub.trusting(Trust { authorities, public_key, token_source: token_source(), ..trust(client_tokens()?) }))
     }
+}
+
+fn client_tokens() -> Result<Tokens> {
+    match token(OWN_TOKEN)? {
+        // The admin's stands in for the others.
+        Some(own) => Ok([None, None, Some(own)]),
+        None => tokens(),
+    }
+}
+
+/// `None` unless tokens are in files. A pipe can be read only once.
+fn token_source() -> Option<TokenSource> {
+    let names = SHARED_RIGHTS.map(Right::variable).into_iter().chain([OWN_TOKEN]);
+    let paths: Vec<_> = names.filter_map(|name| variable(&format!("{name}_FILE"))).collect();
+    let are_files = !paths.is_empty() && paths.iter().all(|path| Path::new(path).is_file());
+    are_files.then_some(|| client_tokens().ok())
 }
 
 pub(crate) fn trust([write_token, read_token, admin_token]: Tokens) -> Trust {
@@ -73,12 +86,15 @@ pub(crate) fn from_pem<T>(path: &Path, parse: impl FnOnce(&str) -> Result<T, &'s
 
 /// They have no flags, since a command line is there for every user of the machine to read.
 pub(crate) fn tokens() -> Result<Tokens> {
-    let [write, read, admin] = [Right::Write, Right::Read, Right::Admin].map(|right| token(right.variable()));
+    let [write, read, admin] = SHARED_RIGHTS.map(|right| token(right.variable()));
     Ok([write?, read?, admin?])
 }
 
+fn variable(name: &str) -> Option<OsString> {
+    env::var_os(name).filter(|value| !value.is_empty())
+}
+
 fn token(name: &str) -> Result<Option<String>> {
-    let variable = |name: &str| env::var_os(name).filter(|value| !value.is_empty());
     let (text, place) = match (variable(name), variable(&format!("{name}_FILE"))) {
         (None, None) => return Ok(None),
         (Some(text), None) => (text.display().to_string(), name.into()),

@@ -2,9 +2,10 @@
 
 use std::io::{self, Write};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use serde_json::{Value, json};
+use whorl_client::Error;
 use whorl_control::{Act, NamedToken, Standing, check_name};
 use whorl_service::api::ApiError;
 use whorl_service::roles::Role;
@@ -39,9 +40,22 @@ pub(crate) enum Command {
 }
 
 pub(crate) fn run(command: Command) -> Result<()> {
+    carry_out(command).map_err(|error| match error.downcast_ref::<Error>() {
+        Some(refusal) if refusal.is_unauthorized() => {
+            anyhow!("{refusal}\n  help: put an admin's token in WHORL_TOKEN, or name its file in WHORL_TOKEN_FILE")
+        }
+        _ => error,
+    })
+}
+
+fn carry_out(command: Command) -> Result<()> {
     let (Command::Create { hub, .. } | Command::List { hub } | Command::Revoke { hub, .. }) = &command;
     let hub = hub.connect()?.as_admin();
-    let standing: Standing = hub.whoami()?.context("this hub has no named tokens; upgrade it")?;
+    let standing: Option<Standing> = match hub.whoami() {
+        // This refusal asks only for a reader's token. That of the command itself names the right one.
+        Err(error) if error.is_unauthorized() => None,
+        answer => Some(answer?.context("this hub has no named tokens; upgrade it")?),
+    };
     let mut out = io::stdout().lock();
     match command {
         Command::Create { name, role, .. } => {
@@ -60,6 +74,7 @@ pub(crate) fn run(command: Command) -> Result<()> {
             eprintln!("the token {name} is revoked");
         }
     }
+    let Some(standing) = standing else { return Ok(()) };
     let open = [(standing.openness.anyone_may_read, "read"), (standing.openness.anyone_may_write, "send events")];
     let open: Vec<_> = open.into_iter().filter_map(|(is_open, what)| is_open.then_some(what)).collect();
     if !open.is_empty() {

@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::thread;
 use std::time::Duration;
 
+use whorl_client::Hub;
 use whorl_proxy::Filter;
 use whorl_schemas::Sources;
 use whorl_scorer::Scorer;
@@ -61,6 +62,21 @@ fn passed_over_by(filter: &Filter, scorer: &Scorer) -> Vec<String> {
         all.extend(more.map(|warning| format!("for {family} clients, {warning}")));
     }
     all
+}
+
+/// The client logs it.
+pub(crate) fn watch_token(service: &mut Service, hub: Hub) {
+    const PART: &str = "token";
+    let health = service.health.clone();
+    service.spawn_thread(move || {
+        loop {
+            match hub.token_refusal() {
+                Some(refusal) => health.set_degraded(PART, refusal),
+                None => health.set_ready(PART),
+            }
+            thread::sleep(INTERVAL);
+        }
+    });
 }
 
 /// Feeds log their own troubles.

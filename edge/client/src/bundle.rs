@@ -6,6 +6,7 @@ use std::{fs, thread};
 
 use whorl_atomic_file::write_atomically;
 
+use crate::hub::Duty;
 use crate::pull::LONG_POLL;
 use crate::{Backoff, Error, Hub};
 
@@ -33,9 +34,14 @@ impl<F: FnMut(&[u8]) -> Result<u64, String>> BundleFollower<F> {
         let mut backoff = Backoff::default();
         loop {
             match self.pull(LONG_POLL) {
-                Ok(()) => backoff = Backoff::default(),
+                Ok(()) => {
+                    self.hub.note_success(Duty::Pull);
+                    backoff = Backoff::default();
+                }
                 Err(error) => {
-                    tracing::warn!("{error}");
+                    if !self.hub.note_refusal(Duty::Pull, &error) {
+                        tracing::warn!("{error}");
+                    }
                     thread::sleep(backoff.next_pause());
                 }
             }

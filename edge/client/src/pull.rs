@@ -5,6 +5,7 @@ use std::{fs, thread};
 use whorl_snapshot::Snapshot;
 use whorl_snapshot::internal::Folder;
 
+use crate::hub::Duty;
 use crate::{Backoff, Error, Hub};
 
 /// Under the minute after which proxies tend to cut a silent connection.
@@ -47,7 +48,7 @@ impl Puller {
         // `None` while all is well.
         let mut backoff = Some(Backoff::default());
         loop {
-            match self.pull(LONG_POLL) {
+            match self.pull(LONG_POLL).inspect(|_| self.hub.note_success(Duty::Pull)) {
                 Ok(true) if backoff.take().is_some() => {
                     tracing::info!("following {} from generation {}", self.hub, self.generation().unwrap_or(0));
                 }
@@ -55,7 +56,9 @@ impl Puller {
                 // A cache or a plain file server in between answers at once instead of waiting.
                 Ok(false) => thread::sleep(Duration::from_millis(500)),
                 Err(error) => {
-                    tracing::warn!("{error}");
+                    if !self.hub.note_refusal(Duty::Pull, &error) {
+                        tracing::warn!("{error}");
+                    }
                     thread::sleep(backoff.get_or_insert_default().next_pause());
                 }
             }

@@ -11,6 +11,7 @@ use std::time::{Duration, Instant};
 use thread_local::ThreadLocal;
 use whorl_schemas::{Event, Ja4, Timestamp};
 
+use crate::hub::Duty;
 use crate::queue::{Queue, events_in};
 use crate::thinning::Thinning;
 use crate::{Error, Hub, Receipt, new_batch_key};
@@ -105,6 +106,7 @@ impl Reporter {
             let key = new_batch_key();
             match hub.persist(PATIENCE, || self.send(&chunk, &key, &mut encoding)) {
                 Ok(receipt) => {
+                    hub.note_success(Duty::Send);
                     counts.sent.fetch_add(receipt.accepted, Relaxed);
                     counts.lost.fetch_add(receipt.skipped, Relaxed);
                     for (reason, count) in receipt.reasons.iter() {
@@ -114,7 +116,9 @@ impl Reporter {
                 Err(error) => {
                     let count = events_in(&chunk).len();
                     counts.lost.fetch_add(count as u64, Relaxed);
-                    tracing::error!("{count} events are lost: {error}");
+                    if !hub.note_refusal(Duty::Send, &error) {
+                        tracing::error!("{count} events are lost: {error}");
+                    }
                 }
             }
         }

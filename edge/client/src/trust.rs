@@ -4,11 +4,18 @@ use aws_lc_rs::signature::{ED25519, UnparsedPublicKey};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, SubjectPublicKeyInfoDer};
 
+/// For writing, for reading, and the admin's.
+pub type Tokens = [Option<String>; 3];
+/// Reads the tokens anew. `None` if it cannot.
+pub type TokenSource = fn() -> Option<Tokens>;
+
 #[derive(Clone, Default)]
 pub struct Trust {
     pub write_token: Option<String>,
     pub read_token: Option<String>,
     pub admin_token: Option<String>,
+    /// It is asked after each 401.
+    pub token_source: Option<TokenSource>,
     /// In place of the system's.
     pub authorities: Option<Authorities>,
     /// With it, only snapshots and rules that are signed with its private key are taken.

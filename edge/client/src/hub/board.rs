@@ -41,6 +41,8 @@ pub struct BoardAnswer {
     /// How far all other members that were heard lately have read.
     pub read_by_all: u64,
     pub is_granted: bool,
+    /// No other member was heard lately.
+    pub is_only_member: bool,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -67,6 +69,7 @@ pub struct News {
     pub has_notes: bool,
     pub has_more: bool,
     pub is_granted: bool,
+    pub is_only_member: bool,
     pub read: u64,
     pub read_by_all: u64,
 }
@@ -89,6 +92,10 @@ impl Board {
         hubs.into_iter().map(board).collect()
     }
 
+    pub fn hub(&self) -> &Hub {
+        &self.hub
+    }
+
     /// Posts notes under their keys, and returns the next unread ones. Those include this edge's own.
     pub fn exchange<'a, T: Serialize + DeserializeOwned + 'a>(
         &mut self,
@@ -103,15 +110,14 @@ impl Board {
             notes: notes.filter_map(|(key, note)| self.seal(key, note)).collect(),
             claim: claim.map(|key| self.hidden(key)),
         };
-        let hub = &self.hub;
-        let request = hub.agent.post(format!("{}/v1/board", hub.base())).content_type("application/json");
-        let request = hub.bearing(&hub.trust.write_token, request).config().timeout_global(Some(TIMEOUT)).build();
-        let answer: BoardAnswer = hub.json(request.send(serde_json::to_vec(&visit).unwrap_or_default()))?;
+        let visit = serde_json::to_vec(&visit).unwrap_or_default();
+        let answer: BoardAnswer = self.hub.json(|| self.hub.post_json("/v1/board", &visit, TIMEOUT))?;
         let news = News {
             is_new_board: answer.board != self.board,
             has_notes: !answer.notes.is_empty(),
             has_more: answer.has_more,
             is_granted: answer.is_granted,
+            is_only_member: answer.is_only_member,
             read: answer.read,
             read_by_all: answer.read_by_all,
         };

@@ -5,7 +5,8 @@ use std::time::Duration;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::{Error, Hub, signature_in};
+use super::calls::signature_in;
+use super::{Error, Hub};
 
 /// Evidence that is later than this is of no use.
 const EVIDENCE_TIMEOUT: Duration = Duration::from_secs(5);
@@ -26,9 +27,7 @@ impl Hub {
     fn pool<T: DeserializeOwned>(&self, route: &str, report: &impl Serialize, timeout: Duration) -> Result<T, Error> {
         let refused = |cause: String| Error::Refused { hub: self.to_string(), cause };
         let report = serde_json::to_vec(report).map_err(|error| refused(error.to_string()))?;
-        let request = self.agent.post(format!("{}{route}", self.base())).content_type("application/json");
-        let request = self.bearing(&self.trust.write_token, request).config().timeout_global(Some(timeout)).build();
-        let mut response = self.check(request.send(report))?;
+        let mut response = self.call(|| self.post_json(route, &report, timeout))?;
         let body = response.body_mut().read_to_vec().map_err(|error| self.unavailable(error))?;
         self.vouch(&body, signature_in(&response).as_deref()).map_err(|cause| refused(cause.into()))?;
         serde_json::from_slice(&body).map_err(|error| refused(error.to_string()))
