@@ -76,3 +76,21 @@ test('a challenge that cannot be passed says what is needed, and does not loop',
   await (await visit({}, spoilt)).getByText('the site keeps asking').waitFor({ timeout: 120_000 });
   assert.equal(north.log.match(/ challenge request_id/g).length, 1 + 1 + 1 + 3);
 });
+
+test('a browser that stores cookies but sends none is stopped at its second challenge', async (t) => {
+  const [, north] = await site(t);
+  const page = await openPage(t, north.url, AS_PERSON);
+  await page.addInitScript(() => Object.defineProperty(document, 'cookie', {
+    get: () => localStorage.getItem('cookie') ?? '',
+    set(cookie) {
+      localStorage.setItem('cookie', cookie.split(';')[0]);
+    },
+  }));
+  await page.route('**', async (route) => page.context().clearCookies().then(() => route.continue()));
+  await page.goto(`${north.url}/guarded`, { waitUntil: 'commit' });
+  const challenges = () => north.log.match(/ challenge request_id/g)?.length;
+  await waitFor('the second challenge', () => challenges() >= 2);
+  await page.waitForURL(/whorl_pass/);
+  await page.getByRole('status').getByText('needs cookies. Allow').waitFor();
+  assert.equal(challenges(), 2);
+});

@@ -28,6 +28,9 @@ pub(crate) struct Arrival {
     referer: Option<String>,
     /// The challenges in a row that it has been through.
     pub(crate) challenges: u8,
+    /// The id of the pass that the last of them gave. It ends the cookie, where older edges pass over it.
+    #[serde(skip)]
+    pub(crate) pass: Option<u64>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -75,13 +78,16 @@ impl Arrival {
             is_by_user: request.header("sec-fetch-user").is_some(),
             referer: request.header("referer").map(shortened).filter(|it| it.len() <= MAX_REFERER_BYTES),
             challenges: 0,
+            pass: None,
         }
     }
 
     /// The arrival that this request is the end of, if it comes back from a challenge.
     pub(crate) fn resumed_by(request: &Request<'_>, scope: Scope<'_>) -> Option<Self> {
         let cookie = scope.read(request, RETURN).filter(|_| request.header("referer").is_none())?;
-        let (url, arrival): (u64, Self) = postcard::from_bytes(&BASE64_URL_SAFE_NO_PAD.decode(cookie).ok()?).ok()?;
+        let bytes = BASE64_URL_SAFE_NO_PAD.decode(cookie).ok()?;
+        let ((url, mut arrival), rest) = postcard::take_from_bytes::<(u64, Self)>(&bytes).ok()?;
+        arrival.pass = postcard::from_bytes(rest).unwrap_or_default();
         if url != url_hash(request) {
             return None;
         }
@@ -91,13 +97,13 @@ impl Arrival {
         Some(match (is_from_own_page, is_foreign) {
             (true, _) => arrival,
             (false, true) => Self { initiator: Initiator::CrossSite, ..arrival },
-            (false, false) => Self { challenges: arrival.challenges, ..Self::of(request) },
+            (false, false) => Self { challenges: arrival.challenges, pass: arrival.pass, ..Self::of(request) },
         })
     }
 
     /// Has the browser bring it along on its next request, which is for `page`.
     pub(crate) fn hand_over(&self, page: &Request<'_>, scope: Scope<'_>, headers: &mut HeaderMap) {
-        let bytes = postcard::to_stdvec(&(url_hash(page), self)).unwrap_or_default();
+        let bytes = postcard::to_stdvec(&(url_hash(page), self, self.pass)).unwrap_or_default();
         scope.set(headers, RETURN, &BASE64_URL_SAFE_NO_PAD.encode(bytes), RETURN_LIFETIME);
     }
 

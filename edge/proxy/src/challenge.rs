@@ -11,7 +11,7 @@ use hyper::header::{self, HeaderValue};
 use hyper::{Response, StatusCode};
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use whorl_protect::{ShownPass, Subject};
-use whorl_rules::bare_host;
+use whorl_rules::{Challenge, bare_host};
 use whorl_schemas::{Level, Request, Timestamp};
 
 use crate::arrival::{Arrival, Initiator};
@@ -56,12 +56,30 @@ impl Exchange<'_> {
 
     /// With no `level`, the page only waits for the queue.
     pub(crate) fn challenge(&self, level: Option<Level>, subject: Subject) -> Response<Bytes> {
+        self.challenge_after(self.arrival(), level, subject)
+    }
+
+    /// A rule that challenges a pass which is good enough for it is a limit, and the pass has spent its allowance. So if
+    /// that pass is the one just earned, it has worked, and this is no loop.
+    pub(crate) fn challenge_for_rule(&self, asked: Challenge, subject: Subject) -> Response<Bytes> {
+        let mut arrival = self.arrival();
+        let earned = arrival.pass.and_then(|id| self.signer.pass_in(self.request, self.now).filter(|it| it.id == id));
+        if earned.is_some_and(|pass| pass.level >= asked.level && self.now.since(pass.issued) < asked.lifetime) {
+            arrival.challenges = 0;
+        }
+        self.challenge_after(arrival, Some(asked.level), subject)
+    }
+
+    fn arrival(&self) -> Arrival {
+        Arrival::resumed_by(self.request, self.scope()).unwrap_or_else(|| Arrival::of(self.request))
+    }
+
+    fn challenge_after(&self, arrival: Arrival, level: Option<Level>, subject: Subject) -> Response<Bytes> {
         let audience = self.audience();
         if audience.wants_json {
             return challenge_pages::for_program(level, &audience);
         }
         let scope = self.scope();
-        let arrival = Arrival::resumed_by(self.request, scope).unwrap_or_else(|| Arrival::of(self.request));
         if arrival.challenges >= MAX_CHALLENGES && level.is_some() {
             let mut response = challenge_pages::keeps_asking(&audience);
             scope.set(response.headers_mut(), cookies::RETURN, "", Duration::ZERO);
@@ -119,14 +137,14 @@ impl Exchange<'_> {
         let Some(visit) = self.visit(scope) else {
             let cookie = pass.map(|pass| site_scope.cookie(CLEARANCE, &pass, PASS_LIFETIME));
             let next = (Initiator::of(self.request) == Initiator::SameOrigin).then(|| location(&page));
-            return Some((
-                challenge_pages::without_cookies(cookie.as_deref(), next.as_deref(), &self.audience()),
-                None,
-            ));
+            let has_pass = cookies::passes(self.request).next().is_some();
+            let page = challenge_pages::without_cookies(cookie.as_deref(), next.as_deref(), has_pass, &self.audience());
+            return Some((page, None));
         };
         // Anyone can get a ticket that tells of a harmless arrival, and link to it.
         let mut arrival = if visit == ticket.visit { ticket.arrival } else { Arrival::default() };
         arrival.challenges = if pass.is_some() { arrival.challenges.saturating_add(1) } else { 0 };
+        arrival.pass = pass.is_some().then_some(ticket.id);
         let mut response = match ticket.returns {
             true => self.redirect(&page, &arrival, scope),
             // A sidecar's proxy would take any 2xx for leave to pass.

@@ -95,9 +95,20 @@ pub(crate) fn keeps_asking(audience: &Audience<'_>) -> Response<Bytes> {
 
 /// For a solution that came without the cookie that its challenge set. The browser may refuse cookies, or a proxy may
 /// have dropped the header, so the page tries to store the pass itself. It goes on to `next` only if that is given.
-pub(crate) fn without_cookies(cookie: Option<&str>, next: Option<&str>, audience: &Audience<'_>) -> Response<Bytes> {
+/// `has_pass` says whether the request brought an earlier pass, good or not.
+pub(crate) fn without_cookies(
+    cookie: Option<&str>,
+    next: Option<&str>,
+    has_pass: bool,
+    audience: &Audience<'_>,
+) -> Response<Bytes> {
     let Language { needs_cookies, passed, .. } = *audience.language;
-    let data = [("cookie", cookie.unwrap_or_default()), ("page", next.unwrap_or_default()), ("passed", passed)];
+    let data = [
+        ("cookie", cookie.unwrap_or_default()),
+        ("page", next.unwrap_or_default()),
+        ("sent", if has_pass { "yes" } else { "" }),
+        ("passed", passed),
+    ];
     let script = include_str!("../web/store.js");
     let markup = format!("{}\n<script type=\"module\">{script}</script>", status(needs_cookies, &data));
     dead_end(audience, needs_cookies, &markup)

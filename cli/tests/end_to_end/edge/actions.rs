@@ -121,6 +121,28 @@ fn an_edge_acts_and_the_hub_tells_replies_from_blocks() {
 }
 
 #[test]
+fn a_spent_allowance_is_no_loop_but_a_pass_that_is_never_kept_is() {
+    let scratch = Scratch::new();
+    let up = Up::start(&["--rules", &scratch.write("rules.toml", RULES)]);
+    let get = |query: &str, jar: &str| curl(&up.url(&format!("/search{query}")), &["-b", jar]);
+    let solve =
+        |challenge: &Reply, jar: &str| cookies(&get(&solution(challenge), &format!("{jar}; {}", cookies(challenge))));
+    let mut jar = String::from("a=1");
+    for _ in 0..6 {
+        assert_eq!([(); 2].map(|()| get("", &jar).status), [200; 2]);
+        jar = solve(&get("", &jar), &jar);
+    }
+
+    assert_eq!([(); 2].map(|()| get("", &jar).status), [200; 2]);
+    let only = |name: &str, jar: &str| jar.split("; ").find(|cookie| cookie.contains(name)).unwrap().to_owned();
+    let spent = only("whorl_clearance", &jar);
+    for _ in 0..3 {
+        jar = format!("{spent}; {}", only("whorl_return", &solve(&get("", &jar), &jar)));
+    }
+    assert!(get("", &jar).body.contains("the site keeps asking"));
+}
+
+#[test]
 fn a_dry_run_and_score_only_say_what_would_be_done() {
     let scratch = Scratch::new();
     let rules = scratch.write("rules.toml", RULES);
