@@ -135,3 +135,11 @@ browserTest('History shows what a version changed, and it and Corrections go on 
   await page.link('Next', page.card('Corrections')).click();
   await page.link('r-1102').waitFor();
 });
+
+browserTest("an edge's refusal of the rules keeps its lines", async (t) => {
+  const hub = await startHub(t);
+  const trouble = 'unknown action\n  action = "respond\u202e"\n           ^';
+  await fetch(`${hub.url}/v1/rules/orders?${new URLSearchParams({ edge: 'older', trouble })}`);
+  const page = await openPage(t, `${hub.url}/#/rules`);
+  assert.equal(await page.card('Edges').locator('pre').innerText(), trouble.replace('\u202e', '\\u{202e}'));
+});

@@ -9,6 +9,8 @@ browserTest('the page knows its user by their token, and keeps to their role', a
     const { token } = await (await tokens('POST', '', { name, role })).json();
     const page = await openPage(t, `${hub.url}/#token=${token}`);
     await page.link(`${name} (${role})`).waitFor();
+    const tops = await Promise.all(['Pause', 'Sign out'].map(async (it) => (await page.button(it).boundingBox()).y));
+    if (t.width === 1280) assert.ok(tops.every((top) => top < 20), 'the header has one line');
     await page.open('rules');
     await page.button('Observe only').click();
     return page;

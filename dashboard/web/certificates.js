@@ -1,4 +1,4 @@
-// The edges' certificates: when they expire, and why an order fails.
+// The certificates of the edges and the hub: when they expire, and why an order fails.
 
 import { get } from './api.js';
 import { h } from './dom.js';
@@ -19,7 +19,7 @@ export async function certificates() {
   const draw = () => [
     heading('Certificates'),
     total > 0 && h('p.muted', {}, `Counted once for each edge that has them: ${figures.join(', ')}.`),
-    card('At the edges', listed < total ? 'Only the most urgent are listed' : 'The most urgent come first',
+    card('At the edges and the hub', listed < total ? 'Only the most urgent are listed' : 'The most urgent come first',
       table(rows, (row) => [row.name, row.file, row.expires], COLUMNS, 'No edge reports a certificate from ACME or from a file.')),
   ];
   return { title: 'Certificates', draw, ofFilter: 'The filter has no bearing on certificates.' };
@@ -41,7 +41,7 @@ const COLUMNS = [
     kind: 'wide',
     cell: (row) => [
       renewal(row),
-      row.trouble !== null && h('div.muted', {}, row.failures > 0 && `${counted(row.failures, 'failed order')}: `, h('bdi', {}, spelled(row.trouble))),
+      row.trouble !== null && h('div.muted.cause', {}, row.failures > 0 && `${counted(row.failures, 'failed order')}: `, h('bdi', {}, spelled(row.trouble))),
     ],
   },
   { title: 'Edges', cell: ({ edges }) => (edges.length > EDGES_NAMED ? counted(edges.length, 'edge') : untrusted(edges.join(', '))) },

@@ -68,3 +68,8 @@ export function spelled(text) {
 export function untrusted(text) {
   return text ? h('bdi.untrusted', { title: spelled(text) }, spelled(text)) : h('i.muted', {}, 'none sent');
 }
+
+/** A message of Whorl's own that quotes others' text, and whose lines may point at a column. @param {string} text */
+export function lines(text) {
+  return h('pre', {}, h('bdi', {}, text.split(/\r?\n/).map(spelled).join('\n')));
+}

@@ -3,7 +3,7 @@ import { get } from './api.js';
 import { isSilent } from './banners.js';
 import { h } from './dom.js';
 import { loadEditor } from './editor.js';
-import { duration, untrusted } from './format.js';
+import { duration, lines, untrusted } from './format.js';
 import { loadHistory } from './history.js';
 import { card, heading, table } from './parts.js';
 
@@ -34,6 +34,6 @@ function edgesCard(edges, newest) {
   return card('Edges', `${edges.filter((it) => it.running === newest && !isSilent(it)).length} of ${edges.length} run version ${newest}`, table(sorted.slice(0, 100), (it) => it.name, [
     { title: 'Edge', kind: 'wide', cell: (it) => untrusted(it.name) },
     { title: 'Version', kind: 'number', cell: (it) => h(it.running === newest ? 'span' : 'span.badge', {}, String(it.running ?? 'none')) },
-    { title: 'State', cell: (it) => h('div.wrap', {}, untrusted(trouble(it) || 'Up to date')) },
+    { title: 'State', cell: (it) => (it.trouble ? lines(it.trouble) : h('div.wrap', {}, trouble(it) || 'Up to date')) },
   ], 'No edge or sidecar pulls from this hub, so nothing enforces these rules. Start one with --hub.'));
 }
