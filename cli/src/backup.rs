@@ -75,7 +75,7 @@ pub(crate) fn backup(BackupArgs { file, signing_key, place }: &BackupArgs) -> Re
         write_private(file, &bytes).with_context(|| file.display().to_string())?;
     }
     eprintln!("backed up {}", contents.join(", "));
-    if !backup.has_rules() {
+    if backup.lacks_rules() {
         eprintln!("warning: the folder has no rules; those of `whorl publish` are in Kafka, so give --kafka too");
     } else if place.data().is_none() {
         eprintln!("note: the admin token, the totals and the lists are in the hub's folder; give --data to keep them");

@@ -1,14 +1,14 @@
 //! An edge's certificates: their flags, and their part in `/readyz`, the metrics and the report to the hub.
 
-use std::collections::BTreeMap;
+pub(crate) mod expiries;
+
 use std::fs::DirBuilder;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::PathBuf;
-use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{Context, Result, ensure};
 use clap::builder::BoolishValueParser;
-use prometheus::{IntGaugeVec, register_int_gauge_vec};
 use whorl_client::{Board, Hub};
 use whorl_protect::{CertificateReport, CertificateState, CertificatesReport};
 use whorl_proxy::{
@@ -17,17 +17,12 @@ use whorl_proxy::{
 };
 use whorl_service::health::Health;
 
+use self::expiries::Holder;
 use crate::warnings::Told;
 
 const PART: &str = "certificates";
 /// Whoever reads the hub's board can try secrets against it at leisure.
 const MIN_SECRET_CHARS: usize = 20;
-
-static EXPIRY: LazyLock<IntGaugeVec> = LazyLock::new(|| {
-    let help = "When each certificate expires, by its first name. 0 if it has not been issued yet.";
-    register_int_gauge_vec!("whorl_edge_certificate_expiry_timestamp_seconds", help, &["name"])
-        .expect("it is made once")
-});
 
 #[derive(Clone, clap::Args)]
 pub(crate) struct CertificateFlags {
@@ -70,8 +65,7 @@ pub(crate) struct Keeping<'a> {
     /// An error counts only if ACME is used.
     pub(crate) data: Result<PathBuf>,
     pub(crate) hub: Option<Hub>,
-    /// Only one that the operator gave, since no other edge has one that this edge made.
-    pub(crate) secret: Option<&'a str>,
+    pub(crate) secret: &'a str,
 }
 
 impl CertificateFlags {
@@ -102,7 +96,6 @@ impl CertificateFlags {
         health: &Health,
         filter: &Arc<Filter>,
     ) -> Result<Certificates> {
-        let fleet = keeping.hub.zip(keeping.secret);
         let folder = match keeping.data {
             Ok(data) => Some(data.join("acme")),
             Err(error) if prepared.uses_acme() => return Err(error),
@@ -111,7 +104,9 @@ impl CertificateFlags {
         if let Some(folder) = folder.as_ref().filter(|_| prepared.uses_acme()) {
             let created = DirBuilder::new().recursive(true).mode(0o700).create(folder);
             created.with_context(|| folder.display().to_string())?;
-            if fleet.as_ref().is_some_and(|(_, secret)| secret.chars().count() < MIN_SECRET_CHARS) {
+            if keeping.hub.is_none() {
+                tracing::info!("ACME: certificates are not shared with other edges, since there is no --hub");
+            } else if keeping.secret.chars().count() < MIN_SECRET_CHARS {
                 tracing::warn!(
                     "--challenge-secret seals private keys, so give it {MIN_SECRET_CHARS} random characters"
                 );
@@ -126,14 +121,9 @@ impl CertificateFlags {
                 Challenge::Http01 => Some(AcmeChallenge::Http01),
             },
             folder,
-            boards: fleet.map(|(hub, secret)| Board::at_each(&hub, secret)).unwrap_or_default(),
+            boards: keeping.hub.map(|hub| Board::at_each(&hub, keeping.secret)).unwrap_or_default(),
         };
-        let watch = Mutex::new(Watch {
-            health: health.clone(),
-            filter: Arc::clone(filter),
-            expiries: BTreeMap::new(),
-            told: Told::default(),
-        });
+        let watch = Mutex::new(Watch { health: health.clone(), filter: Arc::clone(filter), told: Told::default() });
         let show = move |status| watch.lock().unwrap_or_else(PoisonError::into_inner).show(status);
         let certificates = Certificates::new(settings, show);
         prepared.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
@@ -142,24 +132,23 @@ impl CertificateFlags {
     }
 }
 
+/// It leaves out failures, which ACME and the files log themselves.
+pub(crate) fn expiry_warning(report: &CertificateReport) -> Option<String> {
+    let is_running_out = matches!(report.state, CertificateState::Expiring | CertificateState::Expired);
+    is_running_out.then(|| CertificateReport { trouble: None, next_order: None, ..report.clone() }.to_string())
+}
+
 struct Watch {
     health: Health,
     filter: Arc<Filter>,
-    /// As the metric has them.
-    expiries: BTreeMap<String, u64>,
     told: Told,
 }
 
 impl Watch {
     fn show(&mut self, status: CertificateStatus) {
         self.show_health(&status);
-        self.show_expiries(&status.certificates);
-        // ACME and the files log their own failures.
-        let is_running_out =
-            |it: &&CertificateReport| matches!(it.state, CertificateState::Expiring | CertificateState::Expired);
-        let warning =
-            |it: &CertificateReport| CertificateReport { trouble: None, next_order: None, ..it.clone() }.to_string();
-        let warnings = status.certificates.iter().filter(is_running_out).map(warning).collect();
+        expiries::show(Holder::Edge, &status.certificates);
+        let warnings = status.certificates.iter().filter_map(expiry_warning).collect();
         self.told.new_in(warnings).iter().for_each(|warning| tracing::warn!("{warning}"));
         self.filter.set_certificates(CertificatesReport::of(status.certificates));
     }
@@ -173,20 +162,5 @@ impl Watch {
             more => format!("{worst} (and {more} more)"),
         };
         if status.can_serve { self.health.set_degraded(PART, why) } else { self.health.set_unready(PART, why) }
-    }
-
-    fn show_expiries(&mut self, certificates: &[CertificateReport]) {
-        let mut expiries = BTreeMap::<String, u64>::new();
-        for certificate in certificates {
-            let seconds = certificate.expires.unwrap_or_default().as_millis() / 1000;
-            expiries.entry(certificate.name.clone()).and_modify(|it| *it = seconds.min(*it)).or_insert(seconds);
-        }
-        for name in self.expiries.keys().filter(|name| !expiries.contains_key(*name)) {
-            _ = EXPIRY.remove_label_values(&[name]);
-        }
-        for (name, seconds) in expiries.iter().filter(|(name, seconds)| self.expiries.get(*name) != Some(seconds)) {
-            EXPIRY.with_label_values(&[name]).set(seconds.cast_signed());
-        }
-        self.expiries = expiries;
     }
 }

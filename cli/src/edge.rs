@@ -114,7 +114,7 @@ pub(crate) fn run(args: &Args, config: &Config) -> Result<()> {
     }
     let protection = whorl_control::protection_route(protect::view_of(&running.filter));
     // Nothing may take a connection before all that can fail is done: it might be the predecessor's.
-    let secret = args.filter.challenge_secret.as_deref();
+    let secret = &Arc::clone(&running.secret);
     let keeping = Keeping { data: args.link.folder(&port), hub: args.link.hub()?, secret };
     let proxy = settings.open(&mut service, &listeners, running, keeping)?;
     service.listen_for_checks(status, protection, &args.access)?;

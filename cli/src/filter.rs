@@ -37,10 +37,10 @@ pub(crate) struct FilterFlags {
     /// Send the hub no events, since it gets the same requests from a log
     #[arg(long, env = "WHORL_NO_EVENTS", value_parser = BoolishValueParser::new())]
     no_events: bool,
-    /// Edges that share this honour each other's passes [default: one that is made, and kept in --data]
+    /// Edges that share this honour each other's passes, and share certificates [default: one that is made, and kept in --data]
     #[arg(long, env = "WHORL_CHALLENGE_SECRET", hide_env_values = true, value_name = "SECRET")]
     #[arg(value_parser = NonEmptyStringValueParser::new())]
-    pub(crate) challenge_secret: Option<String>,
+    challenge_secret: Option<String>,
     /// What the dashboard calls this edge [default: HOST-PORT]
     #[arg(long, env = "WHORL_NAME", value_parser = NonEmptyStringValueParser::new())]
     name: Option<String>,
@@ -87,6 +87,8 @@ pub(crate) struct Running {
     pub(crate) filter: Arc<Filter>,
     pub(crate) scorer: Scorer,
     pub(crate) notices: Notices,
+    /// That of passes, whether it was given or made.
+    pub(crate) secret: Arc<str>,
     downloads: Arc<Mutex<Downloads>>,
 }
 
@@ -181,11 +183,17 @@ impl FilterFlags {
         let protection = self.protect.protection(setting.is_sidecar);
         let locator = setting.networks.locator.clone();
         let forwarding = self.forwarding.forwarding(setting.networks);
-        let config = FilterConfig { name, secret, reporter, locator, forwarding, pages };
+        let config = FilterConfig { name, secret: secret.clone(), reporter, locator, forwarding, pages };
         let filter = Arc::new(Filter::new(scorer.clone(), protection, config)?);
         let fleet = Fleet::start(service, &scorer, setting.hub)?;
         protect::start(service, &filter, setting.hub);
-        let running = Running { filter, scorer, notices: Notices::default(), downloads: Arc::new(downloads.into()) };
+        let running = Running {
+            filter,
+            scorer,
+            notices: Notices::default(),
+            secret: secret.into(),
+            downloads: Arc::new(downloads.into()),
+        };
         warnings::watch(service, running.clone(), setting.networks.clone(), fleet);
         Ok(running)
     }
@@ -216,6 +224,8 @@ impl FilterFlags {
 
 /// What `data` has kept of the hub's files and rules is in use on return.
 fn follow_hub(service: &mut Service, hub: &Hub, data: &Path, name: &str, scorer: &Scorer, networks: &Networks) {
+    warnings::watch_token(service, hub.clone());
+
     let for_files = scorer.clone();
     let locator = networks.locator.clone();
     let apply = move |file: &_, bytes| lists::apply_shared(&for_files, &locator, file, bytes);

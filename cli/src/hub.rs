@@ -23,6 +23,7 @@ use whorl_snapshot::internal::Folder;
 use crate::control::ControlFlags;
 use crate::data_folder::DataFolder;
 use crate::flags::{self, ClickHouseFlags, ClockFlags, KeyFlags};
+use crate::hub_tls::HubCertificate;
 use crate::reading::ReadFlags;
 use crate::serve::Service;
 use crate::team::{Gate, GateFlags, SignOnFlags};
@@ -73,6 +74,7 @@ pub(crate) struct Settings {
     reading: Reading,
     locator: Locator,
     roster: RosterSlot,
+    certificate: Option<Arc<HubCertificate>>,
     /// With the admin's token, unless the operator gave that.
     admin_link: Option<String>,
 }
@@ -91,10 +93,12 @@ pub(crate) fn prepare(
     let (mut access, roster) = flags.gate.open(service, address, &tokens, &[Right::Write, Right::Read], sign_on)?;
     access.sign_on_at(flags.control.public_url.as_ref());
     let address = local_address(address);
-    let local_url = format!("{}://{address}", access.scheme());
-    let public_url = flags.control.public_url.as_ref().map_or(&*local_url, |url| url.as_str().trim_end_matches('/'));
+    let public_url = &match &flags.control.public_url {
+        Some(url) => url.as_str().trim_end_matches('/').into(),
+        None => own_url(&mut access, address),
+    };
     // A certificate is seldom for an address.
-    let url = if access.tls.is_some() { public_url } else { &local_url }.to_owned();
+    let url = if access.tls.is_some() { public_url.clone() } else { format!("http://{address}") };
     let settings = Settings {
         clickhouse: flags.clickhouse.server()?,
         signing_key: flags.control.signing_key()?,
@@ -102,6 +106,7 @@ pub(crate) fn prepare(
         reading: read.reading_with(flags.control.databases().next().is_some())?,
         locator: read.networks.open()?.locator.clone(),
         roster,
+        certificate: access.certificate.clone(),
         admin_link: own_token.map(|token| format!("{public_url}/#token={token}")),
     };
     let link = settings.admin_link.clone().unwrap_or_else(|| format!("{public_url}/"));
@@ -118,9 +123,12 @@ pub(crate) fn start(
     sink: Arc<dyn Sink>,
     store: Store,
 ) -> Result<(Ranker, Router)> {
-    let Settings { clickhouse, signing_key, webhook, reading, locator, roster, admin_link } = settings;
+    let Settings { clickhouse, signing_key, webhook, reading, locator, roster, certificate, admin_link } = settings;
     let control = flags.control.start(service, store)?;
     roster.get_or_init(|| control.clone());
+    if let Some(certificate) = certificate {
+        control.show_own_certificate(move || certificate.report());
+    }
     flags.control.share_files(service, &control, &locator, &data.path);
     let clock = flags.clock.clock();
     let snapshots = Folder::new(data.path.join("snapshots"));
@@ -182,6 +190,19 @@ fn admin_token(service: &Service, data: &DataFolder) -> String {
         service.degrade("admin-token", &anyhow::anyhow!("{error:#}; {help}"));
         whorl_client::new_batch_key()
     })
+}
+
+/// For links, when there is no --public-url. The hub answers under the name that it takes from its certificate.
+fn own_url(gate: &mut Gate, address: SocketAddr) -> String {
+    match gate.certificate.as_ref().map(|certificate| certificate.host_for(address.ip())) {
+        Some(Some(host)) => {
+            gate.access.hosts.iter_mut().for_each(|hosts| hosts.push(host.to_string()));
+            return format!("https://{host}:{}", address.port());
+        }
+        Some(None) => tracing::warn!("--hub-cert names no single host, so links will not fit it; give --public-url"),
+        None => {}
+    }
+    format!("{}://{address}", gate.scheme())
 }
 
 fn local_address(mut address: SocketAddr) -> SocketAddr {

@@ -128,7 +128,7 @@ fn start_edge(service: &mut Service, args: &Args, config: &Config, data: &Path, 
         .filter
         .start(service, &Setting { port: &port, data: Some(data), hub: Some(hub), is_sidecar: false, networks })?;
     args.proxy.access_log.start(service, &running.filter, args.samples.anonymize_ips)?;
-    let secret = args.filter.challenge_secret.as_deref();
+    let secret = &Arc::clone(&running.secret);
     let keeping = Keeping { data: Ok(data.into()), hub: Some(hub.clone()), secret };
     let proxy = settings.open(service, &listeners, running, keeping)?;
     settings.start(service, proxy, listeners)

@@ -96,6 +96,7 @@ impl Board {
             read,
             read_by_all: self.members.values().map(|(_, read)| *read).min().unwrap_or(self.newest),
             is_granted: visit.claim.is_some_and(|key| self.grant(key, &visit.member)),
+            is_only_member: self.members.is_empty(),
             ..BoardAnswer::default()
         };
         self.members.insert(visit.member, (self.visited, read));

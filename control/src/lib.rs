@@ -23,12 +23,12 @@ mod protection;
 mod store;
 mod tokens;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use tokio::sync::{Mutex, watch};
 use tokio_util::sync::CancellationToken;
-use whorl_protect::Pool;
+use whorl_protect::{CertificateReport, Pool};
 use whorl_schemas::ProtectMode;
 use whorl_service::api::ApiError;
 use whorl_service::signing::SigningKey;
@@ -58,6 +58,7 @@ pub struct Control {
     edges: Edges,
     pub files: SharedFiles,
     pool: std::sync::Mutex<Pool>,
+    own_certificate: OnceLock<Box<dyn Fn() -> CertificateReport + Send + Sync>>,
     /// For edges that have no mode of their own.
     protect: Option<ProtectMode>,
     signing_key: Option<SigningKey>,
@@ -80,6 +81,7 @@ impl Control {
             edges: Edges::default(),
             files: SharedFiles::default(),
             pool: Default::default(),
+            own_certificate: OnceLock::new(),
             protect,
             signing_key,
             stop,

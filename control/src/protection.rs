@@ -1,6 +1,6 @@
 //! Pools the edges' evidence of raids, and shows it as JSON and as metrics.
 
-use std::sync::{Arc, MutexGuard, PoisonError};
+use std::sync::{Arc, MutexGuard, PoisonError, RwLock};
 
 use axum::extract::State;
 use axum::response::Response;
@@ -18,7 +18,9 @@ use crate::http::signed_json;
 
 impl Control {
     pub fn protection(&self) -> View {
-        self.pool().view(Timestamp::now())
+        let mut view = self.pool().view(Timestamp::now());
+        self.add_own_certificate(&mut view.certificates);
+        view
     }
 
     fn pool(&self) -> MutexGuard<'_, Pool> {
@@ -41,8 +43,12 @@ pub fn protection_route(view: impl Fn() -> View + Clone + Send + Sync + 'static)
     Router::new().route("/v1/protection", get(move || std::future::ready(Json(view()))))
 }
 
-/// Adds the view to the process's metrics. In a process with a hub and an edge, the first call holds.
+/// Adds the view to the process's metrics. In a process with a hub and an edge, the last call holds, which is the
+/// hub's.
 pub fn show_protection(view: impl Fn() -> View + Send + Sync + 'static) {
+    static VIEW: RwLock<Option<Box<dyn Fn() -> View + Send + Sync>>> = RwLock::new(None);
+    *VIEW.write().unwrap_or_else(PoisonError::into_inner) = Some(Box::new(view));
+    let view = || VIEW.read().unwrap_or_else(PoisonError::into_inner).as_ref().expect("it was set above")();
     let raids = Gauge::new("whorl_raids", "Raids that are on.").expect("its name is a constant");
     _ = prometheus::register(Box::new(Metrics { raids, view }));
 }

@@ -8,7 +8,7 @@ use std::io::{Read, Write};
 use std::net::TcpStream;
 
 use serde_json::{Value, json};
-use whorl_testbed::wait_for;
+use whorl_testbed::{free_port, wait_for};
 
 use crate::control::{ADMIN, blocking};
 use crate::edge::{Edge, program};
@@ -126,6 +126,45 @@ fn a_revocation_ends_long_polls_and_outlasts_a_restart_and_a_damaged_record() {
     let mut as_shared = command(&["up", "--data", &scratch.path("other"), "--listen", "127.0.0.1:0"]);
     as_shared.env(ADMIN.0, &successor);
     run(as_shared, b"").assert_fails_with("is a named token");
+}
+
+#[test]
+fn an_edge_tells_once_of_its_revoked_token_and_takes_a_new_one_from_its_file() {
+    let scratch = Scratch::new();
+    let hub = start(&scratch, &["--require-token"]);
+    let file = scratch.write("token", new_token(&hub, "north", "edge"));
+    let site = format!("127.0.0.1:{}", free_port());
+    let origin = Web::start();
+    let args =
+        ["edge", "--listen", &site, "--upstream", &origin.url, "--hub", &hub.url, "--data", &scratch.path("edge")];
+    let edge = Service::start_with(&args, &[("WHORL_TOKEN_FILE", &file)]);
+    let visit = || {
+        program("curl", &["-qsk", "--noproxy", "*", "-w", "%{stderr}%{http_code}", &format!("https://{site}/a")]).stderr
+    };
+    let wait_for_readiness = |is_so: fn(&str) -> bool| {
+        wait_for("/readyz", PATIENCE, || is_so(edge.get("/readyz", &[]).text()).then_some(()))
+    };
+
+    assert!(client(&hub, ADMIN.1, &["token", "revoke", "north"]).succeeded);
+    wait_for_readiness(|text| text.starts_with("ready\ntoken: rules and signals") && text.contains("was revoked"));
+    for lost in 1..=3 {
+        visit();
+        edge.wait_for_count("whorl_edge_events_total{fate=\"lost\"}", lost);
+    }
+    client(&hub, ADMIN.1, &["rules", "push", &scratch.write("rules", blocking("/a"))]).rows();
+    scratch.write("token", format!("\u{feff}{}\r\n", new_token(&hub, "north", "edge")));
+    wait_for("the rules", PATIENCE, || (visit() == "403").then_some(()));
+    wait_for("events", PATIENCE, || (edge.metric("whorl_edge_events_total{fate=\"sent\"}") > 0.0).then_some(()));
+    wait_for_readiness(|text| text == "ready\n");
+    let log = edge.process.log();
+    assert_eq!(["are not updated", "events are lost"].map(|text| log.matches(text).count()), [1, 1], "{log}");
+    assert!(!log.contains(&format!("WARN {} refused", hub.url)), "{log}");
+
+    let backup = run(command(&["backup", &scratch.path("backup"), "--data", &scratch.path("edge")]), b"");
+    assert!(backup.succeeded && !backup.stderr.contains("--kafka"), "{}", backup.stderr);
+    let list = run(command(&["token", "list", "--to", &hub.url]), b"");
+    list.assert_fails_with("admin's token in WHORL_TOKEN");
+    assert!(!list.stderr.contains("READ"), "{}", list.stderr);
 }
 
 #[test]

@@ -22,6 +22,8 @@ const RULES: &str = "rules";
 const TOTALS: &str = "totals.sqlite";
 /// The files and folders that are copied as they are.
 const COPIED: [&str; 5] = ["admin-token", "challenge-secret", SIGNING_KEY, "acme", "lists"];
+/// No edge has these.
+pub(super) const OF_HUBS: [&str; 3] = ["admin-token", SIGNING_KEY, TOTALS];
 /// SQLite would apply these to the restored file.
 const BESIDE_TOTALS: [&str; 2] = ["totals.sqlite-wal", "totals.sqlite-shm"];
 /// The last hour's counts, which make sense only with the hash key that they were made with.

@@ -115,8 +115,9 @@ impl Backup {
         Timestamp::from_millis(self.made_ms)
     }
 
-    pub fn has_rules(&self) -> bool {
-        self.records.is_some()
+    /// Whether it is of a hub whose rules are elsewhere. An edge has none to keep.
+    pub fn lacks_rules(&self) -> bool {
+        self.records.is_none() && folder::OF_HUBS.iter().any(|name| self.files.contains_key(*name))
     }
 
     pub fn has_tokens(&self) -> bool {

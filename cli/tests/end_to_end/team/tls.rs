@@ -10,6 +10,7 @@ use super::start;
 use crate::control::{ADMIN, blocking, rules};
 use crate::edge::{Edge, program};
 use crate::harness::{JA4, PATIENCE, Ran, Scratch, command, run, whorl};
+use crate::web::Web;
 
 /// Writes `NAME.pem` and `NAME.key` for `host`, from a new authority, and returns the authority's file.
 fn issue(scratch: &Scratch, name: &str, host: &str) -> String {
@@ -79,4 +80,45 @@ fn the_edge_of_up_follows_its_hub_whatever_name_the_certificate_has() {
     let refusals = || super::ask(&hub, ADMIN.1, "GET /v1/requests", &json!(null));
     wait_for("the edge's events", PATIENCE, || refusals().text().contains("\"/a\"").then_some(()));
     assert!(hub.process.log().contains("Open https://hub.example/") && !hub.process.log().contains("on http://"));
+}
+
+#[test]
+fn an_expired_certificate_is_reported_as_an_edges_is_until_it_is_replaced() {
+    let scratch = Scratch::new();
+    let key = rcgen::KeyPair::generate().unwrap();
+    let write_until = |year| {
+        let mut params = rcgen::CertificateParams::new(["hub.example".to_owned()]).unwrap();
+        params.not_after = rcgen::date_time_ymd(year, 1, 1);
+        scratch.write("hub.pem", params.self_signed(&key).unwrap().pem() + &key.serialize_pem())
+    };
+    let web = Web::start();
+    web.serve("/hook", 200, "ok");
+    let hook = format!("{}/hook", web.url);
+    let site = format!("127.0.0.1:{}", free_port());
+    let as_edge = ["--upstream", &web.url, "--edge-listen", &site];
+    let hub = start(&scratch, &[&["--hub-cert", &write_until(2020), "--alert-webhook", &hook][..], &as_edge].concat());
+
+    let told = "the certificate for hub.example expired at 2020-01-01";
+    let link = format!("https://hub.example:{}/", hub.port());
+    let alert = wait_for("the alert", PATIENCE, || web.taken_bodies().pop());
+    assert!(alert.contains(&format!("At the hub, {told}")) && alert.contains(&format!("<{link}#/")), "{alert}");
+    assert!(hub.get("/readyz", &[]).text().starts_with(&format!("ready\nhub-certificate: {told}")));
+    assert_eq!(hub.metric("whorl_certificates{state=\"expired\"}"), 1.0);
+    let expiry = "whorl_edge_certificate_expiry_timestamp_seconds{name=\"hub.example\"}";
+    assert_eq!(hub.metric(expiry), 1_577_836_800.0);
+    let view = hub.get("/v1/protection", &[("host", "hub.example")]).json();
+    assert_eq!(view["certificates"]["most_urgent"][0]["edges"], json!(["the hub"]));
+
+    write_until(2100);
+    hub.wait_for_count(expiry, 4_102_444_800);
+    assert_eq!(hub.get("/readyz", &[]).text(), "ready\n");
+    let log = hub.process.log();
+    assert!(log.matches(told).count() == 1 && log.contains(&format!("Open {link}")), "{log}");
+}
+
+#[test]
+fn https_to_a_plain_hub_is_named_as_that() {
+    let scratch = Scratch::new();
+    let hub = start(&scratch, &[]);
+    whorl(&["rules", "history", "--to", &hub.url.replace("http:", "https:")]).assert_fails_with("use http://");
 }

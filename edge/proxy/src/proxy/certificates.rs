@@ -2,6 +2,7 @@
 
 mod certificate;
 mod files;
+mod key_pair;
 mod shelf;
 mod status;
 #[cfg(test)]
@@ -25,7 +26,7 @@ use whorl_schemas::Timestamp;
 
 pub(super) use self::certificate::Certificate;
 use self::files::WatchedFiles;
-pub use self::files::read_key_pair;
+pub use self::key_pair::{KeyPair, read_key_pair};
 use self::shelf::Shelf;
 pub use self::status::CertificateStatus;
 use self::wanted::Checked;

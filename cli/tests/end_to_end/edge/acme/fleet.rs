@@ -92,11 +92,27 @@ fn three_edges_fail_no_more_often_than_one() {
 }
 
 #[test]
+fn up_says_that_it_is_alone_until_an_edge_is_given_its_stored_secret() {
+    let authority = Authority::start(json!({}));
+    let mut hub = authority.serve(["up", "--edge-listen"], authority.tls_port, &[]);
+    wait_for_log(&hub, "no other edge at");
+    hub.wait_until_ready();
+    let stored = authority.scratch.path(&format!("{}/challenge-secret", authority.tls_port));
+    let secret = std::fs::read_to_string(stored).unwrap();
+    authority.edge(free_port(), &["--hub", &hub.url, "--challenge-secret", secret.trim()]).wait_until_ready();
+    wait_for_log(&hub, "now shared");
+    assert_eq!(authority.orders().len(), 1);
+    assert_eq!(hub.process.log().matches("no other edge at").count(), 1);
+}
+
+#[test]
 fn with_a_hub_that_has_no_board_an_edge_orders_for_itself() {
     let authority = Authority::start(json!({}));
     let older_hub = Web::start();
+    older_hub.serve("/v1/board", 401, r#"{"error": "this needs WHORL_ADMIN_TOKEN"}"#);
     let mut edge = authority.edge(authority.tls_port, &["--hub", &older_hub.url, "--challenge-secret", SECRET]);
     wait_for_log(&edge, "gets its certificates by itself");
+    assert!(edge.process.log().contains("may be an older Whorl") && !edge.process.log().contains("ADMIN_TOKEN"));
     edge.wait_until_ready();
     authority.handshake(authority.tls_port).unwrap();
 }

@@ -26,6 +26,8 @@ const HUB_PATIENCE: Duration = Duration::from_secs(30);
 /// How long a validation waits for the other edges to read its proofs.
 const READING_PATIENCE: Duration = Duration::from_secs(15);
 const READING_POLL: Duration = Duration::from_millis(200);
+/// Time enough for edges that start together to meet.
+const MEETING_TIME: Duration = Duration::from_secs(5);
 const MAX_NOTES_AT_ONCE: usize = 32;
 const MAX_EXCHANGES_AT_ONCE: usize = 200;
 
@@ -40,6 +42,9 @@ struct Link {
     /// What the board has, by id. A reload may come to want any of it.
     replicas: HashMap<String, Replica>,
     was_refused: bool,
+    /// Since when the hub has heard no other edge with this secret.
+    only_member_since: Option<Instant>,
+    has_told_of_that: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -60,7 +65,15 @@ struct Replica {
 impl Fleet {
     pub(super) fn new(boards: Vec<Board>) -> Self {
         let present_until = vec![Instant::now() + HUB_PATIENCE; boards.len()].into();
-        let link = |board| Mutex::new(Link { board, replicas: HashMap::new(), was_refused: false });
+        let link = |board| {
+            Mutex::new(Link {
+                board,
+                replicas: HashMap::new(),
+                was_refused: false,
+                only_member_since: None,
+                has_told_of_that: false,
+            })
+        };
         Self { links: boards.into_iter().map(link).collect(), present_until }
     }
 
@@ -126,13 +139,20 @@ impl Fleet {
         let mut link = lock(&self.links[hub]);
         let outcome = link.catch_up(acme, &notes, claim);
         match &outcome {
-            Ok(_) => {
+            Ok(news) => {
                 link.was_refused = false;
+                link.note_members(news);
                 lock(&self.present_until)[hub] = Instant::now() + HUB_PATIENCE;
             }
             Err(error @ Error::Refused { .. }) => {
                 if !std::mem::replace(&mut link.was_refused, true) {
-                    tracing::warn!("ACME: this edge gets its certificates by itself: {error}");
+                    // An older hub takes an unknown route for an admin's, and asks for that token.
+                    let cause = if error.is_unauthorized() {
+                        format!("{hub} may be an older Whorl, or want another token", hub = link.board.hub())
+                    } else {
+                        format!("{error}; the hub may be an older Whorl")
+                    };
+                    tracing::warn!("ACME: this edge gets its certificates by itself: {cause}");
                 }
                 lock(&self.present_until)[hub] = Instant::now();
             }
@@ -144,6 +164,22 @@ impl Fleet {
 }
 
 impl Link {
+    fn note_members(&mut self, news: &News) {
+        self.only_member_since = news.is_only_member.then(|| self.only_member_since.unwrap_or_else(Instant::now));
+        let hub = self.board.hub();
+        match self.only_member_since {
+            Some(since) if since.elapsed() >= MEETING_TIME && !self.has_told_of_that => {
+                tracing::info!("ACME: certificates are not shared: no other edge at {hub} has this --challenge-secret");
+                self.has_told_of_that = true;
+            }
+            None if self.has_told_of_that => {
+                tracing::info!("ACME: certificates are now shared with another edge at {hub}");
+                self.has_told_of_that = false;
+            }
+            _ => {}
+        }
+    }
+
     /// Goes on until neither side has more. The last exchange tells the hub that this edge has read it all.
     fn catch_up(&mut self, acme: &Acme, notes: &[&(String, Note)], claim: Option<&str>) -> Result<News, Error> {
         let (mut news, mut incoming) = self.board.exchange(notes.iter().copied(), claim)?;

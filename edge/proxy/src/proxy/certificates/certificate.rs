@@ -1,5 +1,6 @@
 //! A chain with its key, and what its first certificate says.
 
+use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -16,6 +17,7 @@ pub(crate) struct Certificate {
     pub(crate) key: Arc<CertifiedKey>,
     /// In lower case. One may start with `*.`.
     pub(crate) names: Vec<String>,
+    pub(crate) addresses: Vec<IpAddr>,
     pub(crate) not_before: Timestamp,
     pub(crate) not_after: Timestamp,
 }
@@ -44,13 +46,21 @@ impl Certificate {
         let (_, leaf) =
             x509_parser::parse_x509_certificate(&key.cert[0]).map_err(|it| Flaw::Unusable(it.to_string()))?;
         let alternatives = leaf.subject_alternative_name().ok().flatten();
-        let names = alternatives.iter().flat_map(|it| &it.value.general_names).filter_map(|name| match name {
+        let alternatives = alternatives.iter().flat_map(|it| &it.value.general_names);
+        let names = alternatives.clone().filter_map(|name| match name {
             GeneralName::DNSName(name) => Some(name.to_ascii_lowercase()),
+            _ => None,
+        });
+        let addresses = alternatives.filter_map(|name| match *name {
+            GeneralName::IPAddress(bytes) => {
+                <[u8; 4]>::try_from(bytes).map(IpAddr::from).or(<[u8; 16]>::try_from(bytes).map(IpAddr::from)).ok()
+            }
             _ => None,
         });
         let time = |time: ASN1Time| Timestamp::from_millis(time.timestamp().max(0).unsigned_abs() * 1000);
         Ok(Self {
             names: names.collect(),
+            addresses: addresses.collect(),
             not_before: time(leaf.validity().not_before),
             not_after: time(leaf.validity().not_after),
             key: Arc::clone(&key),

@@ -6,7 +6,6 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use rustls::sign::CertifiedKey;
 use whorl_schemas::Timestamp;
 
 use super::certificate::{Certificate, Flaw};
@@ -68,16 +67,11 @@ fn stamps_of(paths: &[PathBuf; 2]) -> [Option<Stamp>; 2] {
     })
 }
 
-/// A chain and its key, for a server that is no edge. `key_flag` is the one that names the key's file.
-pub fn read_key_pair(paths: &[PathBuf; 2], key_flag: &str) -> Result<Arc<CertifiedKey>, Error> {
-    Ok(load_with_help(paths, key_flag)?.key)
-}
-
 fn load(paths: &[PathBuf; 2]) -> Result<Certificate, Error> {
     load_with_help(paths, "--key, or a site's `key`")
 }
 
-fn load_with_help([chain, key]: &[PathBuf; 2], key_flag: &str) -> Result<Certificate, Error> {
+pub(super) fn load_with_help([chain, key]: &[PathBuf; 2], key_flag: &str) -> Result<Certificate, Error> {
     Certificate::from_pem(&read(chain)?, &read(key)?).map_err(|flaw| match flaw {
         Flaw::NoKey => refusal(key, format!("{flaw}\n  help: give the key's file with {key_flag}")),
         Flaw::WrongKey => refusal(key, flaw),

@@ -38,18 +38,22 @@ impl CertificateStatus {
                 }
             };
             report.expires = certificate.as_ref().map(|it| it.not_after);
-            report.state = match certificate {
-                None => CertificateState::Missing,
-                Some(it) if it.has_expired(now) => CertificateState::Expired,
-                Some(it) if it.not_after.since(now) < MAX_NOTICE.min(it.lifetime() / 8) => CertificateState::Expiring,
-                Some(_) if report.trouble.is_some() => CertificateState::Failing,
-                Some(_) => CertificateState::Valid,
-            };
+            report.state = state_of(certificate.as_deref(), report.trouble.is_some(), now);
             // A CDN in front may take an expired file, and taking every edge out of a balancer would mend nothing.
             can_serve |= report.state.is_usable() || report.file.is_some();
             certificates.push(report);
         }
         certificates.sort_by_key(CertificateReport::urgency);
         Self { can_serve, certificates }
+    }
+}
+
+pub(super) fn state_of(certificate: Option<&Certificate>, has_trouble: bool, now: Timestamp) -> CertificateState {
+    match certificate {
+        None => CertificateState::Missing,
+        Some(it) if it.has_expired(now) => CertificateState::Expired,
+        Some(it) if it.not_after.since(now) < MAX_NOTICE.min(it.lifetime() / 8) => CertificateState::Expiring,
+        Some(_) if has_trouble => CertificateState::Failing,
+        Some(_) => CertificateState::Valid,
     }
 }
