@@ -1,6 +1,7 @@
 //! How a hub or an intake lets people and edges in: TLS, named tokens and sign-on.
 
 use std::net::{IpAddr, SocketAddr};
+use std::sync::Arc;
 
 use anyhow::{Result, bail, ensure};
 use axum::http::HeaderName;
@@ -13,7 +14,7 @@ use whorl_service::roster::{RosterSlot, is_named_token};
 use whorl_service::sign_on::{Grant, SignOn};
 
 use crate::access::{AccessFlags, Tokens};
-use crate::hub_tls::HubTlsFlags;
+use crate::hub_tls::{HubCertificate, HubTlsFlags};
 use crate::serve::Service;
 
 #[derive(clap::Args)]
@@ -48,6 +49,7 @@ pub(crate) struct SignOnFlags {
 pub(crate) struct Gate {
     pub(crate) access: Access,
     pub(crate) tls: Option<TlsAcceptor>,
+    pub(crate) certificate: Option<Arc<HubCertificate>>,
 }
 
 impl GateFlags {
@@ -71,13 +73,14 @@ impl GateFlags {
         access.requires_token = requires_token;
         access.roster = Some(roster.clone());
         access.sign_on = sign_on;
-        Ok((Gate { access, tls: self.tls.start(service)? }, roster))
+        let (tls, certificate) = self.tls.start(service)?.unzip();
+        Ok((Gate { access, tls, certificate }, roster))
     }
 }
 
 impl From<Access> for Gate {
     fn from(access: Access) -> Self {
-        Self { access, tls: None }
+        Self { access, tls: None, certificate: None }
     }
 }
 

@@ -19,7 +19,6 @@ use crate::rules::ChangeFlags;
 use crate::{flags, output};
 
 #[derive(clap::Subcommand)]
-#[expect(clippy::large_enum_variant, reason = "one is made")]
 pub(crate) enum Command {
     /// Add what real browsers do to a file of browsers, for --browsers or `push`. Nothing is taken out of it
     Renew(RenewArgs),

@@ -26,7 +26,7 @@ mod site;
 mod view;
 mod visit;
 
-pub use certificates::{CertificateReport, CertificateState, CertificatesReport, CertificatesView};
+pub use certificates::{CertificateReport, CertificateState, CertificateView, CertificatesReport, CertificatesView};
 pub use clients::ShownPass;
 pub use pool::{Pool, TooManyEdges};
 pub use protection::{Config, Protection, Subject};

@@ -28,7 +28,8 @@ pub use forwarding::Forwarding;
 pub use pages::{Pages, PagesConfig};
 pub use proxy::acme::{AcmeChallenge, AcmeSettings};
 pub use proxy::certificates::{
-    CertificateSource, CertificateStatus, PreparedCertificates, SiteCertificate, WantedCertificates, read_key_pair,
+    CertificateSource, CertificateStatus, KeyPair, PreparedCertificates, SiteCertificate, WantedCertificates,
+    read_key_pair,
 };
 pub use proxy::{
     Certificates, Config, HostPattern, Http3, Limits, MAX_UPSTREAMS, Proxy, ProxyListeners, SiteConfig, SiteTable,

@@ -180,7 +180,8 @@ fn refusal(
             rule_replies::reply(verdict, request, exchange.id).unwrap_or_else(|| page(LocalReply::Block))
         }
         (Action::RateLimit, _) => page(LocalReply::RateLimit { seconds }),
-        (Action::Challenge, _) => challenge(Some(verdict.decision().challenge.unwrap_or_default().level)),
+        (Action::Challenge, _) => exchange
+            .challenge_for_rule(verdict.decision().challenge.unwrap_or_default(), Protection::subject(visit, verdict)),
         _ => return None,
     })
 }
