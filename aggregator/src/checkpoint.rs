@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use whorl_schemas::span::Minute;
 use whorl_schemas::wire::{Format, WireError, decode};
 
-use crate::record_file::{self, Next, Reader};
+use crate::record_file::{self, Reader};
 use whorl_aggregator_core::{Dump, KeyId, MessageError, Window};
 
 /// The first record. Messages of slices follow, then this again with the position that they have reached, and [`END`].
@@ -107,10 +107,7 @@ pub(crate) fn load(
     fits: impl Fn(&Position) -> bool,
 ) -> Result<(Position, Vec<u8>), Error> {
     let mut reader = Reader::open(path)?;
-    let mut next = || match reader.next()? {
-        Next::Record(record) => Ok(record),
-        Next::Damaged | Next::End => Err(Error::Wire(WireError::Damaged)),
-    };
+    let mut next = || reader.next()?.ok_or(Error::Wire(WireError::Damaged));
     let start = window.span().oldest;
     let read_header = |header: &[u8]| {
         let Some((POSITION, record)) = HEADER.open(header)?.next().transpose()? else {
@@ -125,6 +122,32 @@ pub(crate) fn load(
             END => return Ok(resumption),
             header if header.starts_with(&HEADER.magic) => resumption = read_header(header)?,
             message => _ = window.merge(message, resumption.0.key)?,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use whorl_aggregator_core::HashKey;
+    use whorl_schemas::Timestamp;
+    use whorl_schemas::span::Span;
+
+    use super::*;
+
+    #[test]
+    fn a_checkpoint_with_any_flipped_bit_is_refused_whole() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("checkpoint");
+        let window = || Window::new(Span::at(Timestamp::default()), false);
+        let position = Position { deployment: 1, key: HashKey::new("key").id(), offsets: vec![(2, 3)] };
+        Unfinished::begin(&path, &window(), &position).finish(&window(), &position, b"state")().unwrap();
+        assert_eq!(load(&path, &mut window(), |_| true).unwrap().0, position);
+        let whole = fs::read(&path).unwrap();
+        for bit in 0..8 * whole.len() {
+            let mut bytes = whole.clone();
+            bytes[bit / 8] ^= 1 << (bit % 8);
+            fs::write(&path, bytes).unwrap();
+            assert!(load(&path, &mut window(), |_| true).is_err(), "bit {bit}");
         }
     }
 }

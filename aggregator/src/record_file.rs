@@ -1,10 +1,10 @@
 //! A file of records, each after its length and CRC-32: the form of journal segments and checkpoints.
 
 use std::fs::File;
-use std::io::{self, BufReader, Read, Seek, SeekFrom, Write};
+use std::io::{self, BufReader, Read, Write};
 use std::path::Path;
 
-const HEADER_BYTES: usize = 8;
+pub(crate) const HEADER_BYTES: usize = 8;
 
 /// Returns the number of bytes written.
 pub(crate) fn write(file: &mut impl Write, record: &[u8]) -> io::Result<u64> {
@@ -14,53 +14,46 @@ pub(crate) fn write(file: &mut impl Write, record: &[u8]) -> io::Result<u64> {
     Ok((HEADER_BYTES + record.len()) as u64)
 }
 
-pub(crate) struct Reader {
-    file: BufReader<File>,
-    length: u64,
-    offset: u64,
+#[derive(Clone, Copy)]
+pub(crate) struct Header {
+    length: u32,
+    pub(crate) checksum: u32,
 }
 
-pub(crate) enum Next {
-    Record(Vec<u8>),
-    /// A record that fails its checksum.
-    Damaged,
-    /// The end, or bytes that are no record.
-    End,
+impl Header {
+    /// With the bytes that follow it.
+    pub(crate) fn split(bytes: &[u8]) -> Option<(Self, &[u8])> {
+        let (length, bytes) = bytes.split_first_chunk()?;
+        let (checksum, bytes) = bytes.split_first_chunk()?;
+        Some((Self { length: u32::from_le_bytes(*length), checksum: u32::from_le_bytes(*checksum) }, bytes))
+    }
+
+    /// Unchecked. No record is empty, though zeros would pass for one.
+    pub(crate) fn record_in(self, following: &[u8]) -> Option<&[u8]> {
+        following.get(..self.length as usize).filter(|record| !record.is_empty())
+    }
 }
+
+/// For a file that is of use only if it is whole.
+pub(crate) struct Reader(BufReader<File>);
 
 impl Reader {
     pub(crate) fn open(path: &Path) -> io::Result<Self> {
-        let file = File::open(path)?;
-        Ok(Self { length: file.metadata()?.len(), file: BufReader::with_capacity(1 << 20, file), offset: 0 })
+        Ok(Self(BufReader::with_capacity(1 << 20, File::open(path)?)))
     }
 
-    pub(crate) fn next(&mut self) -> io::Result<Next> {
-        let Some(room) = self.unread().checked_sub(HEADER_BYTES as u64) else { return Ok(Next::End) };
-        let mut header = [[0; 4]; 2];
-        self.file.read_exact(header.as_flattened_mut())?;
-        let [length, checksum] = header.map(u32::from_le_bytes);
-        // After a crash, a file system may show zeros where a write was under way.
-        if length == 0 || u64::from(length) > room {
-            return Ok(Next::End);
-        }
-        let mut record = vec![0; length as usize];
-        self.file.read_exact(&mut record)?;
-        self.offset += (HEADER_BYTES + record.len()) as u64;
-        Ok(if crc32fast::hash(&record) == checksum { Next::Record(record) } else { Next::Damaged })
+    /// `None` at the end, and at any damage.
+    pub(crate) fn next(&mut self) -> io::Result<Option<Vec<u8>>> {
+        let head = self.take(HEADER_BYTES as u64)?;
+        let Some((header, _)) = Header::split(&head) else { return Ok(None) };
+        let record = self.take(header.length.into())?;
+        let is_whole = header.record_in(&record).is_some_and(|record| crc32fast::hash(record) == header.checksum);
+        Ok(is_whole.then_some(record))
     }
 
-    /// `offset` is where some record ended.
-    pub(crate) fn skip_to(&mut self, offset: u64) -> io::Result<()> {
-        self.offset = self.file.seek(SeekFrom::Start(offset.min(self.length)))?;
-        Ok(())
-    }
-
-    /// Where the last record ended.
-    pub(crate) fn offset(&self) -> u64 {
-        self.offset
-    }
-
-    pub(crate) fn unread(&self) -> u64 {
-        self.length - self.offset
+    fn take(&mut self, at_most: u64) -> io::Result<Vec<u8>> {
+        let mut bytes = Vec::with_capacity(at_most.min(1 << 20) as usize);
+        self.0.by_ref().take(at_most).read_to_end(&mut bytes)?;
+        Ok(bytes)
     }
 }

@@ -47,7 +47,7 @@ pub use dimension::{ByAddress, ByJa4, ByNetwork, ByPairing, Dimension};
 pub use dump::Dump;
 pub use generation::{Generation, Sign, Step};
 pub use hash::{HashKey, KeyId, ValueHash};
-pub use message::MessageError;
+pub use message::{MessageError, is_made_with};
 pub use named::{NamedBatch, NamedWriter};
 pub use refusals::Refusals;
 pub use rise::{Rise, Split, Sum, gaps};

@@ -47,6 +47,12 @@ pub enum MessageError {
     OtherKey { found: KeyId, expected: KeyId },
 }
 
+/// Whether `message` starts as one of slices that were made with `key`.
+pub fn is_made_with(message: &[u8], key: KeyId) -> bool {
+    let first = SLICES.open(message).ok().and_then(|mut records| records.next());
+    matches!(first, Some(Ok((KEY_ID, record))) if decode(record) == Ok(key))
+}
+
 /// Writes records into as many messages as they need.
 pub(crate) struct Writer<F> {
     key: KeyId,

@@ -1,5 +1,6 @@
 //! The way of running that needs no other server: a journal on disk stands in for both Kafka topics.
 
+mod scan;
 mod segments;
 mod writer;
 
@@ -110,7 +111,8 @@ impl Journal {
             seen: Arc::clone(&seen),
             caught_up: false,
         };
-        let writer = Writer { segments, key, anonymize, clock: ranker.clock(), health, seen, ranker: sender };
+        let writer =
+            Writer { segments, key, anonymize, clock: ranker.clock(), health, seen, ranker: sender, damaged: None };
         let thread = thread::Builder::new().name("journal".into());
         thread.spawn(move || writer.run(checkpoint, &requests)).map_err(Error::at("the journal's thread"))?;
         ranker.run(feed, stop)

@@ -1,7 +1,7 @@
 //! The journal's files. Each is named for the Unix milliseconds at which it was begun, and only ever appended to.
 
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -42,6 +42,14 @@ impl Segments {
         }
         segments.sort_unstable();
         Ok(segments)
+    }
+
+    pub(super) fn read_from(path: &Path, offset: u64) -> io::Result<Vec<u8>> {
+        let mut file = File::open(path)?;
+        file.seek(SeekFrom::Start(offset))?;
+        let mut bytes = Vec::new();
+        file.read_to_end(&mut bytes)?;
+        Ok(bytes)
     }
 
     /// Returns once the record is on the disk.

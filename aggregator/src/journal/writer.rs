@@ -1,32 +1,40 @@
 //! The combiner of `whorl up`: takes chunks, and acknowledges them once their slices are in the journal.
 
-use std::sync::{Arc, Mutex};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, LazyLock, Mutex};
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
+use prometheus::IntCounter;
 use tokio::sync::oneshot;
 use whorl_ingest::Unavailable;
 use whorl_schemas::Timestamp;
 use whorl_schemas::span::Clock;
 use whorl_schemas::wire::{Chunk, ChunkId, Format, WireError, decode};
 use whorl_service::health::Health;
-use whorl_service::metrics::CONSUMER_LAG;
+use whorl_service::metrics::{self, CONSUMER_LAG};
 
 use super::Error;
+use super::scan::{Found, Scan};
 use super::segments::{Offset, Segments};
 use crate::deployment::random;
 use crate::lock;
-use crate::record_file::{Next, Reader};
 use whorl_aggregator_core::{Combiner, HashKey, Seen};
 
 /// One record of the journal. Its chunks' ids and their slices are stored together or not at all.
-const COMMIT: Format = Format { name: "a journal record", magic: *b"\xf7WJN", version: 1 };
-const CHUNK_IDS: u8 = 1;
-const SLICES: u8 = 2;
+pub(super) const COMMIT: Format = Format { name: "a journal record", magic: *b"\xf7WJN", version: 1 };
+pub(super) const CHUNK_IDS: u8 = 1;
+pub(super) const SLICES: u8 = 2;
 
 /// Chunks that wait together share one sync.
 const MAX_CHUNKS_PER_COMMIT: usize = 64;
 const PRUNE_INTERVAL: Duration = Duration::from_secs(60);
+/// In `/readyz`, apart from the journal's failures to write.
+const DAMAGE: &str = "journal-damage";
+
+static DAMAGED: LazyLock<IntCounter> = LazyLock::new(|| {
+    metrics::counter("whorl_journal_damaged_records_total", "Damaged records that were met in replaying the journal.")
+});
 
 pub(super) type Request = (Vec<u8>, oneshot::Sender<Result<(), Unavailable>>);
 
@@ -47,6 +55,8 @@ pub(super) struct Writer {
     /// While it is not locked, it holds only chunks that are in the journal.
     pub(super) seen: Arc<Mutex<Seen>>,
     pub(super) ranker: Sender<Entry>,
+    /// The newest segment that has damage. It is reported until its time to be deleted comes.
+    pub(super) damaged: Option<PathBuf>,
 }
 
 /// Notes a record's chunks, and returns its messages of slices.
@@ -68,6 +78,7 @@ pub fn read_record<'a>(record: &'a [u8], seen: &mut Seen) -> Result<Vec<&'a [u8]
 impl Writer {
     /// Replays what the journal holds after `checkpoint`, and then serves `requests` until nobody can send any.
     pub(super) fn run(mut self, checkpoint: Offset, requests: &Receiver<Request>) {
+        LazyLock::force(&DAMAGED);
         self.prune();
         if let Err(error) = self.replay(checkpoint) {
             return self.send(Entry::Failed(error));
@@ -97,30 +108,35 @@ impl Writer {
     fn replay(&mut self, checkpoint: Offset) -> Result<(), Error> {
         let segments = self.segments.list().map_err(Error::at("the journal"))?;
         for (name, path) in segments.into_iter().filter(|(name, _)| *name >= checkpoint.0) {
-            let mut reader = Reader::open(&path).map_err(Error::at(&path))?;
-            reader.skip_to(if name == checkpoint.0 { checkpoint.1 } else { 0 }).map_err(Error::at(&path))?;
-            loop {
-                match reader.next().map_err(Error::at(&path))? {
-                    Next::Record(record) => {
-                        let messages = read_record(&record, &mut lock(&self.seen));
-                        let messages = messages.map_err(|cause| Error::Unreadable { path: path.clone(), cause })?;
-                        self.send(Entry::Record(
-                            messages.into_iter().map(Into::into).collect(),
-                            (name, reader.offset()),
-                        ));
+            let start = if name == checkpoint.0 { checkpoint.1 } else { 0 };
+            let bytes = Segments::read_from(&path, start).map_err(Error::at(&path))?;
+            for (found, end) in Scan::new(&bytes, start, self.key.id()) {
+                match found {
+                    Found::Record(_) => {}
+                    Found::Mended(_) => {
+                        self.report_damage(&path, end, "only its length was wrong, so its events count")
                     }
-                    Next::Damaged if reader.unread() > 0 => {
-                        tracing::error!("{} has a damaged record, whose events are lost", path.display());
+                    Found::Damaged => self.report_damage(&path, end, "its events are lost"),
+                    Found::Unfinished => {
+                        tracing::info!("{} ends in an unfinished write, which is passed over", path.display());
                     }
-                    Next::End if reader.unread() == 0 => break,
-                    Next::Damaged | Next::End => {
-                        tracing::warn!("{} ends in an unfinished write, which is passed over", path.display());
-                        break;
-                    }
+                }
+                if let Found::Record(record) | Found::Mended(record) = found {
+                    let messages = read_record(record, &mut lock(&self.seen));
+                    let messages = messages.map_err(|cause| Error::Unreadable { path: path.clone(), cause })?;
+                    self.send(Entry::Record(messages.into_iter().map(Into::into).collect(), (name, end)));
                 }
             }
         }
         Ok(())
+    }
+
+    fn report_damage(&mut self, path: &Path, end: u64, outcome: &str) {
+        tracing::error!("{} has a damaged record before byte {end}: {outcome}", path.display());
+        DAMAGED.inc();
+        let help = "counts may be too low; check the disk, and see the log";
+        self.health.set_degraded(DAMAGE, format!("{} has a damaged record: {help}", path.display()));
+        self.damaged = Some(path.into());
     }
 
     fn commit(&mut self, combiner: &mut Combiner, group: &[Request]) -> Result<(), Unavailable> {
@@ -164,6 +180,9 @@ impl Writer {
             && let Err(error) = self.segments.prune(Seen::MEMORY, Timestamp::now())
         {
             tracing::warn!("old parts of the journal were not deleted: {error}");
+        }
+        if self.damaged.take_if(|path| !path.exists()).is_some() {
+            self.health.set_ready(DAMAGE);
         }
     }
 

@@ -186,3 +186,30 @@ fn history_is_filled_in_after_clickhouse_was_away() {
     });
     assert_eq!(clickhouse.try_query(sums), expected);
 }
+
+#[test]
+fn a_flipped_bit_in_the_journal_costs_at_most_its_record_and_is_reported() {
+    let scratch = Scratch::new();
+    let mut hub = pinned(&scratch, &[]);
+    for count in [1, 10, 100] {
+        assert_eq!(hub.post(format!("{}\n", json!({"ja4": JA4})).repeat(count).as_bytes(), &[]).status, 200);
+    }
+    let segment = fs::read_dir(scratch.path("data/journal")).unwrap().next().unwrap().unwrap().path();
+    let whole = fs::read(&segment).unwrap();
+    let flipped = |at: usize| [&whole[..at], &[whole[at] ^ 0x10], &whole[at + 1..]].concat();
+    let cut = whole[..whole.len() - 1].to_vec();
+    for (bytes, requests, damaged) in
+        [(flipped(2), 111, 1.0), (flipped(30), 110, 1.0), (flipped(whole.len() - 1), 11, 1.0), (cut, 11, 0.0)]
+    {
+        hub.process.kill();
+        fs::write(&segment, &bytes).unwrap();
+        hub.restart();
+        assert_eq!(total(&hub.signals()), requests);
+        assert_eq!(hub.metric("whorl_journal_damaged_records_total"), damaged);
+        assert_eq!(hub.metric("whorl_degraded_parts"), damaged);
+        for text in [hub.get("/readyz", &[]).text(), &hub.process.log()] {
+            assert_eq!(text.contains("has a damaged record"), damaged > 0.0, "{text}");
+        }
+        assert_eq!(fs::read(&segment).unwrap(), bytes);
+    }
+}
