@@ -10,8 +10,9 @@ use prometheus::{IntCounter, IntGauge};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use whorl_schemas::Timestamp;
-use whorl_schemas::span::{Clock, Span};
+use whorl_schemas::span::{Clock, Minute, Span};
 use whorl_schemas::wire::{Reason, SkipCounts, WireError};
+use whorl_service::clock;
 use whorl_service::health::Health;
 use whorl_service::metrics::{self, Latency};
 use whorl_service::signing::SigningKey;
@@ -98,6 +99,14 @@ pub enum Error {
     Snapshot(#[from] whorl_snapshot::Error),
 }
 
+/// Why a run has ended.
+#[derive(PartialEq)]
+pub(crate) enum Ended {
+    Stopped,
+    /// The clock was set back, into minutes that had expired. The window is empty again, and wants a feed from the start.
+    SetBack,
+}
+
 pub struct Ranker {
     config: Config,
     window: SharedWindow,
@@ -111,7 +120,8 @@ pub struct Ranker {
 impl Ranker {
     pub fn new(config: Config, health: Health) -> Self {
         health.set_unready("ranker", "catching up");
-        let window = Window::new(Span::at(config.clock.now()), config.keeps_history).limited_to(config.max_keys);
+        let window =
+            Window::new(Span::at(config.clock.at(clock::believed())), config.keeps_history).limited_to(config.max_keys);
         let window = SharedWindow(Arc::new(RwLock::new(window)));
         Self { config, window, generations: watch::Sender::new(None), health, checkpoint: None, replacing: None }
     }
@@ -130,8 +140,8 @@ impl Ranker {
 
     /// Loads the checkpoint if there is one that `fits` the feed, and says where to go on from, with the feed's own state.
     pub(crate) fn restore(&self, fits: impl Fn(&Position) -> bool) -> Option<(Position, Vec<u8>)> {
-        let mut window =
-            Window::new(self.window.read().span(), self.config.keeps_history).limited_to(self.config.max_keys);
+        let span = self.window.read().span();
+        let mut window = self.window.read().successor(span);
         match checkpoint::load(&self.config.checkpoint, &mut window, fits) {
             Ok(resumption) => {
                 tracing::info!("going on from the checkpoint");
@@ -144,8 +154,8 @@ impl Ranker {
         None
     }
 
-    /// Runs until `stop`. Nothing is published before the feed has caught up, so a restart never shows a partial hour.
-    pub(crate) fn run<F: Feed>(mut self, mut feed: F, stop: &CancellationToken) -> Result<(), F::Error> {
+    /// Nothing is published before the feed has caught up, so a restart never shows a partial hour.
+    pub(crate) fn run<F: Feed>(&mut self, mut feed: F, stop: &CancellationToken) -> Result<Ended, F::Error> {
         let mut caught_up = false;
         let mut last_round = Instant::now();
         let mut next_step = Instant::now();
@@ -165,7 +175,14 @@ impl Ranker {
             }
             caught_up = caught_up || feed.is_caught_up();
             if caught_up && started >= next_tick {
-                self.tick()?;
+                let Some(wall) = clock::check(&self.health) else {
+                    next_tick = started + POLL;
+                    continue;
+                };
+                if self.rewind_to(self.config.clock.at(wall)) {
+                    return Ok(Ended::SetBack);
+                }
+                self.tick(wall)?;
                 TICK.record(started.elapsed());
                 // Merging gets at least half of the time, however long a generation takes.
                 next_tick = started + self.config.tick.max(2 * started.elapsed());
@@ -184,7 +201,22 @@ impl Ranker {
             self.finish_checkpoint(&feed);
         }
         self.wait_for_checkpoint();
-        Ok(())
+        Ok(Ended::Stopped)
+    }
+
+    /// Says whether the window was ahead of `now`. For one that is a minute ahead, waiting is as quick as a replay.
+    fn rewind_to(&mut self, now: Timestamp) -> bool {
+        if self.window.read().span().newest.0 <= Minute::of(now).0 + 1 {
+            return false;
+        }
+        tracing::warn!("the clock was set back, so the hour up to {now} is counted again");
+        self.health.set_unready("ranker", "catching up, since the clock was set back");
+        self.generations.send_replace(None);
+        self.checkpoint = None;
+        self.wait_for_checkpoint();
+        let mut window = self.window.write();
+        *window = window.successor(Span::at(now));
+        true
     }
 
     fn merge(&mut self, message: &[u8], key: KeyId, is_live: bool) -> Result<(), Error> {
@@ -208,9 +240,10 @@ impl Ranker {
         Ok(())
     }
 
-    fn tick(&mut self) -> Result<(), Error> {
-        let wall = Timestamp::now();
+    fn tick(&mut self, wall: Timestamp) -> Result<(), Error> {
+        // Older edges and ClickHouse take the highest number for the newest, whatever the clock has done.
         self.config.last_generation = wall.as_millis().max(self.config.last_generation + 1);
+        self.report_lead(wall);
         let step = Step::of(&mut self.window.write(), self.config.last_generation, self.config.clock.at(wall));
         let last = self.generations.borrow().clone();
         let sign = self.config.signing_key.clone().map(|key| Arc::new(move |header: &[u8]| key.sign(header)) as Sign);
@@ -219,6 +252,17 @@ impl Ranker {
         self.generations.send_replace(Some(Arc::new(generation)));
         self.health.set_ready("ranker");
         Ok(())
+    }
+
+    fn report_lead(&self, wall: Timestamp) {
+        const PART: &str = "generations";
+        let numbered = Timestamp::from_millis(self.config.last_generation);
+        if numbered.since(wall) > clock::MAX_STEP {
+            let effect = "until then, an edge of an older release cannot tell that its signals are stale";
+            self.health.set_degraded(PART, format!("the clock was once at {numbered}; {effect}"));
+        } else {
+            self.health.set_ready(PART);
+        }
     }
 
     /// Says whether one is under way, which needs a position in the feed.

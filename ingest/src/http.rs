@@ -22,6 +22,7 @@ use whorl_schemas::span::Clock;
 use whorl_schemas::wire::{
     CHUNK_INPUT_FORMAT, CHUNK_MEDIA_TYPE, Chunk, MAX_POSTED_CHUNK_BYTES, SKIPPED_HEADER, SkipCounts,
 };
+use whorl_service::clock;
 use whorl_service::metrics::{self, Latency};
 
 use crate::coverage::CoverageWatch;
@@ -181,6 +182,11 @@ impl Intake {
     }
 }
 
+/// By a clock that has just jumped, good events would be skipped or misdated. Their senders can try again instead.
+fn now() -> Result<Timestamp, Unavailable> {
+    clock::now().map_err(|jumped| Unavailable(jumped.to_string()))
+}
+
 /// Senders rarely read a reply that says 200.
 fn log_warnings(report: &Report, coverage: &Mutex<CoverageWatch>) {
     static LAST: Mutex<[Option<Instant>; WARNING_KINDS]> = Mutex::new([None; WARNING_KINDS]);
@@ -221,14 +227,14 @@ impl Batch {
     fn read_text(&mut self, body: impl Read + Send, reading: &Reading) -> Result<(), Failure> {
         let mut text = decode(decompress(body, MAX_WINDOW_BYTES)?).take(MAX_BODY_BYTES + 1);
         for block in Blocks::new(&mut text, Pace::Full, reading) {
-            for chunk in self.chunker.push(&block?, Timestamp::now()) {
+            for chunk in self.chunker.push(&block?, now()?) {
                 self.store(chunk)?;
             }
         }
         if text.limit() == 0 {
             return Err(Failure::TooLarge(MAX_BODY_BYTES));
         }
-        if let Some(chunk) = self.chunker.finish(Timestamp::now()) {
+        if let Some(chunk) = self.chunker.finish(now()?) {
             self.store(chunk)?;
         }
         // A batch of old requests is no mistake of its sender's, and the reply names what happened.
@@ -243,8 +249,8 @@ impl Batch {
             return Err(Failure::TooLarge(MAX_BYTES));
         }
         let posted = Chunk::decode(&bytes).map_err(|error| Failure::Unusable(error.to_string()))?;
-        let mut chunks = self.chunker.push_events(posted.events, Timestamp::now());
-        chunks.extend(self.chunker.finish(Timestamp::now()));
+        let mut chunks = self.chunker.push_events(posted.events, now()?);
+        chunks.extend(self.chunker.finish(now()?));
         Ok(chunks.into_iter().try_for_each(|chunk| self.store(chunk))?)
     }
 

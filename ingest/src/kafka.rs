@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use rdkafka::producer::{FutureProducer, FutureRecord, Producer};
+use whorl_service::clock;
 use whorl_service::health::Health;
 use whorl_service::kafka::{self, Context, EVENTS, Settings};
 
@@ -31,11 +32,12 @@ impl KafkaSink {
         Ok(Self { producer, settings: settings.clone() })
     }
 
-    /// Makes sure of the topic, and from then on keeps `health` told whether Kafka answers.
+    /// Makes sure of the topic, and from then on keeps `health` told whether Kafka answers and the clock is steady.
     pub async fn watch(self, health: Health) -> Result<(), kafka::Error> {
         loop {
             self.settings.wait_for_topics(&[EVENTS], &health).await?;
             loop {
+                clock::check(&health);
                 tokio::time::sleep(PROBE_INTERVAL).await;
                 let producer = self.producer.clone();
                 let probe = tokio::task::spawn_blocking(move || kafka::partition_count(producer.client(), EVENTS));

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use whorl_atomic_file::{finish, remove_abandoned, unfinished_in, write_atomically};
 
 use crate::part::Part;
-use crate::snapshot::must_be_newer;
+use crate::snapshot::{corrects, must_be_newer};
 use crate::{Error, Snapshot, container};
 
 const WHOLE: &str = "whorl";
@@ -152,6 +152,9 @@ impl Folder {
                 _ => {
                     let whole = Snapshot::of_part(part)?;
                     finish(file, &self.file_of(whole.generation(), WHOLE))?;
+                    for ahead in self.listing()?.iter().filter(|it| corrects(whole.generation(), it.generation)) {
+                        fs::remove_file(&ahead.path)?;
+                    }
                     *current = Some(whole);
                 }
             }

@@ -8,7 +8,7 @@ use left_right::{Absorb, ReadHandle, WriteHandle};
 use whorl_schemas::{Ja4, Signals};
 
 use crate::folder::Folder;
-use crate::snapshot::must_be_newer;
+use crate::snapshot::{corrects, must_be_newer};
 use crate::{Error, Snapshot};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
@@ -131,11 +131,12 @@ impl Watcher {
     }
 
     fn poll(&mut self) -> io::Result<()> {
-        let in_use = self.swapper.in_use.clone();
         let files = match self.folder.listing() {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(()),
             files => files?,
         };
+        let is_corrected = |it: &Snapshot| files.first().is_some_and(|file| corrects(file.generation, it.generation()));
+        let in_use = self.swapper.in_use.clone().filter(|in_use| !is_corrected(in_use));
         // The puller may have pruned one since the listing.
         let identity = |path: &Path| fs::metadata(path).and_then(|it| Ok((path.into(), it.len(), it.modified()?))).ok();
         let newer = files.iter().filter(|file| Some(file.generation) > in_use.as_deref().map(Snapshot::generation));

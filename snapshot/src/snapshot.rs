@@ -87,7 +87,10 @@ impl Snapshot {
 
     /// How long ago the generation was made, by this machine's clock.
     pub fn age(&self) -> Duration {
-        Timestamp::now().since(Timestamp::from_millis(self.generation()))
+        let now = Timestamp::now();
+        let numbered = Timestamp::from_millis(self.generation());
+        // A hub whose clock was ahead numbers on from there, and only its window says when that was.
+        now.since(if numbered.since(now) > MAX_SKEW { self.window_end() } else { numbered })
     }
 
     /// The moment whose window it describes: that minute and the 59 before it.
@@ -269,8 +272,19 @@ impl Snapshot {
     }
 }
 
+/// How far two clocks may differ and both be taken for right.
+const MAX_SKEW: Duration = Duration::from_secs(60);
+
+/// Whether the generation `current` was numbered by a clock that was ahead, and `found` has just been made by a right
+/// one. An old file that is played back never passes for that.
+pub(crate) fn corrects(found: u64, current: u64) -> bool {
+    let now = Timestamp::now().as_millis();
+    let skew = MAX_SKEW.as_millis() as u64;
+    found.abs_diff(now) <= skew && current > now + 2 * skew
+}
+
 pub(crate) fn must_be_newer(found: u64, current: Option<&Snapshot>) -> Result<(), Error> {
-    let current = current.map(Snapshot::generation).filter(|current| found <= *current);
+    let current = current.map(Snapshot::generation).filter(|current| found <= *current && !corrects(found, *current));
     current.map_or(Ok(()), |current| Err(Error::Older { found, current }))
 }
 

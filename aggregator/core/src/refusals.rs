@@ -124,6 +124,10 @@ impl Refusals {
         }
     }
 
+    pub(crate) fn outnumber(&mut self, earlier: &Self) {
+        self.revision += earlier.revision + 1;
+    }
+
     /// One action after another, each from its oldest.
     pub fn iter(&self) -> impl Iterator<Item = &Arc<Event<'static>>> {
         self.rooms.iter().flat_map(|room| room.by_time.values())

@@ -87,6 +87,14 @@ impl Window {
         Self { max_keys, ..self }
     }
 
+    /// An empty one to take its place. Its revisions are all new, so nothing that was cached passes for its own.
+    pub fn successor(&self, span: Span) -> Self {
+        let mut window = Self::new(span, self.unsaved.is_some()).limited_to(self.max_keys);
+        window.revision = self.revision + 1;
+        window.refusals.outnumber(&self.refusals);
+        window
+    }
+
     /// Merges one message, whole or not at all.
     pub fn merge(&mut self, message: &[u8], key: KeyId) -> Result<LeftOut, MessageError> {
         let contents = Contents::read(message, key)?;

@@ -25,7 +25,7 @@ use self::writer::{Entry, Request, Writer};
 use crate::checkpoint::Position;
 use crate::deployment::{Deployment, KeyError};
 use crate::lock;
-use crate::ranker::{self, Delivery, Feed, Ranker};
+use crate::ranker::{self, Delivery, Ended, Feed, Ranker};
 use whorl_aggregator_core::{HashKey, KeyId, Seen};
 
 const KEY_FILE: &str = "hash-key";
@@ -93,30 +93,48 @@ impl Journal {
     }
 
     /// Replays the journal into the ranker, and then runs both until `stop`.
-    pub fn run(self, ranker: Ranker, health: Health, stop: &CancellationToken) -> Result<(), Error> {
-        let Self { segments, deployment, key, anonymize, requests: (_keeps_writer_alive, requests) } = self;
-        let restored = ranker.restore(|position| position.deployment == deployment);
-        let (checkpoint, seen) = restored.map_or_else(Default::default, |(position, feed_state)| {
-            let mut seen = Seen::default();
-            let ids: Vec<(Timestamp, ChunkId)> = decode(&feed_state).unwrap_or_default();
-            ids.into_iter().for_each(|(time, id)| _ = seen.insert(id, time));
-            (position.offsets.first().copied().unwrap_or_default(), Arc::new(Mutex::new(seen)))
-        });
-        let (sender, entries) = crossbeam_channel::bounded(WAITING_RECORDS);
-        let feed = JournalFeed {
-            entries,
-            deployment,
-            key: key.id(),
-            offset: checkpoint,
-            seen: Arc::clone(&seen),
-            caught_up: false,
-        };
-        let writer =
-            Writer { segments, key, anonymize, clock: ranker.clock(), health, seen, ranker: sender, damaged: None };
-        let thread = thread::Builder::new().name("journal".into());
-        thread.spawn(move || writer.run(checkpoint, &requests)).map_err(Error::at("the journal's thread"))?;
-        ranker.run(feed, stop)
+    pub fn run(self, mut ranker: Ranker, health: Health, stop: &CancellationToken) -> Result<(), Error> {
+        let Self { mut segments, deployment, key, anonymize, requests: (_keeps_writer_alive, requests) } = self;
+        loop {
+            let restored = ranker.restore(|position| position.deployment == deployment);
+            let (checkpoint, seen) = restored.map_or_else(Default::default, resumption);
+            let (sender, entries) = crossbeam_channel::bounded(WAITING_RECORDS);
+            let feed = JournalFeed {
+                entries,
+                deployment,
+                key: key.id(),
+                offset: checkpoint,
+                seen: Arc::clone(&seen),
+                caught_up: false,
+            };
+            let writer = Writer {
+                segments,
+                key: key.clone(),
+                anonymize,
+                clock: ranker.clock(),
+                health: health.clone(),
+                seen,
+                ranker: sender,
+            };
+            let (dismiss, dismissed) = crossbeam_channel::bounded(1);
+            let requests = requests.clone();
+            let thread = thread::Builder::new().name("journal".into());
+            let writing = thread.spawn(move || writer.run(checkpoint, &requests, dismissed));
+            let writing = writing.map_err(Error::at("the journal's thread"))?;
+            if ranker.run(feed, stop)? == Ended::Stopped {
+                return Ok(());
+            }
+            _ = dismiss.send(());
+            segments = writing.join().map_err(|_| Error::Stopped)?;
+        }
     }
+}
+
+fn resumption((position, feed_state): (Position, Vec<u8>)) -> (Offset, Arc<Mutex<Seen>>) {
+    let mut seen = Seen::default();
+    let ids: Vec<(Timestamp, ChunkId)> = decode(&feed_state).unwrap_or_default();
+    ids.into_iter().for_each(|(time, id)| _ = seen.insert(id, time));
+    (position.offsets.first().copied().unwrap_or_default(), Arc::new(Mutex::new(seen)))
 }
 
 fn read_deployment(key_file: &Path) -> Result<Deployment, Error> {

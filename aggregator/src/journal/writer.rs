@@ -1,16 +1,17 @@
 //! The combiner of `whorl up`: takes chunks, and acknowledges them once their slices are in the journal.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::{Arc, LazyLock, Mutex};
 use std::time::{Duration, Instant};
 
-use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
+use crossbeam_channel::{Receiver, Sender, select_biased};
 use prometheus::IntCounter;
 use tokio::sync::oneshot;
 use whorl_ingest::Unavailable;
 use whorl_schemas::Timestamp;
 use whorl_schemas::span::Clock;
 use whorl_schemas::wire::{Chunk, ChunkId, Format, WireError, decode};
+use whorl_service::clock;
 use whorl_service::health::Health;
 use whorl_service::metrics::{self, CONSUMER_LAG};
 
@@ -55,8 +56,6 @@ pub(super) struct Writer {
     /// While it is not locked, it holds only chunks that are in the journal.
     pub(super) seen: Arc<Mutex<Seen>>,
     pub(super) ranker: Sender<Entry>,
-    /// The newest segment that has damage. It is reported until its time to be deleted comes.
-    pub(super) damaged: Option<PathBuf>,
 }
 
 /// Notes a record's chunks, and returns its messages of slices.
@@ -76,26 +75,38 @@ pub fn read_record<'a>(record: &'a [u8], seen: &mut Seen) -> Result<Vec<&'a [u8]
 }
 
 impl Writer {
-    /// Replays what the journal holds after `checkpoint`, and then serves `requests` until nobody can send any.
-    pub(super) fn run(mut self, checkpoint: Offset, requests: &Receiver<Request>) {
+    /// Replays what the journal holds after `checkpoint`, and then serves `requests` until it is `dismissed` or nobody
+    /// can send any.
+    pub(super) fn run(
+        mut self,
+        checkpoint: Offset,
+        requests: &Receiver<Request>,
+        mut dismissed: Receiver<()>,
+    ) -> Segments {
         LazyLock::force(&DAMAGED);
-        self.prune();
+        self.segments.continue_after(checkpoint);
         if let Err(error) = self.replay(checkpoint) {
-            return self.send(Entry::Failed(error));
+            self.send(Entry::Failed(error));
+            return self.segments;
         }
         self.send(Entry::CaughtUp);
         let mut combiner = self.new_combiner();
         let mut pruned = Instant::now();
         loop {
-            match requests.recv_timeout(PRUNE_INTERVAL) {
-                Ok(first) => {
+            select_biased! {
+                recv(dismissed) -> word => match word {
+                    Ok(()) => return self.segments,
+                    // In a shutdown, the batches under way are still stored.
+                    Err(_) => dismissed = crossbeam_channel::never(),
+                },
+                recv(requests) -> first => {
+                    let Ok(first) = first else { return self.segments };
                     let group: Vec<_> =
                         [first].into_iter().chain(requests.try_iter()).take(MAX_CHUNKS_PER_COMMIT).collect();
                     let outcome = self.commit(&mut combiner, &group);
                     group.into_iter().for_each(|(_, reply)| drop(reply.send(outcome.clone())));
                 }
-                Err(RecvTimeoutError::Timeout) => {}
-                Err(RecvTimeoutError::Disconnected) => return,
+                default(PRUNE_INTERVAL) => {}
             }
             CONSUMER_LAG.set((requests.len() + self.ranker.len()) as i64);
             if pruned.elapsed() >= PRUNE_INTERVAL {
@@ -106,8 +117,8 @@ impl Writer {
     }
 
     fn replay(&mut self, checkpoint: Offset) -> Result<(), Error> {
-        let segments = self.segments.list().map_err(Error::at("the journal"))?;
-        for (name, path) in segments.into_iter().filter(|(name, _)| *name >= checkpoint.0) {
+        let now = (self.clock == Clock::Wall).then(clock::believed);
+        for (name, path) in self.segments.still_of_use(now).into_iter().filter(|(name, _)| *name >= checkpoint.0) {
             let start = if name == checkpoint.0 { checkpoint.1 } else { 0 };
             let bytes = Segments::read_from(&path, start).map_err(Error::at(&path))?;
             for (found, end) in Scan::new(&bytes, start, self.key.id()) {
@@ -136,11 +147,11 @@ impl Writer {
         DAMAGED.inc();
         let help = "counts may be too low; check the disk, and see the log";
         self.health.set_degraded(DAMAGE, format!("{} has a damaged record: {help}", path.display()));
-        self.damaged = Some(path.into());
+        self.segments.damaged = Some(path.into());
     }
 
     fn commit(&mut self, combiner: &mut Combiner, group: &[Request]) -> Result<(), Unavailable> {
-        let now = Timestamp::now();
+        let now = clock::believed();
         let chunks: Result<Vec<_>, _> = group.iter().map(|(bytes, _)| Chunk::decode(bytes)).collect();
         let mut ids = Vec::new();
         let mut seen = lock(&self.seen);
@@ -177,11 +188,11 @@ impl Writer {
     fn prune(&mut self) {
         // A pinned window never moves, so nothing leaves it.
         if self.clock == Clock::Wall
-            && let Err(error) = self.segments.prune(Seen::MEMORY, Timestamp::now())
+            && let Err(error) = self.segments.prune(Instant::now())
         {
             tracing::warn!("old parts of the journal were not deleted: {error}");
         }
-        if self.damaged.take_if(|path| !path.exists()).is_some() {
+        if self.segments.damaged.take_if(|path| !path.exists()).is_some() {
             self.health.set_ready(DAMAGE);
         }
     }
@@ -190,7 +201,7 @@ impl Writer {
         Combiner::new(self.key.clone(), random(), self.anonymize)
     }
 
-    /// The ranker is gone only in a shutdown, and then the next start replays what it missed.
+    /// The ranker is gone only in a shutdown or a rewind, and then the next replay has what it missed.
     fn send(&self, entry: Entry) {
         let _ = self.ranker.send(entry);
     }

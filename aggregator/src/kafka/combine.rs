@@ -1,6 +1,7 @@
 //! `whorl combine`: from the events topic to the slices topic, exactly once.
 
 use std::sync::LazyLock;
+use std::thread;
 use std::time::{Duration, Instant};
 
 use rdkafka::consumer::{BaseConsumer, Consumer};
@@ -11,6 +12,7 @@ use tokio_util::sync::CancellationToken;
 use whorl_schemas::Timestamp;
 use whorl_schemas::span::Clock;
 use whorl_schemas::wire::{ChunkId, Format, SkipCounts, WireError, decode};
+use whorl_service::clock;
 use whorl_service::health::Health;
 use whorl_service::kafka::{CHUNKS, Context, EVENTS, REQUEST_TIMEOUT, SLICES, Settings, partition_count};
 use whorl_service::metrics::{self, Latency};
@@ -26,6 +28,7 @@ const ID_LIST: u8 = 1;
 
 const PART: &str = "combiner";
 const GROUP: &str = "whorl-combine";
+const POLL: Duration = Duration::from_millis(50);
 
 static COMMIT: LazyLock<Latency> = LazyLock::new(|| Latency::new("whorl_commit_seconds", "Time to commit slices."));
 
@@ -92,7 +95,12 @@ impl<'a> Session<'a> {
     fn run(&self, health: &Health, stop: &CancellationToken) -> Result<(), Error> {
         let mut work = None;
         while !stop.is_cancelled() {
-            let polled = self.consumer.poll(Duration::from_millis(50));
+            // Events that come as JSON are admitted here, by the clock.
+            if clock::check(health).is_none() {
+                thread::sleep(POLL);
+                continue;
+            }
+            let polled = self.consumer.poll(POLL);
             if self.consumer.context().take_rebalanced() {
                 // Another combiner may be counting the same events by now.
                 work = None;
@@ -121,7 +129,7 @@ impl<'a> Session<'a> {
     fn begin(&self) -> Result<Work, Error> {
         let assignment = self.consumer.assignment()?;
         let ours: Vec<_> = assignment.elements().iter().map(|entry| entry.partition() % self.id_partitions).collect();
-        let mut extent = Extent::of(&self.config.kafka, CHUNKS, Timestamp::now().minus(Seen::MEMORY))?;
+        let mut extent = Extent::of(&self.config.kafka, CHUNKS, clock::believed().minus(Seen::MEMORY))?;
         extent.starts.retain(|partition, _| ours.contains(partition));
         let mut ids = Vec::new();
         let mut newer = None;
@@ -156,7 +164,7 @@ impl<'a> Session<'a> {
         }
         for (partition, ids) in &open.ids {
             let mut message = IDS.begin();
-            message.push(ID_LIST, &(Timestamp::now(), ids));
+            message.push(ID_LIST, &(clock::believed(), ids));
             send(BaseRecord::to(CHUNKS).partition(partition % self.id_partitions).payload(&message.finish()))?;
         }
         let mut offsets = TopicPartitionList::new();

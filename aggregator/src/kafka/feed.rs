@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use tokio_util::sync::CancellationToken;
 use whorl_schemas::Timestamp;
 use whorl_schemas::span::Clock;
+use whorl_service::clock;
 use whorl_service::health::Health;
 use whorl_service::kafka::{SLICES, Settings};
 
@@ -12,7 +13,7 @@ use super::follower::{Extent, Follower};
 use super::{Error, key, retry};
 use crate::checkpoint::Position;
 use crate::deployment::Deployment;
-use crate::ranker::{Delivery, Feed, Ranker};
+use crate::ranker::{Delivery, Ended, Feed, Ranker};
 use whorl_aggregator_core::Seen;
 
 const DISCOVERY_INTERVAL: Duration = Duration::from_secs(10);
@@ -23,10 +24,21 @@ const DISCOVERY_WAIT: Duration = Duration::from_millis(200);
 pub fn rank(
     settings: &Settings,
     hash_key: Option<&str>,
-    ranker: Ranker,
+    mut ranker: Ranker,
     health: &Health,
     stop: &CancellationToken,
 ) -> Result<(), Error> {
+    while replay_and_follow(settings, hash_key, &mut ranker, health, stop)? == Ended::SetBack {}
+    Ok(())
+}
+
+fn replay_and_follow(
+    settings: &Settings,
+    hash_key: Option<&str>,
+    ranker: &mut Ranker,
+    health: &Health,
+    stop: &CancellationToken,
+) -> Result<Ended, Error> {
     // The ranker hashes nothing itself, so without a key of its own it leaves the choice to the combiners.
     let deployment = || match hash_key {
         None => key::read(settings),
@@ -37,11 +49,11 @@ pub fn rank(
         }
     };
     let since = match ranker.clock() {
-        Clock::Wall => Timestamp::now().minus(Seen::MEMORY),
+        Clock::Wall => clock::believed().minus(Seen::MEMORY),
         Clock::Pinned(_) => Timestamp::default(),
     };
     let survey = || Ok((deployment()?, Extent::of(settings, SLICES, since)?));
-    let Some((deployment, mut extent)) = retry("ranker", health, stop, survey)? else { return Ok(()) };
+    let Some((deployment, mut extent)) = retry("ranker", health, stop, survey)? else { return Ok(Ended::Stopped) };
 
     let restored = ranker.restore(|position| {
         let is_within =

@@ -61,7 +61,7 @@ impl Work {
         });
         open.offsets.insert(message.partition(), message.offset() + 1);
         let payload = message.payload().unwrap_or_default();
-        let wall = Timestamp::now();
+        let wall = whorl_service::clock::believed();
         let mut report = Report::default();
         if payload.starts_with(&CHUNK.magic) {
             match Chunk::decode(payload) {
