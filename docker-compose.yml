@@ -123,14 +123,13 @@ services:
       <<: *health
       test: [CMD, curl, --fail, --silent, --show-error, "http://127.0.0.1:8081/readyz"]
 
-  # Each combiner needs a WHORL_INSTANCE of its own: add one by copying this service, not with --scale.
+  # For more of them: docker compose up --scale combine=3
   combine:
     <<: *whorl
     command: [combine]
     environment:
       <<: [*kafka, *access]
       WHORL_LISTEN: 0.0.0.0:8082
-      WHORL_INSTANCE: combine-1
       WHORL_SESSION_TIMEOUT: 3s
     healthcheck:
       <<: *health

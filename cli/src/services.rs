@@ -110,7 +110,7 @@ pub(crate) struct CombineArgs {
     /// Where to answer health checks and metrics [default: 127.0.0.1:8082, or a free port if that is taken]
     #[arg(long, env = "WHORL_LISTEN", value_name = "ADDR")]
     listen: Option<String>,
-    /// A name that no other combiner has, and that this one keeps across restarts [default: HOST-PORT]
+    /// A name to keep across restarts, so that a restart holds nothing up [default: HOST-PORT]
     #[arg(long, env = "WHORL_INSTANCE", value_name = "NAME")]
     instance: Option<String>,
     /// How long a dead combiner holds up its partitions. A stock broker refuses less than 6s

@@ -10,8 +10,9 @@ scrape_configs:
     static_configs:
       - targets: ["ingest:8081"]
   - job_name: whorl-combine
-    static_configs:
-      - targets: ["combine:8082"]
+    # The name has an address for each combiner.
+    dns_sd_configs:
+      - { names: [combine], type: A, port: 8082 }
   - job_name: whorl-publish
     static_configs:
       - targets: ["publish:8080"]

@@ -57,6 +57,20 @@ tests:
             exp_annotations: { summary: "Intake accepts events, but no combiner counts them." }
       - { alertname: WhorlCombineStalled, eval_time: 30m }
 
+  - name: combiners that have all left DNS fire too
+    interval: 1m
+    input_series:
+      - { series: 'whorl_events_accepted_total{job="whorl-ingest"}', values: 0+600x30 }
+      - { series: 'whorl_events_accepted_total{job="whorl-combine"}', values: 0+600x10 stale }
+      - { series: 'up{job="whorl-combine"}', values: 1x10 stale }
+    alert_rule_test:
+      - { alertname: WhorlCombineStalled, eval_time: 10m }
+      - alertname: WhorlCombineStalled
+        eval_time: 25m
+        exp_alerts:
+          - exp_labels: { severity: critical }
+            exp_annotations: { summary: "Intake accepts events, but no combiner counts them." }
+
   - name: an accepted event counts once, a skipped one wherever it was skipped, and normal reasons never
     interval: 1m
     input_series:

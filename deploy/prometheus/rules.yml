@@ -35,10 +35,14 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} is {{ $value }} Kafka messages behind."
 
-      # A combiner that cannot reach Kafka reports no lag, and snapshots stay fresh while they empty.
+      # A combiner that cannot reach Kafka reports no lag, and snapshots stay fresh while they empty. One that has
+      # stopped is no longer in DNS, and so is no target that could be down.
       - alert: WhorlCombineStalled
         expr: |
-          sum(rate(whorl_events_accepted_total{job="whorl-combine"}[5m])) == 0
+          (
+            sum(rate(whorl_events_accepted_total{job="whorl-combine"}[5m]))
+            or 0 * count(last_over_time(up{job="whorl-combine"}[1d]))
+          ) == 0
           and sum(rate(whorl_events_accepted_total{job!="whorl-combine"}[5m])) > 0
         for: 2m
         labels: { severity: critical }

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
-use rdkafka::producer::{BaseRecord, Producer, ThreadedProducer};
+use rdkafka::producer::{BaseRecord, Producer};
 use rdkafka::{Offset, TopicPartitionList};
 use tokio_util::sync::CancellationToken;
 use whorl_schemas::Timestamp;
@@ -18,8 +18,9 @@ use whorl_service::kafka::{CHUNKS, Context, EVENTS, REQUEST_TIMEOUT, SLICES, Set
 use whorl_service::metrics::{self, Latency};
 
 use super::follower::{Extent, Follower};
+use super::leftovers::{GROUP, Transactional};
 use super::work::Work;
-use super::{Detached, Error, key, leftovers, retry};
+use super::{Detached, Error, key, leftovers, retry, watchdog};
 use crate::deployment::random;
 use whorl_aggregator_core::{Combiner, HashKey, Seen};
 
@@ -27,14 +28,15 @@ const IDS: Format = Format { name: "a list of chunk ids", magic: *b"\xf7WID", ve
 const ID_LIST: u8 = 1;
 
 const PART: &str = "combiner";
-const GROUP: &str = "whorl-combine";
 const POLL: Duration = Duration::from_millis(50);
+/// After an outage, a consumer that has heard nothing for this long is replaced, in case it is stuck.
+const SILENCE: Duration = Duration::from_secs(30);
 
 static COMMIT: LazyLock<Latency> = LazyLock::new(|| Latency::new("whorl_commit_seconds", "Time to commit slices."));
 
 pub struct CombineConfig {
     pub kafka: Settings,
-    /// Unique among combiners and the same after a restart, which can then end its predecessor's transaction at once.
+    /// With the same one after a restart, it ends its predecessor's transaction and has its partitions at once.
     pub instance: String,
     /// How long a combiner may be silent before others take its partitions.
     pub session_timeout: Duration,
@@ -43,12 +45,33 @@ pub struct CombineConfig {
     pub clock: Clock,
 }
 
+impl CombineConfig {
+    fn heartbeat(&self) -> Duration {
+        self.session_timeout / 6
+    }
+}
+
 /// Runs until `stop`. The topics must exist.
 pub fn combine(config: &CombineConfig, health: &Health, stop: &CancellationToken) -> Result<(), Error> {
     metrics::count_events(0, &SkipCounts::default());
+    let ended = stop.child_token();
+    let _ends_watchdog = ended.clone().drop_guard();
+    let settings = config.kafka.clone();
+    let timeout = config.session_timeout;
+    let reporting = health.clone();
+    // It has nothing to finish, so a shutdown does not wait for it.
+    thread::spawn(move || watchdog::run(&settings, timeout, &reporting, &ended));
+
+    let mut name = format!("{GROUP}-{}", config.instance);
     let attempt = || {
         let key = key::read_or_propose(&config.kafka, config.hash_key.as_deref())?.key(config.hash_key.as_deref())?;
-        Session::new(config, key)?.run(health, stop)
+        let session = Session::new(config, name.clone(), key)?;
+        session.run(health, stop).inspect_err(|error| {
+            if session.has_namesake(error) {
+                name = format!("{GROUP}-{}-{:08x}", config.instance, random() as u32);
+                tracing::warn!("another combiner has taken this one's name, so it goes on as {name}");
+            }
+        })
     };
     retry(PART, health, stop, attempt).map(drop)
 }
@@ -56,25 +79,18 @@ pub fn combine(config: &CombineConfig, health: &Health, stop: &CancellationToken
 /// One life of a consumer and its producer. Any error ends it, and the next starts from what was committed.
 struct Session<'a> {
     config: &'a CombineConfig,
+    name: String,
     key: HashKey,
     consumer: Detached<BaseConsumer<Context>>,
-    producer: Detached<ThreadedProducer<Context>>,
+    producer: Transactional,
     id_partitions: i32,
 }
 
 impl<'a> Session<'a> {
-    fn new(config: &'a CombineConfig, key: HashKey) -> Result<Self, Error> {
-        let name = format!("{GROUP}-{}", config.instance);
+    fn new(config: &'a CombineConfig, name: String, key: HashKey) -> Result<Self, Error> {
         let timeout_ms = config.session_timeout.as_millis().to_string();
-        let heartbeat_ms = (config.session_timeout / 6).as_millis().to_string();
-
-        // Slices are mostly hashes, and not worth compressing.
-        let mut producer = config.kafka.config(&[("transaction.timeout.ms", &timeout_ms)]);
-        let producer: Detached<ThreadedProducer<_>> =
-            Detached::new(producer.set("transactional.id", &name).create_with_context(Context::default()))?;
-        producer.init_transactions(2 * REQUEST_TIMEOUT)?;
-        leftovers::abort(&config.kafka, &producer, GROUP)?;
-
+        let heartbeat_ms = config.heartbeat().as_millis().to_string();
+        let producer = leftovers::take_over(&config.kafka, &name, config.session_timeout)?;
         let mut consumer = config.kafka.config(&[
             ("session.timeout.ms", &timeout_ms),
             ("heartbeat.interval.ms", &heartbeat_ms),
@@ -89,11 +105,12 @@ impl<'a> Session<'a> {
         let consumer: Detached<BaseConsumer<_>> = Detached::new(consumer.create_with_context(Context::default()))?;
         let id_partitions = partition_count(consumer.client(), CHUNKS)?;
         consumer.subscribe(&[EVENTS])?;
-        Ok(Self { config, key, consumer, producer, id_partitions })
+        Ok(Self { config, name, key, consumer, producer, id_partitions })
     }
 
     fn run(&self, health: &Health, stop: &CancellationToken) -> Result<(), Error> {
         let mut work = None;
+        let mut outage = None;
         while !stop.is_cancelled() {
             // Events that come as JSON are admitted here, by the clock.
             if clock::check(health).is_none() {
@@ -108,6 +125,7 @@ impl<'a> Session<'a> {
             }
             match polled {
                 Some(Ok(message)) => {
+                    outage = None;
                     let work = match &mut work {
                         Some(work) => work,
                         None => work.insert(self.begin()?),
@@ -115,14 +133,30 @@ impl<'a> Session<'a> {
                     work.add(&message, self.config.clock)?;
                 }
                 Some(Err(error)) if ends_session(&error) => return Err(error.into()),
+                Some(Err(error)) if error.rdkafka_error_code() == Some(RDKafkaErrorCode::AllBrokersDown) => {
+                    outage.get_or_insert((Instant::now(), error));
+                }
                 Some(Err(error)) => tracing::debug!("{EVENTS}: {error}"),
-                None => {}
+                None => {
+                    if let Some((_, error)) = outage.take_if(|(since, _)| since.elapsed() > SILENCE) {
+                        return Err(error.into());
+                    }
+                }
             }
             if let Some(work) = work.as_mut().filter(|work| work.is_due()) {
                 self.commit(work)?;
             }
         }
         work.map_or(Ok(()), |mut work| self.commit(&mut work))
+    }
+
+    /// Whether it has ended because another combiner has the same name. The two would end each other's sessions for ever.
+    fn has_namesake(&self, error: &Error) -> bool {
+        // A producer is fenced for other reasons too. The consumer knows by its next heartbeat.
+        if matches!(error, Error::Kafka(_)) && self.producer.client().fatal_error().is_some() {
+            thread::sleep((2 * self.config.heartbeat()).min(REQUEST_TIMEOUT));
+        }
+        matches!(self.consumer.client().fatal_error(), Some((RDKafkaErrorCode::FencedInstanceId, _)))
     }
 
     /// Learns which chunks the assigned partitions' earlier owners have counted.
@@ -155,17 +189,22 @@ impl<'a> Session<'a> {
 
     /// Slices, chunk ids and offsets: all of them or none.
     fn commit(&self, work: &mut Work) -> Result<(), Error> {
-        let Some((open, messages)) = work.take() else { return Ok(()) };
+        let Some((mut open, messages)) = work.take() else { return Ok(()) };
+        // The watchdog would not see a transaction that had only offsets.
+        if messages.is_empty() {
+            open.ids.entry(0).or_default();
+        }
         let started = Instant::now();
-        let send = |record: BaseRecord<(), Vec<u8>>| self.producer.send(record).map_err(|(error, _)| error);
+        let send = |record: BaseRecord<(), [u8]>| self.producer.send(record).map_err(|(error, _)| error);
         self.producer.begin_transaction()?;
         for message in messages {
-            send(BaseRecord::to(SLICES).payload(&message))?;
+            send(leftovers::record(SLICES, &self.name).payload(&message))?;
         }
         for (partition, ids) in &open.ids {
             let mut message = IDS.begin();
             message.push(ID_LIST, &(clock::believed(), ids));
-            send(BaseRecord::to(CHUNKS).partition(partition % self.id_partitions).payload(&message.finish()))?;
+            let record = leftovers::record(CHUNKS, &self.name).partition(partition % self.id_partitions);
+            send(record.payload(&message.finish()))?;
         }
         let mut offsets = TopicPartitionList::new();
         for (partition, offset) in open.offsets {

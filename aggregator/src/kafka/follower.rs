@@ -14,7 +14,7 @@ use super::{Detached, Error};
 /// An offset for each partition.
 pub(super) type Offsets = BTreeMap<i32, i64>;
 
-type Client = Detached<BaseConsumer<Context>>;
+pub(super) type Client = Detached<BaseConsumer<Context>>;
 
 /// Where a topic's partitions start and end.
 pub(super) struct Extent {
@@ -31,22 +31,28 @@ impl Extent {
         let client: Client =
             Detached::new(config.set("isolation.level", "read_uncommitted").create_with_context(Context::default()))?;
         let partitions = partition_count(client.client(), topic)?;
-        let offsets_at = |time: Offset| -> Result<Vec<(i32, Offset)>, KafkaError> {
-            let mut times = TopicPartitionList::new();
-            (0..partitions).try_for_each(|partition| times.add_partition_offset(topic, partition, time))?;
-            let found = client.offsets_for_times(times, REQUEST_TIMEOUT)?;
-            found.elements().iter().map(|entry| entry.error().map(|()| (entry.partition(), entry.offset()))).collect()
-        };
-        let known =
-            |(partition, offset)| if let Offset::Offset(offset) = offset { Some((partition, offset)) } else { None };
-        let ends: Offsets = offsets_at(Offset::End)?.into_iter().filter_map(known).collect();
+        let ends = offsets_at(&client, topic, partitions, Offset::End)?;
         if ends.len() != partitions as usize {
             return Err(KafkaError::MetadataFetch(RDKafkaErrorCode::LeaderNotAvailable).into());
         }
         let mut starts = ends.clone();
-        starts.extend(offsets_at(Offset::Offset(since.as_millis() as i64))?.into_iter().filter_map(known));
+        starts.extend(offsets_at(&client, topic, partitions, Offset::Offset(since.as_millis() as i64))?);
         Ok(Self { starts, ends })
     }
+}
+
+/// The first offset at `time` or later, of each partition that has one. The end depends on the client's isolation level.
+pub(super) fn offsets_at(client: &Client, topic: &str, partitions: i32, time: Offset) -> Result<Offsets, KafkaError> {
+    let mut times = TopicPartitionList::new();
+    (0..partitions).try_for_each(|partition| times.add_partition_offset(topic, partition, time))?;
+    let mut offsets = Offsets::new();
+    for entry in client.offsets_for_times(times, REQUEST_TIMEOUT)?.elements() {
+        entry.error()?;
+        if let Offset::Offset(offset) = entry.offset() {
+            offsets.insert(entry.partition(), offset);
+        }
+    }
+    Ok(offsets)
 }
 
 pub(super) struct Follower {

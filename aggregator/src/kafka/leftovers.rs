@@ -3,25 +3,57 @@
 //! A lone broker that starts after a crash may record a transaction as ended without marking that in its partitions. Readers
 //! then wait there for ever, or until the producer's next commit makes the aborted records count too.
 
+use std::time::Duration;
+
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
+use rdkafka::message::{Header, Headers, OwnedHeaders};
 use rdkafka::producer::{BaseRecord, Producer, ThreadedProducer};
-use rdkafka::{Offset, TopicPartitionList};
+use rdkafka::{Message, Offset, TopicPartitionList};
 use whorl_service::kafka::{CHUNKS, Context, REQUEST_TIMEOUT, SLICES, Settings, partition_count};
 
 use super::{Detached, Error};
 
-/// Aborts a transaction that touches every partition to which a combiner writes, that of its `group`'s offsets included.
-pub(super) fn abort(settings: &Settings, producer: &ThreadedProducer<Context>, group: &str) -> Result<(), Error> {
+/// The combiners' consumer group, and the start of their transactional ids.
+pub(super) const GROUP: &str = "whorl-combine";
+/// On each record of a transaction, so that whoever finds it open knows whose it is.
+const ID_HEADER: &str = "whorl-transactional-id";
+
+pub(super) type Transactional = Detached<ThreadedProducer<Context>>;
+
+/// A record for a transaction of the producer `id`.
+pub(super) fn record<'a>(topic: &'a str, id: &str) -> BaseRecord<'a, (), [u8]> {
+    BaseRecord::to(topic).headers(OwnedHeaders::new().insert(Header { key: ID_HEADER, value: Some(id) }))
+}
+
+/// `None` unless a combiner has named itself in it.
+pub(super) fn author(message: &impl Message) -> Option<String> {
+    let id = message.headers()?.iter().find(|header| header.key == ID_HEADER)?.value?;
+    str::from_utf8(id).ok().filter(|id| id.starts_with(GROUP)).map(Into::into)
+}
+
+/// A producer with nothing left open under `id`. Any other that has this id can commit no more.
+pub(super) fn take_over(settings: &Settings, id: &str, timeout: Duration) -> Result<Transactional, Error> {
+    // Slices are mostly hashes, and not worth compressing.
+    let mut config = settings.config(&[("transaction.timeout.ms", &timeout.as_millis().to_string())]);
+    let producer: Transactional =
+        Detached::new(config.set("transactional.id", id).create_with_context(Context::default()))?;
+    producer.init_transactions(2 * REQUEST_TIMEOUT)?;
+    abort(settings, &producer, id)?;
+    Ok(producer)
+}
+
+/// Aborts a transaction that touches every partition to which a combiner writes, that of the group's offsets included.
+fn abort(settings: &Settings, producer: &Transactional, id: &str) -> Result<(), Error> {
     producer.begin_transaction()?;
     for topic in [SLICES, CHUNKS] {
         for partition in 0..partition_count(producer.client(), topic)? {
-            producer.send(BaseRecord::<(), ()>::to(topic).partition(partition)).map_err(|(error, _)| error)?;
+            producer.send(record(topic, id).partition(partition)).map_err(|(error, _)| error)?;
         }
     }
     // The offset is of a topic that the group does not read, and comes from outside the group, which is yet to be joined.
     let outsider: Detached<BaseConsumer<Context>> =
-        Detached::new(settings.config(&[]).set("group.id", group).create_with_context(Context::default()))?;
+        Detached::new(settings.config(&[]).set("group.id", GROUP).create_with_context(Context::default()))?;
     let membership = outsider.group_metadata().ok_or(KafkaError::Global(RDKafkaErrorCode::UnknownGroup))?;
     let mut offsets = TopicPartitionList::new();
     offsets.add_partition_offset(CHUNKS, 0, Offset::Offset(0))?;

@@ -5,6 +5,7 @@ mod feed;
 mod follower;
 mod key;
 mod leftovers;
+mod watchdog;
 mod work;
 
 use std::ops::Deref;

@@ -1,6 +1,7 @@
 //! Crashes and outages. `scripts/bench faults` makes a longer run.
 
 use rdkafka::ClientConfig;
+use rdkafka::message::{Header, OwnedHeaders};
 use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
 use serde_json::json;
 use whorl_snapshot::Reader;
@@ -44,27 +45,50 @@ fn edges_get_fresh_snapshots_while_clickhouse_hangs_and_from_the_other_hub_when_
     wait_for("history", PATIENCE, || history().filter(|sum| sum == "2"));
 }
 
-#[test]
-fn a_combiner_ends_the_transaction_that_a_crashed_broker_has_left_open() {
-    let mut kafka = Kafka::start();
-    let common = ["--kafka", &kafka.address(), "--kafka-partitions", "4"];
-    assert!(crate::harness::whorl(&[&["migrate"], &common[..]].concat()).succeeded);
+/// As the combiner `a`, with a record in each of four partitions. An older release puts no `headers` on them.
+fn leave_a_transaction_open(kafka: &mut Kafka, headers: OwnedHeaders) {
+    assert!(crate::harness::whorl(&["migrate", "--kafka", &kafka.address(), "--kafka-partitions", "4"]).succeeded);
     let mut config = ClientConfig::new();
     config.set("bootstrap.servers", kafka.address()).set("transactional.id", "whorl-combine-a");
     let earlier: BaseProducer = config.set("transaction.timeout.ms", "3000").create().unwrap();
     earlier.init_transactions(PATIENCE).and_then(|()| earlier.begin_transaction()).unwrap();
-    (0..4).for_each(|number| earlier.send(BaseRecord::<(), ()>::to("whorl.slices").partition(number)).unwrap());
+    for number in 0..4 {
+        earlier.send(BaseRecord::<(), ()>::to("whorl.slices").partition(number).headers(headers.clone())).unwrap();
+    }
     earlier.flush(PATIENCE).unwrap();
     // The broker then aborts it before it can tell the partitions.
     kafka.set("transaction.abort.timed.out.transaction.cleanup.interval.ms", "100");
     kafka.restart();
+}
 
-    let start = |args: &[&str]| Service::start(&[args, &common].concat());
-    let _combine = start(&["combine", "--instance", "a"]);
-    let hub = start(&["publish"]);
+fn assert_an_event_is_counted(kafka: &Kafka) {
+    let hub = Service::start(&["publish", "--kafka", &kafka.address()]);
     assert_eq!(hub.post(json!({"ja4": JA4}).to_string().as_bytes(), &[]).status, 200);
     assert_eq!(hub.signals_with(1).len(), 1);
     assert!(!hub.process.log().contains("skipped a message"));
+}
+
+#[test]
+fn a_combiner_ends_the_transaction_that_a_crashed_broker_has_left_open() {
+    let mut kafka = Kafka::start();
+    leave_a_transaction_open(&mut kafka, OwnedHeaders::new());
+    let _combine = Service::start(&["combine", "--instance", "a", "--kafka", &kafka.address()]);
+    assert_an_event_is_counted(&kafka);
+}
+
+#[test]
+fn other_combiners_end_the_open_transaction_of_one_that_never_returns() {
+    let mut kafka = Kafka::start();
+    let name = Header { key: "whorl-transactional-id", value: Some("whorl-combine-a") };
+    leave_a_transaction_open(&mut kafka, OwnedHeaders::new().insert(name));
+    let others = [0, 1].map(|_| Service::start(&["combine", "--session-timeout", "3s", "--kafka", &kafka.address()]));
+    assert_an_event_is_counted(&kafka);
+    assert!(others.iter().any(|it| it.process.log().contains("that whorl-combine-a has left open")));
+
+    let mut kcat = std::process::Command::new("kcat");
+    kcat.args(["-C", "-e", "-b", &kafka.address(), "-t", "whorl.slices", "-f", "%h\n"]);
+    let committed = crate::harness::run(kcat, b"").stdout;
+    assert!(committed.starts_with("whorl-transactional-id=whorl-combine-"), "{committed}");
 }
 
 /// A limit on the size of files stands in for it, since only root can make a small disk.

@@ -205,6 +205,30 @@ fn killed_services_count_every_acknowledged_event_once() {
 }
 
 #[test]
+fn combiners_from_one_command_share_the_work_even_with_one_name() {
+    let requests = traffic(10);
+    let kafka = Kafka::start();
+    assert!(compose_config(&[])["services"]["combine"]["environment"]["WHORL_INSTANCE"].is_null());
+    let common = ["--kafka", &kafka.address(), "--kafka-partitions", "6", "--at", AT];
+    let hub = Service::start(&[&["publish"], &common[..]].concat());
+    let combine = [&["combine", "--session-timeout", "3s", "--instance", "same"], &common[..]].concat();
+    let mut combiners = [(); 3].map(|()| Service::spawn(&combine, Vec::new()));
+
+    // Traffic goes on while they sort themselves out.
+    let mut batches = requests.chunks(20).map(lines);
+    let has_a_third = |combiner: &Service| {
+        combiner.process.log().rsplit_once("combining ").is_some_and(|(_, last)| last.starts_with("2 partitions"))
+    };
+    wait_for("each to have its share", PATIENCE, || {
+        batches.next().into_iter().for_each(|batch| assert_eq!(hub.post(&batch, &[]).status, 200));
+        combiners.iter().all(has_a_third).then_some(())
+    });
+    assert_eq!(hub.post(&batches.collect::<Vec<_>>().concat(), &[]).status, 200);
+    combiners[0].process.kill();
+    assert_signals(&hub.signals_with(total_weight(&requests, END)), &requests, END);
+}
+
+#[test]
 fn tls_and_sasl_settings_pass_through_and_the_demo_profile_runs() {
     let scratch = Scratch::new();
     let kafka = Kafka::start_secured();
