@@ -1,6 +1,6 @@
 //! The `whorl` command: flags and wiring. The logic is in the other crates.
 
-#![forbid(unsafe_code)]
+#![deny(unsafe_code)]
 
 mod access;
 mod access_log;
@@ -45,6 +45,7 @@ mod sidecar;
 mod sites;
 mod snapshot;
 mod team;
+mod timed_wait;
 mod token;
 mod up;
 mod warnings;

@@ -5,6 +5,7 @@
 
 pub mod access;
 pub mod api;
+pub mod clock;
 pub mod health;
 pub mod kafka;
 pub mod metrics;

@@ -8,6 +8,7 @@ mod behaviour;
 mod browsers;
 mod captures;
 mod clients;
+mod clock;
 mod control;
 mod dashboard;
 mod edge;

@@ -18,6 +18,11 @@ fn scrape(services: &[Service; 3]) -> Prometheus {
     for (name, service) in SERVICES.into_iter().zip(services) {
         let target =
             compose["services"][name]["environment"]["WHORL_LISTEN"].as_str().unwrap().replace("0.0.0.0", name);
+        if let Some(port) = target.strip_prefix("combine:") {
+            let by_name = format!("dns_sd_configs:\n      - {{ names: [combine], type: A, port: {port} }}");
+            config = config.replace(&by_name, &format!("static_configs: [targets: ['127.0.0.1:{}']]", service.port()));
+            continue;
+        }
         assert!(config.contains(&target), "Prometheus does not scrape {target}");
         config = config.replace(&target, service.url.trim_start_matches("http://"));
     }
