@@ -1,32 +1,41 @@
 //! The combiner of `whorl up`: takes chunks, and acknowledges them once their slices are in the journal.
 
-use std::sync::{Arc, Mutex};
+use std::path::Path;
+use std::sync::{Arc, LazyLock, Mutex};
 use std::time::{Duration, Instant};
 
-use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
+use crossbeam_channel::{Receiver, Sender, select_biased};
+use prometheus::IntCounter;
 use tokio::sync::oneshot;
 use whorl_ingest::Unavailable;
 use whorl_schemas::Timestamp;
 use whorl_schemas::span::Clock;
 use whorl_schemas::wire::{Chunk, ChunkId, Format, WireError, decode};
+use whorl_service::clock;
 use whorl_service::health::Health;
-use whorl_service::metrics::CONSUMER_LAG;
+use whorl_service::metrics::{self, CONSUMER_LAG};
 
 use super::Error;
+use super::scan::{Found, Scan};
 use super::segments::{Offset, Segments};
 use crate::deployment::random;
 use crate::lock;
-use crate::record_file::{Next, Reader};
 use whorl_aggregator_core::{Combiner, HashKey, Seen};
 
 /// One record of the journal. Its chunks' ids and their slices are stored together or not at all.
-const COMMIT: Format = Format { name: "a journal record", magic: *b"\xf7WJN", version: 1 };
-const CHUNK_IDS: u8 = 1;
-const SLICES: u8 = 2;
+pub(super) const COMMIT: Format = Format { name: "a journal record", magic: *b"\xf7WJN", version: 1 };
+pub(super) const CHUNK_IDS: u8 = 1;
+pub(super) const SLICES: u8 = 2;
 
 /// Chunks that wait together share one sync.
 const MAX_CHUNKS_PER_COMMIT: usize = 64;
 const PRUNE_INTERVAL: Duration = Duration::from_secs(60);
+/// In `/readyz`, apart from the journal's failures to write.
+const DAMAGE: &str = "journal-damage";
+
+static DAMAGED: LazyLock<IntCounter> = LazyLock::new(|| {
+    metrics::counter("whorl_journal_damaged_records_total", "Damaged records that were met in replaying the journal.")
+});
 
 pub(super) type Request = (Vec<u8>, oneshot::Sender<Result<(), Unavailable>>);
 
@@ -66,25 +75,38 @@ pub fn read_record<'a>(record: &'a [u8], seen: &mut Seen) -> Result<Vec<&'a [u8]
 }
 
 impl Writer {
-    /// Replays what the journal holds after `checkpoint`, and then serves `requests` until nobody can send any.
-    pub(super) fn run(mut self, checkpoint: Offset, requests: &Receiver<Request>) {
-        self.prune();
+    /// Replays what the journal holds after `checkpoint`, and then serves `requests` until it is `dismissed` or nobody
+    /// can send any.
+    pub(super) fn run(
+        mut self,
+        checkpoint: Offset,
+        requests: &Receiver<Request>,
+        mut dismissed: Receiver<()>,
+    ) -> Segments {
+        LazyLock::force(&DAMAGED);
+        self.segments.continue_after(checkpoint);
         if let Err(error) = self.replay(checkpoint) {
-            return self.send(Entry::Failed(error));
+            self.send(Entry::Failed(error));
+            return self.segments;
         }
         self.send(Entry::CaughtUp);
         let mut combiner = self.new_combiner();
         let mut pruned = Instant::now();
         loop {
-            match requests.recv_timeout(PRUNE_INTERVAL) {
-                Ok(first) => {
+            select_biased! {
+                recv(dismissed) -> word => match word {
+                    Ok(()) => return self.segments,
+                    // In a shutdown, the batches under way are still stored.
+                    Err(_) => dismissed = crossbeam_channel::never(),
+                },
+                recv(requests) -> first => {
+                    let Ok(first) = first else { return self.segments };
                     let group: Vec<_> =
                         [first].into_iter().chain(requests.try_iter()).take(MAX_CHUNKS_PER_COMMIT).collect();
                     let outcome = self.commit(&mut combiner, &group);
                     group.into_iter().for_each(|(_, reply)| drop(reply.send(outcome.clone())));
                 }
-                Err(RecvTimeoutError::Timeout) => {}
-                Err(RecvTimeoutError::Disconnected) => return,
+                default(PRUNE_INTERVAL) => {}
             }
             CONSUMER_LAG.set((requests.len() + self.ranker.len()) as i64);
             if pruned.elapsed() >= PRUNE_INTERVAL {
@@ -95,36 +117,41 @@ impl Writer {
     }
 
     fn replay(&mut self, checkpoint: Offset) -> Result<(), Error> {
-        let segments = self.segments.list().map_err(Error::at("the journal"))?;
-        for (name, path) in segments.into_iter().filter(|(name, _)| *name >= checkpoint.0) {
-            let mut reader = Reader::open(&path).map_err(Error::at(&path))?;
-            reader.skip_to(if name == checkpoint.0 { checkpoint.1 } else { 0 }).map_err(Error::at(&path))?;
-            loop {
-                match reader.next().map_err(Error::at(&path))? {
-                    Next::Record(record) => {
-                        let messages = read_record(&record, &mut lock(&self.seen));
-                        let messages = messages.map_err(|cause| Error::Unreadable { path: path.clone(), cause })?;
-                        self.send(Entry::Record(
-                            messages.into_iter().map(Into::into).collect(),
-                            (name, reader.offset()),
-                        ));
+        let now = (self.clock == Clock::Wall).then(clock::believed);
+        for (name, path) in self.segments.still_of_use(now).into_iter().filter(|(name, _)| *name >= checkpoint.0) {
+            let start = if name == checkpoint.0 { checkpoint.1 } else { 0 };
+            let bytes = Segments::read_from(&path, start).map_err(Error::at(&path))?;
+            for (found, end) in Scan::new(&bytes, start, self.key.id()) {
+                match found {
+                    Found::Record(_) => {}
+                    Found::Mended(_) => {
+                        self.report_damage(&path, end, "only its length was wrong, so its events count")
                     }
-                    Next::Damaged if reader.unread() > 0 => {
-                        tracing::error!("{} has a damaged record, whose events are lost", path.display());
+                    Found::Damaged => self.report_damage(&path, end, "its events are lost"),
+                    Found::Unfinished => {
+                        tracing::info!("{} ends in an unfinished write, which is passed over", path.display());
                     }
-                    Next::End if reader.unread() == 0 => break,
-                    Next::Damaged | Next::End => {
-                        tracing::warn!("{} ends in an unfinished write, which is passed over", path.display());
-                        break;
-                    }
+                }
+                if let Found::Record(record) | Found::Mended(record) = found {
+                    let messages = read_record(record, &mut lock(&self.seen));
+                    let messages = messages.map_err(|cause| Error::Unreadable { path: path.clone(), cause })?;
+                    self.send(Entry::Record(messages.into_iter().map(Into::into).collect(), (name, end)));
                 }
             }
         }
         Ok(())
     }
 
+    fn report_damage(&mut self, path: &Path, end: u64, outcome: &str) {
+        tracing::error!("{} has a damaged record before byte {end}: {outcome}", path.display());
+        DAMAGED.inc();
+        let help = "counts may be too low; check the disk, and see the log";
+        self.health.set_degraded(DAMAGE, format!("{} has a damaged record: {help}", path.display()));
+        self.segments.damaged = Some(path.into());
+    }
+
     fn commit(&mut self, combiner: &mut Combiner, group: &[Request]) -> Result<(), Unavailable> {
-        let now = Timestamp::now();
+        let now = clock::believed();
         let chunks: Result<Vec<_>, _> = group.iter().map(|(bytes, _)| Chunk::decode(bytes)).collect();
         let mut ids = Vec::new();
         let mut seen = lock(&self.seen);
@@ -161,9 +188,12 @@ impl Writer {
     fn prune(&mut self) {
         // A pinned window never moves, so nothing leaves it.
         if self.clock == Clock::Wall
-            && let Err(error) = self.segments.prune(Seen::MEMORY, Timestamp::now())
+            && let Err(error) = self.segments.prune(Instant::now())
         {
             tracing::warn!("old parts of the journal were not deleted: {error}");
+        }
+        if self.segments.damaged.take_if(|path| !path.exists()).is_some() {
+            self.health.set_ready(DAMAGE);
         }
     }
 
@@ -171,7 +201,7 @@ impl Writer {
         Combiner::new(self.key.clone(), random(), self.anonymize)
     }
 
-    /// The ranker is gone only in a shutdown, and then the next start replays what it missed.
+    /// The ranker is gone only in a shutdown or a rewind, and then the next replay has what it missed.
     fn send(&self, entry: Entry) {
         let _ = self.ranker.send(entry);
     }
