@@ -7,10 +7,15 @@ use whorl_networks::parse_address;
 /// An address in any spelling: IPv4-mapped, in brackets, with a port or with a zone.
 #[inline]
 pub(crate) fn parse_ip(text: &str) -> Option<IpAddr> {
+    usual_ip(text).or_else(|| parse_address(text))
+}
+
+/// An address with nothing around it.
+#[inline]
+pub(crate) fn usual_ip(text: &str) -> Option<IpAddr> {
     let mut padded = [0; 48];
-    let fits = padded.get_mut(..text.len()).map(|start| start.copy_from_slice(text.as_bytes()));
-    let usual = fits.and_then(|()| plain_ip(&padded)).filter(|(_, length)| *length == text.len());
-    usual.map(|(ip, _)| ip).or_else(|| parse_address(text))
+    padded.get_mut(..text.len())?.copy_from_slice(text.as_bytes());
+    plain_ip(&padded).filter(|(_, length)| *length == text.len()).map(|(ip, _)| ip)
 }
 
 /// Whether `text` lists several hops, as `X-Forwarded-For` does. A client may have written any but the last.

@@ -68,6 +68,7 @@ impl Block {
             Some(table) => decoder.rows(&text_of(bytes), table),
             None => decoder.records(&text_of(bytes)),
         }
+        decoder.finish();
     }
 }
 

@@ -1,16 +1,18 @@
 //! From a block's text to its events.
 
+mod planned;
 mod record;
 
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use whorl_schemas::Event;
 use whorl_schemas::wire::Reason;
+use whorl_schemas::{Event, Ja4};
 
 use crate::extras::Extras;
 use crate::formats::{Advice, Formats, Record};
 use crate::json::{self, Start};
+use crate::plan::{Choice, Lines, Planner};
 use crate::reading::Rules;
 use crate::table::{Dialect, Table};
 use crate::value::Value;
@@ -25,6 +27,11 @@ pub(crate) struct Decoder<'d, F> {
     pub(crate) extras: Option<Extras>,
     /// The number of the line at an offset in the block. It only moves forward.
     line: (u64, usize),
+    planner: Option<Planner>,
+    /// Whether the last object was in another format than Whorl's own, as the next one then probably is.
+    expects_foreign: bool,
+    /// The stand-in of an event that has no agent.
+    blank: Ja4,
 }
 
 /// What is known of a record from the ones that it was wrapped in.
@@ -36,9 +43,28 @@ struct Wrapping<'w> {
     is_line: bool,
 }
 
+impl Wrapping<'_> {
+    const LINE: Self = Self { depth: 0, time: None, is_line: true };
+}
+
 impl<'d, F: FnMut(&mut Event<'_>, Option<&Extras>) -> Result<(), Skip>> Decoder<'d, F> {
     pub(crate) fn new(reading: &'d Reading, first_line: u64, report: &'d mut Report, take: F) -> Self {
-        Self { reading, rules: &reading.rules, report, take, extras: None, line: (first_line, 0) }
+        Self {
+            reading,
+            rules: &reading.rules,
+            report,
+            take,
+            extras: None,
+            line: (first_line, 0),
+            planner: reading.has_plans.then(|| reading.rules.planners.take()),
+            expects_foreign: false,
+            blank: Event::without_ja4(None).ja4,
+        }
+    }
+
+    /// Keeps the plans for the next block.
+    pub(crate) fn finish(self) {
+        self.planner.into_iter().for_each(|planner| self.rules.planners.put_back(planner));
     }
 
     /// JSON records and lines of text, in any mix.
@@ -48,12 +74,13 @@ impl<'d, F: FnMut(&mut Event<'_>, Option<&Extras>) -> Result<(), Skip>> Decoder<
         }
         // Such a format may look like JSON, with names that mean nothing.
         let mut start = 0;
+        let lines = Lines::new(text, self.reading);
+        let mut record = Record::new();
         for line in text.split_inclusive('\n') {
             let end = start + line.len();
-            match self.patterned(
-                line.trim_start_matches(['\u{feff}', '\0']).trim_end_matches(['\r', '\n']),
-                Wrapping::default(),
-            ) {
+            let line = line.trim_start_matches(['\u{feff}', '\0']).trim_end_matches(['\r', '\n']);
+            match self.planned_pattern(line, &lines, &mut record).or_else(|| self.patterned(line, Wrapping::default()))
+            {
                 Some(outcome) => self.note(outcome, text, start),
                 None => self.records_within(&text[..end], start),
             }
@@ -67,22 +94,38 @@ impl<'d, F: FnMut(&mut Event<'_>, Option<&Extras>) -> Result<(), Skip>> Decoder<
         let is_open = self.reading.insisted.is_none() && !self.rules.has_mappings;
         let may_scan = (is_open || self.reading.is_only_native()) && !self.has_time_options() && self.extras.is_none();
         let is_foreign = |name: &str| is_open && names.find(name).is_some();
-        let blank = Event::without_ja4(None).ja4;
+        let reading = self.reading;
+        let mut lines = None;
+        let mut record = Record::new();
         while let Some(start) = json::next_start(bytes, position) {
             let (start, end, outcome) = match start {
                 Start::Line(start) => {
-                    let end = json::end_of_line(bytes, start).unwrap_or(bytes.len());
-                    let end = json::hole_in(&bytes[start..end]).map_or(end, |hole| start + hole);
-                    (start, end, self.line(text[start..end].trim_end_matches('\r'), Wrapping::default()))
+                    let end = json::end_of_line_or_hole(bytes, start);
+                    let line = text[start..end].trim_end_matches('\r');
+                    let lines = lines.get_or_insert_with(|| Lines::new(text, reading));
+                    let planned = self.planned_line(line, lines, &mut record);
+                    (start, end, planned.unwrap_or_else(|| self.line(line, Wrapping::default())))
+                }
+                Start::Value(start)
+                    if self.expects_foreign
+                        && is_open
+                        && let Some((length, outcome)) = self.planned_object(&text[start..], may_scan, &mut record) =>
+                {
+                    (start, start + length, outcome)
                 }
                 Start::Value(start) => {
-                    let mut event = Event::new(blank);
+                    let mut event = Event::new(self.blank);
                     match may_scan.then(|| scan::event(&text[start..], &mut event, &is_foreign)).flatten() {
                         Some(scan::Scanned { length, has_other_names }) => {
                             let coverage = &mut self.report.warnings.coverage;
                             coverage.add(&event, &self.rules.formats.all[Formats::NATIVE].advice, !has_other_names);
                             let outcome = self.event(&mut event, None);
                             (start, start + length, outcome.map_err(|skip| skip.in_format(self.native_advice())))
+                        }
+                        None if let Some((length, outcome)) =
+                            self.planned_object(&text[start..], false, &mut record) =>
+                        {
+                            (start, start + length, outcome)
                         }
                         None => {
                             let (end, outcome) = self.json(text, start, Wrapping::default());
@@ -104,10 +147,8 @@ impl<'d, F: FnMut(&mut Event<'_>, Option<&Extras>) -> Result<(), Skip>> Decoder<
             let has_tabs = || text[start..].lines().next().is_some_and(|row| row.contains('\t'));
             let first = w3c.filter(|_| !has_tabs()).unwrap_or(Formats::COMMON);
             let outcome = record.and_then(|record| {
-                let format = self.format_of(record, first);
-                let advice =
-                    if table.dialect == Dialect::Csv { table.advice() } else { &self.rules.formats.all[format].advice };
-                self.record(record, format, advice, Wrapping::default())
+                let of_csv = (table.dialect == Dialect::Csv).then(|| table.advice());
+                self.values(record, self.choice(first), |format| of_csv.unwrap_or(&format.advice), Wrapping::default())
             });
             self.note(outcome, text, start);
         });
@@ -135,10 +176,6 @@ impl<'d, F: FnMut(&mut Event<'_>, Option<&Extras>) -> Result<(), Skip>> Decoder<
         &self.rules.formats.all[Formats::NATIVE].advice
     }
 
-    fn format_of(&self, record: &Record<'_>, first: usize) -> usize {
-        self.reading.insisted.unwrap_or_else(|| self.rules.formats.recognise(record, first))
-    }
-
     /// The JSON record at `start`, and where it ends.
     #[inline(never)]
     fn json(&mut self, text: &str, start: usize, wrapping: Wrapping<'_>) -> (usize, Result<(), Skip>) {
@@ -155,28 +192,36 @@ impl<'d, F: FnMut(&mut Event<'_>, Option<&Extras>) -> Result<(), Skip>> Decoder<
         let mut record = Record::with_capacity(16);
         let length = flatten::object(text, &self.rules.formats.names, &mut record)?;
         text::add_captures(&mut record, &self.rules.formats.names, &self.rules.captures);
-        let format = self.format_of(&record, Formats::NATIVE);
-        if let Some(extras) = &mut self.extras {
-            match Extras::of_json(&text[..length]) {
-                Ok(found) => *extras = found,
+        Some((length, self.flattened(&text[..length], true, &record, wrapping)))
+    }
+
+    /// The outcome of an `object` whose values are in `record`.
+    #[inline]
+    fn flattened(
+        &mut self,
+        object: &str,
+        may_have_extras: bool,
+        record: &Record<'_>,
+        wrapping: Wrapping<'_>,
+    ) -> Result<(), Skip> {
+        let choice = self.choice(Formats::NATIVE);
+        if self.extras.is_some() && may_have_extras {
+            match Extras::of_json(object) {
+                Ok(found) => self.extras = Some(found),
                 // In another program's log, these names may mean other things.
-                Err(skip) if format == Formats::NATIVE => return Some((length, Err(skip))),
+                Err(skip) if self.format_of(record, choice) == Formats::NATIVE => return Err(skip),
                 Err(_) => {}
             }
         }
-        Some((length, self.record(&record, format, &self.rules.formats.all[format].advice, wrapping)))
+        self.values(record, choice, |format| &format.advice, wrapping)
     }
 
     #[inline(never)]
     fn line(&mut self, line: &str, wrapping: Wrapping<'_>) -> Result<(), Skip> {
         let mut record = Record::with_capacity(16);
         if let Some(format) = self.reading.read_line(line, &mut record) {
-            return self.record(
-                &record,
-                format,
-                &self.rules.formats.all[format].lines_advice,
-                Wrapping { is_line: true, ..wrapping },
-            );
+            let wrapping = Wrapping { is_line: true, ..wrapping };
+            return self.values(&record, Choice::Given(format), |format| &format.lines_advice, wrapping);
         }
         if let Some(entry) = text::ConsoleEntry::of(line) {
             let Some(fields) = entry.access_fields() else {
@@ -210,12 +255,7 @@ impl<'d, F: FnMut(&mut Event<'_>, Option<&Extras>) -> Result<(), Skip>> Decoder<
         let names = (&self.rules.formats.names, &self.rules.captures[..]);
         let fits = [true, false].into_iter().any(|is_strict| pattern.read(line, is_strict, names, &mut record));
         fits.then(|| {
-            self.record(
-                &record,
-                self.format_of(&record, Formats::COMMON),
-                advice,
-                Wrapping { is_line: true, ..wrapping },
-            )
+            self.values(&record, self.choice(Formats::COMMON), |_| advice, Wrapping { is_line: true, ..wrapping })
         })
     }
 

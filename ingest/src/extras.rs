@@ -9,11 +9,12 @@ use whorl_schemas::wire::Reason;
 use whorl_schemas::{Event, Request};
 
 use crate::Skip;
+use crate::value::Value;
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
 pub struct Extras {
-    pub(crate) query: Option<String>,
+    query: Option<String>,
     headers: Option<Headers>,
     body: Option<String>,
     /// For a body that is not text, such as a compressed one.
@@ -43,6 +44,16 @@ fn from_base64<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Vec<
 }
 
 impl Extras {
+    /// Those of the fields above. An object with none of them need not be parsed for them.
+    pub(crate) const NAMES: [&str; 7] = ["query", "headers", "body", "body_base64", "ja3", "http2", "grease"];
+
+    /// Takes the query from the request's target, or else from a field of its own, unless it has one already.
+    pub(crate) fn find_query(&mut self, target: Option<&str>, apart: Option<&Value<'_>>) {
+        let in_target = target.and_then(|target| target.split('#').next()?.split_once('?'));
+        let apart = apart.filter(|query| !query.is_unknown()).and_then(Value::as_text);
+        self.query = self.query.take().or(in_target.map(|(_, query)| query).or(apart).map(Into::into));
+    }
+
     pub(crate) fn of_json(object: &str) -> Result<Self, Skip> {
         serde_json::from_str(object).map_err(|error| {
             let cause = crate::report::shown(error.to_string().split(" at line ").next().unwrap_or_default());

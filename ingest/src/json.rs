@@ -1,6 +1,6 @@
 //! Where records start and end: JSON one a line, in an array, pretty-printed or run together, and lines of text.
 
-use memchr::{memchr, memmem, memrchr};
+use memchr::{memchr, memrchr};
 use serde::de::IgnoredAny;
 
 use crate::value::Value;
@@ -25,7 +25,13 @@ pub(crate) fn explain(record: &str) -> String {
 pub(crate) fn whole_records(bytes: &[u8]) -> usize {
     // No valid JSON has `}` and `{` with only a line break between them, so that is a safe place to start.
     let after_object = |newline: &usize| bytes[..*newline].trim_ascii_end().ends_with(b"}");
-    let mut position = memmem::rfind_iter(bytes, b"\n{").find(after_object).unwrap_or(0);
+    let mut braces = memchr::memrchr_iter(b'{', bytes).peekable();
+    let mut position = match braces.peek() {
+        // Only an object goes on past its line.
+        None => memrchr(b'\n', bytes),
+        Some(_) => braces.filter_map(|brace| brace.checked_sub(1)).filter(|at| bytes[*at] == b'\n').find(after_object),
+    }
+    .unwrap_or(0);
     while let Some(start) = next_start(bytes, position) {
         let (start, end) = match start {
             Start::Line(start) => (start, end_of_line(bytes, start)),
@@ -121,9 +127,12 @@ pub(crate) fn end_of_line(bytes: &[u8], start: usize) -> Option<usize> {
     memchr(b'\n', &bytes[start..]).map(|length| start + length)
 }
 
-/// Where a run of NUL bytes starts. Truncation or a crash leaves one, and the next record follows it directly.
-pub(crate) fn hole_in(line: &[u8]) -> Option<usize> {
-    memchr::memchr_iter(0, line).find(|at| line.get(at + 1) == Some(&0))
+/// Where a line ends, or a run of NUL bytes starts in it. Truncation or a crash leaves one, and the next record follows it
+/// directly.
+#[inline]
+pub(crate) fn end_of_line_or_hole(bytes: &[u8], start: usize) -> usize {
+    let mut stops = memchr::memchr2_iter(b'\n', 0, &bytes[start..]).map(|length| start + length);
+    stops.find(|at| bytes[*at] == b'\n' || bytes.get(at + 1) == Some(&0)).unwrap_or(bytes.len())
 }
 
 pub(crate) fn count_lines(bytes: &[u8]) -> u64 {

@@ -9,6 +9,7 @@ use whorl_networks::{Locator, TrustedProxies};
 
 use crate::client::Clients;
 use crate::formats::{Advice, Formats, Name, Record};
+use crate::plan::Planners;
 use crate::text::Pattern;
 use crate::time::{DateOrder, Times};
 
@@ -39,6 +40,7 @@ pub struct Reading {
     pub(crate) rules: Arc<Rules>,
     /// The only format to try.
     pub(crate) insisted: Option<usize>,
+    pub(crate) has_plans: bool,
 }
 
 #[derive(Debug)]
@@ -49,6 +51,7 @@ pub(crate) struct Rules {
     pub(crate) captures: Vec<Option<Name>>,
     pub(crate) times: Times,
     pub(crate) clients: Clients,
+    pub(crate) planners: Planners,
 }
 
 impl Default for Reading {
@@ -81,9 +84,10 @@ impl Reading {
             captures: options.captures.iter().map(|name| formats.names.find(name)).collect(),
             times: Times { zone: options.time_zone.as_deref().map(time_zone).transpose()?, order: options.date_order },
             clients: Clients { trusted: options.trusted_proxies.clone(), locator: options.locator.clone() },
+            planners: Planners::default(),
             formats,
         };
-        let reading = Self { rules: Arc::new(rules), insisted: None };
+        let reading = Self { rules: Arc::new(rules), insisted: None, has_plans: true };
         options.input_format.as_deref().map_or(Ok(reading.clone()), |name| reading.insisting_on(name))
     }
 
@@ -92,6 +96,12 @@ impl Reading {
         let is_open = matches!(format, "auto" | "vector" | "fluent-bit");
         let insisted = (!is_open).then(|| self.rules.formats.find(format)).transpose();
         Ok(Self { insisted: insisted.map_err(|cause| BadOption(format!("input-format: {cause}")))?, ..self.clone() })
+    }
+
+    /// With the plain reader alone, which tests compare the quick path with.
+    #[doc(hidden)]
+    pub fn without_plans(&self) -> Self {
+        Self { has_plans: false, ..self.clone() }
     }
 
     pub(crate) fn is_only_native(&self) -> bool {
@@ -103,16 +113,20 @@ impl Reading {
         self.rules.pattern.as_ref().filter(|_| !self.is_only_native())
     }
 
-    /// Reads a line of one of the formats that have lines, and returns which.
+    /// The formats whose lines are tried, in their order. Users' formats were added last, and are tried first.
+    pub(crate) fn line_formats(&self) -> impl Iterator<Item = usize> {
+        let all = &self.rules.formats.all;
+        let of_kind = move |is_users: bool| (0..all.len()).filter(move |index| all[*index].is_users() == is_users);
+        let is_wanted = |index: &usize| self.pattern().is_none() && self.insisted.is_none_or(|only| only == *index);
+        of_kind(true).chain(of_kind(false)).filter(is_wanted)
+    }
+
+    /// Reads a line of one of the formats that have lines, and returns which. Every strict reading is tried first.
     pub(crate) fn read_line<'a>(&self, line: &'a str, record: &mut Record<'a>) -> Option<usize> {
         let formats = &self.rules.formats;
         let captures = &self.rules.captures[..];
-        let is_wanted = |index: &usize| self.pattern().is_none() && self.insisted.is_none_or(|only| only == *index);
-        // Users' formats come last, and are tried first. So is every format's strict reading.
-        let builtin = (0..formats.all.len()).filter(|index| !formats.all[*index].is_users());
-        let order = (0..formats.all.len()).filter(|index| formats.all[*index].is_users()).chain(builtin);
         [true, false].into_iter().find_map(|is_strict| {
-            order.clone().filter(is_wanted).find(|index| {
+            self.line_formats().find(|index| {
                 let mut patterns = formats.all[*index].lines.iter();
                 patterns.any(|pattern| pattern.read(line, is_strict, (&formats.names, captures), record))
             })

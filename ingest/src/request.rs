@@ -28,23 +28,50 @@ pub(crate) fn complete<'a>(fields: &mut Fields<'a>, line: Option<&'a str>) {
     if let Value::Text(country) = &mut fields[Field::Country]
         && country.len() == 2
     {
-        *country = Cow::Owned(country.to_ascii_uppercase());
+        *country = in_capitals(country);
     }
     if let Some(asn) = fields[Field::Asn].as_text().and_then(|asn| asn.strip_prefix("AS")?.parse().ok()) {
         fields[Field::Asn] = Value::Whole(asn);
     }
 }
 
-/// What a server could not parse is no request line, and says nothing.
-fn parts(line: &str) -> [Option<&str>; 3] {
-    let is_method = |method: &str| {
-        method.starts_with(char::is_alphabetic) && method.bytes().all(|it| it.is_ascii_alphabetic() || it == b'-')
+/// A country's two letters, with no allocation.
+pub(crate) fn in_capitals(country: &str) -> Cow<'static, str> {
+    const PAIRS: [u8; 2 * 26 * 26] = {
+        let mut pairs = [0; 2 * 26 * 26];
+        let mut index = 0;
+        while index < 26 * 26 {
+            pairs[2 * index] = b'A' + (index / 26) as u8;
+            pairs[2 * index + 1] = b'A' + (index % 26) as u8;
+            index += 1;
+        }
+        pairs
     };
-    let Some((method, rest)) = line.split_once(' ').filter(|(method, _)| is_method(method)) else {
+    const TEXT: &str = match str::from_utf8(&PAIRS) {
+        Ok(text) => text,
+        Err(_) => panic!("letters are UTF-8"),
+    };
+    let place = |letter: &u8| usize::from(letter.to_ascii_uppercase() - b'A');
+    match country.as_bytes() {
+        [first, second] if first.is_ascii_alphabetic() && second.is_ascii_alphabetic() => {
+            Cow::Borrowed(&TEXT[2 * (26 * place(first) + place(second))..][..2])
+        }
+        _ => Cow::Owned(country.to_ascii_uppercase()),
+    }
+}
+
+/// The method, the target and the protocol. What a server could not parse is no request line, and says nothing.
+#[inline]
+pub(crate) fn parts(line: &str) -> [Option<&str>; 3] {
+    let bytes = line.as_bytes();
+    let length = bytes.iter().position(|byte| !byte.is_ascii_alphabetic() && *byte != b'-');
+    let Some(length) = length.filter(|length| bytes[*length] == b' ' && bytes[0].is_ascii_alphabetic()) else {
         return [None, line.starts_with('/').then_some(line), None];
     };
-    match rest.rsplit_once(' ').filter(|(_, protocol)| protocol.starts_with("HTTP/")) {
-        Some((target, protocol)) => [Some(method), Some(target.trim_ascii()), Some(protocol)],
+    let method = &line[..length];
+    let rest = &line[length + 1..];
+    match rest.bytes().rposition(|byte| byte == b' ').filter(|space| rest[space + 1..].starts_with("HTTP/")) {
+        Some(space) => [Some(method), Some(rest[..space].trim_ascii()), Some(&rest[space + 1..])],
         None => [Some(method), Some(rest), None],
     }
 }

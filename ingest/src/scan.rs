@@ -10,6 +10,7 @@ use wide::u8x16;
 
 use crate::address::plain_ip;
 use crate::fields::{Field, MAX_TEXT_BYTES, remake_stand_in};
+use crate::search::string_stops;
 use crate::value::Value;
 
 pub(crate) struct Scanned {
@@ -137,7 +138,7 @@ fn any_name(text: &str, position: usize, is_foreign: &dyn Fn(&str) -> bool) -> O
 }
 
 #[inline(always)]
-fn skip_spaces(bytes: &[u8], mut position: usize) -> usize {
+pub(crate) fn skip_spaces(bytes: &[u8], mut position: usize) -> usize {
     while bytes.get(position) == Some(&b' ') {
         position += 1;
     }
@@ -159,9 +160,7 @@ fn after(bytes: &[u8], position: usize, token: u8) -> Option<usize> {
 fn plain_string(text: &str, start: usize, is_path: bool) -> Option<(&str, usize)> {
     let stops = |part: &[u8; 16]| {
         let part = u8x16::from(*part);
-        // With this bit flipped, a quote comes right after the control characters.
-        let flipped = part ^ u8x16::splat(2);
-        let stops = flipped.min(u8x16::splat(b'"' ^ 2)).simd_eq(flipped) | part.simd_eq(u8x16::splat(b'\\'));
+        let stops = string_stops(part);
         if is_path { stops | part.simd_eq(u8x16::splat(b'?')) | part.simd_eq(u8x16::splat(b'#')) } else { stops }
             .to_bitmask()
     };
@@ -177,7 +176,7 @@ fn plain_string(text: &str, start: usize, is_path: bool) -> Option<(&str, usize)
 
 /// The number and its length.
 #[inline(always)]
-fn whole_number(bytes: &[u8]) -> Option<(u64, usize)> {
+pub(crate) fn whole_number(bytes: &[u8]) -> Option<(u64, usize)> {
     let mut number = 0u64;
     // Nineteen digits always fit.
     for (length, byte) in bytes.iter().take(20).enumerate() {

@@ -1,5 +1,8 @@
 //! Times, as logs and spreadsheets write them.
 
+mod usual;
+
+use std::borrow::Cow;
 use std::str::FromStr;
 
 use jiff::civil::DateTime;
@@ -8,6 +11,7 @@ use jiff::tz::{Offset, TimeZone};
 use whorl_schemas::Timestamp;
 use whorl_schemas::wire::Reason;
 
+pub(crate) use self::usual::usual;
 use crate::Skip;
 use crate::value::Value;
 
@@ -41,13 +45,18 @@ pub(crate) struct Times {
 }
 
 impl Times {
+    /// For a format whose times are in UTC without saying so.
+    pub(crate) fn in_utc_if(&self, is_utc: bool) -> Cow<'_, Self> {
+        if is_utc { Cow::Owned(Self { zone: Some(TimeZone::UTC), order: self.order }) } else { Cow::Borrowed(self) }
+    }
+
     /// `assumed_utc` is set if the time names no zone and the user gave none.
     pub(crate) fn read(&self, value: &Value<'_>, assumed_utc: &mut bool) -> Result<Timestamp, Skip> {
         let bad = |cause: &'static str| Skip::new(Reason::BadTime, cause).at_value(value);
         let text = value.as_text().unwrap_or_default().trim_ascii();
         if let Some(time) = value.as_time() {
             return match text.split_once(['e', 'E']) {
-                _ if time.as_millis() < MIN_UNIX_SECONDS * 1000 => {
+                _ if !is_recent(&time) => {
                     Err(bad("too small for Unix time; if a spreadsheet wrote it, format the column as date and time"))
                 }
                 Some((digits, _)) if digits.len() < 11 => {
@@ -98,11 +107,16 @@ impl Times {
     }
 }
 
+#[inline]
+pub(crate) fn is_recent(time: &Timestamp) -> bool {
+    time.as_millis() >= MIN_UNIX_SECONDS * 1000
+}
+
 /// Whether a value is more than a duration, a date alone or a time of day alone.
 pub(crate) fn may_be_time(value: &Value<'_>) -> bool {
     match value.as_text().filter(|text| text.contains(':')) {
         Some(text) => !is_time_of_day(text),
-        None => value.as_time().is_some_and(|time| time.as_millis() >= MIN_UNIX_SECONDS * 1000),
+        None => value.as_time().is_some_and(|time| is_recent(&time)),
     }
 }
 

@@ -24,6 +24,7 @@ pub(crate) enum Value<'a> {
 }
 
 impl Value<'_> {
+    #[inline(always)]
     pub(crate) fn borrowed(&self) -> Value<'_> {
         match self {
             Self::Text(text) => Value::Text(Cow::Borrowed(text)),

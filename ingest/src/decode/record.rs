@@ -1,4 +1,4 @@
-//! From one record's values to its event.
+//! From one record's values to its event, the plain way.
 
 use std::sync::Arc;
 
@@ -11,7 +11,7 @@ use crate::evidence::{self, Origin};
 use crate::extras::Extras;
 use crate::fields::{Field, Fields};
 use crate::formats::{Advice, Formats, Name, Record, Slot};
-use crate::time::{self, Times};
+use crate::time;
 use crate::value::Value;
 use crate::{Skip, request, text};
 
@@ -62,9 +62,7 @@ impl<F: FnMut(&mut Event<'_>, Option<&Extras>) -> Result<(), Skip>> Decoder<'_, 
             forwarded_for = std::mem::take(&mut fields[Field::Ip]);
         }
         if let Some(extras) = &mut self.extras {
-            let in_path = fields[Field::Path].as_text().and_then(|path| path.split('#').next()?.split_once('?'));
-            let apart = Some(&slots[Slot::QUERY.0]).filter(|query| !query.is_unknown()).and_then(Value::as_text);
-            extras.query = extras.query.take().or(in_path.map(|(_, query)| query).or(apart).map(Into::into));
+            extras.find_query(fields[Field::Path].as_text(), Some(&slots[Slot::QUERY.0]));
         }
         // Whorl's own events promise a time that needs no guess.
         if !is_native || self.has_time_options() {
@@ -84,8 +82,7 @@ impl<F: FnMut(&mut Event<'_>, Option<&Extras>) -> Result<(), Skip>> Decoder<'_, 
             *value = Value::Text(format!("{date} {clock}").into());
         }
         if !value.is_unknown() {
-            let in_utc = Times { zone: Some(jiff::tz::TimeZone::UTC), order: self.rules.times.order };
-            let times = if is_utc { &in_utc } else { &self.rules.times };
+            let times = self.rules.times.in_utc_if(is_utc);
             *value = Value::Whole(times.read(value, &mut self.report.warnings.assumed_utc)?.as_millis());
         }
         Ok(())
@@ -116,7 +113,7 @@ impl<F: FnMut(&mut Event<'_>, Option<&Extras>) -> Result<(), Skip>> Decoder<'_, 
         outer: Wrapping<'_>,
     ) -> Option<Result<(), Skip>> {
         let may_unwrap = outer.depth < MAX_WRAPPINGS && !self.reading.is_only_native();
-        let inner = self.text_named(record, &["message", "log"]).filter(|_| may_unwrap)?.trim_end_matches(['\r', '\n']);
+        let inner = self.text_named(record, &Formats::WRAPPERS).filter(|_| may_unwrap)?.trim_end_matches(['\r', '\n']);
         let wrapping = Wrapping { depth: outer.depth + 1, time: Some(&fields[Field::Ts]), is_line: false };
         if fields[Field::Ja4] == Value::Absent && (!counts || self.is_record(inner)) {
             return self.patterned(inner, wrapping).or_else(|| {

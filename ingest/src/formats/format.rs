@@ -1,9 +1,9 @@
 //! One format, and how it picks a record's values.
 
+use std::cmp::Reverse;
 use std::sync::Arc;
 
-use super::mapping::Meanings;
-use super::{Advice, Name, Record, Slot};
+use super::{Advice, Meanings, Name, Record, Slot};
 use crate::text::{Encoding, Pattern};
 use crate::value::Value;
 use crate::warnings::Warnings;
@@ -19,7 +19,7 @@ pub(crate) struct Format {
     pub(super) needs_all_markers: bool,
     /// By name.
     pub(super) uses: Vec<Vec<Use>>,
-    pub(super) meanings: [Meanings; Slot::COUNT],
+    pub(crate) meanings: [Meanings; Slot::COUNT],
     pub(crate) lines: Vec<Pattern>,
     pub(crate) encoding: Option<Encoding>,
     /// Whether its times are in UTC without saying so.
@@ -65,7 +65,7 @@ impl Format {
         let mut best: [Option<(_, bool, Value)>; Slot::COUNT] = Default::default();
         for (name, value) in record {
             for it in self.uses(*name) {
-                let meant = meaning(value, &self.meanings[it.slot.0]);
+                let meant = self.meanings[it.slot.0].of(value).borrowed();
                 // An empty JA4 is an answer. Another field may hold one that the client made up.
                 let is_silent = it.slot != Slot::JA4 && value.is_unknown();
                 let rank = (*value == Value::Nested, it.distance, is_silent, !it.slot.suits(&meant), it.place);
@@ -84,20 +84,22 @@ impl Format {
             found => found.map_or(Value::Absent, |(.., value)| value),
         })
     }
-}
 
-fn meaning<'a>(value: &'a Value<'_>, meanings: &'a Meanings) -> Value<'a> {
-    let find = |key: &str| meanings.iter().find(|(written, _)| written.eq_ignore_ascii_case(key));
-    let listed = match value {
-        _ if meanings.is_empty() => None,
-        // The text "null" is an agent like any other.
-        Value::Text(text) if text == "null" || text == "{}" => None,
-        Value::Text(text) => find(text.trim_ascii()),
-        Value::Nested => find("{}"),
-        other => find(&other.to_string()),
-    };
-    listed
-        .or_else(|| find("*").filter(|_| !value.is_unknown() && !matches!(value, Value::Bool(_))))
-        .map_or(value, |(_, meaning)| meaning)
-        .borrowed()
+    /// For each slot, where in a record of this shape the values are that can win in [`Self::slots`], best first. The first
+    /// that is not silent does win, if it suits the slot.
+    pub(crate) fn sources(&self, record: &Record<'_>) -> [Vec<usize>; Slot::COUNT] {
+        let mut ranked: [Vec<_>; Slot::COUNT] = Default::default();
+        for (index, (name, value)) in record.iter().enumerate() {
+            for it in self.uses(*name) {
+                ranked[it.slot.0].push(((*value == Value::Nested, it.distance), it.place, Reverse(index)));
+            }
+        }
+        let mut sources = ranked.map(|mut ranked| {
+            ranked.sort_unstable();
+            let nearest = ranked.iter().take_while(|(tier, ..)| *tier == ranked[0].0);
+            nearest.map(|(.., Reverse(index))| *index).collect::<Vec<_>>()
+        });
+        sources[Slot::JA4.0].truncate(1);
+        sources
+    }
 }

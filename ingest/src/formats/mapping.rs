@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-use super::Slot;
+use super::{Meanings, Slot};
 use crate::text::Encoding;
 use crate::value::Value;
 
@@ -31,9 +31,6 @@ pub(super) struct Mapping {
     #[serde(flatten)]
     fields: BTreeMap<String, toml::Value>,
 }
-
-/// What each value, in lower case, stands for.
-pub(super) type Meanings = Vec<(String, Value<'static>)>;
 
 impl Mapping {
     pub(super) fn parse(text: &str) -> Result<Self, String> {
@@ -65,7 +62,7 @@ impl Mapping {
                 };
                 Ok((written.to_ascii_lowercase(), meaning))
             });
-            Ok((slot(field)?, meanings.collect::<Result<_, String>>()?))
+            Ok((slot(field)?, Meanings::new(meanings.collect::<Result<_, String>>()?)))
         })
     }
 }

@@ -2,6 +2,7 @@
 
 mod format;
 mod mapping;
+mod meanings;
 mod names;
 mod slot;
 
@@ -9,7 +10,8 @@ use std::sync::Arc;
 
 pub(crate) use self::format::Format;
 use self::format::Use;
-use self::mapping::{Mapping, Meanings};
+use self::mapping::Mapping;
+use self::meanings::Meanings;
 pub(crate) use self::names::{Name, Names, push_normal};
 pub(crate) use self::slot::Slot;
 use crate::fields::Field;
@@ -65,6 +67,8 @@ pub(crate) struct Formats {
 impl Formats {
     pub(crate) const NATIVE: usize = 0;
     pub(crate) const COMMON: usize = 1;
+    /// The names under which a shipper keeps the line that it read.
+    pub(crate) const WRAPPERS: [&str; 2] = ["message", "log"];
 
     pub(crate) fn built_in() -> Self {
         let mut formats = Self::default();

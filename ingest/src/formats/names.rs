@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Name(pub(super) usize);
 
 impl Name {

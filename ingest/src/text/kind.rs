@@ -52,6 +52,7 @@ impl Kind {
             && (text.ends_with(',') || text.ends_with(" :") || rest.starts_with(" : "))
     }
 
+    #[inline]
     pub(super) fn fits(self, text: &str, is_strict: bool) -> bool {
         match self {
             // What has a space inside a hop is a prefix, unless the line fits in no other way.

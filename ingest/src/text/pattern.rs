@@ -1,5 +1,7 @@
 //! Matches a line with a log format.
 
+mod straight;
+
 use std::borrow::Cow;
 
 use memchr::memmem::Finder;
@@ -8,6 +10,7 @@ use super::directive::Template;
 use super::kind::Kind;
 use super::{unescape, unlabelled};
 use crate::formats::{Name, Names, Record};
+use crate::search::Needle;
 use crate::value::Value;
 
 /// A syslog or container prefix has at most this many words.
@@ -29,6 +32,8 @@ struct Part {
     name: Option<Name>,
     kind: Kind,
     after: String,
+    /// The same as `after`.
+    needle: Needle,
     /// The last byte of `after` belongs to the next value.
     shares_end: bool,
 }
@@ -39,8 +44,13 @@ impl Pattern {
         let mut parts: Vec<Part> = Vec::new();
         let mut previous = "";
         for (variable, after) in &template.variables {
-            let part =
-                Part { name: names.find(variable), kind: Kind::of(variable), after: after.clone(), shares_end: false };
+            let part = Part {
+                name: names.find(variable),
+                kind: Kind::of(variable),
+                after: after.clone(),
+                needle: Needle::default(),
+                shares_end: false,
+            };
             let is_query = matches!(variable.as_str(), "args" | "query_string");
             match parts.last_mut().filter(|last| last.after.is_empty()) {
                 None => parts.push(part),
@@ -60,6 +70,7 @@ impl Pattern {
             }
             previous = variable;
         }
+        parts.iter_mut().for_each(|part| part.needle = Needle::new(&part.after));
         let escape = u8::try_from(escape.unwrap_or('\\')).ok().filter(u8::is_ascii).ok_or("`escape` must be ASCII")?;
         let longest = parts.iter().map(|part| part.after.as_str()).max_by_key(|after| after.len());
         let landmark = Finder::new(longest.unwrap_or_default()).into_owned();
@@ -75,8 +86,7 @@ impl Pattern {
         (names, captures): (&Names, &[Option<Name>]),
         record: &mut Record<'a>,
     ) -> bool {
-        let end = self.parts.last().map_or("", |part| part.after.trim_ascii_end());
-        if !line.trim_ascii_end().ends_with(end) || self.landmark.find(line.as_bytes()).is_none() {
+        if !self.may_end(line) || !self.may_be_in(line) {
             return false;
         }
         let mut search = Search { is_strict, effort: EFFORT_PER_BYTE * line.len(), values: Vec::new() };
@@ -85,7 +95,9 @@ impl Pattern {
         let mut starts = [0].into_iter().chain(words.take(if is_strict && is_anchored { MAX_PREFIX_WORDS } else { 0 }));
         // With nothing to mark its start, the first value would take a syslog prefix in.
         let tagged = || line.split_once(": ").filter(|(tag, _)| !is_anchored && tag.starts_with('<')).map(|it| it.1);
-        let mut fits = |text: &'a str| text.strip_prefix(&self.start).is_some_and(|text| search.fit(&self.parts, text));
+        // `memcmp` is slow at the dangling pointer of an empty `String`.
+        let start_text = if self.start.is_empty() { &line[..0] } else { &self.start };
+        let mut fits = |text: &'a str| text.strip_prefix(start_text).is_some_and(|text| search.fit(&self.parts, text));
         if !tagged().is_some_and(&mut fits) {
             let Some(start) = starts.find(|start| fits(&line[*start..])) else { return false };
             if let Some(host) = host_in(&line[..start]).filter(|_| self.parts[0].kind == Kind::Address) {
@@ -130,9 +142,8 @@ impl<'a> Search<'a> {
             self.effort = self.effort.saturating_sub(1 + found.unwrap_or(reach - from));
             let Some(end) = found.map(|offset| from + offset) else { break };
             from = end + 1;
-            let is_escaped = || bytes[..end].iter().rev().take_while(|byte| **byte == b'\\').count() % 2 == 1;
             if bytes[end..].starts_with(after)
-                && !(*first == b'"' && is_escaped())
+                && !(*first == b'"' && is_escaped(&bytes[..end]))
                 && part.kind.fits(&text[..end], self.is_strict)
                 && !(self.is_strict && part.kind.goes_on(&text[..end], &text[end..]))
                 && self.fit(later, &text[end + after.len() - usize::from(part.shares_end)..])
@@ -143,6 +154,12 @@ impl<'a> Search<'a> {
         }
         false
     }
+}
+
+/// Whether a quote after `before` is part of the value.
+#[inline]
+fn is_escaped(before: &[u8]) -> bool {
+    before.iter().rev().take_while(|byte| **byte == b'\\').count() % 2 == 1
 }
 
 /// The site in a prefix such as `shop.example:443 `, as `vhost_combined` writes it.

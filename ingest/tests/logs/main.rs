@@ -5,6 +5,7 @@ mod events;
 mod formats;
 mod lines;
 mod mappings;
+mod plans;
 mod tables;
 mod without_ja4;
 
