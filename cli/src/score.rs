@@ -1,5 +1,5 @@
 use std::collections::BTreeMap;
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter, IsTerminal, Write};
 use std::net::{IpAddr, SocketAddr};
 use std::path::PathBuf;
 use std::time::Duration;
@@ -13,7 +13,7 @@ use whorl_schemas::{Event, ProtectMode, Sources};
 use whorl_scorer::internal::PROTECTION_RULE;
 use whorl_scorer::{Action, Dns, Options, Scorer, Verdict};
 
-use crate::input::Input;
+use crate::input::{Input, progress_bar};
 use crate::protect::{self, ProtectFlags};
 use crate::reading::ReadFlags;
 use crate::warnings::{self, Told};
@@ -103,12 +103,15 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     let mut told = Told::default();
     let mut out = BufWriter::with_capacity(64 << 10, io::stdout().lock());
     let mut errors = Vec::new();
+    // A bar would be drawn among the verdicts, or among the lines that someone types.
+    let is_in_the_way = io::stdout().is_terminal() || inputs.iter().any(|input| input.length.is_none());
+    let progress = if is_in_the_way { ProgressBar::hidden() } else { progress_bar(&inputs) };
     for input in &inputs {
         // A program at the other end of a pipe may be waiting for each verdict.
         let pace = if input.length.is_none() { Pace::Prompt } else { Pace::Full };
         let mut report = Report::default();
         let mut read = Ok(());
-        for block in input.blocks(pace, &reading, &ProgressBar::hidden())? {
+        for block in input.blocks(pace, &reading, &progress)? {
             let mut written = Ok(());
             match block {
                 Ok(block) => block.decode_requests(&mut report, |event, extras| {
@@ -118,10 +121,11 @@ pub(crate) fn run(args: &Args) -> Result<()> {
             }
             written.and_then(|()| out.flush())?;
             let all = [warnings::refusals_of(&run.scorer), warnings::passed_over(&run.scorer, Sources::NONE)];
-            told.new_in(all.concat()).iter().for_each(|warning| eprintln!("warning: {warning}"));
+            told.new_in(all.concat()).iter().for_each(|warning| progress.suspend(|| eprintln!("warning: {warning}")));
         }
-        errors.extend(input.conclude(&report, read, inputs.len() == 1).err());
+        errors.extend(progress.suspend(|| input.conclude(&report, read, inputs.len() == 1)).err());
     }
+    drop(progress);
     run.summarise();
     output::last_error(errors)
 }

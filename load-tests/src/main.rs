@@ -18,7 +18,7 @@ use anyhow::Result;
 use clap::{Parser, Subcommand};
 use whorl_load_tests::whorl;
 use whorl_schemas::Timestamp;
-use whorl_traffic::Workload;
+use whorl_traffic::{Layout, Workload};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -72,7 +72,10 @@ enum Benchmark {
     /// Only write a sample of every stored format into the next folder of cli/tests/stored/
     Samples { number: u32 },
     /// Only write the workload to standard output
-    Generate,
+    Generate {
+        #[arg(default_value = "own", value_parser = ["own", "combined", "cloudflare"])]
+        layout: String,
+    },
 }
 
 fn main() -> Result<()> {
@@ -95,7 +98,14 @@ fn main() -> Result<()> {
         Benchmark::Samples { number } => {
             samples::run(&whorl_testbed::checkout().join(format!("cli/tests/stored/{number}")))
         }
-        Benchmark::Generate => write_lines(&workload(300_000), io::stdout().lock()),
+        Benchmark::Generate { layout } => {
+            let layout = match &*layout {
+                "combined" => Layout::Combined,
+                "cloudflare" => Layout::Cloudflare,
+                _ => Layout::Own,
+            };
+            write_lines(&workload(300_000), layout, io::stdout().lock())
+        }
     }
 }
 
@@ -111,7 +121,7 @@ impl Bench {
         let scratch = tempfile::tempdir()?;
         let log = scratch.path().join("events.jsonl");
         let file = std::fs::File::create(&log)?;
-        write_lines(&workload, &file)?;
+        write_lines(&workload, Layout::Own, &file)?;
         file.sync_all()?;
         let Workload { events, fingerprints, .. } = workload;
         println!("{events} events over {fingerprints} fingerprints, {} bytes each", file.metadata()?.len() / events);
@@ -119,13 +129,8 @@ impl Bench {
     }
 }
 
-fn write_lines(workload: &Workload, out: impl Write) -> Result<()> {
+fn write_lines(workload: &Workload, layout: Layout, out: impl Write) -> Result<()> {
     let mut out = BufWriter::with_capacity(1 << 20, out);
-    let mut line = Vec::new();
-    for request in workload.requests() {
-        line.clear();
-        request.write_line(&mut line);
-        out.write_all(&line)?;
-    }
+    workload.write(layout, &mut out)?;
     Ok(out.flush()?)
 }

@@ -64,16 +64,23 @@ pub fn journal(bytes: &[u8]) {
     }
 }
 
+/// With plans it must give what the plain reader gives.
 pub fn log(bytes: &[u8]) {
     static READING: LazyLock<Reading> = LazyLock::new(Reading::default);
-    let Ok(text) = unpack(bytes) else { return };
-    let mut report = Report::default();
-    for block in Blocks::new(text, Pace::Full, &READING).map_while(Result::ok).take(8) {
-        block.decode(&mut report, |event: &mut Event<'_>| Ok(_ = black_box(event)));
-        block
-            .decode_requests(&mut report, |event, extras| extras.with_request(event, |request| _ = black_box(request)));
-    }
-    black_box((report.findings(), report.why_unusable(), report.warnings()));
+    let outcome = |reading: &Reading| {
+        let mut found = Vec::new();
+        let mut report = Report::default();
+        for block in Blocks::new(unpack(bytes).ok()?, Pace::Full, reading).map_while(Result::ok).take(8) {
+            block.decode(&mut report, |event: &mut Event<'_>| Ok(found.push((event.clone().into_owned(), None))));
+            block.decode_requests(&mut report, |event, extras| {
+                extras.with_request(event, |request| _ = black_box(request));
+                found.push((event.clone().into_owned(), Some(format!("{extras:?}"))));
+            });
+        }
+        black_box((report.findings(), report.why_unusable(), report.warnings()));
+        Some((found, report))
+    };
+    assert_eq!(outcome(&READING), outcome(&READING.without_plans()));
 }
 
 pub fn rules(bytes: &[u8]) {

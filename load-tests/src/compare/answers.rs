@@ -16,15 +16,16 @@ const TOLERANCE: f64 = 0.12;
 /// For addresses and networks, Whorl's is 9%.
 const SOURCE_TOLERANCE: f64 = 0.6;
 
-/// Both are JSON lines.
+/// Both are JSON lines. ClickHouse calls any key `ja4`.
 pub(super) fn check_signals(theirs: &str, ours: &str) -> Result<()> {
     let theirs = rows(theirs)?;
     let ours = rows(ours)?;
     ensure!(theirs.len() == ours.len(), "ClickHouse has {} fingerprints, and Whorl {}", theirs.len(), ours.len());
-    let ours: HashMap<_, _> = ours.iter().map(|row| (row["ja4"].as_str(), row)).collect();
+    let ours: HashMap<_, _> = ours.iter().map(|row| (row["ja4"].as_str().or(row["key"].as_str()), row)).collect();
     for expected in &theirs {
         let found = ours.get(&expected["ja4"].as_str()).with_context(|| format!("Whorl lacks {expected}"))?;
-        for name in Signals::NAMES {
+        // A ratio of which the log says nothing is null on one side, and left out on the other.
+        for name in Signals::NAMES.into_iter().filter(|name| !expected[name].is_null() || !found[name].is_null()) {
             let count = ["ips", "uas", "paths"].into_iter().find(|count| name.starts_with(count));
             let is_estimate = count.is_some_and(|it| expected[format!("{it}_1h")].as_f64() > Some(EXACT_UP_TO));
             // The places of estimates follow from those, and may differ by any amount.

@@ -2,12 +2,15 @@
 
 mod answers;
 mod in_process;
+mod logs;
 mod peer;
 mod whole_programs;
 
+use std::fs::{self, File};
 use std::time::Duration;
 
 use anyhow::Result;
+use whorl_traffic::Layout;
 
 use self::peer::Peer;
 use crate::Bench;
@@ -29,17 +32,10 @@ pub(crate) fn run(bench: &Bench, only: &[Job]) -> Result<()> {
         println!("| {job}, million events a CPU-second | ClickHouse | {theirs:.2} | {ours:.2} | {ratio:.1} | {goal} |");
     };
     if is_wanted(Job::Analyze) {
-        let mut theirs = Duration::MAX;
-        let mut ours = Duration::MAX;
-        // The best of each, in turns, since a shared machine's speed drifts.
-        for threads in [1, 2, 1] {
-            let (cpu, expected) = peer.analyze(threads)?;
-            let (our_cpu, found) = whole_programs::analyze(bench, threads)?;
-            answers::check_signals(&expected, &found)?;
-            theirs = theirs.min(cpu);
-            ours = ours.min(our_cpu);
+        for (layout, title) in logs::ALL {
+            let [theirs, ours] = analyze(bench, &peer, layout)?;
+            rates(&format!("`analyze` on {title}"), theirs, ours, 3.0);
         }
-        rates("`analyze`", theirs, ours, 3.0);
     }
     if is_wanted(Job::Core) {
         let inserted = peer.insert_decoded()?;
@@ -63,4 +59,28 @@ pub(crate) fn run(bench: &Bench, only: &[Job]) -> Result<()> {
         rates("HTTP → Kafka → snapshot", inserted + generation.cpu, ours, 1.5);
     }
     Ok(())
+}
+
+/// The CPU time of ClickHouse, and of Whorl.
+fn analyze(bench: &Bench, peer: &Peer, layout: Layout) -> Result<[Duration; 2]> {
+    let other = bench.scratch.path().join("other.log");
+    let log = if layout == Layout::Own { &bench.log } else { &other };
+    let file = File::create(&other)?;
+    if layout != Layout::Own {
+        crate::write_lines(&bench.workload, layout, &file)?;
+        file.sync_all()?;
+    }
+    println!("{layout:?}: {} bytes a line", fs::metadata(log)?.len() / bench.workload.events);
+    let mut theirs = Duration::MAX;
+    let mut ours = Duration::MAX;
+    // The best of each, in turns, since a shared machine's speed drifts.
+    for threads in [1, 2, 1] {
+        let (cpu, expected) = peer.analyze(&logs::rows(layout, log), threads)?;
+        let (our_cpu, found) = whole_programs::analyze(bench, log, threads)?;
+        answers::check_signals(&expected, &found)?;
+        theirs = theirs.min(cpu);
+        ours = ours.min(our_cpu);
+    }
+    fs::remove_file(&other)?;
+    Ok([theirs, ours])
 }

@@ -9,6 +9,7 @@ use anyhow::{Result, anyhow};
 use whorl_load_tests::{Usage, agent, post};
 use whorl_testbed::ClickHouse;
 
+use super::logs::Rows;
 use super::whole_programs::in_batches;
 use crate::Bench;
 
@@ -21,7 +22,8 @@ const SETTINGS: [(&str, &str); 6] = [
     ("optimize_on_insert", "0"),
 ];
 const ROWS_AN_INSERT: usize = 1_000_000;
-const COLUMNS: &str = "ts UInt32, ja4 FixedString(36), ip IPv6, ua String, path String, protocol String, method String,
+pub(super) const COLUMNS: &str =
+    "ts UInt32, ja4 FixedString(36), ip IPv6, ua String, path String, protocol String, method String,
     status UInt16, cacheable Bool, heuristic Bool";
 
 /// From `reqs`, the distinct counts and the sums of facts by `ja4`. The workload leaves nothing unknown, so the peer need
@@ -58,17 +60,15 @@ impl Peer {
     }
 
     /// Its CPU time, and every signal as JSON.
-    pub(super) fn analyze(&self, threads: u32) -> Result<(Duration, String)> {
+    pub(super) fn analyze(&self, Rows { query, partial, settings }: &Rows, threads: u32) -> Result<(Duration, String)> {
         let (cpu, signals) = self.timed(&format!(
             "{SIGNALS} FROM (
-                SELECT ja4, count() AS reqs, uniqCombined64(12)(ip) AS ips, uniqCombined64(12)(ua) AS uas,
-                    uniqCombined64(12)(path) AS paths, countIf(isH2h3(protocol)) AS h2h3, countIf(isBrowser(ua)) AS browser,
-                    countIf(cacheable) AS cache, countIf(heuristic) AS flagged, countIf(method = 'POST') AS post,
-                    countIf(status >= 400) AS error
-                FROM {} WHERE ts > now() - 3600 GROUP BY ja4)
-             ORDER BY reqs_rank_1h, ja4 SETTINGS max_threads = {threads}, input_format_parallel_parsing = {}
+                SELECT ja4, count() AS reqs, uniqCombined64(12)(ip) AS ips, uniqCombined64(12)(path) AS paths,
+                    countIf(isH2h3(protocol)) AS h2h3, countIf(isBrowser(ua)) AS browser, countIf(method = 'POST') AS post,
+                    countIf(status >= 400) AS error, {partial}
+                FROM ({query}) WHERE ts > now() - 3600 GROUP BY ja4)
+             ORDER BY reqs_rank_1h, ja4 SETTINGS max_threads = {threads}, input_format_parallel_parsing = {}{settings}
              FORMAT JSONEachRow",
-            self.file,
             threads > 1
         ))?;
         println!("ClickHouse on the file, with {threads} thread(s): {cpu:.1?}");

@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader};
+use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
 
@@ -13,11 +14,11 @@ use whorl_testbed::{Kafka, Process, free_port, wait_for};
 use crate::Bench;
 
 /// Its CPU time, and every signal as JSON.
-pub(super) fn analyze(bench: &Bench, threads: u32) -> Result<(Duration, String)> {
+pub(super) fn analyze(bench: &Bench, log: &Path, threads: u32) -> Result<(Duration, String)> {
     let printed = bench.scratch.path().join("signals.jsonl");
     let mut command = Command::new("taskset");
     command.args(["-c", &format!("0-{}", threads - 1)]).arg(whorl(&[])?.get_program());
-    command.args(["analyze", "--format", "json"]).arg(&bench.log).stdout(File::create(&printed)?);
+    command.args(["analyze", "--format", "json"]).arg(log).stdout(File::create(&printed)?);
     let usage = Usage::of_command(&mut command)?;
     println!("Whorl on the file, with {threads} thread(s): {:.1?}", usage.cpu);
     Ok((usage.cpu, fs::read_to_string(printed)?))

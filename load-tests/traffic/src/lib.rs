@@ -12,4 +12,4 @@ mod workload;
 
 pub use awkward::awkward;
 pub use whorl_demo::{Actor, CHROME_JA4, Demo, Request, SCRAPER_JA4};
-pub use workload::{Drawn, Stream, Workload};
+pub use workload::{Drawn, Layout, Stream, Workload};

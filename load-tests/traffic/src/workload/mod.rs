@@ -1,10 +1,12 @@
 //! The benchmark workload.
 
+mod layout;
 mod popularity;
 mod population;
 #[cfg(test)]
 mod tests;
 
+pub use self::layout::Layout;
 use self::popularity::Popularity;
 pub use self::population::Drawn;
 use self::population::Population;
