@@ -4,6 +4,17 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use whorl_networks::parse_address;
 
+/// A part of a line that has been parsed to find where it ends, and need not be parsed again.
+#[derive(Clone, Copy)]
+pub(crate) struct Address<'a>(pub(crate) &'a str, pub(crate) IpAddr);
+
+impl Address<'_> {
+    #[inline(always)]
+    pub(crate) fn of(self, text: &str) -> Option<IpAddr> {
+        std::ptr::eq(self.0, text).then_some(self.1)
+    }
+}
+
 /// An address in any spelling: IPv4-mapped, in brackets, with a port or with a zone.
 #[inline]
 pub(crate) fn parse_ip(text: &str) -> Option<IpAddr> {

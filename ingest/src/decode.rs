@@ -9,6 +9,7 @@ use std::sync::Arc;
 use whorl_schemas::wire::Reason;
 use whorl_schemas::{Event, Ja4};
 
+use crate::address::Address;
 use crate::extras::Extras;
 use crate::formats::{Advice, Formats, Record};
 use crate::json::{self, Start};
@@ -41,10 +42,13 @@ struct Wrapping<'w> {
     time: Option<&'w Value<'w>>,
     /// Whether it was read from a line that fits an access log's format.
     is_line: bool,
+    address: Option<Address<'w>>,
 }
 
-impl Wrapping<'_> {
-    const LINE: Self = Self { depth: 0, time: None, is_line: true };
+impl<'w> Wrapping<'w> {
+    fn of_line(lines: &Lines<'w>) -> Self {
+        Self { is_line: true, address: lines.address, ..Self::default() }
+    }
 }
 
 impl<'d, F: FnMut(&mut Event<'_>, Option<&Extras>) -> Result<(), Skip>> Decoder<'d, F> {
@@ -74,12 +78,14 @@ impl<'d, F: FnMut(&mut Event<'_>, Option<&Extras>) -> Result<(), Skip>> Decoder<
         }
         // Such a format may look like JSON, with names that mean nothing.
         let mut start = 0;
-        let lines = Lines::new(text, self.reading);
+        let mut lines = Lines::new(text, self.reading);
         let mut record = Record::new();
         for line in text.split_inclusive('\n') {
             let end = start + line.len();
             let line = line.trim_start_matches(['\u{feff}', '\0']).trim_end_matches(['\r', '\n']);
-            match self.planned_pattern(line, &lines, &mut record).or_else(|| self.patterned(line, Wrapping::default()))
+            match self
+                .planned_pattern(line, &mut lines, &mut record)
+                .or_else(|| self.patterned(line, Wrapping::default()))
             {
                 Some(outcome) => self.note(outcome, text, start),
                 None => self.records_within(&text[..end], start),

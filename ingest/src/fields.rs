@@ -10,6 +10,7 @@ use whorl_schemas::{Event, HeaderOrder, Ja4, Protocol, TimestampError};
 
 use crate::Skip;
 use crate::fingerprint::ja4_of;
+use crate::search::find_either;
 use crate::value::Value;
 
 /// With this, a window's sums stay far from overflowing.
@@ -104,7 +105,11 @@ impl Field {
             Self::Ua => event.ua = self.text(value)?.map(|ua| shorten(ua, MAX_TEXT_BYTES)),
             Self::Path => event.path = self.text(value)?.map(|path| shorten(without_query(path), MAX_TEXT_BYTES)),
             Self::Protocol => {
-                event.protocol = self.short_text(value)?.map(|name| Protocol::from_name(name.trim_ascii()))
+                event.protocol = match value.as_text().map(str::as_bytes) {
+                    Some(b"HTTP/1.1") => Some(Protocol::Http11),
+                    Some(b"HTTP/2" | b"HTTP/2.0") => Some(Protocol::Http2),
+                    _ => self.short_text(value)?.map(|name| Protocol::from_name(name.trim_ascii())),
+                }
             }
             Self::Method => event.method = self.short_text(value)?,
             Self::Status => {
@@ -213,7 +218,7 @@ fn refuse(field: Field, reason: Reason, expected: &dyn fmt::Display, value: Valu
 
 #[inline(always)]
 fn without_query(path: Cow<'_, str>) -> Cow<'_, str> {
-    match (memchr::memchr2(b'?', b'#', path.as_bytes()), path) {
+    match (find_either(path.as_bytes(), b'?', b'#'), path) {
         (None, path) => path,
         (Some(end), Cow::Borrowed(path)) => Cow::Borrowed(&path[..end]),
         (Some(end), Cow::Owned(path)) => Cow::Owned(path[..end].into()),

@@ -64,6 +64,20 @@ pub(crate) fn find(bytes: &[u8], from: usize, byte: u8) -> Option<usize> {
     first(bytes, from, |part| part.simd_eq(u8x16::splat(byte)))
 }
 
+/// For a text that is mostly shorter than two vectors.
+#[inline(always)]
+pub(crate) fn find_either(bytes: &[u8], one: u8, other: u8) -> Option<usize> {
+    let lanes = |part: u8x16| part.simd_eq(u8x16::splat(one)) | part.simd_eq(u8x16::splat(other));
+    match (bytes.first_chunk::<16>(), bytes.last_chunk::<16>()) {
+        _ if bytes.len() >= 32 => first(bytes, 0, lanes),
+        (Some(low), Some(high)) => {
+            let found = lanes((*low).into()).to_bitmask() | lanes((*high).into()).to_bitmask() << (bytes.len() - 16);
+            (found != 0).then(|| found.trailing_zeros() as usize)
+        }
+        _ => bytes.iter().position(|byte| *byte == one || *byte == other),
+    }
+}
+
 /// The lanes that end a JSON string's plain text: a quote, a backslash or a control character.
 #[inline(always)]
 pub(crate) fn string_stops(part: u8x16) -> u8x16 {
@@ -94,6 +108,7 @@ mod tests {
             let bytes = text.as_bytes();
             let from = random.usize(..=bytes.len());
             assert_eq!(find(bytes, from, 0), (from..bytes.len()).find(|at| bytes[*at] == 0));
+            assert_eq!(find_either(bytes, 1, 0), text.find('\0'));
             let wanted = &text[..random.usize(..=bytes.len().min(40))];
             assert_eq!(Needle::new(wanted).is_at(bytes, from), text[from..].starts_with(wanted));
         }

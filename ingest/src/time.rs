@@ -11,7 +11,7 @@ use jiff::tz::{Offset, TimeZone};
 use whorl_schemas::Timestamp;
 use whorl_schemas::wire::Reason;
 
-pub(crate) use self::usual::usual;
+pub(crate) use self::usual::LatestTime;
 use crate::Skip;
 use crate::value::Value;
 

@@ -34,24 +34,24 @@ impl<'d, F: FnMut(&mut Event<'_>, Option<&Extras>) -> Result<(), Skip>> Decoder<
     pub(super) fn planned_line<'a>(
         &mut self,
         line: &'a str,
-        lines: &mut Lines<'_>,
+        lines: &mut Lines<'a>,
         record: &mut Record<'a>,
     ) -> Option<Result<(), Skip>> {
         self.planner.as_ref()?;
         let choice = Choice::Given(lines.read(line, record)?);
-        Some(self.values(record, choice, |format| &format.lines_advice, Wrapping::LINE))
+        Some(self.values(record, choice, |format| &format.lines_advice, Wrapping::of_line(lines)))
     }
 
     /// As [`Self::planned_line`], for `--log-format`.
     pub(super) fn planned_pattern<'a>(
         &mut self,
         line: &'a str,
-        lines: &Lines<'_>,
+        lines: &mut Lines<'a>,
         record: &mut Record<'a>,
     ) -> Option<Result<(), Skip>> {
         let (pattern, advice) = self.reading.pattern().filter(|_| self.planner.is_some())?;
         let fits = lines.fits(pattern, line, record);
-        fits.then(|| self.values(record, self.choice(Formats::COMMON), |_| advice, Wrapping::LINE))
+        fits.then(|| self.values(record, self.choice(Formats::COMMON), |_| advice, Wrapping::of_line(lines)))
     }
 
     /// The outcome of a record whose values have been read.
@@ -72,10 +72,10 @@ impl<'d, F: FnMut(&mut Event<'_>, Option<&Extras>) -> Result<(), Skip>> Decoder<
         let advice = advice(format);
         let mut event = Event::new(self.blank);
         let warnings = &mut self.report.warnings;
-        // The time of the record around it may be needed, which no plan knows of.
+        // No plan knows of the time of the record around this one.
         if let Some(steps) = plan.and_then(|plan| plan.steps.as_ref())
             && (wrapping.time.is_none() || steps.has_time(record, format))
-            && let Some(applied) = steps.apply((record, format), &rules.times, &mut event, warnings)
+            && let Some(applied) = steps.apply((record, format), (&rules.times, wrapping.address), &mut event, warnings)
         {
             warnings.coverage.add(&event, advice, steps.may_be_connection);
             if let Some(extras) = &mut self.extras {

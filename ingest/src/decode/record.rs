@@ -114,7 +114,7 @@ impl<F: FnMut(&mut Event<'_>, Option<&Extras>) -> Result<(), Skip>> Decoder<'_, 
     ) -> Option<Result<(), Skip>> {
         let may_unwrap = outer.depth < MAX_WRAPPINGS && !self.reading.is_only_native();
         let inner = self.text_named(record, &Formats::WRAPPERS).filter(|_| may_unwrap)?.trim_end_matches(['\r', '\n']);
-        let wrapping = Wrapping { depth: outer.depth + 1, time: Some(&fields[Field::Ts]), is_line: false };
+        let wrapping = Wrapping { depth: outer.depth + 1, time: Some(&fields[Field::Ts]), ..Wrapping::default() };
         if fields[Field::Ja4] == Value::Absent && (!counts || self.is_record(inner)) {
             return self.patterned(inner, wrapping).or_else(|| {
                 Some(if inner.starts_with('{') { self.json(inner, 0, wrapping).1 } else { self.line(inner, wrapping) })

@@ -4,9 +4,12 @@ use crate::value::Value;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Meanings {
+    /// In lower case.
     listed: Vec<(String, Value<'static>)>,
     /// Those of `listed` that a whole number can match, so that it need not be written out.
     wholes: Vec<(u64, Value<'static>)>,
+    /// A bit for each length of a text in `listed`, which rules most texts out at once.
+    lengths: u64,
     /// What `*` stands for.
     otherwise: Option<Value<'static>>,
 }
@@ -17,6 +20,7 @@ impl Meanings {
         Self {
             wholes: listed.iter().filter_map(|(written, meant)| Some((as_whole(written)?, meant.clone()))).collect(),
             otherwise: listed.iter().find(|(written, _)| written == "*").map(|(_, meant)| meant.clone()),
+            lengths: listed.iter().fold(0, |all, (written, _)| all | bit_of_length(written)),
             listed,
         }
     }
@@ -24,23 +28,41 @@ impl Meanings {
     /// What a value stands for, which is mostly itself.
     #[inline(always)]
     pub(crate) fn of<'a>(&'a self, value: &'a Value<'a>) -> &'a Value<'a> {
-        if self.listed.is_empty() { value } else { self.look_up(value) }
+        match value {
+            _ if self.listed.is_empty() => value,
+            Value::Text(text) if self.otherwise.is_none() && self.lengths & bit_of_length(text.trim_ascii()) == 0 => {
+                value
+            }
+            _ => self.look_up(value),
+        }
+    }
+
+    #[inline(always)]
+    fn find(&self, key: &str) -> Option<&Value<'static>> {
+        let is_it = |written: &str| {
+            written.len() == key.len()
+                && written.bytes().zip(key.bytes()).all(|(lower, any)| lower == any.to_ascii_lowercase())
+        };
+        self.listed.iter().find(|(written, _)| is_it(written)).map(|(_, meant)| meant)
     }
 
     fn look_up<'a>(&'a self, value: &'a Value<'a>) -> &'a Value<'a> {
-        let find =
-            |key: &str| self.listed.iter().find(|(written, _)| written.eq_ignore_ascii_case(key)).map(|it| &it.1);
         let listed = match value {
             // The text "null" is an agent like any other.
             Value::Text(text) if text == "null" || text == "{}" => None,
-            Value::Text(text) => find(text.trim_ascii()),
+            Value::Text(text) => self.find(text.trim_ascii()),
             Value::Whole(whole) => self.wholes.iter().find(|(written, _)| written == whole).map(|it| &it.1),
-            Value::Bool(truth) => find(if *truth { "true" } else { "false" }),
-            Value::Absent | Value::Null => find("null"),
-            Value::Nested => find("{}"),
-            Value::Float(_) => find(&value.to_string()),
+            Value::Bool(truth) => self.find(if *truth { "true" } else { "false" }),
+            Value::Absent | Value::Null => self.find("null"),
+            Value::Nested => self.find("{}"),
+            Value::Float(_) => self.find(&value.to_string()),
         };
         let otherwise = || self.otherwise.as_ref().filter(|_| !value.is_unknown() && !matches!(value, Value::Bool(_)));
         listed.or_else(otherwise).unwrap_or(value)
     }
+}
+
+#[inline(always)]
+fn bit_of_length(text: &str) -> u64 {
+    1 << text.len().min(63)
 }

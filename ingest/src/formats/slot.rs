@@ -28,8 +28,7 @@ impl Slot {
     }
 
     /// Whether a value is of the kind that this slot holds. `time` may be a duration, and `protocol` a scheme.
-    #[inline]
-    pub(crate) fn suits(self, value: &Value<'_>) -> bool {
+    pub(super) fn suits(self, value: &Value<'_>) -> bool {
         value.is_unknown()
             || match Field::NAMES.get(self.0).copied() {
                 Some("ts") => crate::time::may_be_time(value),

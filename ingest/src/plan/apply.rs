@@ -2,13 +2,13 @@
 
 use std::borrow::Cow;
 
-use whorl_schemas::Event;
+use whorl_schemas::{Event, Protocol};
 
-use crate::address::usual_ip;
+use crate::address::{Address, usual_ip};
 use crate::fields::{Field, remake_stand_in};
 use crate::formats::{Format, Formats, Name, Record, Slot};
 use crate::request;
-use crate::time::{self, Times};
+use crate::time::{self, LatestTime, Times};
 use crate::value::Value;
 use crate::warnings::Warnings;
 
@@ -20,6 +20,7 @@ pub(crate) struct Steps {
     /// Those that speak if the first is silent.
     later: [Vec<usize>; Slot::COUNT],
     is_native: bool,
+    latest_time: LatestTime,
     mapped: [u32; 2],
     pub(crate) may_be_connection: bool,
 }
@@ -47,6 +48,7 @@ impl Steps {
             first,
             later,
             is_native: format_index == Formats::NATIVE,
+            latest_time: LatestTime::default(),
             mapped: noted.mapped,
             may_be_connection: format.has_connections || record.iter().all(|(name, _)| *name != Name::OTHER),
         })
@@ -57,7 +59,7 @@ impl Steps {
     pub(crate) fn apply<'a>(
         &self,
         (record, format): (&'a Record<'a>, &'a Format),
-        times: &Times,
+        (times, address): (&Times, Option<Address<'_>>),
         event: &mut Event<'a>,
         warnings: &mut Warnings,
     ) -> Option<Applied<'a>> {
@@ -79,7 +81,7 @@ impl Steps {
         }
         let mut assumed_utc = false;
         if let Some(value) = pick!(Field::Ts as usize).filter(|value| !value.is_unknown()) {
-            event.ts = Some(match time::usual(value) {
+            event.ts = Some(match self.latest_time.read(value) {
                 // Whorl's own events promise RFC 3339 or Unix time.
                 Some(time) if !self.is_native || value.as_time().is_some() => time,
                 _ if self.is_native => return None,
@@ -88,13 +90,18 @@ impl Steps {
         }
         if let Some(value) = pick!(Field::Ip as usize).filter(|value| !value.is_unknown()) {
             let text = value.as_text()?;
-            event.ip = Some(usual_ip(text).or_else(|| value.as_ip().filter(|_| !text.contains(',')))?);
-        }
-        if pick!(Field::Protocol as usize).is_some_and(|value| !Slot(Field::Protocol as usize).suits(value)) {
-            return None;
+            event.ip = Some(
+                address
+                    .and_then(|address| address.of(text))
+                    .or_else(|| usual_ip(text))
+                    .or_else(|| value.as_ip().filter(|_| !text.contains(',')))?,
+            );
         }
         assign!(Ja4 Ua Protocol Method Status Cacheable Heuristic Weight Host Edge RequestId Asn Country Verdict);
         assign!(HeaderOrder OriginMs Referer);
+        if event.protocol == Some(Protocol::Other) {
+            return None;
+        }
         let mut target = match pick!(Field::Path as usize) {
             None | Some(Value::Null) => None,
             Some(value) => Some(value.as_text()?),

@@ -1,6 +1,7 @@
 //! Which patterns a block's lines can fit at all.
 
 use crate::Reading;
+use crate::address::Address;
 use crate::formats::Record;
 use crate::text::{Pattern, TailNames};
 
@@ -13,6 +14,8 @@ pub(crate) struct Lines<'b> {
     /// Those that no line has needed yet, from the last to the first.
     unchecked: Vec<(usize, &'b Pattern)>,
     tail_names: TailNames,
+    /// Of the latest line that had one.
+    pub(crate) address: Option<Address<'b>>,
 }
 
 impl<'b> Lines<'b> {
@@ -21,12 +24,19 @@ impl<'b> Lines<'b> {
         let patterns = |format: usize| formats.all[format].lines.iter().map(move |pattern| (format, pattern));
         let mut unchecked: Vec<_> = reading.line_formats().flat_map(patterns).collect();
         unchecked.reverse();
-        Self { block, reading, possible: Vec::new(), unchecked, tail_names: TailNames::new(&formats.names) }
+        Self {
+            block,
+            reading,
+            possible: Vec::new(),
+            unchecked,
+            tail_names: TailNames::new(&formats.names),
+            address: None,
+        }
     }
 
     /// As [`Reading::read_line`] for a line of the block, but only with the strict readings.
     #[inline]
-    pub(crate) fn read<'a>(&mut self, line: &'a str, record: &mut Record<'a>) -> Option<usize> {
+    pub(crate) fn read(&mut self, line: &'b str, record: &mut Record<'b>) -> Option<usize> {
         let mut tried = 0;
         loop {
             while tried == self.possible.len() {
@@ -42,16 +52,18 @@ impl<'b> Lines<'b> {
     }
 
     /// Fills `record` if the line fits strictly.
-    #[inline]
-    pub(crate) fn fits<'a>(&self, pattern: &Pattern, line: &'a str, record: &mut Record<'a>) -> bool {
+    #[inline(always)]
+    pub(crate) fn fits(&mut self, pattern: &Pattern, line: &'b str, record: &mut Record<'b>) -> bool {
         if !pattern.may_end(line) {
             return false;
         }
         let names = (&self.reading.rules.formats.names, &self.reading.rules.captures[..]);
         record.clear();
-        pattern.read_straight(line, names, &self.tail_names, record).is_some() || {
-            record.clear();
-            pattern.read(line, true, names, record)
+        if let Some(address) = pattern.read_straight(line, names, &self.tail_names, record) {
+            self.address = address;
+            return true;
         }
+        record.clear();
+        pattern.read(line, true, names, record)
     }
 }

@@ -1,13 +1,37 @@
 //! The few spellings of a time that nearly all logs use, read by position.
 
+use std::cell::Cell;
+
 use whorl_schemas::Timestamp;
 
 use super::is_recent;
 use crate::value::Value;
 
-/// What [`super::Times::read`] gives, for Unix time as a number, nginx's `$time_local` and RFC 3339.
-#[inline]
-pub(crate) fn usual(value: &Value<'_>) -> Option<Timestamp> {
+/// Remembers one time, since a busy log has many lines to a second.
+#[derive(Debug, Default)]
+pub(crate) struct LatestTime(Cell<(Spelling, Option<Timestamp>)>);
+
+/// All of a text of 16 to 32 bytes: its length, its start and its end.
+type Spelling = (usize, [u8; 16], [u8; 16]);
+
+impl LatestTime {
+    /// What [`super::Times::read`] gives, for Unix time as a number, nginx's `$time_local` and RFC 3339.
+    #[inline(always)]
+    pub(crate) fn read(&self, value: &Value<'_>) -> Option<Timestamp> {
+        let bytes = value.as_text().unwrap_or_default().as_bytes();
+        let (Some(start), Some(end), ..=32) = (bytes.first_chunk(), bytes.last_chunk(), bytes.len()) else {
+            return usual(value);
+        };
+        let spelling = (bytes.len(), *start, *end);
+        if self.0.get().0 != spelling {
+            self.0.set((spelling, usual(value)));
+        }
+        self.0.get().1
+    }
+}
+
+#[inline(never)]
+fn usual(value: &Value<'_>) -> Option<Timestamp> {
     let time = match value {
         Value::Text(text) => {
             let millis = local(text.as_bytes()).or_else(|| rfc_3339(text.as_bytes()))?;
@@ -99,6 +123,7 @@ mod tests {
     fn whatever_it_reads_the_plain_reader_reads_alike() {
         let forms = ["%d/%b/%Y:%H:%M:%S ~", "%Y-%m-%dT%H:%M:%S%.f^", "%Y-%m-%dT%H:%M:%S%.3fZ", "%Y-%m-%dT%H:%M:%SZ"];
         let mut random = fastrand::Rng::with_seed(1);
+        let latest = LatestTime::default();
         for round in 0..60_000 {
             let time = jiff::Timestamp::new(random.i64(200_000_000..4_000_000_000), random.i32(0..1_000_000_000));
             let [offset, with_colon] =
@@ -113,7 +138,7 @@ mod tests {
             let value = Value::Text(text.into());
             let mut assumed_utc = false;
             let plain = Times::default().read(&value, &mut assumed_utc).ok();
-            match usual(&value) {
+            match latest.read(&value) {
                 None => assert!(changes > 0, "{value} missed the quick path"),
                 found => assert_eq!((found, false), (plain, assumed_utc), "{value}"),
             }

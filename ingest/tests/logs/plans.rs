@@ -75,7 +75,10 @@ fn outcome(log: &str, reading: &Reading) -> (Vec<String>, [Report; 2]) {
     let mut found = Vec::new();
     let mut reports = <[Report; 2]>::default();
     for block in Blocks::new(log.as_bytes(), Pace::Full, reading).map(Result::unwrap) {
-        block.decode(&mut reports[0], |event| Ok(found.push(format!("{event:?}"))));
+        block.decode(&mut reports[0], |event| {
+            found.push(format!("{event:?}"));
+            Ok(())
+        });
         block.decode_requests(&mut reports[1], |event, extras| found.push(format!("{event:?} {extras:?}")));
     }
     (found, reports)

@@ -71,7 +71,10 @@ pub fn log(bytes: &[u8]) {
         let mut found = Vec::new();
         let mut report = Report::default();
         for block in Blocks::new(unpack(bytes).ok()?, Pace::Full, reading).map_while(Result::ok).take(8) {
-            block.decode(&mut report, |event: &mut Event<'_>| Ok(found.push((event.clone().into_owned(), None))));
+            block.decode(&mut report, |event: &mut Event<'_>| {
+                found.push((event.clone().into_owned(), None));
+                Ok(())
+            });
             block.decode_requests(&mut report, |event, extras| {
                 extras.with_request(event, |request| _ = black_box(request));
                 found.push((event.clone().into_owned(), Some(format!("{extras:?}"))));

@@ -3,9 +3,9 @@
 use std::borrow::Cow;
 
 use super::{Part, Pattern, is_escaped};
-use crate::address::plain_ip;
+use crate::address::{Address, plain_ip};
 use crate::formats::{Name, Names, Record};
-use crate::search::find;
+use crate::search::{find, find_either};
 use crate::text::kind::Kind;
 use crate::text::{TailNames, unescape, unlabelled};
 use crate::value::Value;
@@ -32,20 +32,21 @@ impl Pattern {
         (names, captures): (&Names, &[Option<Name>]),
         tail_names: &TailNames,
         record: &mut Record<'a>,
-    ) -> Option<()> {
+    ) -> Option<Option<Address<'a>>> {
         let bytes = line.as_bytes();
         if bytes.first() == Some(&b'<') || !self.start.is_empty() && !line.starts_with(&self.start) {
             return None;
         }
         let escape = self.escape.filter(|marker| find(bytes, 0, *marker).is_some());
         let mut start = self.start.len();
+        let mut address = None;
         for part in &self.parts {
             let text;
             if part.after.is_empty() {
                 text = Some(line[start..].trim_ascii_end()).filter(|text| part.kind.fits(text, true))?;
                 start = line.len();
             } else {
-                let end = part.first_end(line, start)?;
+                let end = part.first_end(line, start, &mut address)?;
                 text = &line[start..end];
                 start = end + part.after.len() - usize::from(part.shares_end);
             }
@@ -59,18 +60,26 @@ impl Pattern {
                 (_, None) => {}
             }
         }
-        bytes[start..].trim_ascii().is_empty().then_some(())
+        bytes[start..].trim_ascii().is_empty().then_some(address)
     }
 }
 
 impl Part {
     #[inline(always)]
-    fn first_end(&self, line: &str, start: usize) -> Option<usize> {
+    fn first_end<'a>(&self, line: &'a str, start: usize, address: &mut Option<Address<'a>>) -> Option<usize> {
         let bytes = line.as_bytes();
         let first = self.after.as_bytes()[0];
         if self.kind == Kind::Address
             && first == b' '
-            && let Some((_, length)) = plain_ip(&bytes[start..])
+            && let Some((ip, length)) = plain_ip(&bytes[start..])
+            && self.needle.is_at(bytes, start + length)
+        {
+            *address = Some(Address(&line[start..start + length], ip));
+            return Some(start + length);
+        }
+        if self.kind == Kind::Number
+            && first == b' '
+            && let Some(length @ 1..) = bytes[start..].iter().take(20).position(|byte| !byte.is_ascii_digit())
             && self.needle.is_at(bytes, start + length)
         {
             return Some(start + length);
@@ -97,7 +106,5 @@ impl Part {
 /// Enough for [`crate::time::is_time`].
 #[inline(always)]
 fn is_like_local_time(text: &[u8]) -> bool {
-    let is_stray = |any: bool, byte: &u8| any | (*byte == b'[') | (*byte == b'"');
-    <&[u8; 26]>::try_from(text)
-        .is_ok_and(|text| text[11] == b':' && text[14] == b':' && !text.iter().fold(false, is_stray))
+    text.len() == 26 && text[11] == b':' && text[14] == b':' && find_either(text, b'[', b'"').is_none()
 }
