@@ -15,14 +15,17 @@ use whorl_schemas::Timestamp;
 use whorl_schemas::span::{Clock, Span};
 use whorl_schemas::wire::{Chunk, ChunkWriter, SkipCounts};
 use whorl_scorer::{Options, Request, Scorer};
-use whorl_traffic::Workload;
+use whorl_traffic::{Layout, Workload};
 
 const EVENTS: u64 = 20_000;
 const FEW: u64 = 200;
 
 /// What is measured, how many of it, and for each one the most allocations and instructions.
-const BUDGETS: [(&str, u64, f64, u64); 9] = [
+const BUDGETS: [(&str, u64, f64, u64); 11] = [
     ("JSON → event", EVENTS, 0.001, 4_700),
+    ("nginx's combined format → event", EVENTS, 0.02, 9_000),
+    // A fifth of its targets have an escape.
+    ("Cloudflare's JSON → event", EVENTS, 1.0, 15_000),
     ("event → chunk", EVENTS, 0.01, 2_200),
     ("chunk → event", EVENTS, 0.001, 3_300),
     ("event → slices", EVENTS, 1.0, 4_300),
@@ -38,12 +41,14 @@ fn hot_paths(mut measure: impl FnMut(&mut dyn FnMut())) {
     let workload = Workload { seed: 1, events: EVENTS, fingerprints: EVENTS / 10, start: 1_767_225_600, seconds: 1 };
     let key = HashKey::new("test");
     let now = Timestamp::from_unix(workload.start as u64);
-    let mut lines = Vec::new();
-    workload.requests().for_each(|request| request.write_line(&mut lines));
-    let block = Block::whole(lines);
-    let mut report = Report::default();
-    measure(&mut || block.decode(&mut report, |event| Ok(_ = black_box(event))));
-    assert_eq!(report.accepted, EVENTS);
+    for layout in [Layout::Own, Layout::Combined, Layout::Cloudflare] {
+        let mut lines = Vec::new();
+        workload.write(layout, &mut lines).unwrap();
+        let block = Block::whole(lines);
+        let mut report = Report::default();
+        measure(&mut || block.decode(&mut report, |event| Ok(_ = black_box(event))));
+        assert_eq!(report.accepted, EVENTS);
+    }
 
     let mut stream = workload.stream();
     let events: Vec<_> = std::iter::from_fn(|| Some(event_of(stream.draw()?).into_owned())).collect();
