@@ -4,13 +4,29 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use whorl_networks::parse_address;
 
+/// A part of a line that has been parsed to find where it ends, and need not be parsed again.
+#[derive(Clone, Copy)]
+pub(crate) struct Address<'a>(pub(crate) &'a str, pub(crate) IpAddr);
+
+impl Address<'_> {
+    #[inline(always)]
+    pub(crate) fn of(self, text: &str) -> Option<IpAddr> {
+        std::ptr::eq(self.0, text).then_some(self.1)
+    }
+}
+
 /// An address in any spelling: IPv4-mapped, in brackets, with a port or with a zone.
 #[inline]
 pub(crate) fn parse_ip(text: &str) -> Option<IpAddr> {
+    usual_ip(text).or_else(|| parse_address(text))
+}
+
+/// An address with nothing around it.
+#[inline]
+pub(crate) fn usual_ip(text: &str) -> Option<IpAddr> {
     let mut padded = [0; 48];
-    let fits = padded.get_mut(..text.len()).map(|start| start.copy_from_slice(text.as_bytes()));
-    let usual = fits.and_then(|()| plain_ip(&padded)).filter(|(_, length)| *length == text.len());
-    usual.map(|(ip, _)| ip).or_else(|| parse_address(text))
+    padded.get_mut(..text.len())?.copy_from_slice(text.as_bytes());
+    plain_ip(&padded).filter(|(_, length)| *length == text.len()).map(|(ip, _)| ip)
 }
 
 /// Whether `text` lists several hops, as `X-Forwarded-For` does. A client may have written any but the last.
