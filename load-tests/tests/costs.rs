@@ -23,9 +23,9 @@ const FEW: u64 = 200;
 /// What is measured, how many of it, and for each one the most allocations and instructions.
 const BUDGETS: [(&str, u64, f64, u64); 11] = [
     ("JSON → event", EVENTS, 0.001, 4_700),
-    ("nginx's combined format → event", EVENTS, 0.02, 9_000),
+    ("nginx's combined format → event", EVENTS, 0.02, 8_300),
     // A fifth of its targets have an escape.
-    ("Cloudflare's JSON → event", EVENTS, 1.0, 15_000),
+    ("Cloudflare's JSON → event", EVENTS, 1.0, 12_000),
     ("event → chunk", EVENTS, 0.01, 2_200),
     ("chunk → event", EVENTS, 0.001, 3_300),
     ("event → slices", EVENTS, 1.0, 4_300),
