@@ -40,7 +40,7 @@ browserTest('a suggested rule blocks a client at two edges, is switched off, is 
   await page.getByLabel('Why').fill('<b>a scraper</b>');
   await page.getByLabel('Your name').fill('on call');
   await act('Save', 403);
-  await page.card('History').getByRole('row', { name: /on call rules <b>a scraper<\/b>/ }).waitFor();
+  await page.card('History').getByRole('row', { name: /on call unverified rules <b>a scraper<\/b>/ }).waitFor();
   await page.getByText('2 of 2 run version 1').waitFor();
 
   await act('Observe only', 200);
