@@ -19,11 +19,13 @@ impl Up {
     }
 
     fn block(&self, version: u32) {
-        let log = self.service.process.log();
+        // The log is written by a thread of its own, and can lag behind the hub.
+        let log =
+            wait_for("the link", PATIENCE, || Some(self.service.process.log()).filter(|it| it.contains("#token=")));
         let token = log.split_once("#token=").unwrap().1.lines().next().unwrap();
         let rules =
             format!("rule = [{{ name = 'a', when = 'http.request.uri.path eq \"/{version}\"', action = 'block' }}]");
-        let base = self.service.get("/v1/rules", &[]).json()["version"].take();
+        let base = wait_for("the rules", PATIENCE, || self.service.get("/v1/rules", &[]).json()["version"].as_u64());
         let change = json!({"base": base, "rules": rules, "why": "a test"}).to_string();
         let headers = [("authorization", &*format!("Bearer {token}")), ("content-type", "application/json")];
         let answer = self.service.send("PATCH", "/v1/rules", change.as_bytes(), &headers);
