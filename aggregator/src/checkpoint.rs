@@ -8,12 +8,17 @@ use serde::{Deserialize, Serialize};
 use whorl_schemas::span::Minute;
 use whorl_schemas::wire::{Format, WireError, decode};
 
+use crate::merger::BATCH_BYTES;
 use crate::record_file::{self, Reader};
-use whorl_aggregator_core::{Dump, KeyId, MessageError, Window};
+use whorl_aggregator_core::{Dump, Holding, KeyId, MessageError, Window};
 
 /// The first record. Messages of slices follow, then this again with the position that they have reached, and [`END`].
 const HEADER: Format = Format { name: "a checkpoint", magic: *b"\xf7WCP", version: 1 };
+/// For a window that lacks some keys, which an older release must not take for a whole one.
+const PARTIAL_HEADER: Format = Format { version: 2, ..HEADER };
 const POSITION: u8 = 1;
+/// After the position, in version 2.
+const HOLDING: u8 = 2;
 const END: &[u8] = b"end";
 
 /// How far a feed has been read.
@@ -33,8 +38,11 @@ pub(crate) enum Error {
     Wire(#[from] WireError),
     #[error(transparent)]
     Message(#[from] MessageError),
-    #[error("it is of another deployment, or of a later window")]
+    #[error("it is of another deployment, another shard or a later window")]
     Foreign,
+    /// The window has been given the rest all the same.
+    #[error("it has no keys")]
+    NoKeys,
 }
 
 /// One that is being written, between the merges and ticks of its window.
@@ -58,13 +66,12 @@ impl Unfinished {
 
     /// Writes a small part, and says whether it is time to finish.
     pub(crate) fn step(&mut self, window: &Window) -> bool {
-        self.dump.step(window, |message| self.out.write(&message));
-        self.dump.has_all_keys()
+        self.dump.step(window, |message| self.out.write(&message))
     }
 
-    /// Takes each message that the window has merged meanwhile.
-    pub(crate) fn follow(&mut self, message: &[u8]) {
-        self.dump.follow(message, |message| self.out.write(&message));
+    /// Takes the messages that the window has merged meanwhile.
+    pub(crate) fn follow(&mut self, window: &Window, messages: &[Vec<u8>]) {
+        messages.iter().for_each(|message| self.dump.follow(window, message, |message| self.out.write(&message)));
     }
 
     /// Returns the last step, for another thread: replacing a large file can take seconds.
@@ -95,8 +102,10 @@ impl Out {
 }
 
 fn header(window: &Window, position: &Position, feed_state: &[u8]) -> Vec<u8> {
-    let mut header = HEADER.begin();
+    let partial = Some(window.holding()).filter(|holding| *holding != Holding::Everything);
+    let mut header = if partial.is_some() { PARTIAL_HEADER.begin() } else { HEADER.begin() };
     header.push(POSITION, &(position, window.span().oldest, feed_state));
+    partial.iter().for_each(|holding| header.push(HOLDING, holding));
     header.finish()
 }
 
@@ -109,20 +118,55 @@ pub(crate) fn load(
     let mut reader = Reader::open(path)?;
     let mut next = || reader.next()?.ok_or(Error::Wire(WireError::Damaged));
     let start = window.span().oldest;
-    let read_header = |header: &[u8]| {
-        let Some((POSITION, record)) = HEADER.open(header)?.next().transpose()? else {
-            return Err(WireError::Damaged.into());
-        };
-        let (position, oldest, feed_state): (Position, Minute, &[u8]) = decode(record)?;
-        if oldest > start || !fits(&position) { Err(Error::Foreign) } else { Ok((position, feed_state.to_vec())) }
+    let wanted = window.holding();
+    let check = |bytes: &[u8]| {
+        let header = Header::read(bytes)?;
+        // A hub keeps its samples and refusals when it is given rankers, and its refusals when it does without again.
+        let is_hubs = |holding| !matches!(holding, Holding::Shard(..));
+        let is_ours = header.holding == wanted || is_hubs(header.holding) && is_hubs(wanted);
+        if is_ours && header.oldest <= start && fits(&header.position) { Ok(header) } else { Err(Error::Foreign) }
     };
-    let mut resumption = read_header(&next()?)?;
+    let mut header = check(&next()?)?;
+    let mut batch = Vec::new();
+    let mut bytes = 0;
     loop {
-        match &next()?[..] {
-            END => return Ok(resumption),
-            header if header.starts_with(&HEADER.magic) => resumption = read_header(header)?,
-            message => _ = window.merge(message, resumption.0.key)?,
+        let record = next()?;
+        let is_end = record == END;
+        if record.starts_with(&HEADER.magic) {
+            header = check(&record)?;
+        } else if !is_end {
+            bytes += record.len();
+            batch.push(record);
         }
+        if is_end || bytes >= BATCH_BYTES {
+            window.merge_all(&batch, header.position.key).errors.pop().map_or(Ok(()), Err)?;
+            batch.clear();
+            bytes = 0;
+        }
+        if is_end {
+            let lacks_keys = header.holding == Holding::NoKeys && wanted != Holding::NoKeys;
+            return if lacks_keys { Err(Error::NoKeys) } else { Ok((header.position, header.feed_state)) };
+        }
+    }
+}
+
+struct Header {
+    position: Position,
+    oldest: Minute,
+    feed_state: Vec<u8>,
+    holding: Holding,
+}
+
+impl Header {
+    fn read(bytes: &[u8]) -> Result<Self, WireError> {
+        let mut records = PARTIAL_HEADER.open(bytes)?;
+        let Some((POSITION, record)) = records.next().transpose()? else { return Err(WireError::Damaged) };
+        let (position, oldest, feed_state): (Position, Minute, &[u8]) = decode(record)?;
+        let holding = match records.next().transpose()? {
+            Some((HOLDING, record)) => decode(record)?,
+            _ => Holding::Everything,
+        };
+        Ok(Self { position, oldest, feed_state: feed_state.into(), holding })
     }
 }
 

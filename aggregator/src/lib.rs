@@ -1,7 +1,8 @@
 //! Turns events into generations of signals. Internal: not a stable API.
 //!
 //! `whorl-aggregator-core` does the counting, and this crate its I/O. [`analysis`] drives the core from files. The
-//! [`ranker`] drives it from a [`journal`] or from [`kafka`], with [`history`] in ClickHouse beside it.
+//! [`ranker`] drives it from a [`journal`] or from [`kafka`], with [`history`] in ClickHouse beside it. With [`shards`],
+//! several processes share that work.
 //! Also depends on `whorl-ingest`, `whorl-service` and `whorl-snapshot`.
 
 #![forbid(unsafe_code)]
@@ -14,8 +15,11 @@ pub mod history;
 pub mod journal;
 pub mod kafka;
 mod lookback;
+mod merger;
 pub mod ranker;
 mod record_file;
+pub mod shards;
+mod shared_window;
 mod times;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 use whorl_aggregator::ranker::SharedWindow;
-use whorl_aggregator_core::{Split, Weighted, Window, is_acted_on};
+use whorl_aggregator_core::{Split, Weighted, is_acted_on};
 use whorl_protect::{CertificatesView, RaidView};
 use whorl_schemas::span::Minute;
 use whorl_schemas::{Action, Timestamp};
@@ -77,10 +77,10 @@ pub(crate) fn in_traffic(shared: &SharedWindow, now: Timestamp) -> Vec<Alert> {
     let window = shared.read();
     let split = Split::new(&window, now, RECENT_MINUTES).filter(|split| split.minutes[0] >= MIN_MINUTES_BEFORE);
     let Some(split) = split else { return Vec::new() };
-    let mut alerts = surges(&window, split);
     let samples = window.samples_where(is_acted_on);
     // The tick waits for as long as the window is held.
     drop(window);
+    let mut alerts = surges(shared, split);
     alerts.extend(refusals_by_rule(samples, split).into_iter().filter_map(|(rule, sums)| {
         let text = format!("The rule \"{rule}\" refuses much more: {}.", BLOCKS.describe_rise(split, sums)?);
         Some(Alert { key: format!("rule {rule}"), text, view: "verdicts".into() })
@@ -89,20 +89,19 @@ pub(crate) fn in_traffic(shared: &SharedWindow, now: Timestamp) -> Vec<Alert> {
 }
 
 /// Of all requests, and of each new fingerprint.
-fn surges(window: &Window, split: Split) -> Vec<Alert> {
+fn surges(window: &SharedWindow, split: Split) -> Vec<Alert> {
     let mut sums = [0.0; 2];
     let side = |minute: Minute| usize::from(minute >= split.at);
-    window.loads(None).into_iter().for_each(|(minute, load)| sums[side(minute)] += load.reqs as f64);
+    window.read().loads().into_iter().for_each(|(minute, load)| sums[side(minute)] += load.reqs as f64);
     let surge = SURGE.describe_rise(split, sums).map(|rise| Alert {
         key: "surge".into(),
         text: format!("Requests have surged: {rise}."),
         view: "changes".into(),
     });
-    let heavy = window.split_loads(split.at, 0).filter_map(|(ja4, [before, recent])| {
-        let share = recent.reqs as f64 / sums[1];
-        // A tool is often tried out before it is let loose.
-        let is_new = before.reqs <= recent.reqs / 100;
-        (is_new && recent.reqs >= HEAVY_REQUESTS && share >= HEAVY_SHARE).then(|| Alert {
+    // While a shard is missing, the surge of all requests is still worth telling.
+    let heavy = window.survey(split, None).unwrap_or_default().nearly_new.into_iter().filter_map(|(ja4, recent)| {
+        let share = recent as f64 / sums[1];
+        (recent >= HEAVY_REQUESTS && share >= HEAVY_SHARE).then(|| Alert {
             key: format!("fingerprint {ja4}"),
             text: format!("A new fingerprint, {ja4}, makes {:.0}% of the requests.", 100.0 * share),
             view: format!("fingerprints/{ja4}"),

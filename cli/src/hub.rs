@@ -8,6 +8,7 @@ use anyhow::Result;
 use axum::Router;
 use whorl_aggregator::history::{ClickHouse, HistoryWriter};
 use whorl_aggregator::ranker::{self, Ranker};
+use whorl_aggregator::shards::Rankers;
 use whorl_alerts::{Sources, Webhook};
 use whorl_client::Hub;
 use whorl_control::Store;
@@ -122,6 +123,7 @@ pub(crate) fn start(
     data: &DataFolder,
     sink: Arc<dyn Sink>,
     store: Store,
+    rankers: Option<Arc<Rankers>>,
 ) -> Result<(Ranker, Router)> {
     let Settings { clickhouse, signing_key, webhook, reading, locator, roster, certificate, admin_link } = settings;
     let control = flags.control.start(service, store)?;
@@ -140,6 +142,7 @@ pub(crate) fn start(
         max_keys: flags.max_keys as usize,
         signing_key,
         last_generation: snapshots.last_generation().unwrap_or(0),
+        rankers: rankers.clone(),
     };
     let ranker = Ranker::new(config, service.health.clone());
 
@@ -175,7 +178,7 @@ pub(crate) fn start(
             Ok(())
         });
     }
-    let routes = Publisher::new(ranker.generations(), service.stop.clone()).routes().merge(dashboard.routes());
+    let routes = Publisher::new(ranker.generations(), rankers, service.stop.clone()).routes().merge(dashboard.routes());
     let routes = routes.merge(control.routes()).merge(whorl_ingest::http::routes(sink, clock, reading));
     if let Some(link) = admin_link {
         logs::say(format_args!("To change rules, open this link, and keep it to yourself: {link}"));

@@ -31,6 +31,7 @@ mod output;
 mod pages;
 mod protect;
 mod pull;
+mod rank;
 mod reading;
 #[cfg(test)]
 mod released;
@@ -127,6 +128,8 @@ enum Command {
     Combine(services::CombineArgs),
     /// Service: rank Kafka's slices and serve the signals; this is the hub
     Publish(services::PublishArgs),
+    /// Service: merge a share of the keys for `publish --rankers`, when one machine is not enough
+    Rank(rank::Args),
 }
 
 impl Command {
@@ -180,6 +183,7 @@ fn main() -> ExitCode {
         Command::Ingest(args) => services::ingest(&args),
         Command::Combine(args) => services::combine(args),
         Command::Publish(args) => services::publish(args),
+        Command::Rank(args) => rank::run(args),
     };
     let code = match outcome {
         Ok(()) => ExitCode::SUCCESS,

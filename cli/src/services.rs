@@ -5,12 +5,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
+use clap::builder::BoolishValueParser;
 use whorl_aggregator::kafka::{self, CombineConfig};
+use whorl_aggregator::shards::Rankers;
 use whorl_control::{Control, Store};
 use whorl_ingest::kafka::KafkaSink;
 use whorl_service::access::Right;
 use whorl_service::health::Health;
-use whorl_service::kafka::{CHUNKS, EVENTS, KEY, RULES, SLICES, Settings};
+use whorl_service::kafka::{CHUNKS, EVENTS, KEY, RULES, SHARDS, SLICES, Settings};
 
 use crate::access::{AccessFlags, tokens};
 use crate::data_folder::DataFolder;
@@ -147,7 +149,9 @@ pub(crate) fn combine(args: CombineArgs) -> Result<()> {
     let health = service.health.clone();
     let stop = service.stop.clone();
     health.set_unready("combiner", "starting");
-    spawn_with_topics(&mut service, config.kafka.clone(), move || Ok(kafka::combine(&config, &health, &stop)?));
+    spawn_with_topics(&mut service, config.kafka.clone(), TOPICS.into(), move || {
+        Ok(kafka::combine(&config, &health, &stop)?)
+    });
     service.listen_for_checks(listener, axum::Router::new(), &args.access)?;
     service.run()
 }
@@ -157,6 +161,9 @@ pub(crate) struct PublishArgs {
     /// The folder for the checkpoint, the snapshots, and history that waits for ClickHouse [default: a temporary one]
     #[arg(long, env = "WHORL_DATA", value_name = "DIR")]
     data: Option<PathBuf>,
+    /// Leave the merging to `whorl rank` processes, and join their rows. It makes the topic whorl.shards
+    #[arg(long, env = "WHORL_RANKERS", value_parser = BoolishValueParser::new())]
+    rankers: bool,
     #[command(flatten)]
     hub: HubFlags,
     #[command(flatten)]
@@ -173,12 +180,14 @@ pub(crate) fn publish(args: PublishArgs) -> Result<()> {
     let (door, hub_settings) = hub::prepare(&service, &args.hub, &args.read, &data, listener.local_addr()?)?;
     let sink = start_sink(&mut service, &settings)?;
     let store = Store::in_kafka(settings.clone())?;
-    let (ranker, routes) = hub::start(&mut service, &args.hub, hub_settings, &data, sink, store)?;
+    let rankers = args.rankers.then(|| Arc::new(Rankers::new(service.stop.clone())));
+    let (ranker, routes) = hub::start(&mut service, &args.hub, hub_settings, &data, sink, store, rankers)?;
     service.listen(listener, Role::Main, routes, door.access)?;
     let health = service.health.clone();
     let stop = service.stop.clone();
     let hash_key = args.hub.key.hash_key;
-    spawn_with_topics(&mut service, settings.clone(), move || {
+    let topics = TOPICS.into_iter().chain(args.rankers.then_some(SHARDS)).collect();
+    spawn_with_topics(&mut service, settings.clone(), topics, move || {
         Ok(kafka::rank(&settings, hash_key.as_deref(), ranker, &health, &stop)?)
     });
     service.run()
@@ -193,11 +202,16 @@ fn start_sink(service: &mut Service, settings: &Settings) -> Result<Arc<KafkaSin
 }
 
 /// Starts `part` once Kafka is there and has the topics.
-fn spawn_with_topics(service: &mut Service, settings: Settings, part: impl FnOnce() -> Result<()> + Send + 'static) {
+fn spawn_with_topics(
+    service: &mut Service,
+    settings: Settings,
+    topics: Vec<&'static str>,
+    part: impl FnOnce() -> Result<()> + Send + 'static,
+) {
     let health = service.health.clone();
     let stop = service.stop.clone();
     service.spawn(async move {
-        match stop.run_until_cancelled(settings.wait_for_topics(&TOPICS, &health)).await.transpose()? {
+        match stop.run_until_cancelled(settings.wait_for_topics(&topics, &health)).await.transpose()? {
             Some(()) => tokio::task::spawn_blocking(part).await?,
             None => Ok(()),
         }

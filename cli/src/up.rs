@@ -151,7 +151,7 @@ fn start_hub(
         Err(error) => Arc::new(NoJournal(Unavailable(error.to_string()))),
     };
     let (ranker, routes) =
-        hub::start(service, &args.hub, settings, data, sink, Store::Folder(data.path.join("rules")))?;
+        hub::start(service, &args.hub, settings, data, sink, Store::Folder(data.path.join("rules")), None)?;
     let generations = ranker.generations();
     let health = service.health.clone();
     let stop = service.stop.clone();

@@ -1,16 +1,12 @@
 //! What changed: new fingerprints, and rises in requests, paths and errors.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
 use std::sync::Arc;
 
 use axum::Json;
 use axum::extract::State;
-use foldhash::HashSet;
 use serde::Serialize;
 use tokio::sync::Mutex;
-use whorl_aggregator::ranker::SharedWindow;
-use whorl_aggregator_core::{Load, Rise, Split, Weighted, gaps};
+use whorl_aggregator_core::{Rise, Split, Survey, Weighted, gaps};
 use whorl_schemas::span::{Minute, Span};
 use whorl_schemas::{Event, Ja4, Signals, Timestamp};
 use whorl_service::api::{ApiError, Parameters};
@@ -23,8 +19,6 @@ use crate::hour::Hour;
 /// How many of the last minutes are compared with those before them.
 pub(crate) const DEFAULT_MINUTES: u32 = 15;
 const ROWS: usize = 10;
-/// A few milliseconds of work.
-const KEYS_AT_ONCE: usize = 50_000;
 
 /// The last answer with no filter, with its generation and minutes. Viewers share it.
 pub(crate) type Cache = Mutex<Option<((u64, u32), Changes)>>;
@@ -79,83 +73,27 @@ pub(crate) async fn changes(
     }
     let hour = dashboard.hour().await?;
     let changes =
-        dashboard.blocking(move |dashboard| find(dashboard, &newest.snapshot, &hour, &filter, minutes)).await?;
+        dashboard.blocking(move |dashboard| find(dashboard, &newest.snapshot, &hour, &filter, minutes)).await??;
     if let Some(cache) = &mut cache {
         **cache = Some((key, changes.clone()));
     }
     Ok(Json(changes))
 }
 
-/// What a walk through all fingerprints finds.
-#[derive(Default)]
-struct Walk {
-    new_total: usize,
-    /// The busiest.
-    new: BinaryHeap<(Reverse<u64>, Ja4)>,
-    /// In requests, and in errors.
-    rises: [Vec<(Ja4, Rise)>; 2],
-}
-
-impl Walk {
-    /// It lets go of the window between parts, so that the ranker never waits long.
-    fn through(shared: &SharedWindow, split: Split, among: Option<&HashSet<Ja4>>) -> Self {
-        let mut walk = Self::default();
-        let mut order = shared.read().key_order();
-        let mut done = 0;
-        let mut restarts = 0;
-        loop {
-            let window = shared.read();
-            if std::mem::replace(&mut order, window.key_order()) != order {
-                walk = Self::default();
-                done = 0;
-                restarts += 1;
-            }
-            // Under a flood of keys the order never holds still.
-            let part = if restarts < 2 { KEYS_AT_ONCE } else { usize::MAX };
-            let before = done;
-            for (ja4, loads) in window.split_loads(split.at, done).take(part) {
-                done += 1;
-                if among.is_none_or(|among| among.contains(&ja4)) {
-                    walk.add(split, ja4, loads);
-                }
-            }
-            if done - before < part {
-                return walk;
-            }
-        }
-    }
-
-    fn add(&mut self, split: Split, ja4: Ja4, loads: [Load; 2]) {
-        if loads[0].reqs == 0 {
-            self.new_total += 1;
-            let entry = (Reverse(loads[1].reqs), ja4);
-            if self.new.len() < ROWS {
-                self.new.push(entry);
-            } else if let Some(mut least) = self.new.peek_mut().filter(|least| entry < **least) {
-                *least = entry;
-            }
-        }
-        // Most fingerprints are too rare to rise.
-        if loads[1].reqs > 10 {
-            self.rises[0].extend(split.rise(loads.map(|load| load.reqs.into())).map(|rise| (ja4, rise)));
-            self.rises[1].extend(split.rise(loads.map(|load| load.errors.into())).map(|rise| (ja4, rise)));
-        }
-    }
-}
-
-fn find(dashboard: &Dashboard, snapshot: &Snapshot, hour: &Hour, filter: &Filter, minutes: u32) -> Changes {
+fn find(
+    dashboard: &Dashboard,
+    snapshot: &Snapshot,
+    hour: &Hour,
+    filter: &Filter,
+    minutes: u32,
+) -> Result<Changes, ApiError> {
     let gap = |span: Span| Gap { from: span.oldest.start(), to: Minute(span.newest.0 + 1).start() };
     let gaps = gaps(&hour.loads).into_iter().map(gap).collect();
     let split = Split::new(&dashboard.window.read(), dashboard.clock.now(), minutes);
-    let Some(split) = split else { return Changes { gaps, ..Changes::default() } };
-    let Walk { new_total, new, mut rises } =
-        Walk::through(&dashboard.window, split, filter.fingerprints(hour).as_ref());
+    let Some(split) = split else { return Ok(Changes { gaps, ..Changes::default() }) };
+    let Survey { new_total, new, rises, .. } = dashboard.window.survey(split, filter.fingerprints(hour).as_ref())?;
     let samples: Vec<&Weighted> = filter.samples(hour).into_iter().map(|it| &it.sample).collect();
 
-    rises.iter_mut().for_each(|rises| {
-        rises.sort_unstable_by(|a, b| b.1.extra().total_cmp(&a.1.extra()).then(a.0.cmp(&b.0)));
-        rises.truncate(ROWS);
-    });
     let mut paths = split.rises(samples.iter().copied(), |event| event.path.as_deref());
     paths.truncate(ROWS);
     let is_involved = |event: &Event<'_>| {
@@ -174,16 +112,16 @@ fn find(dashboard: &Dashboard, snapshot: &Snapshot, hour: &Hour, filter: &Filter
         let parts = split.rises(involved(), |event| (event.path.as_deref() == Some(path)).then_some(event.ja4));
         PathRise { path: (*path).into(), rise: *rise, ja4: main_part(rise, parts) }
     };
-    Changes {
+    Ok(Changes {
         before_minutes: split.minutes[0],
         recent_minutes: split.minutes[1],
         gaps,
         new_total,
-        new: new.into_sorted_vec().iter().filter_map(|(_, ja4)| snapshot.get(ja4)).collect(),
+        new: new.iter().filter_map(|(ja4, _)| snapshot.get(ja4)).collect(),
         fingerprints: rises[0].iter().filter_map(|rise| explain(rise, false)).collect(),
         errors: rises[1].iter().filter_map(|rise| explain(rise, true)).collect(),
         paths: paths.iter().map(of_path).collect(),
-    }
+    })
 }
 
 fn main_part<K>(whole: &Rise, parts: Vec<(K, Rise)>) -> Option<K> {

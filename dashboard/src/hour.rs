@@ -121,7 +121,7 @@ impl Keeper {
         let refusals = window.refusals().iter().filter(|_| same_refusals.is_none());
         let refusals = refusals.map(|event| (Arc::clone(event), event.weight.get().into())).collect();
         let span = window.span();
-        let loads = window.loads(None);
+        let loads = window.loads();
         let is_anonymized = newest.is_anonymized;
         drop(window);
 

@@ -62,7 +62,7 @@ pub(crate) async fn traffic(
     let add_up = move |dashboard: &Dashboard| {
         let older = in_clickhouse.unwrap_or_else(|| dashboard.history.older_totals(range, hour.span));
         let minutes: BTreeMap<_, _> = match ja4 {
-            Some(_) => dashboard.window.read().loads(ja4).into_iter().map(counted).collect(),
+            Some(ja4) => dashboard.window.loads_of(ja4)?.into_iter().map(counted).collect(),
             None => filter.totals(&hour),
         };
         let (whole, points) = older.range.points(hour.span.newest, older.rows.into_iter().chain(minutes));

@@ -4,6 +4,7 @@
 #![forbid(unsafe_code)]
 
 mod bodies;
+mod rankers;
 mod signals;
 mod snapshots;
 mod status;
@@ -11,9 +12,10 @@ mod status;
 use std::sync::Arc;
 
 use axum::Router;
-use axum::routing::get;
+use axum::routing::{get, post};
 use tokio_util::sync::CancellationToken;
 use whorl_aggregator::ranker::Generations;
+use whorl_aggregator::shards::{ANSWERS_ROUTE, HEARTBEAT_ROUTE, Rankers};
 use whorl_aggregator_core::Generation;
 use whorl_service::metrics;
 use whorl_snapshot::internal::Folder;
@@ -23,14 +25,15 @@ use whorl_service::api::ApiError;
 
 pub struct Publisher {
     generations: Generations,
+    rankers: Option<Arc<Rankers>>,
     bodies: Bodies,
     stop: CancellationToken,
 }
 
 impl Publisher {
     /// `stop` ends the requests that wait for a newer snapshot.
-    pub fn new(generations: Generations, stop: CancellationToken) -> Self {
-        Self { generations, bodies: Bodies::default(), stop }
+    pub fn new(generations: Generations, rankers: Option<Arc<Rankers>>, stop: CancellationToken) -> Self {
+        Self { generations, rankers, bodies: Bodies::default(), stop }
     }
 
     pub fn routes(self) -> Router {
@@ -43,6 +46,8 @@ impl Publisher {
             .route("/v1/signals", get(signals::page))
             .route("/v1/signals/{ja4}", get(signals::one))
             .route("/v1/snapshots/latest", get(snapshots::latest))
+            .route(HEARTBEAT_ROUTE, post(rankers::heartbeat))
+            .route(ANSWERS_ROUTE, post(rankers::answers))
             .with_state(Arc::new(self))
     }
 

@@ -40,6 +40,10 @@ pub(crate) async fn latest(
         (header::VARY, if takes_changes { "accept-encoding, if-none-match" } else { "accept-encoding" }.into()),
     ];
     if !is_new(&newest) {
+        // An edge then turns to its other hub.
+        if let Some(missing) = hub.rankers.as_ref().and_then(|rankers| rankers.trouble()) {
+            return Err(ApiError::Unavailable(format!("no newer generation can be made: {missing}")));
+        }
         return Ok((StatusCode::NOT_MODIFIED, about).into_response());
     }
     let encoding = Encoding::COMPRESSED.into_iter().find(|encoding| is_accepted(*encoding, &headers));

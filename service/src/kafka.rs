@@ -1,6 +1,6 @@
 //! How to reach Kafka, and the topics that Whorl keeps there.
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -16,6 +16,8 @@ use crate::metrics::CONSUMER_LAG;
 
 pub const EVENTS: &str = "whorl.events";
 pub const SLICES: &str = "whorl.slices";
+/// The slices of each shard, in its own partition. It exists only where a hub has had rankers.
+pub const SHARDS: &str = "whorl.shards";
 /// The ids of the chunks that have been counted.
 pub const CHUNKS: &str = "whorl.chunks";
 /// One record, which makes all services hash alike.
@@ -159,6 +161,25 @@ pub struct Context {
     last_logged: Arc<Mutex<Option<Instant>>>,
     first_complaint: Arc<OnceLock<String>>,
     rebalanced: Arc<AtomicBool>,
+    lag: Arc<Lag>,
+}
+
+/// One consumer's part of its process's lag.
+#[derive(Debug, Default)]
+struct Lag(AtomicI64);
+
+impl Lag {
+    fn set(&self, lag: i64) {
+        CONSUMER_LAG.add(lag - self.0.swap(lag, Ordering::Relaxed));
+    }
+}
+
+impl Drop for Lag {
+    fn drop(&mut self) {
+        if *self.0.get_mut() != 0 {
+            self.set(0);
+        }
+    }
 }
 
 impl Context {
@@ -205,7 +226,7 @@ impl ClientContext for Context {
                 (partition.ls_offset - position).max(0)
             }
         });
-        CONSUMER_LAG.set(lags.sum());
+        self.lag.set(lags.sum());
     }
 }
 

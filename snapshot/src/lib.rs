@@ -24,6 +24,7 @@ mod ranked;
 mod ranks;
 mod reader;
 mod row;
+mod rows;
 mod snapshot;
 mod table;
 
@@ -39,7 +40,8 @@ pub mod internal {
     pub use crate::context::{MAX_SOURCES, Pairing, Source, SourceStats};
     pub use crate::folder::Folder;
     pub use crate::habits::Habits;
-    pub use crate::part::{Part, Rows, Signer};
+    pub use crate::part::{Part, Signer};
     pub use crate::reader::Swapper;
     pub use crate::row::{Row, Totals};
+    pub use crate::rows::Rows;
 }

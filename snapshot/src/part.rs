@@ -9,12 +9,11 @@ use rkyv::rancor::{BoxedError, Failure};
 use rkyv::ser::writer::IoWriter;
 use rkyv::vec::{ArchivedVec, VecResolver};
 use rkyv::{Archive, Place, Serialize};
-use whorl_schemas::Ja4;
 
 use crate::container::{self, Section, Stamp};
-use crate::context::{self, PAIRING_BYTES, Pairing, SOURCE_BYTES, Source};
-use crate::habits::{HABITS_BYTES, Habits};
-use crate::row::{self, ROW_BYTES, Totals};
+use crate::context::{PAIRING_BYTES, SOURCE_BYTES};
+use crate::habits::HABITS_BYTES;
+use crate::row::ROW_BYTES;
 use crate::snapshot::must_be_newer;
 use crate::table::MAX_ROWS;
 use crate::{Error, Snapshot};
@@ -22,7 +21,7 @@ use crate::{Error, Snapshot};
 pub(crate) const NAMES: [&str; 7] =
     ["ja4", "pairings", "addresses", "networks", "agents", "address_habits", "network_habits"];
 /// Makes a file one of changes. Its one row has the generation that they apply to, and the digest of that one's rows.
-const FOLLOWS: &str = "follows";
+pub(crate) const FOLLOWS: &str = "follows";
 const VERSION: u32 = 1;
 
 /// What signs a header, if anything does.
@@ -144,66 +143,5 @@ where
         let start = serializer.pos();
         self.1.clone().try_for_each(|row| serializer.write(row))?;
         Ok(VecResolver::from_pos(start))
-    }
-}
-
-/// The rows of a file to be. A key with the default totals is removed, and of two rows with one key the later holds.
-#[derive(Default)]
-pub struct Rows {
-    fingerprints: Vec<[u8; ROW_BYTES]>,
-    pairings: Vec<[u8; PAIRING_BYTES]>,
-    addresses: Vec<[u8; SOURCE_BYTES]>,
-    networks: Vec<[u8; SOURCE_BYTES]>,
-    agents: Vec<[u8; ROW_BYTES]>,
-    address_habits: Vec<[u8; HABITS_BYTES]>,
-    network_habits: Vec<[u8; HABITS_BYTES]>,
-}
-
-#[allow(missing_docs)]
-impl Rows {
-    pub fn with_capacity(fingerprints: usize) -> Self {
-        Self { fingerprints: Vec::with_capacity(fingerprints), ..Self::default() }
-    }
-
-    #[inline]
-    pub fn fingerprint(&mut self, ja4: Ja4, totals: &Totals) {
-        let rows = if ja4.is_stand_in() { &mut self.agents } else { &mut self.fingerprints };
-        rows.push(row::encode(ja4, totals));
-    }
-
-    pub fn pairing(&mut self, pairing: Pairing, totals: &Totals) {
-        self.pairings.push(context::encode_pairing(pairing, totals));
-    }
-
-    pub fn address(&mut self, source: Source, totals: &Totals) {
-        self.addresses.push(context::encode_source(source, totals));
-    }
-
-    pub fn network(&mut self, source: Source, totals: &Totals) {
-        self.networks.push(context::encode_source(source, totals));
-    }
-
-    pub fn address_habits(&mut self, source: Source, habits: &Habits) {
-        self.address_habits.push(habits.encode(source));
-    }
-
-    pub fn network_habits(&mut self, source: Source, habits: &Habits) {
-        self.network_habits.push(habits.encode(source));
-    }
-
-    /// As a whole file, or as the changes to the snapshot that it `follows`.
-    pub fn into_part(self, stamp: Stamp, follows: Option<&Snapshot>, signer: Signer<'_>) -> Result<Part, Error> {
-        let follows = follows.map(|snapshot| snapshot.identity().map(u64::to_le_bytes));
-        let mut sections = vec![
-            section(NAMES[0], self.fingerprints.len(), self.fingerprints.iter()),
-            section(NAMES[1], self.pairings.len(), self.pairings.iter()),
-            section(NAMES[2], self.addresses.len(), self.addresses.iter()),
-            section(NAMES[3], self.networks.len(), self.networks.iter()),
-            section(NAMES[4], self.agents.len(), self.agents.iter()),
-            section(NAMES[5], self.address_habits.len(), self.address_habits.iter()),
-            section(NAMES[6], self.network_habits.len(), self.network_habits.iter()),
-        ];
-        sections.extend(follows.iter().map(|it| section::<16>(FOLLOWS, 1, it.as_flattened().as_chunks().0.iter())));
-        Part::write(stamp, sections, signer)
     }
 }

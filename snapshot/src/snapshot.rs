@@ -18,9 +18,10 @@ use crate::context::{
 };
 use crate::folder::Folder;
 use crate::habits::{HABITS_BYTES, Habits};
-use crate::part::{NAMES, Part, Rows, Signer, section};
+use crate::part::{NAMES, Part, Signer, section};
 use crate::ranked::RankedTable;
 use crate::row::{self, Row};
+use crate::rows::Rows;
 use crate::table::{MAX_LAYERS, Table};
 
 /// One generation of signals, checked and ready for lookups.
@@ -252,6 +253,20 @@ impl Snapshot {
         habits[1].add(&part.rows[6], |_, _| {});
         *stamp = part.stamp;
         parts.push(part);
+    }
+
+    /// The rows in force, in each section of [`NAMES`].
+    pub(crate) fn rows_by_section(&self) -> [Box<dyn Iterator<Item = &[u8]> + '_>; NAMES.len()] {
+        let State { fingerprints, agents, pairings, sources: [addresses, networks], habits, .. } = &self.0;
+        [
+            Box::new(fingerprints.table.rows().map(|row| &row[..])),
+            Box::new(pairings.rows().map(|row| &row[..])),
+            Box::new(addresses.rows().map(|row| &row[..])),
+            Box::new(networks.rows().map(|row| &row[..])),
+            Box::new(agents.table.rows().map(|row| &row[..])),
+            Box::new(habits[0].rows().map(|row| &row[..])),
+            Box::new(habits[1].rows().map(|row| &row[..])),
+        ]
     }
 
     fn flattened(&self) -> Result<Self, Error> {

@@ -66,6 +66,12 @@ impl Activity {
         other.edges.iter().for_each(|(name, edge)| self.hear(name, *edge));
     }
 
+    /// In place of its own: only those who hold the keys shed any.
+    pub(crate) fn take_shed_from<'a>(&mut self, shards: impl Iterator<Item = &'a Self>) {
+        self.shed.clear();
+        shards.flat_map(|shard| &shard.shed).for_each(|(minute, shed)| self.note_shed(*minute, *shed));
+    }
+
     pub(crate) fn expire(&mut self, oldest: Minute) {
         self.skipped.retain(|minute, _| *minute >= oldest);
         self.shed.retain(|minute, _| *minute >= oldest);
@@ -90,6 +96,11 @@ impl Activity {
 
     pub fn edges(&self) -> &BTreeMap<String, Edge> {
         &self.edges
+    }
+
+    /// When any events last reached intake.
+    pub fn last_heard(&self) -> Option<Timestamp> {
+        self.edges.values().map(|edge| edge.last_heard).max()
     }
 
     pub fn is_simulated(&self) -> bool {

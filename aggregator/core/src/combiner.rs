@@ -2,13 +2,14 @@ use whorl_schemas::span::{Clock, Minute};
 use whorl_schemas::wire::{Chunk, SkipCounts};
 use whorl_schemas::{Event, Timestamp};
 
+use crate::dimension::Key;
 use crate::keyed::Keyed;
 use crate::log::Scratch;
 use crate::message::{CLIENTS, FINGERPRINTS, NETWORKS, PAIRINGS, Writer};
 use crate::refusals::RefusalBudget;
 use crate::sample::Sampler;
 use crate::tally::Tally;
-use crate::{Activity, ByAddress, ByJa4, ByNetwork, ByPairing, Digest, Digester, Dimension, Edge, HashKey};
+use crate::{Activity, ByAddress, ByJa4, ByNetwork, ByPairing, Digest, Digester, Dimension, Edge, HashKey, Sharding};
 
 /// Adds events up to slices, samples and refusals, until they are drained as messages.
 pub struct Combiner {
@@ -24,6 +25,12 @@ pub struct Combiner {
     sampler: Sampler,
     refusals: RefusalBudget,
     activity: Activity,
+}
+
+pub struct Drained {
+    /// The samples and refusals, and the slices unless those are sharded.
+    pub messages: Vec<Vec<u8>>,
+    pub by_shard: Vec<Vec<Vec<u8>>>,
 }
 
 impl Combiner {
@@ -74,19 +81,30 @@ impl Combiner {
 
     /// Everything since the last call, in messages of under 1 MB.
     pub fn drain(&mut self) -> Vec<Vec<u8>> {
+        self.drain_by(None).messages
+    }
+
+    /// The same. With a `sharding`, each shard's slices are in messages of their own.
+    pub fn drain_by(&mut self, sharding: Option<Sharding>) -> Drained {
         self.settle();
+        let key = self.digester.key().id();
         let mut messages = Vec::new();
-        let mut writer = Writer::new(self.digester.key().id(), |message| messages.push(message));
-        self.by_ja4.drain(FINGERPRINTS, &mut writer, &mut self.scratch);
-        self.pairings.drain(PAIRINGS, &mut writer, &mut self.scratch);
-        self.addresses.drain(CLIENTS, &mut writer, &mut self.scratch);
-        self.networks.drain(NETWORKS, &mut writer, &mut self.scratch);
+        let mut by_shard = vec![Vec::new(); sharding.map_or(0, Sharding::count) as usize];
+        let lists = by_shard.iter_mut().chain([&mut messages]);
+        let mut writers: Vec<_> =
+            lists.map(|list| Writer::new(key, |message| list.push(message)).sharded(sharding)).collect();
+        self.by_ja4.drain(FINGERPRINTS, sharding, &mut writers, &mut self.scratch);
+        self.pairings.drain(PAIRINGS, sharding, &mut writers, &mut self.scratch);
+        self.addresses.drain(CLIENTS, sharding, &mut writers, &mut self.scratch);
+        self.networks.drain(NETWORKS, sharding, &mut writers, &mut self.scratch);
+        let mut writer = writers.pop().expect("the last one is for no shard");
+        writers.into_iter().for_each(|writer| writer.finish(&Activity::default()));
         self.sampler.drain(|candidate| writer.sample(candidate));
         self.refusals.drain().iter().for_each(|event| writer.refusal(event));
         let newest_event = self.activity.edges().values().map(|edge| edge.newest_event).max();
         newest_event.filter(|_| self.anonymize).into_iter().for_each(|time| writer.anonymized(Minute::of(time)));
         writer.finish(&std::mem::take(&mut self.activity));
-        messages
+        Drained { messages, by_shard }
     }
 
     fn settle(&mut self) {
@@ -117,10 +135,16 @@ impl<D: Dimension> Tallies<D> {
         }
     }
 
-    fn drain(&mut self, tag: u8, writer: &mut Writer<impl FnMut(Vec<u8>)>, scratch: &mut Scratch) {
+    fn drain(
+        &mut self,
+        tag: u8,
+        sharding: Option<Sharding>,
+        writers: &mut [Writer<impl FnMut(Vec<u8>)>],
+        scratch: &mut Scratch,
+    ) {
         for ((key, _), tally) in &mut self.0.entries {
             tally.compact(scratch);
-            writer.tally(tag, *key, tally);
+            writers[sharding.map_or(0, |sharding| key.shard(sharding))].tally(tag, *key, tally);
         }
         self.0.clear();
     }

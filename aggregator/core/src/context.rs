@@ -1,15 +1,13 @@
-//! The dimensions that only scorers read.
+//! The dimensions that only scorers read, for a batch.
 
 use whorl_schemas::span::Minute;
 use whorl_snapshot::internal::{MAX_SOURCES, Rows};
 
-use crate::dump::Shards;
-use crate::message::{ADDRESSES, ContextSlices, NETWORKS, PAIRINGS, Writer};
 use crate::{ByAddress, ByNetwork, ByPairing, Digest, Dimension, HashKey, Table};
 
 /// A client can choose its addresses. Past this many, the quietest are shed. Three times what a snapshot takes stay,
 /// so that a key which is forgotten and starts again from nothing was far from getting into one.
-const MAX_KEYS: usize = 4 * MAX_SOURCES;
+pub(crate) const MAX_OTHER_KEYS: usize = 4 * MAX_SOURCES;
 
 #[derive(Default)]
 pub struct Context {
@@ -22,21 +20,11 @@ impl Context {
     pub fn add(&mut self, events: &[Digest], key: &HashKey) {
         fn add<D: Dimension>(table: &mut Table<D>, events: &[Digest], key: &HashKey) {
             table.add(&events.iter().filter_map(|digest| D::observe(digest, key)).collect::<Vec<_>>());
-            table.shed_past(MAX_KEYS);
+            table.shed_past(MAX_OTHER_KEYS);
         }
         add(&mut self.pairings, events, key);
         add(&mut self.addresses, events, key);
         add(&mut self.networks, events, key);
-    }
-
-    /// Slices from fast clocks count at once here: nobody compares these figures to the minute. Returns how many
-    /// keys were shed.
-    pub(crate) fn merge(&mut self, slices: &ContextSlices<'_>, oldest: Minute, max_keys: usize) -> u64 {
-        self.pairings.merge(&slices.pairings, oldest);
-        self.addresses.merge(&slices.addresses, oldest);
-        self.networks.merge(&slices.networks, oldest);
-        let most = max_keys.min(MAX_KEYS);
-        self.pairings.shed_past(most).keys + self.addresses.shed_past(most).keys + self.networks.shed_past(most).keys
     }
 
     pub fn expire(&mut self, oldest: Minute) {
@@ -50,11 +38,5 @@ impl Context {
         self.pairings.changes(rows);
         self.addresses.changes(rows);
         self.networks.changes(rows);
-    }
-
-    pub(crate) fn dump(&self, shards: &Shards, writer: &mut Writer<impl FnMut(Vec<u8>)>) {
-        self.pairings.dump(PAIRINGS, shards, writer);
-        self.addresses.dump(ADDRESSES, shards, writer);
-        self.networks.dump(NETWORKS, shards, writer);
     }
 }

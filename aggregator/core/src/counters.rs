@@ -1,8 +1,10 @@
 //! The exact part of a tally.
 
+use serde::{Deserialize, Serialize};
+
 use crate::sighting::{Count, Facts};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Counters {
     pub reqs: u64,
     /// For each fact, the weight where it held.
@@ -29,7 +31,7 @@ impl Counters {
 }
 
 /// Requests, and those of them that were answered with an error.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Load {
     pub reqs: u64,
     pub errors: u64,

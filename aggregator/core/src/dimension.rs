@@ -3,7 +3,7 @@ use std::hash::Hash;
 use whorl_schemas::Ja4;
 use whorl_snapshot::internal::{Habits, MAX_SOURCES, Pairing, Rows, Source, Totals};
 
-use crate::{Digest, Facts, HashKey, Sighting};
+use crate::{Digest, Facts, HashKey, Sharding, Sighting};
 
 /// A way to group events: a key, what each event adds to it, and its rows in a snapshot.
 pub trait Dimension {
@@ -26,11 +26,13 @@ pub trait Dimension {
 }
 
 /// A key, as a slice starts with it.
-pub trait Key: Copy + Eq + Hash {
+pub trait Key: Copy + Eq + Hash + Send + Sync {
     fn is_stand_in(self) -> bool {
         false
     }
 
+    /// A pairing goes with its fingerprint, and an address with its network.
+    fn shard(self, sharding: Sharding) -> usize;
     fn write(self, bytes: &mut Vec<u8>);
     /// Takes one from the front of `bytes`.
     fn read(bytes: &mut &[u8]) -> Option<Self>;
@@ -40,6 +42,11 @@ impl Key for Ja4 {
     #[inline]
     fn is_stand_in(self) -> bool {
         Ja4::is_stand_in(&self)
+    }
+
+    #[inline(always)]
+    fn shard(self, sharding: Sharding) -> usize {
+        sharding.of_owner(&self.to_key())
     }
 
     #[inline]
@@ -54,6 +61,11 @@ impl Key for Ja4 {
 }
 
 impl Key for Pairing {
+    #[inline(always)]
+    fn shard(self, sharding: Sharding) -> usize {
+        self.0.shard(sharding)
+    }
+
     #[inline]
     fn write(self, bytes: &mut Vec<u8>) {
         self.0.write(bytes);
@@ -67,6 +79,11 @@ impl Key for Pairing {
 }
 
 impl Key for Source {
+    #[inline(always)]
+    fn shard(self, sharding: Sharding) -> usize {
+        sharding.of_owner(&self.network().0.to_le_bytes())
+    }
+
     #[inline]
     fn write(self, bytes: &mut Vec<u8>) {
         bytes.extend_from_slice(&self.0.to_le_bytes());

@@ -29,9 +29,9 @@ pub struct Generation {
 
 /// What a window has to say at a tick. Making a generation of it needs no lock on the window.
 pub struct Step {
-    rows: Rows,
+    pub(crate) rows: Vec<Rows>,
     stamp: Stamp,
-    activity: Activity,
+    pub(crate) activity: Activity,
     is_anonymized: bool,
     revision: u64,
 }
@@ -54,7 +54,7 @@ impl Step {
 
     pub fn after(self, last: Option<&Generation>, sign: Option<Sign>) -> Result<Generation, Error> {
         let Self { rows, stamp, activity, is_anonymized, revision } = self;
-        let part = signed(&sign, |signer| rows.into_part(stamp, last.map(|last| &last.snapshot), signer))?;
+        let part = signed(&sign, |signer| Rows::join(rows, stamp, last.map(|last| &last.snapshot), signer))?;
         let (snapshot, mut changes) = match last {
             Some(last) => (last.snapshot.with_changes(&part)?, [&last.changes[..], &[part]].concat()),
             None => (Snapshot::of_part(part)?, Vec::new()),

@@ -61,8 +61,14 @@ impl ValueHash {
     }
 }
 
+impl KeyId {
+    pub(crate) fn bits(self) -> u64 {
+        u64::from_be_bytes(self.0)
+    }
+}
+
 impl fmt::Display for KeyId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:016x}", u64::from_be_bytes(self.0))
+        write!(f, "{:016x}", self.bits())
     }
 }

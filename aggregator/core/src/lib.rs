@@ -4,12 +4,14 @@
 //!
 //! - In the services, each [`Combiner`] adds events up to messages of slices, a [`Window`] merges those messages, and
 //!   each tick's [`Step`] makes a [`Generation`].
+//! - With several rankers, each has a window for each of its shards, and a hub joins their [`ShardStep`]s into one step.
 //! - For logs that end, each thread's [`BatchWriter`] adds events to one [`Batch`], which makes a single snapshot.
 
 #![forbid(unsafe_code)]
 
 mod activity;
 mod batch;
+mod busiest;
 mod combiner;
 mod context;
 mod counters;
@@ -21,6 +23,7 @@ mod generation;
 mod habits;
 mod hash;
 mod keyed;
+mod keys;
 mod log;
 mod message;
 mod named;
@@ -28,18 +31,23 @@ mod refusals;
 mod rise;
 mod sample;
 mod seen;
+mod shard_step;
+mod sharding;
 mod sighting;
 mod sketch;
 mod slice;
+mod stripe;
+mod survey;
 mod table;
 mod tally;
+mod unsaved;
 mod window;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use activity::{Activity, Edge};
 pub use batch::{Batch, BatchWriter};
-pub use combiner::Combiner;
+pub use combiner::{Combiner, Drained};
 pub use context::Context;
 pub use counters::{Counters, Load};
 pub use digest::{Digest, Digester};
@@ -53,9 +61,13 @@ pub use refusals::Refusals;
 pub use rise::{Rise, Split, Sum, gaps};
 pub use sample::{SAMPLES_PER_MINUTE, Weighted, is_acted_on, network_of};
 pub use seen::Seen;
+pub use shard_step::ShardStep;
+pub use sharding::{Holding, Sharding};
 pub use sighting::{Facts, LAST_MINUTE, Sighting};
+pub use survey::Survey;
 pub use table::{Shed, Table};
-pub use window::{MinuteRecord, Window};
+pub use unsaved::{MinuteRecord, Traffic};
+pub use window::{LeftOut, Window};
 
 /// A thread that panics ends the whole run, so a poisoned lock needs no handling of its own.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

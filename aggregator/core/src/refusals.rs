@@ -75,6 +75,8 @@ pub struct Refusals {
     rooms: [Room; ROOMS],
     /// Counts what came and went.
     revision: u64,
+    /// Those that came up to this revision may come once more.
+    replayed_through: u64,
 }
 
 /// The time, and a number that tells apart those of one moment.
@@ -103,9 +105,13 @@ impl Refusals {
 
     pub(crate) fn add(&mut self, event: Event<'static>) {
         let Some(room) = room_of(&event) else { return };
-        self.revision += 1;
         let room = &mut self.rooms[room];
-        room.insert((event.ts.unwrap_or_default(), self.revision), event);
+        let time = event.ts.unwrap_or_default();
+        if room.by_time.range((time, 0)..=(time, self.replayed_through)).any(|(_, held)| **held == event) {
+            return;
+        }
+        self.revision += 1;
+        room.insert((time, self.revision), event);
         while room.slots > Self::SLOTS {
             let greediest = room.by_slots.last().filter(|(slots, _)| *slots > Self::FAIR_SHARE);
             let place = greediest.and_then(|(_, client)| room.by_client.get(client)?.places.first());
@@ -122,6 +128,11 @@ impl Refusals {
                 self.revision += 1;
             }
         }
+    }
+
+    /// From now on it passes over a copy of any that it has now.
+    pub(crate) fn before_replay(self) -> Self {
+        Self { replayed_through: self.revision, ..self }
     }
 
     pub(crate) fn outnumber(&mut self, earlier: &Self) {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::hash::Hash;
 
 use foldhash::HashMap;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use whorl_schemas::span::{Minute, Span};
 use whorl_schemas::{Event, Timestamp};
 
@@ -17,7 +17,7 @@ const RISES: [(f64, f64); 2] = [(2.0, 5.0), (1.1, 10.0)];
 const MIN_MISSED_REQUESTS: u64 = 30;
 
 /// The window, cut in two.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Split {
     /// The first of the recent minutes.
     pub at: Minute,
@@ -30,7 +30,7 @@ impl Split {
     /// on each side: before that, everything would look new.
     pub fn new(window: &Window, now: Timestamp, recent_minutes: u32) -> Option<Self> {
         let span = window.span();
-        let loads = window.loads(None);
+        let loads = window.loads();
         let first = *loads.first_key_value()?.0;
         // Traffic began somewhere in its first minute, which therefore says nothing about its rate.
         let whole_from = if first > span.oldest { first.0 + 1 } else { first.0 };
@@ -125,7 +125,7 @@ impl From<u64> for Sum {
     }
 }
 
-#[derive(Clone, Copy, Debug, Serialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Rise {
     pub before_per_minute: f64,
     pub now_per_minute: f64,

@@ -2,7 +2,7 @@ use serde::{Deserialize, Serialize};
 use whorl_schemas::span::Minute;
 use whorl_snapshot::internal::{Habits, Rows, Totals};
 
-use crate::dump::Shards;
+use crate::busiest::Busiest;
 use crate::keyed::{Keyed, WARM_BATCH};
 use crate::log::Scratch;
 use crate::message::Writer;
@@ -157,13 +157,16 @@ impl<D: Dimension> Table<D> {
     /// With more than `most` keys, forgets the quietest until a quarter of the room is free.
     #[inline]
     pub(crate) fn shed_past(&mut self, most: usize) -> Shed {
-        if self.keys() > most { self.keep_busiest(most - most / 4) } else { Shed::default() }
+        if self.keys() <= most {
+            return Shed::default();
+        }
+        self.keep(Busiest::of(&[self], Busiest::left_by_shedding(most))[0])
     }
 
+    /// Forgets the others.
     #[cold]
-    fn keep_busiest(&mut self, count: usize) -> Shed {
+    pub(crate) fn keep(&mut self, mut busiest: Busiest) -> Shed {
         let mut shed = Shed::default();
-        let mut busiest = self.busiest(count);
         let mut was_changed = std::mem::take(&mut self.changed).into_iter();
         self.entries.retain(|key, entry| {
             let stays = busiest.takes(entry.reqs);
@@ -180,11 +183,9 @@ impl<D: Dimension> Table<D> {
         shed
     }
 
-    /// `count` is below the number of keys.
-    fn busiest(&self, count: usize) -> Busiest {
-        let mut all: Vec<_> = self.entries.entries.iter().map(|(_, entry)| entry.reqs).collect();
-        let (above, &mut bar, _) = all.select_nth_unstable_by(count, |a, b| b.cmp(a));
-        Busiest { bar, room_at_bar: above.iter().filter(|reqs| **reqs == bar).count() }
+    /// Those of each key.
+    pub(crate) fn requests(&self) -> impl Iterator<Item = u32> {
+        self.entries.entries.iter().map(|(_, entry)| entry.reqs)
     }
 
     /// About how many rows [`Self::changes`] would write.
@@ -194,14 +195,17 @@ impl<D: Dimension> Table<D> {
 
     /// Writes the rows that have changed, come or gone since the last call.
     pub fn changes(&mut self, rows: &mut Rows) {
-        if self.changed() == 0 {
-            return;
+        if self.changed() > 0 {
+            self.changes_within(Busiest::of(&[self], D::MAX_ROWS)[0], rows);
         }
+    }
+
+    /// The same, where only the `busiest` keys may have rows.
+    pub(crate) fn changes_within(&mut self, mut busiest: Busiest, rows: &mut Rows) {
         std::mem::take(&mut self.gone).into_iter().for_each(|key| Self::remove_row(rows, key));
         let mut loads = Vec::new();
-        let mut busiest = (self.keys() > D::MAX_ROWS).then(|| self.busiest(D::MAX_ROWS));
         for (changed, (key, entry)) in self.changed.iter_mut().zip(&mut self.entries.entries) {
-            let has_room = busiest.as_mut().is_none_or(|busiest| busiest.takes(entry.reqs));
+            let has_room = D::MAX_ROWS == usize::MAX || busiest.takes(entry.reqs);
             let is_changed = std::mem::take(changed);
             if !is_changed && (D::MAX_ROWS == usize::MAX || has_room == entry.has_row) {
                 continue;
@@ -217,6 +221,13 @@ impl<D: Dimension> Table<D> {
                 Self::remove_row(rows, *key);
             }
         }
+    }
+
+    /// Makes the next changes those from a snapshot with no rows.
+    pub(crate) fn forget_rows(&mut self) {
+        self.gone.clear();
+        self.changed.fill(true);
+        self.entries.entries.iter_mut().for_each(|(_, entry)| entry.has_row = false);
     }
 
     fn remove_row(rows: &mut Rows, key: D::Key) {
@@ -240,11 +251,7 @@ impl<D: Dimension> Table<D> {
     }
 
     pub(crate) fn tallies(&self) -> impl Iterator<Item = (D::Key, &Tally)> {
-        self.tallies_after(0)
-    }
-
-    pub(crate) fn tallies_after(&self, skipped: usize) -> impl Iterator<Item = (D::Key, &Tally)> {
-        self.entries.entries.iter().skip(skipped).map(|(key, entry)| (*key, &entry.tally))
+        self.entries.entries.iter().map(|(key, entry)| (*key, &entry.tally))
     }
 
     /// The keys that may lack requests, each with the last such minute. `None` stands for those still to come.
@@ -256,7 +263,7 @@ impl<D: Dimension> Table<D> {
     /// Takes back one of [`Self::gaps`], after the slices.
     pub(crate) fn restore_gap(&mut self, key: Option<D::Key>, through: Minute) {
         match key.map(|key| self.entries.find_number(&key)) {
-            None => self.shed_through = through,
+            None => self.shed_through = self.shed_through.max(through),
             Some(Some(number)) => {
                 self.entries.entries[number].1.gap = through;
                 self.changed[number] = true;
@@ -266,30 +273,14 @@ impl<D: Dimension> Table<D> {
     }
 
     /// Writes slices that merge back into equal tallies.
-    pub(crate) fn dump(&self, tag: u8, shards: &Shards, writer: &mut Writer<impl FnMut(Vec<u8>)>) {
-        self.tallies().filter(|(key, _)| shards.contains(key)).for_each(|(key, tally)| writer.tally(tag, key, tally));
+    pub(crate) fn dump(&self, tag: u8, writer: &mut Writer<impl FnMut(Vec<u8>)>) {
+        self.tallies().for_each(|(key, tally)| writer.tally(tag, key, tally));
     }
 }
 
 #[inline(always)]
 fn capped(reqs: u64) -> u32 {
     reqs.try_into().unwrap_or(u32::MAX)
-}
-
-/// Picks the busiest keys as they are gone through. Among equals the earlier win, which are mostly the older, so that a
-/// flood of one-offs displaces itself.
-struct Busiest {
-    bar: u32,
-    room_at_bar: usize,
-}
-
-impl Busiest {
-    #[inline]
-    fn takes(&mut self, reqs: u32) -> bool {
-        let at_bar = reqs == self.bar && self.room_at_bar > 0;
-        self.room_at_bar -= usize::from(at_bar);
-        reqs > self.bar || at_bar
-    }
 }
 
 #[cfg(test)]

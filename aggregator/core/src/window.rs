@@ -1,26 +1,23 @@
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::BTreeMap;
 use std::sync::{Mutex, PoisonError};
 
 use whorl_schemas::span::{Minute, Span};
 use whorl_schemas::{Event, Ja4};
 use whorl_snapshot::internal::Rows;
 
-use crate::dump::Shards;
-use crate::keyed::WARM_BATCH;
-use crate::lock;
-use crate::message::{Contents, FINGERPRINTS, Writer};
+use crate::keys::{Keys, each};
+use crate::message::{Contents, Writer};
 use crate::sample::Sample;
-use crate::slice::Slice;
-use crate::{Activity, ByJa4, Context, Counters, KeyId, Load, MessageError, Refusals, Shed, Table, Weighted};
+use crate::unsaved::Unsaved;
+use crate::{Activity, Holding, KeyId, Load, MessageError, MinuteRecord, Refusals, Shed, Traffic, Weighted, lock};
+
+/// The least that a slice takes in a message.
+const SLICE_BYTES: usize = 34;
 
 /// Everything that is known about the last hour, and the refusals of longer ago.
 pub struct Window {
     span: Span,
-    max_keys: usize,
-    by_ja4: Table<ByJa4>,
-    context: Context,
-    /// Slices from fast clocks wait here for their minute.
-    ahead: BTreeMap<Minute, Table<ByJa4>>,
+    pub(crate) keys: Keys,
     /// Of all keys together, the minutes ahead included.
     loads: BTreeMap<Minute, Load>,
     samples: BTreeMap<Minute, Sample>,
@@ -36,41 +33,27 @@ pub struct Window {
 }
 
 /// What a merge did not keep.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct LeftOut {
-    /// The message's requests that are before the window.
+    /// One for each message that could not be read.
+    pub errors: Vec<MessageError>,
+    /// The requests that are before the window.
     pub too_old: u64,
     pub fingerprints: Shed,
     /// Pairings, addresses and networks that were shed.
     pub other_keys: u64,
 }
 
-/// One minute, as history keeps it.
-pub struct MinuteRecord {
-    pub minute: Minute,
-    pub traffic: Vec<(Ja4, Counters)>,
-    pub samples: Vec<Weighted>,
-}
-
-#[derive(Default)]
-struct Unsaved {
-    /// Still in the window, so an outage of up to an hour costs no memory.
-    minutes: BTreeSet<Minute>,
-    expired: VecDeque<MinuteRecord>,
-    lost_minutes: u64,
-}
-
+/// Filling it.
 impl Window {
-    /// About 300 MB.
-    const MAX_UNSAVED_ROWS: usize = 1_000_000;
-
     pub fn new(span: Span, keeps_history: bool) -> Self {
+        Self::with_holding(Holding::Everything, span, keeps_history)
+    }
+
+    pub fn with_holding(holding: Holding, span: Span, keeps_history: bool) -> Self {
         Self {
             span,
-            max_keys: usize::MAX,
-            by_ja4: Table::default(),
-            context: Context::default(),
-            ahead: BTreeMap::new(),
+            keys: Keys::new(holding),
             loads: BTreeMap::new(),
             samples: BTreeMap::new(),
             refusals: Refusals::default(),
@@ -82,31 +65,71 @@ impl Window {
         }
     }
 
-    /// Past so many fingerprints it sheds the quietest. What it holds then depends on the order of its messages.
-    pub fn limited_to(self, max_keys: usize) -> Self {
-        Self { max_keys, ..self }
+    /// Past so many fingerprints, or a shard's share of them, it sheds the quietest. What it holds then depends on the
+    /// order of its messages.
+    pub fn limited_to(mut self, max_keys: usize) -> Self {
+        self.keys.max_fingerprints = max_keys;
+        self
     }
 
     /// An empty one to take its place. Its revisions are all new, so nothing that was cached passes for its own.
     pub fn successor(&self, span: Span) -> Self {
-        let mut window = Self::new(span, self.unsaved.is_some()).limited_to(self.max_keys);
+        let window = Self::with_holding(self.holding(), span, self.unsaved.is_some());
+        let mut window = window.limited_to(self.keys.max_fingerprints);
         window.revision = self.revision + 1;
         window.refusals.outnumber(&self.refusals);
         window
     }
 
+    /// One with nothing but its refusals, for a replay that may bring the newest of them again.
+    pub fn into_refusals(self) -> Self {
+        let empty = self.successor(self.span);
+        Self { refusals: self.refusals.before_replay(), anonymized: self.anonymized, ..empty }
+    }
+
     /// Merges one message, whole or not at all.
     pub fn merge(&mut self, message: &[u8], key: KeyId) -> Result<LeftOut, MessageError> {
-        let contents = Contents::read(message, key)?;
-        let too_old = self.merge_fingerprints(&contents.by_ja4);
-        contents.gaps.iter().for_each(|(key, through)| self.by_ja4.restore_gap(*key, *through));
-        // Counting a flood from the future some minutes early lets one table decide what is shed.
-        if self.ahead.values().map(Table::keys).sum::<usize>() > self.max_keys / 8 {
+        let mut left_out = self.merge_all(&[message], key);
+        left_out.errors.pop().map_or(Ok(left_out), Err)
+    }
+
+    /// Merges each message whole or not at all, on all cores. A few megabytes at a time are quickest.
+    pub fn merge_all(&mut self, messages: &[impl AsRef<[u8]>], key: KeyId) -> LeftOut {
+        let mut left_out = LeftOut::default();
+        let mut messages: Vec<_> = messages.iter().map(AsRef::as_ref).collect();
+        let slices = messages.iter().map(|message| message.len()).sum::<usize>() / SLICE_BYTES;
+        let read = each(&mut messages, slices, |_, message| Contents::read(message, key, &self.keys.router));
+        let read = read.into_iter().filter_map(|it| it.map_err(|error| left_out.errors.push(error)).ok());
+        let contents: Vec<_> = read.collect();
+
+        left_out.too_old = self.merge_keys(&contents);
+        (left_out.fingerprints, left_out.other_keys) = self.keys.shed();
+        self.activity.note_shed(self.span.newest, left_out.fingerprints);
+        contents.into_iter().for_each(|contents| self.merge_rest(contents));
+        left_out
+    }
+
+    /// Returns the requests that are before the window.
+    fn merge_keys(&mut self, contents: &[Contents<'_>]) -> u64 {
+        let mut too_old = 0u64;
+        let mut loads = BTreeMap::<Minute, Load>::new();
+        for arrivals in self.keys.merge(contents, self.span) {
+            too_old = too_old.saturating_add(arrivals.too_old);
+            arrivals.loads.into_iter().for_each(|(minute, load)| loads.entry(minute).or_default().add(load));
+        }
+        for (minute, load) in loads {
+            self.loads.entry(minute).or_default().add(load);
+            _ = (minute <= self.span.newest).then(|| self.touch(minute));
+        }
+        let mut slices = contents.iter().flat_map(|contents| &contents.by_stripe);
+        self.revision += u64::from(slices.any(|slices| !slices.by_ja4.is_empty()));
+        if self.keys.is_flooded_ahead() {
             self.take_in(Minute(u32::MAX));
         }
-        let fingerprints = self.by_ja4.shed_past(self.max_keys);
-        self.activity.note_shed(self.span.newest, fingerprints);
-        let other_keys = self.context.merge(&contents.context, self.span.oldest, self.max_keys);
+        too_old
+    }
+
+    fn merge_rest(&mut self, contents: Contents<'_>) {
         for candidate in contents.candidates {
             let minute = Minute::of(candidate.event.ts.unwrap_or_default());
             if minute >= self.span.oldest {
@@ -118,47 +141,21 @@ impl Window {
         self.refusals.expire(self.span.newest);
         self.anonymized = self.anonymized.max(contents.anonymized);
         self.activity.merge(&contents.activity);
-        Ok(LeftOut { too_old, fingerprints, other_keys })
     }
 
-    /// Returns the requests that are before the window.
-    fn merge_fingerprints(&mut self, slices: &[(Ja4, Slice<'_>)]) -> u64 {
-        let Span { oldest, newest } = self.span;
-        // By minute from the window's first, which is quicker than the map.
-        let mut loads = [Load::default(); 2 * Span::MINUTES as usize];
-        let mut too_old = 0u64;
-        for batch in slices.chunks(WARM_BATCH) {
-            self.by_ja4.warm(batch.iter().map(|(ja4, _)| *ja4));
-            for (ja4, slice) in batch {
-                for (minute, run) in slice.runs(|minute| (minute >= oldest).then(|| minute.max(newest))) {
-                    let Some(minute) = minute else {
-                        run.counts(|count| too_old = too_old.saturating_add(count.weight));
-                        continue;
-                    };
-                    let table = if minute > newest { self.ahead.entry(minute).or_default() } else { &mut self.by_ja4 };
-                    table.merge_one(*ja4, run);
-                    run.counts(|count| match loads.get_mut((count.minute.0 - oldest.0) as usize) {
-                        Some(load) => load.add(Load::of(count)),
-                        None => self.loads.entry(count.minute).or_default().add(Load::of(count)),
-                    });
-                }
+    /// For one with no keys: takes what all shards add up to, and whether their rows have changed.
+    pub(crate) fn adopt(&mut self, loads: BTreeMap<Minute, Load>, has_changes: bool) {
+        for (minute, load) in &loads {
+            if self.loads.get(minute) != Some(load) {
+                self.touch(*minute);
             }
         }
-        for (minute, load) in (oldest.0..).map(Minute).zip(loads).filter(|(_, load)| load.reqs > 0) {
-            self.loads.entry(minute).or_default().add(load);
-            _ = (minute <= newest).then(|| self.touch(minute));
-        }
-        self.revision += u64::from(!slices.is_empty());
-        too_old
+        self.loads = loads;
+        self.revision += u64::from(has_changes);
     }
 
-    /// Ends the wait of the minutes ahead, up to `newest`.
     fn take_in(&mut self, newest: Minute) {
-        while let Some(due) = self.ahead.first_entry().filter(|entry| *entry.key() <= newest) {
-            let (minute, table) = due.remove_entry();
-            self.by_ja4.merge_table(table);
-            self.touch(minute);
-        }
+        self.keys.take_in(newest).into_iter().for_each(|minute| self.touch(minute));
     }
 
     fn touch(&mut self, minute: Minute) {
@@ -171,14 +168,21 @@ impl Window {
 
     /// Moves on to `span`. It never moves back, since what has expired is gone.
     pub fn advance(&mut self, span: Span) {
+        self.advance_with(span, BTreeMap::new());
+    }
+
+    /// One with no keys must be given the traffic of the minutes in [`Self::unsaved_before`] that span.
+    pub fn advance_with(&mut self, span: Span, mut leaving: BTreeMap<Minute, Traffic>) {
         self.activity.expire(span.oldest);
         if span.newest <= self.span.newest {
             return;
         }
         self.take_in(span.newest);
-        self.set_unsaved_aside(span.oldest);
-        self.by_ja4.expire(span.oldest);
-        self.context.expire(span.oldest);
+        if let Some(mut unsaved) = self.unsaved.as_ref().map(lock) {
+            let mut traffic = |minute| leaving.remove(&minute).unwrap_or_else(|| self.traffic(minute));
+            unsaved.set_aside(span.oldest, |minute| self.record(minute, traffic(minute)));
+        }
+        self.keys.expire(span.oldest);
         self.loads.retain(|minute, _| *minute >= span.oldest);
         self.samples.retain(|minute, _| *minute >= span.oldest);
         self.revisions.retain(|minute, _| *minute >= span.oldest);
@@ -187,17 +191,14 @@ impl Window {
         self.revision += 1;
     }
 
-    fn set_unsaved_aside(&self, oldest: Minute) {
-        let Some(mut unsaved) = self.unsaved.as_ref().map(lock) else { return };
-        let staying = unsaved.minutes.split_off(&oldest);
-        let leaving = std::mem::replace(&mut unsaved.minutes, staying);
-        unsaved.expired.extend(leaving.into_iter().map(|minute| self.record(minute)));
-        while unsaved.expired.iter().map(MinuteRecord::rows).sum::<usize>() > Self::MAX_UNSAVED_ROWS {
-            unsaved.expired.pop_front();
-            unsaved.lost_minutes += 1;
-        }
+    /// The rows that have changed, come or gone since the last call, in several pieces.
+    pub(crate) fn changes(&mut self) -> Vec<Rows> {
+        self.keys.changes()
     }
+}
 
+/// For history.
+impl Window {
     /// The oldest minute that changed since it was last taken, if it is not before `from`, or has left the window.
     pub fn take_unsaved(&self, from: Minute) -> Option<MinuteRecord> {
         let mut unsaved = lock(self.unsaved.as_ref()?);
@@ -206,7 +207,17 @@ impl Window {
         }
         let minute = *unsaved.minutes.range(from..).next().filter(|minute| **minute <= self.span.newest)?;
         unsaved.minutes.remove(&minute);
-        Some(self.record(minute))
+        Some(self.record(minute, self.traffic(minute)))
+    }
+
+    /// Gives back a minute that was taken, and could not be saved.
+    pub fn mark_unsaved(&self, minute: Minute) {
+        self.unsaved.iter().for_each(|unsaved| _ = lock(unsaved).minutes.insert(minute));
+    }
+
+    pub fn unsaved_before(&self, span: Span) -> Vec<Minute> {
+        let before = |unsaved: &Mutex<Unsaved>| lock(unsaved).minutes.range(..span.oldest).copied().collect();
+        self.unsaved.as_ref().map_or_else(Vec::new, before)
     }
 
     /// How many minutes were dropped before history could take them.
@@ -214,15 +225,17 @@ impl Window {
         self.unsaved.as_ref().map_or(0, |unsaved| lock(unsaved).lost_minutes)
     }
 
-    fn record(&self, minute: Minute) -> MinuteRecord {
-        let traffic = self.by_ja4.tallies().filter_map(|(ja4, tally)| {
-            let mut counters = Counters::default();
-            tally.counts(|count| _ = (count.minute == minute).then(|| counters.add(count)));
-            (counters.reqs > 0).then_some((ja4, counters))
-        });
-        MinuteRecord { minute, traffic: traffic.collect(), samples: self.samples(minute).collect() }
+    pub fn traffic(&self, minute: Minute) -> Traffic {
+        self.keys.stripes.iter().flat_map(|stripe| stripe.traffic(minute)).collect()
     }
 
+    fn record(&self, minute: Minute, traffic: Traffic) -> MinuteRecord {
+        MinuteRecord { minute, traffic, samples: self.samples(minute).collect() }
+    }
+}
+
+/// Reading it.
+impl Window {
     pub fn samples(&self, minute: Minute) -> impl Iterator<Item = Weighted> {
         self.samples.get(&minute).into_iter().flat_map(Sample::weighted)
     }
@@ -233,36 +246,32 @@ impl Window {
         minutes.flat_map(|minute| self.samples(minute)).filter(|(event, _)| wanted(event)).collect()
     }
 
-    /// The rows that have changed, come or gone since the last call.
-    pub fn changes(&mut self) -> Rows {
-        let mut rows = Rows::with_capacity(self.by_ja4.changed());
-        self.by_ja4.changes(&mut rows);
-        self.context.changes(&mut rows);
-        rows
+    /// The minutes that had requests.
+    pub fn loads(&self) -> BTreeMap<Minute, Load> {
+        self.loads.range(..=self.span.newest).map(|(minute, load)| (*minute, *load)).collect()
     }
 
-    /// The minutes that had requests, of one fingerprint or of all.
-    pub fn loads(&self, ja4: Option<Ja4>) -> BTreeMap<Minute, Load> {
+    /// The same of one fingerprint, if the window holds it.
+    pub fn loads_of(&self, ja4: Ja4) -> BTreeMap<Minute, Load> {
         let mut loads = BTreeMap::<Minute, Load>::new();
-        match ja4 {
-            Some(ja4) => self.by_ja4.counts(&ja4, |count| loads.entry(count.minute).or_default().add(Load::of(count))),
-            None => loads.extend(self.loads.range(..=self.span.newest)),
+        if let Some(stripe) = self.keys.router.stripe_of(ja4) {
+            let table = &self.keys.stripes[stripe].by_ja4;
+            table.counts(&ja4, |count| loads.entry(count.minute).or_default().add(Load::of(count)));
         }
         loads
     }
 
-    /// Each fingerprint's load before the minute `split`, and from it on, without the first `skipped` of them. New ones
-    /// come last, and the others keep their order for as long as [`Self::key_order`] is the same.
-    pub fn split_loads(&self, split: Minute, skipped: usize) -> impl Iterator<Item = (Ja4, [Load; 2])> {
-        self.by_ja4.tallies_after(skipped).map(move |(ja4, tally)| {
+    pub fn stripes(&self) -> usize {
+        self.keys.stripes.len()
+    }
+
+    /// Each load of a stripe's fingerprints before the minute `split`, and from it on.
+    pub(crate) fn split_loads(&self, stripe: usize, split: Minute) -> impl Iterator<Item = (Ja4, [Load; 2])> {
+        self.keys.stripes[stripe].by_ja4.tallies().map(move |(ja4, tally)| {
             let mut parts = [Load::default(); 2];
             tally.counts(|count| parts[usize::from(count.minute >= split)].add(Load::of(count)));
             (ja4, parts)
         })
-    }
-
-    pub fn key_order(&self) -> (Span, Shed) {
-        (self.span, self.activity.shed())
     }
 
     pub fn refusals(&self) -> &Refusals {
@@ -279,6 +288,10 @@ impl Window {
         self.revisions.range(..=self.span.newest).map(|(minute, revision)| (*minute, *revision))
     }
 
+    pub fn holding(&self) -> Holding {
+        self.keys.router.holding
+    }
+
     pub fn span(&self) -> Span {
         self.span
     }
@@ -292,23 +305,12 @@ impl Window {
         self.revision
     }
 
-    pub(crate) fn dump_keys(&self, shards: &Shards, writer: &mut Writer<impl FnMut(Vec<u8>)>) {
-        self.ahead.values().chain([&self.by_ja4]).for_each(|table| table.dump(FINGERPRINTS, shards, writer));
-        self.context.dump(shards, writer);
-    }
-
     /// After all keys.
     pub(crate) fn dump_rest(&self, mut writer: Writer<impl FnMut(Vec<u8>)>) {
-        self.by_ja4.gaps().for_each(|gap| writer.gap(gap));
+        self.keys.stripes.iter().flat_map(|stripe| stripe.by_ja4.gaps()).for_each(|gap| writer.gap(gap));
         self.samples.values().flat_map(Sample::candidates).for_each(|candidate| writer.sample(candidate));
         self.refusals.iter().for_each(|event| writer.refusal(event));
         self.anonymized.into_iter().for_each(|through| writer.anonymized(through));
         writer.finish(&self.activity);
-    }
-}
-
-impl MinuteRecord {
-    pub fn rows(&self) -> usize {
-        self.traffic.len() + self.samples.len()
     }
 }

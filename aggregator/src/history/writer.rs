@@ -105,7 +105,7 @@ impl HistoryWriter {
         let mut from = Minute::default();
         loop {
             while self.minutes.iter().map(MinuteRecord::rows).sum::<usize>() < ROWS_PER_INSERT
-                && let Some(record) = self.window.read().take_unsaved(from)
+                && let Some(record) = self.window.take_unsaved(from)
             {
                 from = Minute(record.minute.0 + 1);
                 self.minutes.retain(|older| older.minute != record.minute);

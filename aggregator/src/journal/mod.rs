@@ -25,7 +25,8 @@ use self::writer::{Entry, Request, Writer};
 use crate::checkpoint::Position;
 use crate::deployment::{Deployment, KeyError};
 use crate::lock;
-use crate::ranker::{self, Delivery, Ended, Feed, Ranker};
+use crate::merger::{Delivery, Feed};
+use crate::ranker::{self, Ended, Ranker};
 use whorl_aggregator_core::{HashKey, KeyId, Seen};
 
 const KEY_FILE: &str = "hash-key";
@@ -111,7 +112,7 @@ impl Journal {
                 segments,
                 key: key.clone(),
                 anonymize,
-                clock: ranker.clock(),
+                clock: ranker.config().clock,
                 health: health.clone(),
                 seen,
                 ranker: sender,

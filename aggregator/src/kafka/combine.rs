@@ -14,15 +14,15 @@ use whorl_schemas::span::Clock;
 use whorl_schemas::wire::{ChunkId, Format, SkipCounts, WireError, decode};
 use whorl_service::clock;
 use whorl_service::health::Health;
-use whorl_service::kafka::{CHUNKS, Context, EVENTS, REQUEST_TIMEOUT, SLICES, Settings, partition_count};
+use whorl_service::kafka::{CHUNKS, Context, EVENTS, REQUEST_TIMEOUT, SHARDS, SLICES, Settings, partition_count};
 use whorl_service::metrics::{self, Latency};
 
-use super::follower::{Extent, Follower};
+use super::follower::{Extent, Follower, partitions_if_any};
 use super::leftovers::{GROUP, Transactional};
 use super::work::Work;
 use super::{Detached, Error, key, leftovers, retry, watchdog};
 use crate::deployment::random;
-use whorl_aggregator_core::{Combiner, HashKey, Seen};
+use whorl_aggregator_core::{Combiner, Drained, HashKey, Seen, Sharding};
 
 const IDS: Format = Format { name: "a list of chunk ids", magic: *b"\xf7WID", version: 1 };
 const ID_LIST: u8 = 1;
@@ -31,6 +31,9 @@ const PART: &str = "combiner";
 const POLL: Duration = Duration::from_millis(50);
 /// After an outage, a consumer that has heard nothing for this long is replaced, in case it is stuck.
 const SILENCE: Duration = Duration::from_secs(30);
+/// Until it has found the topic of shards, rankers pick their keys out of all its slices.
+const DISCOVERY_INTERVAL: Duration = Duration::from_secs(10);
+const DISCOVERY_WAIT: Duration = Duration::from_millis(200);
 
 static COMMIT: LazyLock<Latency> = LazyLock::new(|| Latency::new("whorl_commit_seconds", "Time to commit slices."));
 
@@ -111,7 +114,13 @@ impl<'a> Session<'a> {
     fn run(&self, health: &Health, stop: &CancellationToken) -> Result<(), Error> {
         let mut work = None;
         let mut outage = None;
+        let mut sharding = None;
+        let mut next_discovery = Instant::now();
         while !stop.is_cancelled() {
+            if sharding.is_none() && Instant::now() >= next_discovery {
+                sharding = self.look_for_shards();
+                next_discovery = Instant::now() + DISCOVERY_INTERVAL;
+            }
             // Events that come as JSON are admitted here, by the clock.
             if clock::check(health).is_none() {
                 thread::sleep(POLL);
@@ -144,10 +153,17 @@ impl<'a> Session<'a> {
                 }
             }
             if let Some(work) = work.as_mut().filter(|work| work.is_due()) {
-                self.commit(work)?;
+                self.commit(work, sharding)?;
             }
         }
-        work.map_or(Ok(()), |mut work| self.commit(&mut work))
+        work.map_or(Ok(()), |mut work| self.commit(&mut work, sharding))
+    }
+
+    /// The topic exists once a hub has had rankers.
+    fn look_for_shards(&self) -> Option<Sharding> {
+        let count = partitions_if_any(&self.consumer, SHARDS, DISCOVERY_WAIT).ok()?.len();
+        let sharding = (count > 0).then(|| Sharding::new(self.key.id(), count as u32));
+        sharding.inspect(|_| tracing::info!("writing slices to {SHARDS}, in {count} shards"))
     }
 
     /// Whether it has ended because another combiner has the same name. The two would end each other's sessions for ever.
@@ -164,12 +180,12 @@ impl<'a> Session<'a> {
         let assignment = self.consumer.assignment()?;
         let ours: Vec<_> = assignment.elements().iter().map(|entry| entry.partition() % self.id_partitions).collect();
         let mut extent = Extent::of(&self.config.kafka, CHUNKS, clock::believed().minus(Seen::MEMORY))?;
-        extent.starts.retain(|partition, _| ours.contains(partition));
+        extent.starts.retain(|(_, partition), _| ours.contains(partition));
         let mut ids = Vec::new();
         let mut newer = None;
         // A dead combiner's transaction holds the reading up until the broker has aborted it.
         let patience = self.config.session_timeout + 3 * REQUEST_TIMEOUT;
-        Follower::new(&self.config.kafka, CHUNKS, extent, false)?.read_to_end(patience, |message| {
+        Follower::new(&self.config.kafka, extent, false)?.read_to_end(patience, |message| {
             match read_ids(&message, &mut ids) {
                 Err(error @ WireError::Newer { .. }) => newer = Some(error),
                 Err(error) => tracing::warn!("skipped a message in {CHUNKS}: {error}"),
@@ -188,8 +204,8 @@ impl<'a> Session<'a> {
     }
 
     /// Slices, chunk ids and offsets: all of them or none.
-    fn commit(&self, work: &mut Work) -> Result<(), Error> {
-        let Some((mut open, messages)) = work.take() else { return Ok(()) };
+    fn commit(&self, work: &mut Work, sharding: Option<Sharding>) -> Result<(), Error> {
+        let Some((mut open, Drained { messages, by_shard })) = work.take(sharding) else { return Ok(()) };
         // The watchdog would not see a transaction that had only offsets.
         if messages.is_empty() {
             open.ids.entry(0).or_default();
@@ -199,6 +215,10 @@ impl<'a> Session<'a> {
         self.producer.begin_transaction()?;
         for message in messages {
             send(leftovers::record(SLICES, &self.name).payload(&message))?;
+        }
+        for (shard, messages) in (0..).zip(by_shard) {
+            let record = || leftovers::record(SHARDS, &self.name).partition(shard);
+            messages.iter().try_for_each(|message| send(record().payload(message)))?;
         }
         for (partition, ids) in &open.ids {
             let mut message = IDS.begin();

@@ -1,26 +1,32 @@
-//! Feeds the ranker from the slices topic.
+//! Feeds a window from the topics of slices.
 
 use std::time::{Duration, Instant};
 
+use rdkafka::error::KafkaError;
 use tokio_util::sync::CancellationToken;
+use whorl_aggregator_core::{Holding, Seen, Sharding};
 use whorl_schemas::Timestamp;
 use whorl_schemas::span::Clock;
 use whorl_service::clock;
 use whorl_service::health::Health;
-use whorl_service::kafka::{SLICES, Settings};
+use whorl_service::kafka::{RETRY_PAUSE, SHARDS, SLICES, Settings};
 
-use super::follower::{Extent, Follower};
+use super::follower::{Extent, Follower, Partition, Surveyor};
 use super::{Error, key, retry};
 use crate::checkpoint::Position;
 use crate::deployment::Deployment;
-use crate::ranker::{Delivery, Ended, Feed, Ranker};
-use whorl_aggregator_core::Seen;
+use crate::merger::{Delivery, Feed};
+use crate::ranker::{Ended, Ranker};
+use crate::shards::Terms;
 
+const PART: &str = "ranker";
 const DISCOVERY_INTERVAL: Duration = Duration::from_secs(10);
 /// Short, since the tick waits meanwhile.
 const DISCOVERY_WAIT: Duration = Duration::from_millis(200);
+/// Added to the number of a partition of [`SHARDS`], in a checkpoint.
+const IN_SHARDS: u64 = 1 << 32;
 
-/// Runs the ranker until `stop`. The topics must exist.
+/// Runs a hub's ranker until `stop`. The topics must exist.
 pub fn rank(
     settings: &Settings,
     hash_key: Option<&str>,
@@ -28,53 +34,131 @@ pub fn rank(
     health: &Health,
     stop: &CancellationToken,
 ) -> Result<(), Error> {
-    while replay_and_follow(settings, hash_key, &mut ranker, health, stop)? == Ended::SetBack {}
-    Ok(())
-}
-
-fn replay_and_follow(
-    settings: &Settings,
-    hash_key: Option<&str>,
-    ranker: &mut Ranker,
-    health: &Health,
-    stop: &CancellationToken,
-) -> Result<Ended, Error> {
-    // The ranker hashes nothing itself, so without a key of its own it leaves the choice to the combiners.
-    let deployment = || match hash_key {
-        None => key::read(settings),
-        Some(_) => {
-            let deployment = key::read_or_propose(settings, hash_key)?;
-            deployment.key(hash_key)?;
-            Ok(Some(deployment))
+    loop {
+        let found = retry(PART, health, stop, || find_deployment(settings, hash_key))?;
+        let Some(deployment) = found else { return Ok(()) };
+        if let Some(rankers) = &ranker.config().rankers {
+            let Some(deployment) = &deployment else {
+                health.set_unready(PART, crate::shards::Missing::Combiner);
+                std::thread::sleep(RETRY_PAUSE);
+                continue;
+            };
+            let count = retry(PART, health, stop, || Surveyor::new(settings)?.partition_count(SHARDS))?;
+            let Some(count) = count else { return Ok(()) };
+            rankers.set_terms(Terms {
+                deployment: deployment.id,
+                sharding: Sharding::new(deployment.key_id, count as u32),
+                max_keys: ranker.config().max_keys,
+                pinned: if let Clock::Pinned(time) = ranker.config().clock { Some(time) } else { None },
+            });
+            health.set_unready(PART, "catching up");
         }
-    };
-    let since = match ranker.clock() {
-        Clock::Wall => clock::believed().minus(Seen::MEMORY),
-        Clock::Pinned(_) => Timestamp::default(),
-    };
-    let survey = || Ok((deployment()?, Extent::of(settings, SLICES, since)?));
-    let Some((deployment, mut extent)) = retry("ranker", health, stop, survey)? else { return Ok(Ended::Stopped) };
-
-    let restored = ranker.restore(|position| {
-        let is_within =
-            |(partition, offset): &(u64, u64)| extent.ends.get(&(*partition as i32)) >= Some(&(*offset as i64));
-        deployment.as_ref().is_some_and(|ours| ours.id == position.deployment) && position.offsets.iter().all(is_within)
-    });
-    for (partition, offset) in restored.into_iter().flat_map(|(position, _)| position.offsets) {
-        extent.starts.entry(partition as i32).and_modify(|start| *start = (offset as i64).max(*start));
+        let holding = ranker.window().read().holding();
+        let reading = Reading { settings, holding, clock: ranker.config().clock, now: clock::believed(), health, stop };
+        let Some(feed) = KafkaFeed::open(reading, deployment, |fits| ranker.restore(fits))? else { return Ok(()) };
+        if ranker.run(feed, stop)? == Ended::Stopped {
+            return Ok(());
+        }
     }
-    let follower = Follower::new(settings, SLICES, extent, true)?;
-    ranker.run(KafkaFeed { settings, health, stop, follower, deployment, discovered: Instant::now() }, stop)
 }
 
-struct KafkaFeed<'a> {
-    settings: &'a Settings,
-    health: &'a Health,
-    stop: &'a CancellationToken,
+/// A ranker hashes nothing itself, so without a key of its own it leaves the choice to the combiners.
+fn find_deployment(settings: &Settings, hash_key: Option<&str>) -> Result<Option<Deployment>, Error> {
+    if hash_key.is_none() {
+        return key::read(settings);
+    }
+    let deployment = key::read_or_propose(settings, hash_key)?;
+    deployment.key(hash_key)?;
+    Ok(Some(deployment))
+}
+
+/// What is read, and for whom.
+#[derive(Clone, Copy)]
+pub(crate) struct Reading<'a> {
+    pub(crate) settings: &'a Settings,
+    pub(crate) holding: Holding,
+    pub(crate) clock: Clock,
+    /// By the wall clock.
+    pub(crate) now: Timestamp,
+    pub(crate) health: &'a Health,
+    pub(crate) stop: &'a CancellationToken,
+}
+
+impl Reading<'_> {
+    /// Every window reads all of [`SLICES`]. It has the slices of combiners that do not know of shards, or did not yet.
+    fn wants(&self, (topic, number): Partition) -> bool {
+        match self.holding {
+            Holding::Everything => true,
+            Holding::Shard(_, index) => topic == SLICES || number as u32 == index,
+            Holding::NoKeys => topic == SLICES,
+        }
+    }
+
+    fn extent(&self, since: Timestamp) -> Result<Extent, Error> {
+        let surveyor = Surveyor::new(self.settings)?;
+        let mut partitions = surveyor.partitions(SLICES)?;
+        if self.holding == Holding::Everything {
+            partitions.extend(surveyor.partitions_if_any(SHARDS)?);
+        } else if self.holding != Holding::NoKeys {
+            partitions.extend(surveyor.partitions(SHARDS)?);
+        }
+        partitions.retain(|partition| self.wants(*partition));
+        Ok(surveyor.extent(&partitions, since)?)
+    }
+}
+
+pub(crate) struct KafkaFeed<'a> {
+    reading: Reading<'a>,
     follower: Follower,
     /// `None` until a combiner has run.
     deployment: Option<Deployment>,
     discovered: Instant,
+}
+
+impl<'a> KafkaFeed<'a> {
+    /// Goes on from where `restore` says, or else from before the window. `None` if a stop came first.
+    pub(crate) fn open(
+        reading: Reading<'a>,
+        deployment: Option<Deployment>,
+        restore: impl FnOnce(&dyn Fn(&Position) -> bool) -> Option<(Position, Vec<u8>)>,
+    ) -> Result<Option<Self>, Error> {
+        let since = if reading.clock == Clock::Wall { reading.now.minus(Seen::MEMORY) } else { Timestamp::default() };
+        let extent = retry(PART, reading.health, reading.stop, || reading.extent(since))?;
+        let Some(mut extent) = extent else { return Ok(None) };
+        let offsets = |position: &Position| {
+            let all = position.offsets.iter().map(|(number, offset)| (partition_of(*number), *offset as i64));
+            all.filter(|(partition, _)| reading.wants(*partition)).collect::<Vec<_>>()
+        };
+        let restored = restore(&|position| {
+            let is_within = |(partition, offset): &(Partition, i64)| extent.ends.get(partition) >= Some(offset);
+            let is_ours = deployment.as_ref().is_some_and(|ours| ours.id == position.deployment);
+            is_ours && offsets(position).iter().all(is_within)
+        });
+        for (partition, offset) in restored.iter().flat_map(|(position, _)| offsets(position)) {
+            extent.starts.entry(partition).and_modify(|start| *start = offset.max(*start));
+        }
+        let follower = Follower::new(reading.settings, extent, true)?;
+        Ok(Some(Self { reading, follower, deployment, discovered: Instant::now() }))
+    }
+
+    /// Takes on the partitions that were added since the start.
+    fn discover(&mut self) -> Result<(), KafkaError> {
+        self.discovered = Instant::now();
+        self.follower.discover(SLICES, DISCOVERY_WAIT)?;
+        if self.reading.holding == Holding::Everything {
+            self.follower.discover(SHARDS, DISCOVERY_WAIT)
+        } else {
+            Ok(())
+        }
+    }
+}
+
+fn partition_of(number: u64) -> Partition {
+    (if number >= IN_SHARDS { SHARDS } else { SLICES }, (number % IN_SHARDS) as i32)
+}
+
+fn number_of((topic, number): Partition) -> u64 {
+    number as u64 + if topic == SHARDS { IN_SHARDS } else { 0 }
 }
 
 impl Feed for KafkaFeed<'_> {
@@ -82,12 +166,12 @@ impl Feed for KafkaFeed<'_> {
 
     fn next(&mut self, wait: Duration) -> Result<Option<Delivery>, Error> {
         if self.discovered.elapsed() > DISCOVERY_INTERVAL {
-            self.follower.discover(DISCOVERY_WAIT).unwrap_or_else(|error| tracing::debug!("{SLICES}: {error}"));
-            self.discovered = Instant::now();
+            self.discover().unwrap_or_else(|error| tracing::debug!("{SLICES}: {error}"));
         }
         let Some(message) = self.follower.next(wait) else { return Ok(None) };
         if self.deployment.is_none() {
-            self.deployment = retry("ranker", self.health, self.stop, || key::read(self.settings))?.flatten();
+            let Reading { settings, health, stop, .. } = self.reading;
+            self.deployment = retry(PART, health, stop, || key::read(settings))?.flatten();
         }
         if self.deployment.is_none() {
             tracing::warn!("skipped a message in {SLICES} that is from before any combiner started");
@@ -100,7 +184,7 @@ impl Feed for KafkaFeed<'_> {
     }
 
     fn look_for_end(&mut self) {
-        match Extent::of(self.settings, SLICES, Timestamp::now()) {
+        match self.reading.extent(Timestamp::now()) {
             Ok(extent) => self.follower.ends = extent.ends,
             Err(error) => tracing::debug!("{SLICES}: {error}"),
         }
@@ -108,7 +192,7 @@ impl Feed for KafkaFeed<'_> {
 
     fn position(&self) -> Option<Position> {
         let deployment = self.deployment.as_ref()?;
-        let offsets = self.follower.offsets().iter().map(|(partition, offset)| (*partition as u64, *offset as u64));
+        let offsets = self.follower.offsets().iter().map(|(partition, offset)| (number_of(*partition), *offset as u64));
         Some(Position { deployment: deployment.id, key: deployment.key_id, offsets: offsets.collect() })
     }
 }

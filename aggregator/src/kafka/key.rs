@@ -9,10 +9,10 @@ use super::follower::{Extent, Follower};
 use super::{Detached, Error};
 use crate::deployment::Deployment;
 
-pub(super) fn read(settings: &Settings) -> Result<Option<Deployment>, Error> {
+pub(crate) fn read(settings: &Settings) -> Result<Option<Deployment>, Error> {
     let extent = Extent::of(settings, KEY, Timestamp::default())?;
     let mut first = None;
-    Follower::new(settings, KEY, extent, false)?.read_to_end(REQUEST_TIMEOUT, |record| {
+    Follower::new(settings, extent, false)?.read_to_end(REQUEST_TIMEOUT, |record| {
         first.get_or_insert(record);
     })?;
     Ok(first.as_deref().map(Deployment::decode).transpose()?)

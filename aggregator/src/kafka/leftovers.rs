@@ -5,13 +5,14 @@
 
 use std::time::Duration;
 
-use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::consumer::Consumer;
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::message::{Header, Headers, OwnedHeaders};
 use rdkafka::producer::{BaseRecord, Producer, ThreadedProducer};
 use rdkafka::{Message, Offset, TopicPartitionList};
-use whorl_service::kafka::{CHUNKS, Context, REQUEST_TIMEOUT, SLICES, Settings, partition_count};
+use whorl_service::kafka::{CHUNKS, Context, REQUEST_TIMEOUT, SHARDS, SLICES, Settings, partition_count};
 
+use super::follower::{Client, Partition, partitions_if_any};
 use super::{Detached, Error};
 
 /// The combiners' consumer group, and the start of their transactional ids.
@@ -43,17 +44,25 @@ pub(super) fn take_over(settings: &Settings, id: &str, timeout: Duration) -> Res
     Ok(producer)
 }
 
+/// All to which a combiner's transaction may write records.
+pub(super) fn written_partitions(consumer: &Client) -> Result<Vec<Partition>, KafkaError> {
+    let mut partitions = partitions_if_any(consumer, SHARDS, REQUEST_TIMEOUT)?;
+    for topic in [SLICES, CHUNKS] {
+        partitions.extend((0..partition_count(consumer.client(), topic)?).map(|number| (topic, number)));
+    }
+    Ok(partitions)
+}
+
 /// Aborts a transaction that touches every partition to which a combiner writes, that of the group's offsets included.
 fn abort(settings: &Settings, producer: &Transactional, id: &str) -> Result<(), Error> {
-    producer.begin_transaction()?;
-    for topic in [SLICES, CHUNKS] {
-        for partition in 0..partition_count(producer.client(), topic)? {
-            producer.send(record(topic, id).partition(partition)).map_err(|(error, _)| error)?;
-        }
-    }
     // The offset is of a topic that the group does not read, and comes from outside the group, which is yet to be joined.
-    let outsider: Detached<BaseConsumer<Context>> =
+    let outsider: Client =
         Detached::new(settings.config(&[]).set("group.id", GROUP).create_with_context(Context::default()))?;
+    let partitions = written_partitions(&outsider)?;
+    producer.begin_transaction()?;
+    for (topic, partition) in partitions {
+        producer.send(record(topic, id).partition(partition)).map_err(|(error, _)| error)?;
+    }
     let membership = outsider.group_metadata().ok_or(KafkaError::Global(RDKafkaErrorCode::UnknownGroup))?;
     let mut offsets = TopicPartitionList::new();
     offsets.add_partition_offset(CHUNKS, 0, Offset::Offset(0))?;

@@ -19,6 +19,8 @@ use whorl_service::kafka::{self, RETRY_PAUSE};
 
 pub use self::combine::{CombineConfig, combine};
 pub use self::feed::rank;
+pub(crate) use self::feed::{KafkaFeed, Reading};
+pub(crate) use self::key::read as read_deployment;
 use crate::{KeyError, ranker};
 
 #[derive(Debug, thiserror::Error)]
@@ -28,7 +30,9 @@ pub enum Error {
     Kafka(#[from] KafkaError),
     #[error(transparent)]
     Setting(#[from] kafka::Error),
-    #[error("{0}\n  help: to change the key, stop the services and delete the topics whorl.key and whorl.slices")]
+    #[error(
+        "{0}\n  help: to change the key, stop the services and delete the topics whorl.key, whorl.slices and any whorl.shards"
+    )]
     Key(#[from] KeyError),
     #[error("a message cannot be read, and is left for a combiner that can: {0}")]
     Newer(WireError),

@@ -12,7 +12,7 @@ use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::{Offset, TopicPartitionList};
 use tokio_util::sync::CancellationToken;
 use whorl_service::health::Health;
-use whorl_service::kafka::{CHUNKS, Context, REQUEST_TIMEOUT, RETRY_PAUSE, SLICES, Settings, partition_count};
+use whorl_service::kafka::{Context, REQUEST_TIMEOUT, RETRY_PAUSE, Settings};
 
 use super::follower::{Client, offsets_at};
 use super::{Detached, Error, leftovers};
@@ -66,14 +66,12 @@ fn client(settings: &Settings, isolation: &str) -> Result<Client, Error> {
 impl Watchdog<'_> {
     fn look(&mut self) -> Result<(), Error> {
         let mut open = BTreeMap::new();
-        for topic in [SLICES, CHUNKS] {
-            let partitions = partition_count(self.uncommitted.client(), topic)?;
-            let ends = offsets_at(&self.uncommitted, topic, partitions, Offset::End)?;
-            for (partition, stable) in offsets_at(&self.committed, topic, partitions, Offset::End)? {
-                if Some(&stable) < ends.get(&partition) {
-                    let place = (topic, partition, stable);
-                    open.insert(place, self.open.get(&place).copied().unwrap_or_else(Instant::now));
-                }
+        let partitions = leftovers::written_partitions(&self.uncommitted)?;
+        let ends = offsets_at(&self.uncommitted, &partitions, Offset::End)?;
+        for ((topic, number), stable) in offsets_at(&self.committed, &partitions, Offset::End)? {
+            if Some(&stable) < ends.get(&(topic, number)) {
+                let place = (topic, number, stable);
+                open.insert(place, self.open.get(&place).copied().unwrap_or_else(Instant::now));
             }
         }
         self.open = open;

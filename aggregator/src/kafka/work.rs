@@ -12,8 +12,7 @@ use whorl_schemas::wire::{CHUNK, Chunk, ChunkId, Reason, SkipCounts, WireError};
 use whorl_service::kafka::EVENTS;
 
 use super::Error;
-use super::follower::Offsets;
-use whorl_aggregator_core::{Combiner, Seen};
+use whorl_aggregator_core::{Combiner, Drained, Seen, Sharding};
 
 /// How long events wait for company. It adds to every signal's age, and divides the number of slices.
 const COMMIT_INTERVAL: Duration = Duration::from_millis(400);
@@ -32,7 +31,8 @@ pub(super) struct Work {
 
 pub(super) struct Uncommitted {
     since: Instant,
-    pub(super) offsets: Offsets,
+    /// By partition.
+    pub(super) offsets: BTreeMap<i32, i64>,
     pub(super) ids: BTreeMap<i32, Vec<ChunkId>>,
     chunks: usize,
     pub(super) accepted: u64,
@@ -45,15 +45,15 @@ impl Work {
     }
 
     /// What has been added since the last call, if anything, with its messages of slices.
-    pub(super) fn take(&mut self) -> Option<(Uncommitted, Vec<Vec<u8>>)> {
-        Some((self.open.take()?, self.combiner.drain()))
+    pub(super) fn take(&mut self, sharding: Option<Sharding>) -> Option<(Uncommitted, Drained)> {
+        Some((self.open.take()?, self.combiner.drain_by(sharding)))
     }
 
     /// After an error, nothing of this work may be committed.
     pub(super) fn add(&mut self, message: &BorrowedMessage<'_>, clock: Clock) -> Result<(), Error> {
         let open = self.open.get_or_insert_with(|| Uncommitted {
             since: Instant::now(),
-            offsets: Offsets::new(),
+            offsets: BTreeMap::new(),
             ids: BTreeMap::new(),
             chunks: 0,
             accepted: 0,

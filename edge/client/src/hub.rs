@@ -7,6 +7,7 @@ mod credentials;
 pub(crate) mod events;
 mod pooling;
 mod pulls;
+mod rankers;
 
 use std::fmt;
 use std::path::PathBuf;

@@ -111,9 +111,9 @@ proptest! {
         let messages = combine(&traffic(seed), &mut random);
         for (number, message) in messages.iter().enumerate() {
             window.merge(message, key().id()).unwrap();
-            dump.follow(message, |message| written.push(message));
+            dump.follow(&window, message, |message| written.push(message));
             window.advance(Span::at(at(59 + (10 * number / messages.len()) as u32)));
-            (0..random.usize(..=1 + 128 / messages.len())).for_each(|_| dump.step(&window, |message| written.push(message)));
+            (0..random.usize(..=1 + 128 / messages.len())).for_each(|_| _ = dump.step(&window, |message| written.push(message)));
         }
         dump.finish(&window, |message| written.push(message));
         let [live, restored] = [window, window_of(&written, 69)].map(|mut it| tick(&mut it, None, 69).snapshot);

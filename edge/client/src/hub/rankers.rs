@@ -1,0 +1,14 @@
+//! A ranker's calls, whose bodies the aggregator makes and reads.
+
+use super::{Error, Hub, Right};
+
+/// A question may name all fingerprints of an hour's samples.
+const MAX_REPLY_BYTES: u64 = 64 << 20;
+
+impl Hub {
+    pub fn post_as_ranker(&self, route: &str, body: &[u8]) -> Result<Vec<u8>, Error> {
+        let request = || self.agent.post(format!("{}{route}", self.base())).content_type("application/octet-stream");
+        let mut response = self.call(|| self.bearing(Right::Admin, request()).send(body))?;
+        response.body_mut().with_config().limit(MAX_REPLY_BYTES).read_to_vec().map_err(|error| self.unavailable(error))
+    }
+}
