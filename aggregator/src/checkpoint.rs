@@ -8,9 +8,8 @@ use serde::{Deserialize, Serialize};
 use whorl_schemas::span::Minute;
 use whorl_schemas::wire::{Format, WireError, decode};
 
-use crate::merger::BATCH_BYTES;
 use crate::record_file::{self, Reader};
-use whorl_aggregator_core::{Dump, Holding, KeyId, MessageError, Window};
+use whorl_aggregator_core::{BATCH_BYTES, Dump, Holding, KeyId, MessageError, Window};
 
 /// The first record. Messages of slices follow, then this again with the position that they have reached, and [`END`].
 const HEADER: Format = Format { name: "a checkpoint", magic: *b"\xf7WCP", version: 1 };

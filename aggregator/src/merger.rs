@@ -7,7 +7,7 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use prometheus::IntCounter;
-use whorl_aggregator_core::{KeyId, MessageError};
+use whorl_aggregator_core::{BATCH_BYTES, KeyId, MessageError};
 use whorl_schemas::span::Span;
 use whorl_schemas::wire::{Reason, SkipCounts, WireError};
 use whorl_service::metrics;
@@ -20,8 +20,6 @@ const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(300);
 pub(crate) const POLL: Duration = Duration::from_millis(100);
 /// A round that takes this long has let the feed run ahead.
 pub(crate) const STALL: Duration = Duration::from_secs(3);
-/// Enough to share among the cores, and some tens of milliseconds of work.
-pub(crate) const BATCH_BYTES: usize = 8 << 20;
 
 static LATE: LazyLock<IntCounter> = LazyLock::new(|| {
     metrics::counter("whorl_late_requests_total", "Accepted requests that reached the ranker after their window.")

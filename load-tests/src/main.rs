@@ -10,6 +10,7 @@ mod hour;
 mod relay;
 mod samples;
 mod scale;
+mod shards;
 
 use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
@@ -60,6 +61,11 @@ enum Benchmark {
         #[arg(default_value_t = 100_000)]
         rate: u64,
     },
+    /// Ranking on two threads, and in several processes
+    Shards {
+        /// [default: all]
+        only: Vec<shards::Part>,
+    },
     /// The dashboard's calls to `whorl up`
     Dashboard,
     /// 20 million one-off fingerprints through `whorl up`
@@ -89,6 +95,7 @@ fn main() -> Result<()> {
         Benchmark::Edge { only } => edge::run(&only),
         Benchmark::Scale { millions } => scale::run(workload(0), &millions),
         Benchmark::Hour { rate } => hour::run(seed, rate, workload(1_000_000).fingerprints),
+        Benchmark::Shards { only } => shards::run(workload(1_000_000), &only),
         Benchmark::Dashboard => dashboard::run(&Bench::new(workload(1_000_000))?),
         Benchmark::Flood => flood::run(),
         Benchmark::Faults { count } => {

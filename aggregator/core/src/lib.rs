@@ -67,7 +67,7 @@ pub use sighting::{Facts, LAST_MINUTE, Sighting};
 pub use survey::Survey;
 pub use table::{Shed, Table};
 pub use unsaved::{MinuteRecord, Traffic};
-pub use window::{LeftOut, Window};
+pub use window::{BATCH_BYTES, LeftOut, Window};
 
 /// A thread that panics ends the whole run, so a poisoned lock needs no handling of its own.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

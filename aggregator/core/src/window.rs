@@ -11,6 +11,8 @@ use crate::sample::Sample;
 use crate::unsaved::Unsaved;
 use crate::{Activity, Holding, KeyId, Load, MessageError, MinuteRecord, Refusals, Shed, Traffic, Weighted, lock};
 
+/// So much of messages is enough to share among the cores, and is some tens of milliseconds of work.
+pub const BATCH_BYTES: usize = 8 << 20;
 /// The least that a slice takes in a message.
 const SLICE_BYTES: usize = 34;
 
@@ -93,7 +95,7 @@ impl Window {
         left_out.errors.pop().map_or(Ok(left_out), Err)
     }
 
-    /// Merges each message whole or not at all, on all cores. A few megabytes at a time are quickest.
+    /// Merges each message whole or not at all, on all cores.
     pub fn merge_all(&mut self, messages: &[impl AsRef<[u8]>], key: KeyId) -> LeftOut {
         let mut left_out = LeftOut::default();
         let mut messages: Vec<_> = messages.iter().map(AsRef::as_ref).collect();

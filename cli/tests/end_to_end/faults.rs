@@ -13,9 +13,11 @@ use crate::harness::{AT, END, JA4, PATIENCE, Scratch, Service, command, lines, t
 
 #[test]
 fn counts_are_exact_after_a_fault_in_every_part() {
-    let report = whorl_faults::run(env!("CARGO_BIN_EXE_whorl").as_ref(), 1, 16);
+    let report = whorl_faults::run(env!("CARGO_BIN_EXE_whorl").as_ref(), 1, 20);
     assert!(
-        ["ingest", "combine", "publish", "up", "pull", "Kafka", "ClickHouse"].iter().all(|part| report.contains(part))
+        ["ingest", "combine", "publish", "rank", "up", "pull", "Kafka", "ClickHouse"]
+            .iter()
+            .all(|part| report.contains(part))
     );
 }
 

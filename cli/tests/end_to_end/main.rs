@@ -20,6 +20,7 @@ mod harness;
 mod hostile;
 mod logs;
 mod queries;
+mod rankers;
 mod recipes;
 mod released;
 mod report;

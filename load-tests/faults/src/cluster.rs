@@ -12,6 +12,10 @@ pub(crate) enum Fault {
     Freeze,
     /// By SIGTERM.
     Leave,
+    /// A ranker is stopped or killed for good, and one with no name and no checkpoints joins.
+    Replace {
+        is_orderly: bool,
+    },
 }
 
 pub(crate) struct Cluster {
@@ -24,6 +28,7 @@ struct Service {
     kind: &'static str,
     url: String,
     command: Vec<String>,
+    data: String,
     process: Process,
 }
 
@@ -31,10 +36,11 @@ impl Cluster {
     /// Parts are numbered: the services, then Kafka, then ClickHouse.
     pub(crate) const PARTS: usize = Self::SERVICES.len() + 2;
     pub(crate) const KAFKA: usize = Self::SERVICES.len();
-    const SERVICES: [&str; 9] =
-        ["ingest", "ingest", "combine", "combine", "combine", "publish", "publish", "up", "pull"];
+    const SERVICES: [&str; 12] = [
+        "ingest", "ingest", "combine", "combine", "combine", "publish", "publish", "rank", "rank", "rank", "up", "pull",
+    ];
 
-    /// The puller fills `folder/edge` from both hubs.
+    /// The puller fills `folder/edge` from both hubs. The second of those has the rankers.
     pub(crate) fn start(whorl: &Path, folder: &Path) -> Self {
         let mut cluster = Self { services: Vec::new(), clickhouse: ClickHouse::start(), kafka: Kafka::start() };
         let kafka = cluster.kafka.address();
@@ -48,7 +54,13 @@ impl Cluster {
                 "ingest" => on_kafka.into(),
                 "combine" => [&on_kafka[..], &["--session-timeout", "3s"]].concat(),
                 "publish" => {
-                    [&on_kafka[..], &["--data", &data, "--clickhouse", &clickhouse, "--tick", "500ms"]].concat()
+                    let rankers = if hubs.is_empty() { &[][..] } else { &["--rankers"] };
+                    [&on_kafka[..], &["--data", &data, "--clickhouse", &clickhouse, "--tick", "500ms"], rankers]
+                        .concat()
+                }
+                "rank" => {
+                    let hub = hubs.rsplit(',').next().expect("hubs come first");
+                    [&on_kafka[..], &["--hub", hub, "--data", &data, "--drain-timeout", "3s"]].concat()
                 }
                 "up" => vec!["--listen", &address, "--data", &data, "--tick", "500ms"],
                 _ => vec![&*hubs, "--into", &edge],
@@ -60,6 +72,7 @@ impl Cluster {
                 url: format!("http://{address}"),
                 process: spawn(&command),
                 command,
+                data,
             });
         }
         cluster
@@ -73,12 +86,29 @@ impl Cluster {
         Self::SERVICES.get(part).unwrap_or(if part == Self::KAFKA { &"Kafka" } else { &"ClickHouse" })
     }
 
+    /// Those that can befall a part. A kill is the likeliest.
+    pub(crate) fn faults_of(part: usize) -> &'static [Fault] {
+        const ALL: [Fault; 6] = [
+            Fault::Kill,
+            Fault::Freeze,
+            Fault::Kill,
+            Fault::Leave,
+            Fault::Replace { is_orderly: true },
+            Fault::Replace { is_orderly: false },
+        ];
+        match Self::SERVICES.get(part) {
+            Some(&"rank") => &ALL,
+            Some(_) => &ALL[..4],
+            None => &ALL[..2],
+        }
+    }
+
     pub(crate) fn inflict(&mut self, part: usize, fault: Fault) {
         self.assert_alive(part);
         match (fault, self.services.get_mut(part)) {
             (Fault::Freeze, _) => self.process(part).freeze(),
-            (Fault::Kill, Some(service)) => service.process.kill(),
-            (Fault::Leave, Some(service)) => _ = service.process.terminate(),
+            (Fault::Kill | Fault::Replace { is_orderly: false }, Some(service)) => service.process.kill(),
+            (Fault::Leave | Fault::Replace { is_orderly: true }, Some(service)) => _ = service.process.terminate(),
             (_, None) if part == Self::KAFKA => self.kafka.stop(),
             (_, None) => self.clickhouse.stop(),
         }
@@ -87,7 +117,12 @@ impl Cluster {
     pub(crate) fn heal(&mut self, part: usize, fault: Fault) {
         match (fault, self.services.get_mut(part)) {
             (Fault::Freeze, _) => self.process(part).thaw(),
-            (_, Some(service)) => service.process = spawn(&service.command),
+            (_, Some(service)) => {
+                if matches!(fault, Fault::Replace { .. }) {
+                    _ = std::fs::remove_dir_all(&service.data);
+                }
+                service.process = spawn(&service.command);
+            }
             (_, None) if part == Self::KAFKA => self.kafka.restart(),
             (_, None) => self.clickhouse.restart(),
         }
@@ -108,6 +143,6 @@ impl Cluster {
 
 fn spawn(words: &[String]) -> Process {
     let mut command = Command::new(&words[0]);
-    command.env_clear().args(&words[1..]);
+    command.env_clear().env("WHORL_ADMIN_TOKEN", "faults").args(&words[1..]);
     Process::spawn(&words[1], command)
 }

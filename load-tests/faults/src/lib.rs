@@ -3,6 +3,7 @@
 //! the machine. Every failure is a panic.
 
 mod cluster;
+mod joined;
 mod traffic;
 
 use std::collections::BTreeMap;
@@ -43,11 +44,14 @@ pub fn run(whorl: &Path, seed: u64, faults: usize) -> String {
     let edge = Reader::watch(folder.path().join("edge")).expect("cannot watch the edge's folder");
     wait_for("the first traffic at the edge", PATIENCE, || edge.with(|it| !it.is_empty()).filter(|it| *it));
     let watcher = watch(edge.clone(), offered[0].clone(), stop.clone());
+    let joined =
+        joined::watch(&cluster.urls("publish")[1], &folder.path().join("joined"), offered[0].clone(), stop.clone());
 
     let tally = make_trouble(&mut cluster, seed, faults);
     stop.store(true, SeqCst);
     let [by_kafka, by_up] = senders.map(|sender| sender.join().expect("a sender failed"));
     let (generations, advances) = watcher.join().expect("the edge saw what it must not");
+    let joined = joined.join().expect("the hub with rankers published what it must not");
 
     let hubs =
         cluster.urls("publish").into_iter().map(|url| (url, &by_kafka)).chain([(cluster.urls("up").remove(0), &by_up)]);
@@ -68,6 +72,7 @@ pub fn run(whorl: &Path, seed: u64, faults: usize) -> String {
     format!(
         "{faults} faults in {} s: {}\nthrough Kafka {} events, {} batches repeated; through `up` {} and {}\n\
          the edge saw {generations} generations, {advances} with new requests\n\
+         {joined} generations of the hub with rankers were checked, and none lacked a shard\n\
          exact in both hubs, in `up`, at the edge and in ClickHouse",
         started.elapsed().as_secs(),
         tally.join(", "),
@@ -100,8 +105,7 @@ fn make_trouble(cluster: &mut Cluster, seed: u64, faults: usize) -> BTreeMap<(&'
             && step >= next_step
             && let Some(part) = turns.pop_if(|part| under_way.iter().all(|it| it.0 != *part))
         {
-            let kinds = [Fault::Kill, Fault::Freeze, Fault::Kill, Fault::Leave];
-            let fault = kinds[random.usize(..if part < Cluster::KAFKA { 4 } else { 2 })];
+            let fault = *random.choice(Cluster::faults_of(part)).expect("each part has some");
             cluster.inflict(part, fault);
             under_way.push((part, fault, step + random.u32(if fault == Fault::Freeze { 10..24 } else { 0..16 })));
             *tally.entry((Cluster::name(part), fault)).or_default() += 1;

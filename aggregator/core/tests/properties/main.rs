@@ -1,6 +1,7 @@
 //! The same events give the same signals, however they get there.
 
 mod events;
+mod shards;
 
 use std::net::{IpAddr, Ipv4Addr};
 
@@ -180,12 +181,16 @@ fn a_snapshot_follows_which_addresses_are_the_busiest_and_which_fingerprints_wer
     let many: Vec<_> = (0..MAX_SOURCES as u32).map(|ip| event(ip % 100, 0, ip)).collect();
     let mut window = window_of(&combine(&many, &mut fastrand::Rng::with_seed(2)), 0);
     let first = tick(&mut window, None, 0);
-    let later = combine(&[1 << 30, 1 << 30, 1 << 31].map(|ip| event(0, 0, ip)), &mut fastrand::Rng::with_seed(2));
+    let one_offs = || (0..10_000).map(|number| (1 << 31) + (number << 8));
+    let later: Vec<_> = one_offs().chain([1 << 30; 2]).map(|ip| event(0, 0, ip)).collect();
+    let later = combine(&later, &mut fastrand::Rng::with_seed(2));
     later.iter().for_each(|message| _ = window.merge(message, key().id()).unwrap());
     let second = tick(&mut window, Some(first), 0);
     let is_kept = |ip: &u32| second.snapshot.stats_of(Ipv4Addr::from_bits(*ip).into())[0].is_some();
-    assert_eq!((0..MAX_SOURCES as u32).filter(is_kept).count(), MAX_SOURCES - 1);
-    assert!(is_kept(&(1 << 30)) && !is_kept(&(1 << 31)));
+    let newcomers = one_offs().filter(is_kept).count();
+    assert_eq!((0..MAX_SOURCES as u32).filter(is_kept).count() + newcomers, MAX_SOURCES - 1);
+    // Among equals the older stay, as far as the stripes are of one size.
+    assert!(is_kept(&(1 << 30)) && newcomers < 3000, "{newcomers}");
 
     window = window.limited_to(40);
     later.iter().for_each(|message| _ = window.merge(message, key().id()).unwrap());
