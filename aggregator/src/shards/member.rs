@@ -21,6 +21,8 @@ use crate::kafka::{Error, read_deployment};
 const HEARTBEAT_INTERVAL: Duration = Duration::from_millis(250);
 /// With no word of the hub's clock nothing expires, so after this long the shards are let go.
 const MAX_ABSENCE: Duration = Duration::from_secs(600);
+/// The one problem that every start has.
+const WAITING: &str = "waiting for the hub to share out the shards";
 const CHECKPOINT_PREFIX: &str = "shard-";
 
 /// Posts a body to a route of the hub, and returns the answer's body or what went wrong.
@@ -78,7 +80,7 @@ impl Member {
                 }
                 Err(problem) => {
                     health.set_unready(PART, problem);
-                    if last_problem.as_ref() != Some(problem) {
+                    if problem != WAITING && last_problem.as_ref() != Some(problem) {
                         tracing::warn!("{problem}");
                     }
                     if last_heard.elapsed() > MAX_ABSENCE {
@@ -103,7 +105,7 @@ impl Member {
         let reply = (self.config.call)(HEARTBEAT_ROUTE, protocol::encode(heartbeat))?;
         let assignment: Option<_> =
             protocol::decode(&reply).map_err(|error| format!("the hub's answer cannot be read: {error}"))?;
-        assignment.ok_or_else(|| "waiting for the hub to share out the shards".into())
+        assignment.ok_or_else(|| WAITING.into())
     }
 
     fn follow(&mut self, &Assignment { terms, now, ref shards }: &Assignment) -> Result<(), String> {
@@ -113,7 +115,6 @@ impl Member {
         let deployment = self.deployment(terms.deployment)?;
         for &shard in shards {
             self.workers.entry(shard).or_insert_with(|| {
-                tracing::info!("taking on shard {shard}");
                 let checkpoint = self.config.folder.join(format!("{CHECKPOINT_PREFIX}{shard}"));
                 Worker::start(Arc::clone(&self.config), deployment.clone(), (terms, shard), now, checkpoint)
             });

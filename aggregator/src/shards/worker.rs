@@ -6,7 +6,7 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use tokio_util::sync::CancellationToken;
-use whorl_aggregator_core::{Holding, ShardStep, Survey, Window};
+use whorl_aggregator_core::{Holding, ShardStep, Window};
 use whorl_schemas::Timestamp;
 use whorl_schemas::span::{Clock, Span};
 use whorl_service::health::Health;
@@ -93,6 +93,7 @@ impl Worker {
 impl Shard {
     fn keep_merging(&self, deployment: Deployment, checkpoint: PathBuf) -> Result<(), Error> {
         let _span = tracing::info_span!("shard", number = self.index).entered();
+        tracing::info!("taking it on");
         let mut merger = Merger::new(self.window.clone(), checkpoint);
         let reading = Reading {
             settings: &self.config.kafka,
@@ -112,7 +113,11 @@ impl Shard {
                 last_drained = Instant::now();
             }
             let mut progress = lock(&self.progress);
+            let was_ready = progress.checked.is_some();
             progress.checked = (merger.is_caught_up() && last_drained.elapsed() < MAX_BACKLOG).then(Instant::now);
+            if was_ready != progress.checked.is_some() {
+                tracing::info!("{}", if was_ready { "it has fallen behind" } else { "it has caught up" });
+            }
             // For a shard that is not asked for steps. It stays behind the hub, which may still want the oldest minute.
             let behind_hub = Span::at(progress.now.minus(Duration::from_secs(60)));
             drop(progress);
@@ -121,6 +126,7 @@ impl Shard {
             }
             merger.work_on_checkpoint(&feed);
         }
+        tracing::info!("letting it go");
         merger.stop(&feed);
         Ok(())
     }
@@ -170,7 +176,7 @@ impl Shard {
             Question::Loads(ja4) => Answer::Loads(self.window.read().loads_of(ja4)),
             Question::Survey { split, among } => {
                 let among = among.map(|among| among.into_iter().collect());
-                Answer::Survey(self.window.survey(split, among.as_ref()).unwrap_or_else(|_| Survey::default()))
+                Answer::Survey(self.window.survey(split, among.as_ref()).ok()?)
             }
         })
     }
