@@ -6,11 +6,11 @@
 
 use whorl_schemas::span::Minute;
 
-use crate::log::{Log, Scratch};
+use crate::log::{Log, Scratch, SmallSet};
 use crate::sketch::Sketch;
 
 /// Distinct counts are exact up to this. It is part of what a stored log means.
-const EXACT_UP_TO: usize = 128;
+pub(crate) const EXACT_UP_TO: usize = 128;
 
 #[derive(Default)]
 pub(crate) struct Distinct {
@@ -77,22 +77,35 @@ impl Distinct {
                 if is_kept { &mut **self.sketch.insert(Box::new(sketch.clone())) } else { sketch }
             }
         };
-        (sketch.estimate().round() as u32).max(EXACT_UP_TO as u32 + 1)
+        estimate(sketch)
     }
 }
 
-/// Goes from the newest mark to the oldest. Each is moved to where the next one kept belongs, needed or not, since a
-/// branch could not be predicted.
-fn keep_needed(Scratch { words, seen, sketch, .. }: &mut Scratch) {
-    let mut unread = words.len();
-    let mut first_kept = words.len();
+/// For more values than are counted exactly.
+pub(crate) fn estimate(sketch: &mut Sketch) -> u32 {
+    (sketch.estimate().round() as u32).max(EXACT_UP_TO as u32 + 1)
+}
+
+/// Moves the newest mark of each value to the back, until there are more than are counted exactly. Returns how many are
+/// left unread at the front, and where those that it kept start.
+///
+/// Each is moved to where the next one kept belongs, needed or not, since a branch could not be predicted.
+#[inline]
+pub(crate) fn keep_newest(marks: &mut [u64], seen: &mut SmallSet) -> (usize, usize) {
+    let mut unread = marks.len();
+    let mut first_kept = marks.len();
     seen.clear();
-    while unread > 0 && words.len() - first_kept <= EXACT_UP_TO {
+    while unread > 0 && marks.len() - first_kept <= EXACT_UP_TO {
         unread -= 1;
-        let mark = words[unread];
-        words[first_kept - 1] = mark;
+        let mark = marks[unread];
+        marks[first_kept - 1] = mark;
         first_kept -= usize::from(seen.insert(mark));
     }
+    (unread, first_kept)
+}
+
+fn keep_needed(Scratch { words, seen, sketch, .. }: &mut Scratch) {
+    let (unread, mut first_kept) = keep_newest(words, seen);
     if unread > 0 {
         sketch.clear();
         words[first_kept..].iter().for_each(|mark| _ = sketch.sift(*mark));

@@ -21,13 +21,9 @@ pub(crate) fn facts_of(event: &Event<'_>) -> Facts {
 
 /// `totals` are the tally's. `loads` is room to work in.
 pub(crate) fn of(tally: &Tally, totals: &Totals, loads: &mut Vec<(Minute, u64)>) -> Habits {
-    loads.clear();
-    // Events with no time say nothing of timing.
-    tally.counts(|count| loads.extend((count.minute != LAST_MINUTE).then_some((count.minute, count.weight))));
-    loads.sort_unstable_by_key(|(minute, _)| *minute);
-    let by_minute = loads.chunk_by(|a, b| a.0 == b.0).map(|run| run.iter().map(|(_, weight)| *weight as f64).sum());
-    let [minutes, sum, squares] = by_minute
-        .fold([0.0; 3], |[minutes, sum, squares], reqs: f64| [minutes + 1.0, sum + reqs, squares + reqs * reqs]);
+    let pace = tally.pace().unwrap_or_else(|| Pace::of(tally, loads));
+    let minutes = f64::from(pace.minutes);
+    let sum = pace.reqs as f64;
     let ratio = |fact: usize| Totals::unpack_ratio(totals.ratios[fact]).map(|ratio| ratio as f32);
     Habits {
         asset_ratio: ratio(Facts::ASSET),
@@ -35,6 +31,38 @@ pub(crate) fn of(tally: &Tally, totals: &Totals, loads: &mut Vec<(Minute, u64)>)
         same_site_ratio: ratio(Facts::SAME_SITE),
         seconds: Some(totals.distinct[1] as f32).filter(|seconds| *seconds > 0.0),
         minutes: (minutes > 0.0).then_some(minutes as f32),
-        unevenness: (minutes > 1.0).then(|| (minutes * squares / (sum * sum) - 1.0).max(0.0).sqrt() as f32),
+        unevenness: (minutes > 1.0).then(|| (minutes * pace.squares as f64 / (sum * sum) - 1.0).max(0.0).sqrt() as f32),
+    }
+}
+
+/// How requests spread over minutes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Pace {
+    /// Those that had any.
+    pub(crate) minutes: u32,
+    pub(crate) reqs: u64,
+    /// Of each minute's requests.
+    pub(crate) squares: u128,
+}
+
+impl Pace {
+    pub(crate) fn of(tally: &Tally, loads: &mut Vec<(Minute, u64)>) -> Self {
+        loads.clear();
+        // Events with no time say nothing of timing.
+        tally.counts(|count| loads.extend((count.minute != LAST_MINUTE).then_some((count.minute, count.weight))));
+        loads.sort_unstable_by_key(|(minute, _)| *minute);
+        let mut pace = Self::default();
+        for run in loads.chunk_by(|a, b| a.0 == b.0) {
+            pace.change(0, run.iter().fold(0, |reqs, (_, weight)| weight.saturating_add(reqs)));
+        }
+        pace
+    }
+
+    /// One minute's requests go from `old` to `new`.
+    #[inline]
+    pub(crate) fn change(&mut self, old: u64, new: u64) {
+        self.minutes = self.minutes + u32::from(new > 0) - u32::from(old > 0);
+        self.reqs = (self.reqs - old).saturating_add(new);
+        self.squares = (self.squares - u128::from(old).pow(2)).saturating_add(u128::from(new).pow(2));
     }
 }

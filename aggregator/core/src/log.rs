@@ -74,9 +74,14 @@ pub(crate) struct Scratch {
 }
 
 impl Scratch {
-    /// For logs that are soon gone. Doubling compacts them less often, but would leave a third of a window's memory empty.
+    /// For logs that are soon gone. They are never packed, and they double, which compacts them less often.
     pub(crate) fn roomy(self) -> Self {
         Self { thrift: 0, ..self }
+    }
+
+    #[inline]
+    pub(crate) fn is_roomy(&self) -> bool {
+        self.thrift == 0
     }
 
     pub(crate) fn new(lg_k: u8) -> Self {

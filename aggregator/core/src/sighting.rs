@@ -21,6 +21,12 @@ pub(crate) fn value_of(word: u64) -> u64 {
     word & BELOW_MINUTE
 }
 
+/// `value` under its minute.
+#[inline(always)]
+pub(crate) fn word_of(minute: Minute, value: u64) -> u64 {
+    u64::from(minute.0) << MINUTE_SHIFT | value
+}
+
 /// Six things that are true, false or unknown of a request: what the ratios are made of.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Facts(u16);
@@ -63,6 +69,12 @@ impl Facts {
     #[inline(always)]
     pub(crate) fn kind(self) -> usize {
         usize::from(self.0) % Self::KINDS
+    }
+
+    /// The reverse of [`Self::kind`].
+    #[inline(always)]
+    pub(crate) fn of_kind(kind: usize) -> Self {
+        Self((kind % Self::KINDS) as u16)
     }
 
     #[inline(always)]

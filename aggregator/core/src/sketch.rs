@@ -2,11 +2,42 @@
 
 use datasketches::hll::HllSketch;
 
+use crate::sighting::value_of;
+
 /// So many bits of a hash may pick its register.
 const MAX_LG_K: u32 = 12;
 /// The bits that are left, plus one.
 const MAX_RANK: u32 = crate::ValueHash::BITS - MAX_LG_K + 1;
 const HEADER_BYTES: usize = 40;
+
+/// All that a sketch of any size takes from a hash: a rank, over the bits that pick its register. Higher bits are ignored.
+#[derive(Clone, Copy)]
+pub(crate) struct Coupon(pub(crate) u32);
+
+impl Coupon {
+    /// Takes a word that ends in a hash.
+    #[inline(always)]
+    pub(crate) fn of(word: u64) -> Self {
+        Self(u32::from(rank_of(word)) << MAX_LG_K | word as u32 % (1 << MAX_LG_K))
+    }
+
+    /// A made-up hash with this coupon. Its free bits vary, so that such hashes spread over a set's slots.
+    #[inline]
+    pub(crate) fn hash(self) -> u64 {
+        let register = u64::from(self.0 % (1 << MAX_LG_K));
+        value_of((register << 1 | 1) << (MAX_LG_K - 1 + u32::from(self.rank())) | register)
+    }
+
+    #[inline(always)]
+    fn rank(self) -> u8 {
+        (self.0 >> MAX_LG_K) as u8 % 32
+    }
+}
+
+#[inline(always)]
+fn rank_of(word: u64) -> u8 {
+    (word >> MAX_LG_K | 1 << (MAX_RANK - 1)).trailing_zeros() as u8 + 1
+}
 
 /// The library's own sketch would hash each value again, and cannot tell whether one raised a register. Nor can it be
 /// given registers, except in its serialised form. So `Cargo.toml` pins its version, and the tests below pin that form.
@@ -42,17 +73,41 @@ impl Sketch {
     /// Takes a word that ends in a hash, and says whether that changed anything.
     #[inline(always)]
     pub(crate) fn raise(&mut self, word: u64) -> bool {
-        self.set(
-            word as usize & (self.registers() - 1),
-            (word >> MAX_LG_K | 1 << (MAX_RANK - 1)).trailing_zeros() as u8 + 1,
-        )
+        self.set(word as usize & (self.registers() - 1), rank_of(word))
+    }
+
+    /// Clears it, and raises it by these.
+    #[inline]
+    pub(crate) fn refill(&mut self, coupons: impl Iterator<Item = Coupon>) {
+        self.clear();
+        let registers = &mut self.image[HEADER_BYTES..];
+        // In locals, they need not be stored after each register.
+        let mut sum = self.sum;
+        let mut zeros = self.zeros;
+        coupons.for_each(|coupon| {
+            let register = &mut registers[coupon.0 as usize & (registers.len() - 1)];
+            let old = std::mem::replace(register, coupon.rank().max(*register));
+            sum -= (1 << MAX_RANK >> old) - (1 << MAX_RANK >> *register);
+            zeros -= u32::from(old == 0);
+        });
+        self.sum = sum;
+        self.zeros = zeros;
     }
 
     /// Like [`Self::raise`], but quicker, for a sketch that will not be estimated.
     #[inline(always)]
     pub(crate) fn sift(&mut self, word: u64) -> bool {
-        let rank = (word >> MAX_LG_K | 1 << (MAX_RANK - 1)).trailing_zeros() as u8 + 1;
-        let register = &mut self.image[HEADER_BYTES + (word as usize & (self.registers() - 1))];
+        self.sift_rank(word as usize, rank_of(word))
+    }
+
+    #[inline(always)]
+    pub(crate) fn sift_coupon(&mut self, coupon: Coupon) -> bool {
+        self.sift_rank(coupon.0 as usize, coupon.rank())
+    }
+
+    #[inline(always)]
+    fn sift_rank(&mut self, low_bits: usize, rank: u8) -> bool {
+        let register = &mut self.image[HEADER_BYTES + (low_bits & (self.registers() - 1))];
         std::mem::replace(register, rank.max(*register)) < rank
     }
 
@@ -89,6 +144,14 @@ mod tests {
             let registers = theirs.serialize().into_iter().skip(HEADER_BYTES).enumerate();
             registers.filter(|(_, rank)| *rank > 0).for_each(|(register, rank)| _ = ours.set(register, rank));
             assert_eq!(ours.estimate(), theirs.composite_estimate());
+        }
+    }
+
+    #[test]
+    fn a_made_up_hash_has_its_coupon_at_every_rank() {
+        for hash in (12..=38).flat_map(|zeros| [1, 77, 4095].map(|register| value_of(u64::MAX << zeros | register))) {
+            let coupon = Coupon::of(hash);
+            assert_eq!(Coupon::of(coupon.hash()).0, coupon.0);
         }
     }
 

@@ -1,28 +1,27 @@
 //! What the events of one key add up to. Most keys are rare, so its form follows how much it has seen.
 
+mod logged;
+mod packed;
+mod sums;
+
 use whorl_schemas::span::Minute;
 use whorl_snapshot::internal::Totals;
 
+use self::sums::Sums;
 use crate::Counters;
-use crate::distinct::Distinct;
-use crate::log::{Log, Scratch};
+use crate::habits::Pace;
+use crate::log::Scratch;
 use crate::sighting::{Count, Sighting, minute_of};
 use crate::slice::{Kind, Slice};
 
 /// Sightings wait until there are so many. The sums are a dozen cache misses away, which they then share.
 const BATCH: usize = 48;
+/// From here on, packed sums are smaller than their sightings.
+const PACKED_BATCH: usize = 32;
 
 pub(crate) enum Tally {
     Once(Sighting),
     Many { waiting: Vec<[u64; 3]>, sums: Option<Box<Sums>> },
-}
-
-#[derive(Default)]
-pub(crate) struct Sums {
-    counts: Log,
-    /// Of all of `counts`.
-    total: Counters,
-    distinct: [Distinct; 3],
 }
 
 const _: () = assert!(size_of::<Tally>() <= 32);
@@ -48,10 +47,11 @@ impl Tally {
         match self {
             Self::Once(first) => *self = Self::Many { waiting: vec![first.0, sighting.0], sums: None },
             Self::Many { waiting, sums } => {
-                if waiting.len() >= BATCH {
-                    sums.get_or_insert_default().take(waiting, scratch);
+                let batch = if scratch.is_roomy() { BATCH } else { PACKED_BATCH };
+                if waiting.len() >= batch {
+                    sums.get_or_insert_with(|| Sums::new(scratch)).take(waiting, scratch);
                 } else {
-                    waiting.reserve_exact((2 + waiting.len() / 2).min(BATCH - waiting.len()));
+                    waiting.reserve_exact((2 + waiting.len() / 2).min(batch - waiting.len()));
                 }
                 waiting.push(sighting.0);
             }
@@ -70,10 +70,12 @@ impl Tally {
 
     pub(crate) fn merge_tally(&mut self, other: &Self, scratch: &mut Scratch) {
         other.sightings().for_each(|sighting| self.add(sighting, scratch));
-        for (kind, words) in other.lists().skip(1).filter(|(_, words)| !words.is_empty()) {
-            scratch.words.clear();
-            scratch.words.extend_from_slice(words);
-            self.add_words(kind, scratch);
+        if let Some(sums) = other.parts().1 {
+            sums.lists(|kind, words| {
+                scratch.words.clear();
+                scratch.words.extend_from_slice(words);
+                self.add_words(kind, scratch);
+            });
         }
     }
 
@@ -83,10 +85,7 @@ impl Tally {
             *self = Self::Many { waiting: vec![first.0], sums: None };
         }
         let Self::Many { sums, .. } = self else { unreachable!("it was made so above") };
-        match kind {
-            Kind::Marks(index) => sums.get_or_insert_default().distinct[usize::from(index)].add(scratch),
-            _ => sums.get_or_insert_default().add_counts(scratch),
-        }
+        sums.get_or_insert_with(|| Sums::new(scratch)).add(kind, scratch);
     }
 
     #[inline]
@@ -108,27 +107,37 @@ impl Tally {
         self.parts().0.iter().copied().map(Sighting)
     }
 
-    /// The words of slices that merge back into an equal tally. Its sightings come first.
+    /// Hands over the words of slices that merge back into an equal tally. A list may be empty.
     #[inline]
-    pub(crate) fn lists(&self) -> impl Iterator<Item = (Kind, &[u64])> {
+    pub(crate) fn lists(&self, mut each: impl FnMut(Kind, &[u64])) {
         let (sightings, sums) = self.parts();
-        let of_sums = sums.into_iter().flat_map(|sums| {
-            let marks = (0..).zip(&sums.distinct).map(|(index, distinct)| (Kind::Marks(index), distinct.marks()));
-            [(Kind::Counts, sums.counts.words())].into_iter().chain(marks)
-        });
-        [(Kind::Sightings, sightings.as_flattened())].into_iter().chain(of_sums)
+        each(Kind::Sightings, sightings.as_flattened());
+        if let Some(sums) = sums {
+            sums.lists(each);
+        }
     }
 
     /// Hands over parts that add up to each minute's requests.
     #[inline]
     pub(crate) fn counts(&self, mut each: impl FnMut(Count)) {
-        self.parts().1.iter().flat_map(|sums| sums.counts.words()).for_each(|word| each(Count::of_word(*word)));
+        if let Some(sums) = self.parts().1 {
+            sums.counts(&mut each);
+        }
         self.sightings().for_each(|sighting| each(sighting.count()));
+    }
+
+    /// `None` unless it is at hand, without going through [`Self::counts`].
+    #[inline]
+    pub(crate) fn pace(&self) -> Option<Pace> {
+        match self.parts() {
+            ([], Some(Sums::Packed(sums))) => Some(sums.counts.pace()),
+            _ => None,
+        }
     }
 
     #[inline]
     pub(crate) fn reqs(&self) -> u64 {
-        let summed = self.parts().1.map_or(0, |sums| sums.total.reqs);
+        let summed = self.parts().1.map_or(0, |sums| sums.total().reqs);
         self.sightings().fold(summed, |reqs, sighting| reqs.wrapping_add(sighting.count().weight))
     }
 
@@ -137,9 +146,7 @@ impl Tally {
     pub(crate) fn compact(&mut self, scratch: &mut Scratch) {
         if let Self::Many { waiting, sums: Some(sums) } = self {
             sums.take(waiting, scratch);
-            sums.distinct.iter_mut().for_each(|distinct| distinct.compact(scratch));
-            scratch.words.clear();
-            sums.counts.compact(scratch, sum_counts);
+            sums.compact(scratch);
         }
     }
 
@@ -168,8 +175,8 @@ impl Tally {
         let distinct = match self {
             Self::Many { waiting, sums: Some(sums) } => {
                 sums.take(&mut std::mem::take(waiting), scratch);
-                total = sums.total;
-                sums.distinct.each_mut().map(|distinct| distinct.count(scratch, will_change))
+                total = *sums.total();
+                sums.distinct(scratch, will_change)
             }
             _ => {
                 self.sightings().for_each(|sighting| total.add(sighting.count()));
@@ -185,56 +192,5 @@ impl Tally {
     }
 }
 
-impl Sums {
-    fn take(&mut self, waiting: &mut Vec<[u64; 3]>, scratch: &mut Scratch) {
-        if waiting.is_empty() {
-            return;
-        }
-        let sightings = waiting.iter().copied().map(Sighting);
-        scratch.words.clear();
-        write_sums(sightings.clone().map(|sighting| sighting.count()), scratch);
-        self.add_counts(scratch);
-        for (index, distinct) in self.distinct.iter_mut().enumerate() {
-            scratch.words.clear();
-            scratch.words.extend(sightings.clone().filter_map(|sighting| sighting.mark(index)));
-            distinct.add(scratch);
-        }
-        waiting.clear();
-    }
-
-    fn add_counts(&mut self, scratch: &mut Scratch) {
-        scratch.words.iter().for_each(|word| self.total.add(Count::of_word(*word)));
-        self.counts.append(scratch, sum_counts);
-    }
-
-    fn expire(&mut self, oldest: Minute) -> Option<Minute> {
-        let of_counts = self.counts.expire(oldest, |word| self.total.subtract(Count::of_word(word)));
-        self.distinct.iter_mut().filter_map(|distinct| distinct.expire(oldest)).chain(of_counts).min()
-    }
-}
-
-fn sum_counts(scratch: &mut Scratch) {
-    let words = std::mem::replace(&mut scratch.words, std::mem::take(&mut scratch.spare));
-    scratch.words.clear();
-    write_sums(words.iter().map(|word| Count::of_word(*word)), scratch);
-    scratch.spare = words;
-}
-
-/// Appends to `scratch.words` one count for each kind of facts in each run of one minute.
-#[inline]
-fn write_sums(counts: impl Iterator<Item = Count>, Scratch { words, places, sums, .. }: &mut Scratch) {
-    for count in counts {
-        if sums.last().is_some_and(|last| last.minute != count.minute) {
-            sums.drain(..).for_each(|sum| sum.write(words));
-        }
-        let place = &mut places[count.facts.kind()];
-        match sums.get_mut(usize::from(*place)) {
-            Some(sum) if sum.facts == count.facts => sum.weight = sum.weight.saturating_add(count.weight),
-            _ => {
-                *place = sums.len() as u16;
-                sums.push(count);
-            }
-        }
-    }
-    sums.drain(..).for_each(|sum| sum.write(words));
-}
+#[cfg(test)]
+mod tests;
