@@ -94,6 +94,30 @@ impl Sketch {
         self.zeros = zeros;
     }
 
+    /// Takes away the coupons that are `gone`. Few registers rest on those, so few of the coupons `left` raise one.
+    #[inline]
+    pub(crate) fn mend(&mut self, gone: impl Iterator<Item = Coupon>, left: impl Iterator<Item = Coupon>) {
+        let mask = self.registers() - 1;
+        for coupon in gone {
+            let register = &mut self.image[HEADER_BYTES + (coupon.0 as usize & mask)];
+            if *register == coupon.rank() {
+                self.sum += (1 << MAX_RANK) - (1 << MAX_RANK >> std::mem::take(register));
+                self.zeros += 1;
+            }
+        }
+        left.for_each(|coupon| {
+            if self.register_of(coupon.0.into()) < coupon.rank() {
+                self.set(coupon.0 as usize & mask, coupon.rank());
+            }
+        });
+    }
+
+    /// Takes a word that ends in a hash.
+    #[inline(always)]
+    pub(crate) fn register_of(&self, word: u64) -> u8 {
+        self.image[HEADER_BYTES + (word as usize & (self.registers() - 1))]
+    }
+
     /// Like [`Self::raise`], but quicker, for a sketch that will not be estimated.
     #[inline(always)]
     pub(crate) fn sift(&mut self, word: u64) -> bool {

@@ -51,7 +51,9 @@ impl Tally {
                 if waiting.len() >= batch {
                     sums.get_or_insert_with(|| Sums::new(scratch)).take(waiting, scratch);
                 } else {
-                    waiting.reserve_exact((2 + waiting.len() / 2).min(batch - waiting.len()));
+                    // Beside sums, the list lasts only until the next tick, so spare room costs little.
+                    let more = if sums.is_some() { 2 + 3 * waiting.len() } else { 2 + waiting.len() / 2 };
+                    waiting.reserve_exact(more.min(batch - waiting.len()));
                 }
                 waiting.push(sighting.0);
             }

@@ -26,7 +26,7 @@ impl Sums {
             return;
         }
         if let Self::Packed(packed) = self {
-            packed.warm();
+            packed.warm(waiting[0]);
         }
         let sightings = waiting.iter().copied().map(Sighting);
         scratch.words.clear();

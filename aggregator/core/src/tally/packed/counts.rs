@@ -38,11 +38,17 @@ impl Counts {
         }
         for counts in counts.chunk_by(|a, b| minute_of(*a) == minute_of(*b)) {
             let minute = minute_of(counts[0]);
-            // The minute is nearly always the last, so that this reads one cache line.
-            let later = self.words.iter().rev().take_while(|word| first.minute_of(**word) > minute).count();
-            let same = self.words.iter().rev().skip(later).take_while(|word| first.minute_of(**word) == minute).count();
-            let start = self.words.len() - later - same;
-            let old: u64 = self.words[start..start + same].iter().copied().map(weight_of).sum();
+            // The minute is nearly always the last, which spares a search's cache misses.
+            let is_due = |word: &u32| first.minute_of(*word) <= minute;
+            let end = if self.words.last().is_none_or(is_due) {
+                self.words.len()
+            } else {
+                self.words.partition_point(is_due)
+            };
+            let later = self.words.len() - end;
+            let start =
+                end - self.words[..end].iter().rev().take_while(|word| first.minute_of(**word) == minute).count();
+            let old: u64 = self.words[start..end].iter().copied().map(weight_of).sum();
             let before = self.total.reqs;
             counts.iter().for_each(|word| self.add_one(Count::of_word(*word), start, later));
             self.pace.change(old, old + self.total.reqs - before);

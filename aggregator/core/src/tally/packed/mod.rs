@@ -72,10 +72,11 @@ impl Packed {
         true
     }
 
-    /// Takes the cache misses of the next additions together.
+    /// Takes the cache misses of adding a sighting together.
     #[inline]
-    pub(super) fn warm(&self) {
-        black_box(self.values.iter().fold(self.counts.last_word(), |any, values| any | values.some_words()));
+    pub(super) fn warm(&self, sighting: [u64; 3]) {
+        let of_values = self.values.iter().zip(sighting).map(|(values, mark)| values.some_words(mark));
+        black_box(of_values.fold(self.counts.last_word(), |any, words| any | words));
     }
 
     #[inline]
@@ -96,7 +97,7 @@ impl Packed {
 
     pub(super) fn expire(&mut self, oldest: Minute) -> Option<Minute> {
         let first = self.first;
-        self.warm();
+        self.warm([0; 3]);
         let of_counts = self.counts.expire(first, oldest);
         let left = self.values.iter_mut().filter_map(|values| values.expire(first, oldest)).chain(of_counts).min()?;
         self.first = First(left);

@@ -87,9 +87,14 @@ impl Older {
         })
     }
 
+    /// Reading them brings into the cache what adding `mark` needs.
     #[inline]
-    pub(super) fn last_word(&self) -> u32 {
-        self.words.last().copied().unwrap_or(0)
+    pub(super) fn some_words(&self, mark: u64) -> u32 {
+        let last = self.words.last().copied().unwrap_or(0);
+        match &self.sketch {
+            Some(sketch) => last | u32::from(sketch.register_of(mark)),
+            None => self.words.iter().step_by(16).fold(last, |any, word| any | word),
+        }
     }
 
     pub(super) fn write(&self, first: First, marks: &mut Vec<u64>) {
@@ -103,13 +108,13 @@ impl Older {
         }
         let stale = self.words.iter().take_while(|word| first.minute_of(**word) < oldest).count();
         if stale > 0 {
-            drop_front(&mut self.words, stale);
             self.count = None;
             self.sketch.take_if(|sketch| size_of_val(&self.words[..]) + size_of_val(newest) < sketch.registers() / 2);
-            // Now, while the words are in the cache.
             if let Some(sketch) = &mut self.sketch {
-                sketch.refill(coupons(&self.words, newest));
+                let (gone, left) = self.words.split_at(stale);
+                sketch.mend(coupons(gone, &[]), coupons(left, newest));
             }
+            drop_front(&mut self.words, stale);
         }
         self.words.first().map(|word| first.minute_of(*word))
     }

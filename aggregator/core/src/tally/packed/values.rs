@@ -5,7 +5,7 @@ use whorl_schemas::span::Minute;
 
 use super::older::Older;
 use super::{First, STAMP_BITS, STAMPS, drop_front, make_room};
-use crate::distinct::EXACT_UP_TO;
+use crate::distinct::{EXACT_UP_TO, keep_newest};
 use crate::log::Scratch;
 use crate::sighting::{minute_of, value_of, word_of};
 use crate::sketch::Coupon;
@@ -85,7 +85,7 @@ impl Values {
         if !marks.is_sorted_by_key(|mark| minute_of(*mark)) {
             marks.sort_by_key(|mark| minute_of(*mark));
         }
-        let (unread, first_kept) = crate::distinct::keep_newest(marks, seen);
+        let (unread, first_kept) = keep_newest(marks, seen);
         let kept = &marks[first_kept..];
         self.newest.clear();
         if kept.len() > self.newest.capacity() {
@@ -106,10 +106,10 @@ impl Values {
         }
     }
 
-    /// Reading them brings the set into the cache, and the way to the rest.
+    /// Reading them brings into the cache what adding `mark` needs.
     #[inline]
-    pub(super) fn some_words(&self) -> u32 {
-        let older = self.older.as_ref().map_or(0, |older| older.last_word());
+    pub(super) fn some_words(&self, mark: u64) -> u32 {
+        let older = self.older.as_ref().map_or(0, |older| older.some_words(mark));
         self.newest.iter().step_by(64 / size_of::<Value>()).fold(older, |any, value| any | value.low)
     }
 
@@ -137,7 +137,7 @@ impl Value {
     #[inline(always)]
     fn of(mark: u64) -> Self {
         let high = (value_of(mark) >> u32::BITS) as u32;
-        Self { low: mark as u32, rest: (high << STAMP_BITS | minute_of(mark).0 % STAMPS) as u16 }
+        Self { low: mark as u32, rest: (high << STAMP_BITS | (minute_of(mark).0 % STAMPS)) as u16 }
     }
 
     /// In whichever minute.
