@@ -18,7 +18,7 @@ impl Coupon {
     /// Takes a word that ends in a hash.
     #[inline(always)]
     pub(crate) fn of(word: u64) -> Self {
-        Self(u32::from(rank_of(word)) << MAX_LG_K | word as u32 % (1 << MAX_LG_K))
+        Self((u32::from(rank_of(word)) << MAX_LG_K) | (word as u32 % (1 << MAX_LG_K)))
     }
 
     /// A made-up hash with this coupon. Its free bits vary, so that such hashes spread over a set's slots.

@@ -65,7 +65,7 @@ impl Counts {
             let end = self.words.len() - later;
             let at = self.words[start..end].iter().position(|word| word / BASE == head / BASE).map(|at| start + at);
             carry += at.map_or(0, |at| u64::from(self.words[at] % BASE));
-            let word = head | carry as u32 % BASE;
+            let word = head | (carry as u32 % BASE);
             match at {
                 Some(at) => self.words[at] = word,
                 None => {
