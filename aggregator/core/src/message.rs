@@ -69,7 +69,7 @@ impl<F: FnMut(Vec<u8>)> Writer<F> {
 
     #[inline]
     pub(crate) fn tally(&mut self, tag: u8, key: impl Key, tally: &Tally) {
-        tally.lists().for_each(|(kind, words)| {
+        tally.lists(|kind, words| {
             Slice::pieces(words).for_each(|piece| self.slice(tag, key, kind, piece.iter().copied()));
         });
     }
