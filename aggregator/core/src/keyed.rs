@@ -28,10 +28,21 @@ impl<K: Copy + Eq + Hash, V> Keyed<K, V> {
             Ok((_, number)) => number,
             Err(slot) => {
                 self.index.put(slot, hash, self.entries.len() as u32);
+                if self.entries.len() == self.entries.capacity() {
+                    self.grow();
+                }
                 self.entries.push((key, new()));
                 self.entries.len() - 1
             }
         }
+    }
+
+    /// A window's stripes all fill up together, so doubling could leave half of their memory empty.
+    #[cold]
+    fn grow(&mut self) {
+        const LARGE: usize = 1 << 15;
+        let length = self.entries.len();
+        self.entries.reserve_exact(if length < LARGE { length.max(4) } else { length / 4 });
     }
 
     pub(crate) fn find_number(&self, key: &K) -> Option<usize> {
