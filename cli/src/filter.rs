@@ -37,6 +37,9 @@ pub(crate) struct FilterFlags {
     /// Send the hub no events, since it gets the same requests from a log
     #[arg(long, env = "WHORL_NO_EVENTS", value_parser = BoolishValueParser::new())]
     no_events: bool,
+    /// Send the hub 1 in N of a busy fingerprint's requests, with weights. Rare fingerprints and refusals all go
+    #[arg(long, env = "WHORL_SAMPLE_EVENTS", default_value_t = 1, value_name = "N", value_parser = one_in)]
+    sample_events: u32,
     /// Edges that share this honour each other's passes, and share certificates [default: one that is made, and kept in --data]
     #[arg(long, env = "WHORL_CHALLENGE_SECRET", hide_env_values = true, value_name = "SECRET")]
     #[arg(value_parser = NonEmptyStringValueParser::new())]
@@ -164,7 +167,7 @@ impl FilterFlags {
         let scorer = Scorer::open(with_dns).or_else(|error| {
             Scorer::open(options).inspect(|_| tracing::warn!("bots are not verified by DNS: {error}"))
         })?;
-        let reporter = hub.filter(|_| !self.no_events).map(|(hub, _)| Reporter::new(hub.clone()));
+        let reporter = hub.filter(|_| !self.no_events).map(|(hub, _)| Reporter::new(hub.clone(), self.sample_events));
         if let Some(reporter) = reporter.clone() {
             show_events(&reporter);
             service.after_drain = Some(Box::pin(send_last_events(reporter.clone())));
@@ -222,6 +225,11 @@ impl FilterFlags {
     }
 }
 
+fn one_in(text: &str) -> Result<u32, &'static str> {
+    let number = text.trim().parse().ok().filter(|number| (1..=10_000).contains(number));
+    number.ok_or("expected a whole number from 1 to 10000, such as 10 to send 1 request in 10")
+}
+
 /// What `data` has kept of the hub's files and rules is in use on return.
 fn follow_hub(service: &mut Service, hub: &Hub, data: &Path, name: &str, scorer: &Scorer, networks: &Networks) {
     warnings::watch_token(service, hub.clone());
@@ -248,7 +256,12 @@ fn show_events(reporter: &Reporter) {
     let reporter = reporter.clone();
     metrics::computed_counters("whorl_edge_events_total", "Events for the hub, by their fate.", "fate", move || {
         let counts = reporter.counts();
-        let fates = [("sent", &counts.sent), ("sampled_out", &counts.sampled_out), ("lost", &counts.lost)];
+        let fates = [
+            ("sent", &counts.sent),
+            ("not_picked", &counts.not_picked),
+            ("sampled_out", &counts.sampled_out),
+            ("lost", &counts.lost),
+        ];
         fates.map(|(fate, count)| (fate.into(), count.load(Relaxed))).into()
     });
 }

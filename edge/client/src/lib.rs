@@ -12,6 +12,7 @@ mod hub;
 mod pull;
 mod queue;
 mod report;
+mod sampling;
 mod thinning;
 mod trust;
 
@@ -25,4 +26,5 @@ pub use hub::events::{Receipt, new_batch_key};
 pub use hub::{Error, Hub};
 pub use pull::Puller;
 pub use report::{Counts, Reporter};
+pub use sampling::{Pick, Sampler, split_off_weight};
 pub use trust::{Authorities, PublicKey, TokenSource, Tokens, Trust};

@@ -7,9 +7,11 @@ use whorl_schemas::{Event, Timestamp};
 
 /// It leaves room for the event that fills a chunk, and for the weights.
 const CHUNK_BYTES: usize = MAX_POSTED_CHUNK_BYTES / 2;
+/// A hub skips an event with more.
+const MAX_WEIGHT: u32 = 1_000_000_000;
 
-/// When it is full, each event in it stays with a chance of one half, and so does each later one. All have the same
-/// weight, so sums stay unbiased over an outage of any length.
+/// When it is full, each event in it stays with a chance of one half, and so does each later one. All weights are
+/// multiplied alike, so sums stay unbiased over an outage of any length.
 #[derive(Default)]
 pub(crate) struct Queue {
     full: Vec<Vec<u8>>,
@@ -18,7 +20,7 @@ pub(crate) struct Queue {
 }
 
 impl Queue {
-    /// A weight may be up to a billion.
+    /// One more would take every weight past [`MAX_WEIGHT`].
     const MAX_HALVINGS: u32 = 29;
 
     /// Returns how many events were left out.
@@ -26,15 +28,16 @@ impl Queue {
         if fastrand::u32(..1 << self.halvings) > 0 {
             return 1;
         }
-        if self.add(event) <= max_bytes {
+        if self.add(event, self.halvings) <= max_bytes {
             return 0;
         }
         let halvings = Self::MAX_HALVINGS.min(self.halvings + 1);
+        let doublings = halvings - self.halvings;
         let chunks = std::mem::replace(self, Self { halvings, ..Self::default() }).into_chunks();
         let mut left_out = 0;
         for mut event in chunks.iter().flat_map(|chunk| events_in(chunk)) {
             if fastrand::bool() {
-                self.add(&mut event);
+                self.add(&mut event, doublings);
             } else {
                 left_out += 1;
             }
@@ -48,8 +51,9 @@ impl Queue {
     }
 
     /// Returns the size of the queue.
-    fn add(&mut self, event: &mut Event<'_>) -> usize {
-        event.weight = NonZeroU32::new(1 << self.halvings).unwrap_or(NonZeroU32::MIN);
+    fn add(&mut self, event: &mut Event<'_>, doublings: u32) -> usize {
+        let weight = event.weight.get().saturating_mul(1 << doublings).min(MAX_WEIGHT);
+        event.weight = NonZeroU32::new(weight).unwrap_or(NonZeroU32::MIN);
         let open = self.open.get_or_insert_default();
         open.push(event);
         let size = self.full.len() * CHUNK_BYTES + open.size();
@@ -81,6 +85,7 @@ mod tests {
         let mut left_out = 0;
         for number in 0..400_000 {
             event.asn = Some(number / 200_000);
+            event.weight = NonZeroU32::new(1 + 8 * (number / 200_000)).unwrap();
             left_out += queue.push(&mut event, 400_000);
         }
         let chunks = queue.into_chunks();
@@ -92,6 +97,6 @@ mod tests {
             kept += 1;
         }
         assert_eq!(kept + left_out, 400_000);
-        assert!(sums.iter().all(|sum| sum.abs_diff(200_000) < 12_000), "{sums:?}");
+        assert!([sums[0], sums[1] / 9].iter().all(|sum| sum.abs_diff(200_000) < 12_000), "{sums:?}");
     }
 }

@@ -9,12 +9,11 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use thread_local::ThreadLocal;
-use whorl_schemas::{Event, Ja4, Timestamp};
+use whorl_schemas::{Action, Event, Ja4, Timestamp};
 
 use crate::hub::Duty;
 use crate::queue::{Queue, events_in};
-use crate::thinning::Thinning;
-use crate::{Error, Hub, Receipt, new_batch_key};
+use crate::{Error, Hub, Pick, Receipt, Sampler, new_batch_key, split_off_weight};
 
 const INTERVAL: Duration = Duration::from_millis(250);
 /// For all threads together. As much again may be on its way.
@@ -31,8 +30,9 @@ struct Shared {
     hub: Hub,
     queues: ThreadLocal<Mutex<Queue>>,
     max_bytes_per_queue: usize,
-    thinning: ThreadLocal<RefCell<Thinning>>,
-    /// A hub that takes only JSON knows no sample weights, and needs every verdict.
+    one_in: u32,
+    samplers: ThreadLocal<RefCell<Sampler>>,
+    /// A hub that takes only JSON knows no sample weights, and needs every event and every verdict.
     may_thin: AtomicBool,
     /// Held while a batch is on its way.
     encoding: Mutex<Encoding>,
@@ -51,6 +51,8 @@ enum Encoding {
 #[derive(Default)]
 pub struct Counts {
     pub sent: AtomicU64,
+    /// Left out by the sampler. Those that it picked count for them.
+    pub not_picked: AtomicU64,
     /// Left out of a full queue. Those that stayed count for them.
     pub sampled_out: AtomicU64,
     /// Refused or skipped by the hub.
@@ -58,29 +60,38 @@ pub struct Counts {
 }
 
 impl Reporter {
-    pub fn new(hub: Hub) -> Self {
+    /// Of a busy fingerprint's requests, it reports `one_in` so many.
+    pub fn new(hub: Hub, one_in: u32) -> Self {
         Self(Arc::new(Shared {
             hub,
             queues: ThreadLocal::new(),
             max_bytes_per_queue: MAX_QUEUE_BYTES / thread::available_parallelism().map_or(1, NonZeroUsize::get),
-            thinning: ThreadLocal::new(),
+            one_in,
+            samplers: ThreadLocal::new(),
             may_thin: AtomicBool::new(false),
             encoding: Mutex::new(Encoding::Unknown),
             counts: Counts::default(),
         }))
     }
 
-    /// The `sample_weight` for the next event. With 0, only a refusal needs its verdict and its request id.
-    pub fn sample_weight(&self, ja4: Ja4, is_acted_on: bool, now: Timestamp) -> u32 {
+    /// The weights for a request's event. `None` if it is to have no event.
+    pub fn pick(&self, ja4: Ja4, action: Action, now: Timestamp) -> Option<Pick> {
         if !self.0.may_thin.load(Relaxed) {
-            return 1;
+            return Some(Pick::WHOLE);
         }
-        self.0.thinning.get_or_default().borrow_mut().pick(ja4, is_acted_on, now)
+        let sampler = self.0.samplers.get_or(|| Sampler::new(self.0.one_in, fastrand::u64(..)).into());
+        let pick = sampler.borrow_mut().pick(ja4, action, now);
+        if pick.is_none() {
+            self.0.counts.not_picked.fetch_add(1, Relaxed);
+        }
+        pick
     }
 
-    /// The event must be of one request. The queue sets its weight.
+    /// The event must have the weights of its [`Pick`].
     pub fn report(&self, event: &mut Event<'_>) {
-        let left_out = lock(self.0.queues.get_or_default()).push(event, self.0.max_bytes_per_queue);
+        let mut queue = lock(self.0.queues.get_or_default());
+        let mut left_out = 0;
+        split_off_weight(event, |event| left_out += queue.push(event, self.0.max_bytes_per_queue));
         if left_out > 0 {
             self.0.counts.sampled_out.fetch_add(left_out, Relaxed);
         }
@@ -131,6 +142,9 @@ impl Reporter {
             Encoding::Json { asked } if asked.elapsed() < ASKING_INTERVAL => false,
             _ => {
                 let takes_chunks = hub.takes_chunks()?;
+                if !takes_chunks && self.0.one_in > 1 {
+                    tracing::warn!("{hub} is too old for sampled events, so it gets them all; upgrade it");
+                }
                 *encoding = if takes_chunks { Encoding::Chunks } else { Encoding::Json { asked: Instant::now() } };
                 self.0.may_thin.store(takes_chunks, Relaxed);
                 takes_chunks

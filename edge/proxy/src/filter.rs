@@ -142,7 +142,7 @@ impl Filter {
         self.scorers.get_or(|| lock(&self.scorer).clone().into()).borrow_mut()
     }
 
-    /// Every use of the scorer for a request goes through this.
+    /// Every use of the scorer that can read a site's rules goes through this.
     fn scorer_for(&self, site: &SiteContext) -> RefMut<'_, Scorer> {
         let mut scorer = self.scorer();
         scorer.select_site(site.policy.as_deref());
@@ -150,9 +150,9 @@ impl Filter {
     }
 
     /// Returns at once, unless the agent names a bot that DNS has yet to verify.
-    pub(crate) async fn wait_for_dns(&self, request: &Request<'_>, site: &SiteContext, patience: Duration) {
+    pub(crate) async fn wait_for_dns(&self, request: &Request<'_>, patience: Duration) {
         let mut waited = Duration::ZERO;
-        while waited < patience && self.scorer_for(site).awaits_dns(request) {
+        while waited < patience && self.scorer().awaits_dns(request) {
             let began = Instant::now();
             Box::pin(tokio::time::sleep(DNS_POLL)).await;
             waited += began.elapsed();

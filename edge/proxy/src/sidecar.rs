@@ -137,7 +137,7 @@ impl Sidecar {
     }
 
     async fn on_request(&self, request: &Request<'_>, front: Front<'_>) -> Reply {
-        self.filter.wait_for_dns(request, front.site, DNS_PATIENCE).await;
+        self.filter.wait_for_dns(request, DNS_PATIENCE).await;
         let attack = self.filter.inspect(request, None, front.site).await;
         let (context, added) = match self.filter.on_request(request, None, attack, front) {
             Ok(passed) => passed,

@@ -137,7 +137,9 @@ impl Filter {
         now: Timestamp,
     ) -> Option<Event<'a>> {
         let reporter = self.reporter.as_ref()?;
-        let mut event = Event::new(request.fingerprint());
+        let fingerprint = request.fingerprint();
+        let pick = reporter.pick(fingerprint, verdict.action(), now)?;
+        let mut event = Event::new(fingerprint);
         event.ts = Some(now);
         event.ip = request.ip;
         event.asn = location.and_then(|it| it.asn);
@@ -151,7 +153,8 @@ impl Filter {
         event.referer = request.referer_text().and_then(|url| url.split(['?', '#']).next()).map(Cow::Borrowed);
         event.edge = Some(Cow::Borrowed(&self.name));
         event.heuristic = Some(verdict.is_by_heuristics());
-        event.sample_weight = reporter.sample_weight(event.ja4, verdict.action() != Action::Allow, now);
+        event.weight = pick.weight;
+        event.sample_weight = pick.sample_weight;
         if event.sample_weight > 0 || verdict.action().is_refusal() {
             event.request_id = Some(id.to_string().into());
             verdict.record_in(&mut event);

@@ -101,7 +101,7 @@ async fn judge<'a, S: BodySource>(
         return Judgement::Reply(answer);
     }
     let filter = &*worker.shared.filter;
-    filter.wait_for_dns(request, front.site, DNS_PATIENCE).await;
+    filter.wait_for_dns(request, DNS_PATIENCE).await;
     let mut read = Ok(());
     if !upload.has_ended() {
         if let Some(reply) = filter.on_head(request, front) {

@@ -15,7 +15,7 @@ pub(super) struct Hello {
     pub(super) has_grease: bool,
     pub(super) length: usize,
     pub(super) random: Option<[u8; 32]>,
-    /// The SNI, in lower case and with no dot at its end.
+    /// The SNI, in lower case and with no dot at its end. `None` over TCP, where nothing reads it.
     pub(super) server_name: Option<String>,
     /// The QUIC signature. `None` over TCP.
     pub(super) quic: Option<String>,
@@ -30,14 +30,16 @@ pub(super) struct HelloTap {
 impl Hello {
     pub(super) fn new(hello: &ClientHello<'_>) -> Self {
         let (length, random) = hello.length_and_random();
+        let quic = hello.quic_signature();
+        let server_name = quic.as_ref().and_then(|_| hello.sni());
         Self {
             ja4: hello.ja4(),
             ja3: hello.ja3().to_string(),
             has_grease: hello.has_grease(),
             length,
             random,
-            server_name: hello.sni().map(|name| name.trim_end_matches('.').to_ascii_lowercase()),
-            quic: hello.quic_signature(),
+            server_name: server_name.map(|name| name.trim_end_matches('.').to_ascii_lowercase()),
+            quic,
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Finds the site that a host belongs to.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::net::{IpAddr, Ipv6Addr};
 use std::str::FromStr;
@@ -89,10 +90,12 @@ impl<T> Hosts<T> {
         if let Some(Ok(address)) = host.strip_prefix('[').map(|it| it.trim_end_matches(']').parse::<IpAddr>()) {
             return self.exact.get(format!("[{address}]").as_str());
         }
-        let host = host.to_ascii_lowercase();
+        let has_capitals = host.bytes().any(|byte| byte.is_ascii_uppercase());
+        let host = if has_capitals { Cow::Owned(host.to_ascii_lowercase()) } else { Cow::Borrowed(host) };
+        let exact = has_capitals.then(|| self.exact.get(&*host)).flatten();
         // No pattern is longer, so a long host costs no more than a usual one.
         let parents = host.match_indices('.').map(|(dot, _)| &host[dot + 1..]).filter(|it| it.len() <= MAX_NAME_BYTES);
-        self.exact.get(host.as_str()).or_else(|| parents.filter_map(|parent| self.below.get(parent)).next())
+        exact.or_else(|| parents.filter_map(|parent| self.below.get(parent)).next())
     }
 }
 
