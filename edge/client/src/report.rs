@@ -1,6 +1,7 @@
 //! Sends an edge's events to the hub, and never keeps a request waiting.
 
 use std::cell::RefCell;
+use std::net::IpAddr;
 use std::num::NonZeroUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
@@ -75,12 +76,12 @@ impl Reporter {
     }
 
     /// The weights for a request's event. `None` if it is to have no event.
-    pub fn pick(&self, ja4: Ja4, action: Action, now: Timestamp) -> Option<Pick> {
+    pub fn pick(&self, ja4: Ja4, ip: Option<IpAddr>, action: Action, now: Timestamp) -> Option<Pick> {
         if !self.0.may_thin.load(Relaxed) {
             return Some(Pick::WHOLE);
         }
         let sampler = self.0.samplers.get_or(|| Sampler::new(self.0.one_in, fastrand::u64(..)).into());
-        let pick = sampler.borrow_mut().pick(ja4, action, now);
+        let pick = sampler.borrow_mut().pick(ja4, ip, action, now);
         if pick.is_none() {
             self.0.counts.not_picked.fetch_add(1, Relaxed);
         }

@@ -2,9 +2,11 @@
 //!
 //! In each minute, the first requests of a kind are all picked. A kind is a fingerprint, and whether a rule acted. Later
 //! ones come in runs, and one of each run is picked at random to stand for it. Only the last run can be miscounted, and
-//! a run is short beside what came before it.
+//! a run is short beside what came before it. The first request from each of a kind's first networks is in no run.
 
 use std::borrow::Cow;
+use std::hash::BuildHasher;
+use std::net::IpAddr;
 use std::num::NonZeroU32;
 
 use foldhash::HashMap;
@@ -17,6 +19,8 @@ use crate::thinning::Thinning;
 const ALWAYS_PICKED: u32 = 32;
 /// A run is at most the requests before it, divided by this. So is the error of a kind's count.
 const RUN_DIVISOR: u32 = 8;
+/// A scorer takes a new release of a browser for a false one until the hub has seen it from 20 networks.
+const NETWORKS_PICKED: usize = 24;
 /// Clients choose their fingerprints. With more, all kinds start afresh, so a rare one is never left out.
 const MAX_KINDS: usize = 1 << 14;
 
@@ -24,7 +28,7 @@ const MAX_KINDS: usize = 1 << 14;
 pub struct Sampler {
     one_in: u32,
     minute: Option<Minute>,
-    kinds: HashMap<(Ja4, bool), Run>,
+    kinds: HashMap<(Ja4, bool), (Run, Networks)>,
     random: fastrand::Rng,
     thinning: Thinning,
 }
@@ -36,6 +40,13 @@ struct Run {
     start: u32,
     length: u32,
     picked: u32,
+}
+
+/// Hashes of the first networks from which a kind has come in this minute.
+#[derive(Default)]
+struct Networks {
+    hashes: [u16; NETWORKS_PICKED],
+    count: usize,
 }
 
 /// The weights of an event that is to be sent.
@@ -58,19 +69,23 @@ impl Sampler {
     }
 
     /// `None` if another request stands for this one.
-    pub fn pick(&mut self, ja4: Ja4, action: Action, now: Timestamp) -> Option<Pick> {
+    pub fn pick(&mut self, ja4: Ja4, ip: Option<IpAddr>, action: Action, now: Timestamp) -> Option<Pick> {
         let is_acted_on = action != Action::Allow;
         let is_whole = self.one_in <= 1 || action.is_refusal();
-        let weight = if is_whole { NonZeroU32::MIN } else { self.weigh((ja4, is_acted_on), now)? };
+        let weight = if is_whole { NonZeroU32::MIN } else { self.weigh((ja4, is_acted_on), ip, now)? };
         Some(Pick { weight, sample_weight: self.thinning.pick(ja4, is_acted_on, now) })
     }
 
-    fn weigh(&mut self, kind: (Ja4, bool), now: Timestamp) -> Option<NonZeroU32> {
+    fn weigh(&mut self, kind: (Ja4, bool), ip: Option<IpAddr>, now: Timestamp) -> Option<NonZeroU32> {
         let minute = Some(Minute::of(now));
         if std::mem::replace(&mut self.minute, minute) != minute || self.kinds.len() >= MAX_KINDS {
             self.kinds.clear();
         }
-        let run = self.kinds.entry(kind).or_default();
+        let network = ip.map(|ip| self.kinds.hasher().hash_one(network_of(ip)) as u16);
+        let (run, networks) = self.kinds.entry(kind).or_default();
+        if network.is_some_and(|network| networks.insert(network)) && run.seen >= ALWAYS_PICKED {
+            return Some(NonZeroU32::MIN);
+        }
         let place = run.seen;
         run.seen += 1;
         if place == run.start + run.length {
@@ -80,6 +95,26 @@ impl Sampler {
             run.picked = place + self.random.u32(..run.length);
         }
         NonZeroU32::new(run.length).filter(|_| place == run.picked)
+    }
+}
+
+impl Networks {
+    /// Whether it was new, and there was room for it.
+    fn insert(&mut self, hash: u16) -> bool {
+        let is_new = self.count < NETWORKS_PICKED && !self.hashes[..self.count].contains(&hash);
+        if is_new {
+            self.hashes[self.count] = hash;
+            self.count += 1;
+        }
+        is_new
+    }
+}
+
+/// The /24 or the /48.
+fn network_of(ip: IpAddr) -> u128 {
+    match ip.to_canonical() {
+        IpAddr::V4(ip) => (ip.to_bits() >> 8).into(),
+        IpAddr::V6(ip) => ip.to_bits() >> 80,
     }
 }
 
@@ -117,7 +152,7 @@ mod tests {
 
     /// 0 if it is left out.
     fn weight(sampler: &mut Sampler, ja4: Ja4, action: Action, millis: u64) -> u32 {
-        sampler.pick(ja4, action, Timestamp::from_millis(millis)).map_or(0, |pick| pick.weight.get())
+        sampler.pick(ja4, None, action, Timestamp::from_millis(millis)).map_or(0, |pick| pick.weight.get())
     }
 
     fn weights(one_in: u32, seed: u64, count: usize) -> Vec<u32> {
@@ -162,6 +197,18 @@ mod tests {
         assert!(are_whole(ja4(0), Action::Allow, 60_000, 32));
         assert!((1..3 * MAX_KINDS).all(|number| are_whole(ja4(number), Action::Allow, 60_000, 2)));
         assert!(sampler.kinds.len() <= MAX_KINDS);
+    }
+
+    #[test]
+    fn a_loud_network_does_not_hide_the_others_that_have_its_fingerprint() {
+        let mut sampler = Sampler::new(1000, 1);
+        let mut weight_from = |network: u8, host: u8| {
+            let ip = Some([10, 0, network, host].into());
+            sampler.pick(ja4(0), ip, Action::Allow, Timestamp::default()).map(|pick| pick.weight.get())
+        };
+        assert!((0..20_000).filter_map(|number| weight_from(0, number as u8)).count() < 120);
+        let whole = (1..=255).filter(|network| weight_from(*network, 1) == Some(1)).count();
+        assert_eq!(whole, NETWORKS_PICKED - 1);
     }
 
     #[test]

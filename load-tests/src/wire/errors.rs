@@ -1,7 +1,7 @@
 //! How a snapshot of sampled events differs from the exact one.
 
 use whorl_schemas::Signals;
-use whorl_scorer::Scorer;
+use whorl_scorer::{Scorer, Verdict};
 use whorl_snapshot::Snapshot;
 
 use super::percent;
@@ -12,6 +12,23 @@ const BUSY: u64 = 100;
 /// Lower scores say that a request is automated.
 const HUMAN: u8 = 30;
 
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Rating {
+    Human,
+    LowByModel,
+    LowByHeuristic,
+}
+
+impl Rating {
+    pub(super) fn of(verdict: &Verdict<'_>) -> Self {
+        match verdict.score() {
+            None | Some(HUMAN..) => Self::Human,
+            _ if verdict.is_by_heuristics() => Self::LowByHeuristic,
+            _ => Self::LowByModel,
+        }
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Errors {
     busy: Class,
@@ -19,7 +36,8 @@ pub(super) struct Errors {
     missed: u32,
     /// Requests that the exact snapshot gives a low score, though no heuristic does.
     low_by_model: u32,
-    newly_low: u32,
+    /// By the model, and by a heuristic.
+    newly_low: [u32; 2],
     no_longer_low: u32,
 }
 
@@ -37,7 +55,7 @@ struct Class {
 impl Errors {
     /// Each error is given as its mean and its maximum.
     pub(super) const COLUMNS: &str = "busy: requests off | ratios off | addresses, agents, paths found | \
-        rare: requests off | ratios off | found | fingerprints missed | newly under 30 | no longer under 30";
+        rare: requests off | ratios off | found | fingerprints missed | newly under 30: by the model, a heuristic | no longer under 30";
 
     pub(super) fn add(&mut self, hour: &Hour, sampled: &Snapshot, scorer: &mut Scorer) {
         for exact in hour.exact.iter().chain(hour.exact.agents()) {
@@ -47,13 +65,14 @@ impl Errors {
                 None => self.missed += 1,
             }
         }
-        for event in &hour.events {
-            let exact = verdict(scorer, event, Some(&hour.exact));
-            let was_low = exact.score().is_some_and(|score| score < HUMAN);
-            self.low_by_model += u32::from(was_low && !exact.is_by_heuristics());
-            let is_low = verdict(scorer, event, Some(sampled)).score().is_some_and(|score| score < HUMAN);
-            self.newly_low += u32::from(is_low && !was_low);
-            self.no_longer_low += u32::from(was_low && !is_low);
+        for (event, exact) in hour.events.iter().zip(&hour.ratings) {
+            self.low_by_model += u32::from(*exact == Rating::LowByModel);
+            match (exact, Rating::of(&verdict(scorer, event, Some(sampled)))) {
+                (Rating::Human, Rating::LowByModel) => self.newly_low[0] += 1,
+                (Rating::Human, Rating::LowByHeuristic) => self.newly_low[1] += 1,
+                (Rating::LowByModel | Rating::LowByHeuristic, Rating::Human) => self.no_longer_low += 1,
+                _ => {}
+            }
         }
     }
 
@@ -64,8 +83,8 @@ impl Errors {
     }
 
     pub(super) fn row(&self) -> String {
-        let Self { busy, rare, missed, newly_low, no_longer_low, .. } = self;
-        format!("{} | {} | {missed} | {newly_low} | {no_longer_low}", busy.row(), rare.row())
+        let Self { busy, rare, missed, newly_low: [by_model, by_heuristic], no_longer_low, .. } = self;
+        format!("{} | {} | {missed} | {by_model}, {by_heuristic} | {no_longer_low}", busy.row(), rare.row())
     }
 }
 
@@ -93,6 +112,9 @@ impl Class {
     }
 
     fn row(&self) -> String {
+        if self.fingerprints == 0 {
+            return "- | - | -".into();
+        }
         let mean = |errors: &[f64]| errors.iter().sum::<f64>() / errors.len() as f64;
         let most = |errors: &[f64]| errors.iter().copied().fold(f64::NAN, f64::max);
         let requests = [mean(&self.requests), most(&self.requests)].map(|error| percent(error, 1)).join(", ");

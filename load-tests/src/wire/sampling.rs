@@ -64,7 +64,7 @@ fn sample(traffic: &Traffic, way: Way, one_in: u32) -> Result<Outcome> {
                     (Way::ByNetwork, Some(it)) if it.weight == NonZeroU32::MIN => sent.push(it),
                     (Way::ByNetwork, _) if is_in_picked_network(event) => {
                         let whole = traffic.pick(&mut every_request, &mut scorer, event, hour);
-                        for (mut it, weight) in whole.into_iter().zip(NonZeroU32::new(one_in)) {
+                        if let Some((mut it, weight)) = whole.zip(NonZeroU32::new(one_in)) {
                             it.weight = weight;
                             sent.push(it);
                         }

@@ -17,6 +17,8 @@ use whorl_scorer::{Attack, Options, Scorer, Verdict};
 use whorl_snapshot::Snapshot;
 use whorl_traffic::{Demo, Workload};
 
+use super::errors::Rating;
+
 /// The requests a second of the one thread of an edge that gets the workload.
 const RATE: u64 = 10_000;
 /// What that thread sends at a time.
@@ -28,7 +30,7 @@ const START: i64 = 1_767_225_600;
 pub(super) struct Traffic {
     pub(super) hours: Vec<Hour>,
     pub(super) scorer: Scorer,
-    /// A small site's fingerprints are all rare, and would go whole. So its sampler is told that all came in one minute.
+    /// A small site's fingerprints are all rare, and would go whole. So to its sampler, each hour is one minute.
     is_small: bool,
 }
 
@@ -37,6 +39,8 @@ pub(super) struct Hour {
     pub(super) end: Timestamp,
     /// Of all the events.
     pub(super) exact: Snapshot,
+    /// What each event gets with that snapshot.
+    pub(super) ratings: Vec<Rating>,
 }
 
 impl Traffic {
@@ -80,7 +84,9 @@ impl Traffic {
         }
         let hours = by_hour.into_iter().map(|(hour, events)| {
             let end = Timestamp::from_millis((hour + 1) * HOUR_MILLIS - 1);
-            Ok(Hour { exact: count(&events, end)?, events, end })
+            let exact = count(&events, end)?;
+            let ratings = events.iter().map(|event| Rating::of(&verdict(&mut scorer, event, Some(&exact)))).collect();
+            Ok(Hour { events, end, exact, ratings })
         });
         Ok(Self { hours: hours.collect::<Result<_>>()?, scorer, is_small })
     }
@@ -97,8 +103,8 @@ impl Traffic {
         event: &Event<'static>,
         hour: &Hour,
     ) -> Option<Event<'static>> {
-        let now = event.ts.filter(|_| !self.is_small).unwrap_or_default();
-        let pick = sampler.pick(event.ja4, Action::Allow, now)?;
+        let now = event.ts.filter(|_| !self.is_small).unwrap_or(hour.end);
+        let pick = sampler.pick(event.ja4, event.ip, Action::Allow, now)?;
         let mut picked = event.clone();
         picked.weight = pick.weight;
         picked.sample_weight = pick.sample_weight;

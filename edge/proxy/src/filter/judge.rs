@@ -138,7 +138,7 @@ impl Filter {
     ) -> Option<Event<'a>> {
         let reporter = self.reporter.as_ref()?;
         let fingerprint = request.fingerprint();
-        let pick = reporter.pick(fingerprint, verdict.action(), now)?;
+        let pick = reporter.pick(fingerprint, request.ip, verdict.action(), now)?;
         let mut event = Event::new(fingerprint);
         event.ts = Some(now);
         event.ip = request.ip;
