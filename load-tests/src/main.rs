@@ -10,6 +10,7 @@ mod hour;
 mod relay;
 mod samples;
 mod scale;
+mod wire;
 
 use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
@@ -69,6 +70,11 @@ enum Benchmark {
         #[arg(default_value_t = 200)]
         count: usize,
     },
+    /// What sampling and combining at an edge save, and what they do to the signals
+    Wire {
+        /// Logs in any known format [default: a 25th of the workload, and the demo]
+        logs: Vec<PathBuf>,
+    },
     /// Only write a sample of every stored format into the next folder of cli/tests/stored/
     Samples { number: u32 },
     /// Only write the workload to standard output
@@ -95,6 +101,7 @@ fn main() -> Result<()> {
             println!("{}", whorl_faults::run(whorl(&[])?.get_program().as_ref(), seed, count));
             Ok(())
         }
+        Benchmark::Wire { logs } => wire::run(Workload { events: events / 25, ..workload(10_000) }, &logs),
         Benchmark::Samples { number } => {
             samples::run(&whorl_testbed::checkout().join(format!("cli/tests/stored/{number}")))
         }

@@ -21,6 +21,7 @@ mod protection;
 mod proxying;
 mod refusals;
 mod restarts;
+mod sampling;
 mod shares;
 mod sidecar;
 mod sites;
