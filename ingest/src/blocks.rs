@@ -33,6 +33,15 @@ pub(crate) enum Content {
     TooLong,
 }
 
+/// How much of each event is wanted. The same records count, with the same warnings, whichever it is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Detail {
+    Whole,
+    /// The fields that a fingerprint's signals are made of, and the edge. The others may be left unknown, and clients
+    /// with no JA4 may all have the same stand-in.
+    Signals,
+}
+
 impl Block {
     /// All of a text that is no table, such as a Kafka message.
     pub fn whole(bytes: Vec<u8>) -> Self {
@@ -40,13 +49,23 @@ impl Block {
     }
 
     /// Hands each event to `take`, which may still refuse it, and notes in `report` what became of every record.
-    pub fn decode(&self, report: &mut Report, mut take: impl FnMut(&mut Event<'_>) -> Result<(), Skip>) {
-        self.decode_with(None, report, |event, _| take(event));
+    pub fn decode(&self, report: &mut Report, take: impl FnMut(&mut Event<'_>) -> Result<(), Skip>) {
+        self.decode_in_detail(Detail::Whole, report, take);
+    }
+
+    /// Like [`Self::decode`], but quicker if less is wanted.
+    pub fn decode_in_detail(
+        &self,
+        detail: Detail,
+        report: &mut Report,
+        mut take: impl FnMut(&mut Event<'_>) -> Result<(), Skip>,
+    ) {
+        self.decode_with(detail, None, report, |event, _| take(event));
     }
 
     /// Like [`Self::decode`], for requests that are to be scored.
     pub fn decode_requests(&self, report: &mut Report, mut take: impl FnMut(&mut Event<'_>, &Extras)) {
-        self.decode_with(Some(Extras::default()), report, |event, extras| {
+        self.decode_with(Detail::Whole, Some(Extras::default()), report, |event, extras| {
             extras.into_iter().for_each(|extras| take(event, extras));
             Ok(())
         });
@@ -54,6 +73,7 @@ impl Block {
 
     fn decode_with(
         &self,
+        detail: Detail,
         extras: Option<Extras>,
         report: &mut Report,
         take: impl FnMut(&mut Event<'_>, Option<&Extras>) -> Result<(), Skip>,
@@ -63,6 +83,7 @@ impl Block {
             return report.skip(Skip::new(Reason::TooLong, cause), || self.first_line);
         };
         let mut decoder = Decoder::new(&self.reading, self.first_line, report, take);
+        decoder.detail = detail;
         decoder.extras = extras;
         match table {
             Some(table) => decoder.rows(&text_of(bytes), table),

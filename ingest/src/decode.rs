@@ -17,13 +17,14 @@ use crate::plan::{Choice, Lines, Planner};
 use crate::reading::Rules;
 use crate::table::{Dialect, Table};
 use crate::value::Value;
-use crate::{Reading, Report, Skip, flatten, scan, text};
+use crate::{Detail, Reading, Report, Skip, flatten, scan, text};
 
 pub(crate) struct Decoder<'d, F> {
     reading: &'d Reading,
     rules: &'d Rules,
     report: &'d mut Report,
     take: F,
+    pub(crate) detail: Detail,
     /// Of the record at hand, if it is to be scored.
     pub(crate) extras: Option<Extras>,
     /// The number of the line at an offset in the block. It only moves forward.
@@ -58,6 +59,7 @@ impl<'d, F: FnMut(&mut Event<'_>, Option<&Extras>) -> Result<(), Skip>> Decoder<
             rules: &reading.rules,
             report,
             take,
+            detail: Detail::Whole,
             extras: None,
             line: (first_line, 0),
             planner: reading.has_plans.then(|| reading.rules.planners.take()),
@@ -272,7 +274,9 @@ impl<'d, F: FnMut(&mut Event<'_>, Option<&Extras>) -> Result<(), Skip>> Decoder<
         }
         if let Some(ip) = event.ip {
             self.report.warnings.addresses.add(ip);
-            self.rules.clients.locate(event);
+            if self.detail == Detail::Whole {
+                self.rules.clients.locate(event);
+            }
         }
         (self.take)(event, self.extras.as_ref())
     }

@@ -40,7 +40,7 @@ mod unpack;
 mod value;
 mod warnings;
 
-pub use blocks::{Block, Blocks, MAX_RECORD_BYTES, Pace};
+pub use blocks::{Block, Blocks, Detail, MAX_RECORD_BYTES, Pace};
 pub use captures::{open_capture, unpack_log_or_capture};
 pub use chunker::Chunker;
 pub use extras::Extras;

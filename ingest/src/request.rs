@@ -70,7 +70,11 @@ pub(crate) fn parts(line: &str) -> [Option<&str>; 3] {
     };
     let method = &line[..length];
     let rest = &line[length + 1..];
-    match rest.bytes().rposition(|byte| byte == b' ').filter(|space| rest[space + 1..].starts_with("HTTP/")) {
+    let space = match rest.as_bytes() {
+        [target @ .., b' ', b'H', b'T', b'T', b'P', b'/', b'0'..=b'9', b'.', b'0'..=b'9'] => Some(target.len()),
+        other => other.iter().rposition(|byte| *byte == b' ').filter(|space| rest[space + 1..].starts_with("HTTP/")),
+    };
+    match space {
         Some(space) => [Some(method), Some(rest[..space].trim_ascii()), Some(&rest[space + 1..])],
         None => [Some(method), Some(rest), None],
     }

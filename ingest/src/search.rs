@@ -92,7 +92,13 @@ pub(crate) fn end_of_plain_string(bytes: &[u8], start: usize) -> Option<usize> {
     if *bytes.get(start)? != b'"' {
         return None;
     }
-    first(bytes, start + 1, string_stops).filter(|stop| bytes[*stop] == b'"').map(|quote| quote + 1)
+    string_stop(bytes, start + 1).filter(|stop| bytes[*stop] == b'"').map(|quote| quote + 1)
+}
+
+/// The first of [`string_stops`] from `from` on.
+#[inline(always)]
+pub(crate) fn string_stop(bytes: &[u8], from: usize) -> Option<usize> {
+    first(bytes, from, string_stops)
 }
 
 #[cfg(test)]

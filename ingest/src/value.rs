@@ -55,11 +55,15 @@ impl Value<'_> {
         if let Self::Text(text) = self { Some(text) } else { None }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn as_whole(&self) -> Option<u64> {
         let float = match self {
             Self::Whole(whole) => return Some(*whole),
             Self::Float(float) => *float,
+            // A status, in a line of text.
+            Self::Text(text) if let digits @ [b'0'..=b'9', b'0'..=b'9', b'0'..=b'9'] = text.as_bytes() => {
+                return Some(digits.iter().fold(0, |whole, digit| 10 * whole + u64::from(digit - b'0')));
+            }
             _ => return whole_in_text(self.as_text()?.trim_ascii()),
         };
         (float >= 0.0 && float.fract() == 0.0).then_some(float as u64)

@@ -75,7 +75,8 @@ impl<'d, F: FnMut(&mut Event<'_>, Option<&Extras>) -> Result<(), Skip>> Decoder<
         // No plan knows of the time of the record around this one.
         if let Some(steps) = plan.and_then(|plan| plan.steps.as_ref())
             && (wrapping.time.is_none() || steps.has_time(record, format))
-            && let Some(applied) = steps.apply((record, format), (&rules.times, wrapping.address), &mut event, warnings)
+            && let Some(applied) =
+                steps.apply((record, format), (&rules.times, wrapping.address), self.detail, &mut event, warnings)
         {
             warnings.coverage.add(&event, advice, steps.may_be_connection);
             if let Some(extras) = &mut self.extras {

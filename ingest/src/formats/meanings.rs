@@ -30,9 +30,8 @@ impl Meanings {
     pub(crate) fn of<'a>(&'a self, value: &'a Value<'a>) -> &'a Value<'a> {
         match value {
             _ if self.listed.is_empty() => value,
-            Value::Text(text) if self.otherwise.is_none() && self.lengths & bit_of_length(text.trim_ascii()) == 0 => {
-                value
-            }
+            Value::Text(text) if self.lengths & bit_of_length(text.trim_ascii()) == 0 => self.unlisted(value),
+            Value::Whole(whole) if self.wholes.iter().all(|(written, _)| written != whole) => self.unlisted(value),
             _ => self.look_up(value),
         }
     }
@@ -57,8 +56,12 @@ impl Meanings {
             Value::Nested => self.find("{}"),
             Value::Float(_) => self.find(&value.to_string()),
         };
-        let otherwise = || self.otherwise.as_ref().filter(|_| !value.is_unknown() && !matches!(value, Value::Bool(_)));
-        listed.or_else(otherwise).unwrap_or(value)
+        listed.unwrap_or_else(|| self.unlisted(value))
+    }
+
+    #[inline(always)]
+    fn unlisted<'a>(&'a self, value: &'a Value<'a>) -> &'a Value<'a> {
+        self.otherwise.as_ref().filter(|_| !value.is_unknown() && !matches!(value, Value::Bool(_))).unwrap_or(value)
     }
 }
 

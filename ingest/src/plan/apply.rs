@@ -7,10 +7,10 @@ use whorl_schemas::{Event, Protocol};
 use crate::address::{Address, usual_ip};
 use crate::fields::{Field, remake_stand_in};
 use crate::formats::{Format, Formats, Name, Record, Slot};
-use crate::request;
 use crate::time::{self, LatestTime, Times};
 use crate::value::Value;
 use crate::warnings::Warnings;
+use crate::{Detail, request};
 
 /// Where each slot's value is in the records of one shape.
 #[derive(Debug)]
@@ -60,6 +60,7 @@ impl Steps {
         &self,
         (record, format): (&'a Record<'a>, &'a Format),
         (times, address): (&Times, Option<Address<'_>>),
+        detail: Detail,
         event: &mut Event<'a>,
         warnings: &mut Warnings,
     ) -> Option<Applied<'a>> {
@@ -97,8 +98,16 @@ impl Steps {
                     .or_else(|| value.as_ip().filter(|_| !text.contains(',')))?,
             );
         }
-        assign!(Ja4 Ua Protocol Method Status Cacheable Heuristic Weight Host Edge RequestId Asn Country Verdict);
-        assign!(HeaderOrder OriginMs Referer);
+        assign!(Ja4 Ua Protocol Method Status Cacheable Heuristic Weight Edge);
+        // No value of these costs a record.
+        if detail == Detail::Whole {
+            assign!(Host RequestId Asn Country Verdict HeaderOrder OriginMs Referer);
+            remake_stand_in(event);
+            if !self.is_native {
+                let asn = pick!(Field::Asn as usize).and_then(Value::as_text);
+                complete_place(event, asn, pick!(Field::Country as usize).and_then(Value::as_text))?;
+            }
+        }
         if event.protocol == Some(Protocol::Other) {
             return None;
         }
@@ -108,11 +117,7 @@ impl Steps {
         };
         if !self.is_native {
             let line = pick!(Slot::REQUEST.0).and_then(Value::as_text);
-            let country = pick!(Field::Country as usize).and_then(Value::as_text);
-            target = complete(event, line, target, country)?;
-            if pick!(Field::Asn as usize).and_then(Value::as_text).is_some_and(|asn| asn.starts_with("AS")) {
-                return None;
-            }
+            target = complete(event, line, target)?;
         }
         if let Some(target) = target {
             Field::Path.assign(event, Value::Text(target.into())).ok()?;
@@ -125,7 +130,6 @@ impl Steps {
         if matches!(pick!(Slot::REFUSED.0), Some(Value::Bool(true))) {
             event.status = None;
         }
-        remake_stand_in(event);
         warnings.assumed_utc |= assumed_utc;
         warnings.coverage.has_empty_ja4 |= !has_ja4 && ja4.is_some();
         warnings.mapped[0] |= self.mapped[0];
@@ -155,12 +159,7 @@ fn first_known<'a>(places: &[usize], record: &'a Record<'a>) -> Option<&'a Value
 
 /// As [`request::complete`] does, unless the target is a whole URL. It returns the target, if there is one.
 #[inline(always)]
-fn complete<'a>(
-    event: &mut Event<'a>,
-    line: Option<&'a str>,
-    target: Option<&'a str>,
-    country: Option<&'a str>,
-) -> Option<Option<&'a str>> {
+fn complete<'a>(event: &mut Event<'a>, line: Option<&'a str>, target: Option<&'a str>) -> Option<Option<&'a str>> {
     let [method, asked_for, protocol] = line.map_or([None; 3], request::parts);
     if let Some(method) = method.filter(|_| event.method.is_none()) {
         Field::Method.assign(event, Value::Text(method.into())).ok()?;
@@ -168,13 +167,19 @@ fn complete<'a>(
     if let Some(protocol) = protocol.filter(|_| event.protocol.is_none()) {
         Field::Protocol.assign(event, Value::Text(protocol.into())).ok()?;
     }
-    if let Some(country) = country.filter(|country| country.len() == 2 && event.country.is_some()) {
-        event.country = Some(request::in_capitals(country));
-    }
     match asked_for.or(target) {
         Some(target) if target.starts_with("http") => None,
         target => Some(target.filter(|target| !Value::Text(Cow::Borrowed(target)).is_unknown())),
     }
+}
+
+/// As [`request::complete`] does, unless the network's number has a prefix.
+#[inline(always)]
+fn complete_place(event: &mut Event<'_>, asn: Option<&str>, country: Option<&str>) -> Option<()> {
+    if let Some(country) = country.filter(|country| country.len() == 2 && event.country.is_some()) {
+        event.country = Some(request::in_capitals(country));
+    }
+    asn.is_none_or(|asn| !asn.starts_with("AS")).then_some(())
 }
 
 /// Enough for [`crate::evidence::is_request`], wherever the record came from.

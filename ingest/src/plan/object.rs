@@ -1,11 +1,11 @@
 //! From a JSON object on one line to its values, in place. `flatten.rs` is the plain twin.
 //!
-//! It reads plain strings, short numbers and literals itself, and asks `serde_json` about any other value.
+//! It reads usual strings, short numbers and literals itself, and asks `serde_json` about any other value.
 
 use super::keys::Keys;
 use crate::formats::{Name, Names, Record};
 use crate::scan::{skip_spaces, whole_number};
-use crate::search::end_of_plain_string;
+use crate::search::{end_of_plain_string, string_stop};
 use crate::value::Value;
 
 /// Far below `serde_json`'s limit, which is left to the plain reader.
@@ -171,10 +171,33 @@ fn scalar(text: &str, start: usize) -> Option<(Value<'_>, usize)> {
 
 #[inline(never)]
 fn unusual_scalar(text: &str, start: usize) -> Option<(Value<'_>, usize)> {
+    if let Some((string, end)) = escaped_string(text, start) {
+        return Some((Value::Text(string.into()), end));
+    }
     let rest = text.get(start..).filter(|rest| matches!(rest.as_bytes(), [b'"' | b'-' | b'0'..=b'9', ..]))?;
     let mut values = serde_json::Deserializer::from_str(rest).into_iter();
     let value = values.next()?.ok()?;
     Some((value, start + values.byte_offset()))
+}
+
+/// A string that has only the escapes which are common in logs. Go's JSON has one in nearly every query.
+fn escaped_string(text: &str, start: usize) -> Option<(String, usize)> {
+    const USUAL_BYTES: usize = 256;
+    let bytes = text.as_bytes();
+    let mut position = (*bytes.get(start)? == b'"').then_some(start + 1)?;
+    let mut string = String::with_capacity(USUAL_BYTES);
+    loop {
+        let stop = string_stop(bytes, position)?;
+        string.push_str(&text[position..stop]);
+        let (meant, length) = match &bytes[stop..] {
+            [b'"', ..] => return Some((string, stop + 1)),
+            [b'\\', byte @ (b'"' | b'\\' | b'/'), ..] => (char::from(*byte), 2),
+            rest if rest.starts_with(br"\u0026") => ('&', 6),
+            _ => return None,
+        };
+        string.push(meant);
+        position = stop + length;
+    }
 }
 
 /// Checks a value that no format has a name for.

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use fastrand::Rng;
-use whorl_ingest::{Blocks, Pace, ReadOptions, Reading, Report};
+use whorl_ingest::{Blocks, Detail, Pace, ReadOptions, Reading, Report};
 
 use crate::JA4;
 
@@ -17,7 +17,7 @@ const VALUES: &[&str] = &[
     "10.0.0.1", "192.0.2.9:443", "::ffff:192.0.2.1", "2001:db8::1", "192.0.2.1, 10.0.0.2", "fe80::1%a, 10.0.0.2", JA4,
     "t13d1516h2_8daaf6152771_e5627efa2abX", "1767268803", "1767268803.25", "12:00:03", "2026-01-01 12:00:03",
     "2026-02-30T12:00:03Z", "1972-01-01T00:00:00Z", "01/Jan/2026:12:00:03", "01/02/2026 12:00", "a\\\"b", "a\\\\",
-    "\\u0026", "\\ud800", "\\x22", "] \\\"", " [", "\" \"",
+    "\\u0026", "\\/é\\u00e9", "é\\/é", "\\ud800", "\\x22", "] \\\"", " [", "\" \"",
 ];
 #[rustfmt::skip]
 const NAMES: &[&str] = &[
@@ -70,16 +70,22 @@ fn mutate(line: &mut String, random: &mut Rng) {
     }
 }
 
-/// Each event, each request that would be scored, and the reports on both.
-fn outcome(log: &str, reading: &Reading) -> (Vec<String>, [Report; 2]) {
+/// Each event, each request that would be scored, what the signals need of each event, and the reports on all three.
+fn outcome(log: &str, reading: &Reading) -> (Vec<String>, [Report; 3]) {
     let mut found = Vec::new();
-    let mut reports = <[Report; 2]>::default();
+    let mut reports = <[Report; 3]>::default();
     for block in Blocks::new(log.as_bytes(), Pace::Full, reading).map(Result::unwrap) {
         block.decode(&mut reports[0], |event| {
             found.push(format!("{event:?}"));
             Ok(())
         });
         block.decode_requests(&mut reports[1], |event, extras| found.push(format!("{event:?} {extras:?}")));
+        block.decode_in_detail(Detail::Signals, &mut reports[2], |event| {
+            let counted = (event.ts, event.ja4.real(), event.ip, &event.ua, &event.path, event.weight, &event.edge);
+            let facts = (event.protocol, &event.method, event.status, event.cacheable, event.heuristic);
+            found.push(format!("{counted:?} {facts:?}"));
+            Ok(())
+        });
     }
     (found, reports)
 }
