@@ -10,7 +10,7 @@ use std::thread;
 
 use foldhash::HashMap;
 use whorl_aggregator_core::{Activity, Batch, BatchWriter, HashKey, NamedBatch, NamedWriter};
-use whorl_ingest::{Block, Report, admit_skew};
+use whorl_ingest::{Block, Detail, Report, admit_skew};
 use whorl_schemas::span::{Minute, Span};
 use whorl_schemas::{Ja4, Signals, Timestamp};
 use whorl_snapshot::Snapshot;
@@ -165,11 +165,12 @@ impl Analysis {
         let last = self.at.map_or(Batch::UNTIMED, Minute::of);
         let wants_ja4 = matches!(self.by, None | Some(By::Ja4));
         let mut has_ja4 = self.has_ja4.load(Relaxed);
-        let mut text = String::new();
+        let mut buffer = String::new();
         let mut addresses_by_asn = HashMap::default();
         // A minute, and the events in a row that have been in it.
         let mut run = (Batch::UNTIMED, Count::default());
-        block.decode(&mut report, |event| {
+        let detail = if self.is_for_snapshot { Detail::Whole } else { self.by.map_or(Detail::Signals, By::detail) };
+        block.decode_in_detail(detail, &mut report, |event| {
             event.ts.map_or(Ok(()), |time| admit_skew(time, now))?;
             let minute = event.ts.map_or(Batch::UNTIMED, Minute::of);
             times.newest = times.newest.max(event.ts);
@@ -188,9 +189,11 @@ impl Analysis {
             }
             match self.by.unwrap_or(if has_ja4 { By::Ja4 } else { By::Agent }) {
                 By::Ja4 => {}
-                by if by.write_key(event, &mut text) => {
-                    writers.by_name.get_or_insert_with(|| self.named().writer()).add(&text, event, minute);
-                    addresses_by_asn.extend(event.asn.zip(event.ip).filter(|_| by == By::Asn));
+                by if let Some(text) = by.key_of(event, &mut buffer) => {
+                    writers.by_name.get_or_insert_with(|| self.named().writer()).add(text, event, minute);
+                    if let (By::Asn, Some(asn), Some(ip)) = (by, event.asn, event.ip) {
+                        addresses_by_asn.insert(asn, ip);
+                    }
                 }
                 _ => run.1.without_text += 1,
             }

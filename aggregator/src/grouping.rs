@@ -4,6 +4,7 @@ use std::fmt::{Display, Write};
 use std::net::IpAddr;
 
 use ipnet::IpNet;
+use whorl_ingest::Detail;
 use whorl_rules::bare_host;
 use whorl_schemas::Event;
 
@@ -39,31 +40,40 @@ impl By {
         }
     }
 
-    /// Replaces `key` with the event's. Returns whether it has one.
-    pub(crate) fn write_key(self, event: &Event<'_>, key: &mut String) -> bool {
-        key.clear();
-        let address = event.ip.map(|ip| ip.to_canonical());
-        let is_known = match self {
-            Self::Ja4 => write(key, event.ja4.real()),
-            Self::Agent => write(key, event.ua.as_deref()),
-            Self::Address => write(key, address),
-            Self::Network => write(key, address.map(network_of)),
-            Self::Asn => write(key, event.asn),
-            Self::Country => write(key, event.country.as_deref()),
-            Self::Host => write(key, event.host.as_deref().map(bare_host).filter(|host| !host.is_empty())),
-            Self::Path => write(key, event.path.as_deref()),
-        };
+    /// How much of an event the key needs.
+    pub(crate) fn detail(self) -> Detail {
         match self {
-            Self::Country => key.make_ascii_uppercase(),
-            Self::Host => key.make_ascii_lowercase(),
+            Self::Ja4 | Self::Agent | Self::Address | Self::Network | Self::Path => Detail::Signals,
+            Self::Asn | Self::Country | Self::Host => Detail::Whole,
+        }
+    }
+
+    /// The event's key, if it has one. `buffer` holds a key that the event does not have as text.
+    #[inline]
+    pub(crate) fn key_of<'a>(self, event: &'a Event<'_>, buffer: &'a mut String) -> Option<&'a str> {
+        let address = || event.ip.map(|ip| ip.to_canonical());
+        match self {
+            Self::Agent => return event.ua.as_deref(),
+            Self::Path => return event.path.as_deref(),
+            Self::Ja4 => write(buffer, event.ja4.real()?),
+            Self::Address => write(buffer, address()?),
+            Self::Network => write(buffer, network_of(address()?)),
+            Self::Asn => write(buffer, event.asn?),
+            Self::Country => write(buffer, event.country.as_deref()?),
+            Self::Host => write(buffer, event.host.as_deref().map(bare_host).filter(|host| !host.is_empty())?),
+        }?;
+        match self {
+            Self::Country => buffer.make_ascii_uppercase(),
+            Self::Host => buffer.make_ascii_lowercase(),
             _ => {}
         }
-        is_known
+        Some(buffer)
     }
 }
 
-fn write(key: &mut String, value: Option<impl Display>) -> bool {
-    value.is_some_and(|value| write!(key, "{value}").is_ok())
+fn write(buffer: &mut String, value: impl Display) -> Option<()> {
+    buffer.clear();
+    write!(buffer, "{value}").ok()
 }
 
 fn network_of(address: IpAddr) -> IpNet {

@@ -3,8 +3,10 @@
 //! A batch uses the same digests, tallies and tables as a [`Combiner`](crate::Combiner) and a [`Window`](crate::Window).
 //! It leaves out the slices between them, which only pay where events cross a network.
 
+use std::hash::BuildHasher;
 use std::sync::{Mutex, PoisonError};
 
+use foldhash::fast::RandomState;
 use whorl_schemas::span::{Minute, Span};
 use whorl_schemas::{Event, Ja4};
 use whorl_snapshot::internal::Rows;
@@ -22,6 +24,7 @@ pub struct Batch {
     window_minutes: u32,
     /// Each key belongs to one shard, so no state is held twice and none has to be merged at the end.
     shards: Vec<Mutex<Expiring<Table<ByJa4>>>>,
+    hasher: RandomState,
     /// Only a snapshot for scorers needs it.
     context: Option<Mutex<Expiring<Context>>>,
 }
@@ -47,7 +50,7 @@ impl Batch {
 
     pub fn new(key: HashKey, window_minutes: u32, threads: usize) -> Self {
         let shards = (0..SHARDS_PER_THREAD * threads).map(|_| Expiring::shared(Table::roomy())).collect();
-        Self { key, window_minutes, shards, context: None }
+        Self { key, window_minutes, shards, hasher: RandomState::default(), context: None }
     }
 
     /// Also works out what scorers want to know of pairings, addresses and networks.
@@ -56,10 +59,9 @@ impl Batch {
     }
 
     pub fn writer(&self) -> BatchWriter<'_> {
-        let digester = Digester::new(self.key.clone());
         BatchWriter {
             batch: self,
-            digester: if self.context.is_some() { digester } else { digester.without_habits() },
+            digester: Digester::new(self.key.clone()),
             by_shard: vec![Vec::new(); self.shards.len()],
             for_context: Vec::new(),
         }
@@ -80,15 +82,30 @@ impl Batch {
         context.changes(&mut rows);
         rows
     }
+
+    #[inline(always)]
+    fn shard_of(&self, key: Ja4) -> usize {
+        (((self.hasher.hash_one(key) >> 32) * self.shards.len() as u64) >> 32) as usize
+    }
 }
 
 impl BatchWriter<'_> {
     #[inline]
     pub fn add(&mut self, event: &Event<'_>, minute: Minute) {
+        if self.batch.context.is_none() {
+            return self.add_under(event.ja4, event, minute);
+        }
         self.digester.push(event, minute);
         if self.digester.is_full() {
             self.sort_into_shards();
         }
+    }
+
+    /// Counts the event under `key`, and in no context.
+    #[inline]
+    pub(crate) fn add_under(&mut self, key: Ja4, event: &Event<'_>, minute: Minute) {
+        let sighting = self.digester.sighting(event, minute);
+        self.by_shard[self.batch.shard_of(key)].push((key, sighting));
     }
 
     /// Passes most of what was added on to the batch. `span` is the window, as far as the events so far tell.
@@ -103,12 +120,9 @@ impl BatchWriter<'_> {
 
     fn sort_into_shards(&mut self) {
         self.digester.drain(|digests, key| {
-            if self.batch.context.is_some() {
-                self.for_context.extend_from_slice(digests);
-            }
+            self.for_context.extend_from_slice(digests);
             for digest in digests {
-                let shard = ((digest.fingerprint.bits() >> 32) * self.by_shard.len() as u64) >> 32;
-                self.by_shard[shard as usize].extend(ByJa4::observe(digest, key));
+                self.by_shard[self.batch.shard_of(digest.ja4)].extend(ByJa4::observe(digest, key));
             }
         });
     }
