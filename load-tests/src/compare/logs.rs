@@ -44,7 +44,7 @@ pub(super) fn rows(layout: Layout, file: &Path) -> Rows {
             partial: "1 AS uas, NULL AS cache, NULL AS flagged",
             settings: "",
         },
-        // It is spared the fields that no signal needs, which Whorl reads all the same.
+        // Both sides pass over the fields that no signal needs.
         Layout::Cloudflare => Rows {
             query: format!(
                 "SELECT EdgeStartTimestamp AS ts, JA4 AS ja4, ClientIP AS ip, ClientRequestUserAgent AS ua,

@@ -56,7 +56,7 @@ pub(crate) fn run(bench: &Bench, only: &[Job]) -> Result<()> {
         let generation = peer.generation()?;
         let (ours, snapshot) = whole_programs::pipeline(bench)?;
         answers::check_generation(&generation, &snapshot)?;
-        rates("HTTP → Kafka → snapshot", inserted + generation.cpu, ours, 1.5);
+        rates("HTTP → Kafka → snapshot", inserted + generation.cpu, ours, 2.0);
     }
     Ok(())
 }
