@@ -95,6 +95,8 @@ impl<'a> Session<'a> {
             ("session.timeout.ms", &timeout_ms),
             ("heartbeat.interval.ms", &heartbeat_ms),
             ("fetch.wait.max.ms", "100"),
+            // A fetch for each chunk costs the broker more than the chunk's bytes do.
+            ("fetch.min.bytes", "1000000"),
             ("fetch.queue.backoff.ms", "10"),
             ("statistics.interval.ms", "1000"),
         ]);
