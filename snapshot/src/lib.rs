@@ -1,8 +1,8 @@
 //! Reads Whorl's snapshots: immutable files that hold the signals of every JA4 fingerprint.
 //!
 //! [`Reader`] follows the folder that `whorl pull` fills and answers lookups from the newest valid file. [`Snapshot`]
-//! is one generation. This crate depends on no async runtime, and of Whorl's crates only on `whorl-schemas`,
-//! `whorl-index` and `whorl-atomic-file`.
+//! is one generation. This crate depends on no async runtime, and of Whorl's crates only on `whorl-schemas`
+//! and `whorl-atomic-file`.
 //!
 //! ```no_run
 //! let reader = whorl_snapshot::Reader::watch("/var/lib/whorl/snapshots")?;
@@ -24,8 +24,10 @@ mod ranked;
 mod ranks;
 mod reader;
 mod row;
+mod shared_index;
 mod snapshot;
 mod table;
+mod tables;
 
 pub use error::Error;
 pub use reader::Reader;

@@ -5,7 +5,7 @@ use whorl_schemas::{Ja4, Signals};
 
 use crate::ranks::{Histogram, Ranks};
 use crate::row::{self, KEY_BYTES, ROW_BYTES, Totals};
-use crate::table::Table;
+use crate::table::{Layered, Table};
 
 #[derive(Clone, Default)]
 pub(crate) struct RankedTable {
@@ -15,16 +15,26 @@ pub(crate) struct RankedTable {
     ranks: [Ranks; 4],
 }
 
-impl RankedTable {
+impl Layered for RankedTable {
+    fn has_room(&self) -> bool {
+        self.table.has_room()
+    }
+
     /// [`Self::rank`] must follow before the next lookup.
-    pub(crate) fn add(&mut self, rows: &Bytes) {
-        self.table.add(rows, |row, is_added| {
+    fn add(&mut self, rows: &Bytes) {
+        self.table.add_noting(rows, |row, is_added| {
             let Totals { reqs, distinct: [ips, uas, paths], .. } = row::totals_of(row);
             let values = [reqs, ips.into(), uas.into(), paths.into()];
             self.histograms.iter_mut().zip(values).for_each(|(histogram, value)| histogram.note(value, is_added));
         });
     }
 
+    fn compact(&mut self) {
+        self.table.compact();
+    }
+}
+
+impl RankedTable {
     pub(crate) fn rank(&mut self) {
         self.ranks = self.histograms.each_mut().map(Histogram::ranks);
     }

@@ -39,9 +39,10 @@ impl Reader {
     }
 
     /// The signals of a fingerprint. `None` if the window did not see it, or there is no snapshot yet.
-    #[inline]
+    // Returned through memory, the signals take so many stores that the next lookup's cache misses wait for this one's.
+    #[inline(always)]
     pub fn get(&self, ja4: &Ja4) -> Option<Signals> {
-        self.with(|snapshot| snapshot.get(ja4))?
+        self.current.enter()?.0.as_deref()?.get(ja4)
     }
 
     /// Runs `read` on the snapshot in use, for answers that must come from one generation. `None` if there is none.

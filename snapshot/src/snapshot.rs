@@ -12,32 +12,22 @@ use bytes::Bytes;
 use whorl_schemas::{Ja4, Signals, Timestamp};
 
 use crate::Error;
-use crate::container::{self, Section, Stamp};
-use crate::context::{
-    self, PAIRING_BYTES, PAIRING_KEY_BYTES, Pairing, SOURCE_BYTES, SOURCE_KEY_BYTES, Source, SourceStats,
-};
+use crate::container::{self, Stamp};
+use crate::context::{self, Pairing, Source, SourceStats};
 use crate::folder::Folder;
-use crate::habits::{HABITS_BYTES, Habits};
-use crate::part::{NAMES, Part, Rows, Signer, section};
-use crate::ranked::RankedTable;
+use crate::habits::Habits;
+use crate::part::{Part, Rows, Signer};
 use crate::row::{self, Row};
-use crate::table::{MAX_LAYERS, Table};
+use crate::tables::Tables;
 
 /// One generation of signals, checked and ready for lookups.
-pub struct Snapshot(State);
-
-#[derive(Clone, Default)]
-struct State {
+pub struct Snapshot {
     stamp: Stamp,
-    /// A whole file, and the changes since.
-    parts: Vec<Part>,
-    fingerprints: RankedTable,
-    /// The stand-ins of clients that had no JA4. They are ranked apart, so that a JA4's ranks are among JA4s.
-    agents: RankedTable,
-    pairings: Table<PAIRING_KEY_BYTES, PAIRING_BYTES>,
-    /// Addresses, and networks.
-    sources: [Table<SOURCE_KEY_BYTES, SOURCE_BYTES>; 2],
-    habits: [Table<SOURCE_KEY_BYTES, HABITS_BYTES>; 2],
+    /// The file that it is, unless changes have come since.
+    whole: Option<Part>,
+    /// How many files of changes have.
+    changes: usize,
+    tables: Tables,
 }
 
 impl Snapshot {
@@ -60,19 +50,19 @@ impl Snapshot {
     }
 
     /// The signals of a fingerprint, or `None` if the window did not see it.
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, ja4: &Ja4) -> Option<Signals> {
-        if ja4.is_stand_in() { &self.0.agents } else { &self.0.fingerprints }.get(ja4)
+        if ja4.is_stand_in() { &self.tables.agents } else { &self.tables.fingerprints }.get(ja4)
     }
 
     /// The signals of every fingerprint, in no particular order.
     pub fn iter(&self) -> impl Iterator<Item = Signals> + '_ {
-        self.rows().map(|(ja4, totals)| self.0.fingerprints.signals(ja4, &totals))
+        self.rows().map(|(ja4, totals)| self.tables.fingerprints.signals(ja4, &totals))
     }
 
     /// How many fingerprints the window saw.
     pub fn len(&self) -> usize {
-        self.0.fingerprints.table.len()
+        self.tables.fingerprints.table.len()
     }
 
     /// Whether the window saw no fingerprint.
@@ -82,7 +72,7 @@ impl Snapshot {
 
     /// The generation's number: the Unix milliseconds at which it was made.
     pub fn generation(&self) -> u64 {
-        self.0.stamp.generation
+        self.stamp.generation
     }
 
     /// How long ago the generation was made, by this machine's clock.
@@ -95,19 +85,19 @@ impl Snapshot {
 
     /// The moment whose window it describes: that minute and the 59 before it.
     pub fn window_end(&self) -> Timestamp {
-        self.0.stamp.window_end
+        self.stamp.window_end
     }
 
     /// Whether the window holds simulated traffic, from a demo.
     pub fn is_simulated(&self) -> bool {
-        self.0.stamp.simulated
+        self.stamp.simulated
     }
 
     /// The generation as one file. That is made anew, with no signature, if it came as changes to an earlier one.
     pub fn to_bytes(&self) -> Result<Cow<'_, [u8]>, Error> {
-        match &self.0.parts[..] {
-            [whole] => Ok(Cow::Borrowed(whole.bytes())),
-            _ => Ok(Cow::Owned(self.whole_file(None)?)),
+        match &self.whole {
+            Some(whole) => Ok(Cow::Borrowed(whole.bytes())),
+            None => Ok(Cow::Owned(self.whole_file(None)?)),
         }
     }
 }
@@ -117,56 +107,59 @@ impl Snapshot {
 impl Snapshot {
     /// Each fingerprint's own values, which is quicker than [`Self::iter`].
     pub fn rows(&self) -> impl Iterator<Item = Row> + '_ {
-        self.0.fingerprints.table.rows().filter_map(row::decode)
+        self.tables.fingerprints.table.rows().filter_map(row::decode)
     }
 
     /// The same of each stand-in. [`Self::get`] takes those too.
     pub fn agent_rows(&self) -> impl Iterator<Item = Row> + '_ {
-        self.0.agents.table.rows().filter_map(row::decode)
+        self.tables.agents.table.rows().filter_map(row::decode)
     }
 
     /// The signals of every stand-in.
     pub fn agents(&self) -> impl Iterator<Item = Signals> + '_ {
-        self.agent_rows().map(|(ja4, totals)| self.0.agents.signals(ja4, &totals))
+        self.agent_rows().map(|(ja4, totals)| self.tables.agents.signals(ja4, &totals))
     }
 
     pub fn agent_count(&self) -> usize {
-        self.0.agents.table.len()
+        self.tables.agents.table.len()
     }
 
     /// A range of the fingerprints, by `reqs_rank_1h` and then by JA4.
     pub fn ranked(&self, range: Range<usize>) -> impl Iterator<Item = Signals> + '_ {
         let key = |row| row::decode(row).map(|(ja4, totals)| ((Reverse(totals.reqs), ja4), row));
         let mut keys = Vec::with_capacity(self.len());
-        keys.extend(self.0.fingerprints.table.rows().filter_map(key));
+        keys.extend(self.tables.fingerprints.table.rows().filter_map(key));
         if range.end < keys.len() {
             keys.select_nth_unstable_by_key(range.end, |(key, _)| *key);
             keys.truncate(range.end);
         }
         keys.sort_unstable_by_key(|(key, _)| *key);
-        keys.into_iter().skip(range.start).map(|((_, ja4), row)| self.0.fingerprints.signals(ja4, &row::totals_of(row)))
+        keys.into_iter()
+            .skip(range.start)
+            .map(|((_, ja4), row)| self.tables.fingerprints.signals(ja4, &row::totals_of(row)))
     }
 
     /// The networks that a pairing came from, if there were several.
     pub fn networks_of(&self, pairing: Pairing) -> Option<u32> {
-        self.0.pairings.get(&context::pairing_key(pairing)).map(context::networks_of)
+        self.tables.pairings.get(&context::pairing_key(pairing)).map(context::networks_of)
     }
 
     /// What a client's address did, and what its network did, if they are among the busiest.
     pub fn stats_of(&self, ip: IpAddr) -> [Option<SourceStats>; 2] {
-        let find = |table: usize, key: Source| self.0.sources[table].get(&key.0.to_le_bytes()).map(context::stats_of);
+        let find =
+            |table: usize, key: Source| self.tables.sources[table].get(&key.0.to_le_bytes()).map(context::stats_of);
         [find(0, Source::address(ip)), find(1, Source::address(ip).network())]
     }
 
     /// How they browsed. An older hub's snapshot does not say.
     pub fn habits_of(&self, ip: IpAddr) -> [Option<Habits>; 2] {
-        let find = |table: usize, key: Source| self.0.habits[table].get(&key.0.to_le_bytes()).map(Habits::decode);
+        let find = |table: usize, key: Source| self.tables.habits[table].get(&key.0.to_le_bytes()).map(Habits::decode);
         [find(0, Source::address(ip)), find(1, Source::address(ip).network())]
     }
 
     /// About how long it is as one file.
     pub fn file_bytes(&self) -> usize {
-        self.sections().iter().map(|section| section.length).sum()
+        self.tables.sections().iter().map(|section| section.length).sum()
     }
 }
 
@@ -183,18 +176,18 @@ impl Snapshot {
         if let Some(since) = whole.since() {
             return Err(Error::OnlyChanges { since });
         }
-        let mut snapshot = Self(State::default());
-        snapshot.lay_over(whole);
-        snapshot.rank();
-        Ok(snapshot)
+        let mut tables = Tables::default();
+        tables.add(&whole);
+        tables.rank();
+        Ok(Self { stamp: whole.stamp, whole: Some(whole), changes: 0, tables })
     }
 
-    /// The next generation. It shares this one's rows, until a third of them are out of date.
+    /// The next generation, which shares this one's index and most of its rows. It keeps no file in memory, so the first
+    /// after a whole file copies that one's rows. Large changes take several cores.
     pub fn with_changes(&self, changes: &Part) -> Result<Self, Error> {
-        let held: usize = self.0.parts.iter().flat_map(|part| &part.rows).map(Bytes::len).sum();
-        let is_worn = 2 * held > 3 * self.file_bytes() || self.0.parts.len() >= MAX_LAYERS;
-        let mut next = if is_worn { self.flattened()? } else { self.copy() };
-        next.extend(changes)?;
+        let mut next = self.copy();
+        next.advance(changes)?;
+        next.tables.add_and_compact(changes);
         next.rank();
         Ok(next)
     }
@@ -205,21 +198,21 @@ impl Snapshot {
     }
 
     pub(crate) fn write(&self, out: &mut (impl Write + Seek), signer: Signer<'_>) -> io::Result<()> {
-        container::write(out, self.0.stamp, self.sections(), signer)
+        container::write(out, self.stamp, self.tables.sections(), signer)
     }
 
     pub(crate) fn is_whole(&self) -> bool {
-        self.0.parts.len() == 1
+        self.whole.is_some()
     }
 
     pub(crate) fn copy(&self) -> Self {
-        Self(self.0.clone())
+        Self { whole: self.whole.clone(), tables: self.tables.clone(), ..*self }
     }
 
     /// The generation and the digest of its rows. Agents and habits are left out, or a reader that passes over their
     /// sections could apply no changes.
     pub(crate) fn identity(&self) -> [u64; 2] {
-        let State { fingerprints, pairings, sources: [addresses, networks], .. } = &self.0;
+        let Tables { fingerprints, pairings, sources: [addresses, networks], .. } = &self.tables;
         let digest =
             fingerprints.table.digest() ^ pairings.digest() ^ addresses.digest() ^ networks.digest().rotate_left(1);
         [self.generation(), digest]
@@ -227,50 +220,34 @@ impl Snapshot {
 
     /// Applies all of the changes or none. [`Self::rank`] must follow before the next lookup.
     pub(crate) fn extend(&mut self, changes: &Part) -> Result<(), Error> {
-        changes.must_follow(Some(self))?;
-        if self.0.parts.len() >= MAX_LAYERS {
-            *self = self.flattened()?;
+        self.advance(changes)?;
+        self.tables.add(changes);
+        if self.changes > MAX_MAPPED_FILES {
+            self.tables.compact();
         }
-        self.lay_over(changes.clone());
         Ok(())
     }
 
     pub(crate) fn rank(&mut self) {
-        self.0.fingerprints.rank();
-        self.0.agents.rank();
+        self.tables.rank();
     }
 
-    fn lay_over(&mut self, part: Part) {
-        let State { stamp, parts, fingerprints, agents, pairings, sources: [addresses, networks], habits } =
-            &mut self.0;
-        fingerprints.add(&part.rows[0]);
-        pairings.add(&part.rows[1], |_, _| {});
-        addresses.add(&part.rows[2], |_, _| {});
-        networks.add(&part.rows[3], |_, _| {});
-        agents.add(&part.rows[4]);
-        habits[0].add(&part.rows[5], |_, _| {});
-        habits[1].add(&part.rows[6], |_, _| {});
-        *stamp = part.stamp;
-        parts.push(part);
-    }
-
-    fn flattened(&self) -> Result<Self, Error> {
-        Self::of_part(Part::write(self.0.stamp, self.sections(), None)?)
-    }
-
-    fn sections(&self) -> Vec<Section<'_>> {
-        let State { fingerprints, agents, pairings, sources: [addresses, networks], habits, .. } = &self.0;
-        vec![
-            section(NAMES[0], fingerprints.table.len(), fingerprints.table.rows()),
-            section(NAMES[1], pairings.len(), pairings.rows()),
-            section(NAMES[2], addresses.len(), addresses.rows()),
-            section(NAMES[3], networks.len(), networks.rows()),
-            section(NAMES[4], agents.table.len(), agents.table.rows()),
-            section(NAMES[5], habits[0].len(), habits[0].rows()),
-            section(NAMES[6], habits[1].len(), habits[1].rows()),
-        ]
+    /// All of a step to the next generation but its rows.
+    fn advance(&mut self, changes: &Part) -> Result<(), Error> {
+        changes.must_follow(Some(self))?;
+        if !self.tables.has_room() {
+            return Err(Error::Malformed("it and the files before it have too many rows"));
+        }
+        self.stamp = changes.stamp;
+        self.whole = None;
+        self.changes += 1;
+        Ok(())
     }
 }
+
+/// A reader leaves rows in their files, which processes share. A whole file comes before there are this many of changes,
+/// and if none does, it takes the rows into its own memory.
+const MAX_MAPPED_FILES: usize = 127;
 
 /// How far two clocks may differ and both be taken for right.
 const MAX_SKEW: Duration = Duration::from_secs(60);
@@ -290,6 +267,6 @@ pub(crate) fn must_be_newer(found: u64, current: Option<&Snapshot>) -> Result<()
 
 impl fmt::Debug for Snapshot {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Snapshot").field("stamp", &self.0.stamp).field("len", &self.len()).finish_non_exhaustive()
+        f.debug_struct("Snapshot").field("stamp", &self.stamp).field("len", &self.len()).finish_non_exhaustive()
     }
 }

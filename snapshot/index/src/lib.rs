@@ -1,5 +1,5 @@
-//! A hash index from keys that are kept elsewhere to their numbers. Internal: not a stable API. A snapshot and the
-//! aggregator's tables both use it. It depends on nothing.
+//! A hash index from keys that are kept elsewhere to their numbers. Internal: not a stable API. The aggregator's
+//! tables use it. It depends on nothing.
 
 #![forbid(unsafe_code)]
 

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::fs;
+use std::net::{IpAddr, Ipv4Addr};
 
-use whorl_snapshot::internal::{Folder, Part, Rows, Stamp, Totals};
+use whorl_snapshot::internal::{Folder, Habits, Part, Rows, Source, Stamp, Totals};
 use whorl_snapshot::{Error, Ja4, Reader, Snapshot};
 
 use crate::{key, wait_until};
@@ -131,4 +132,52 @@ fn a_reader_that_lacks_the_stand_ins_has_the_same_signals_and_applies_the_same_c
     assert_eq!(at_hub.iter().collect::<Vec<_>>(), at_edge.iter().collect::<Vec<_>>());
     let reopened = Snapshot::from_bytes(&at_hub.to_bytes().unwrap()).unwrap();
     assert_eq!((reopened.len(), reopened.get(&stand_in).map(|signals| signals.reqs_1h)), (2, Some(9)));
+}
+
+#[test]
+fn a_puller_that_is_never_sent_a_whole_file_keeps_the_right_answers() {
+    let scratch = tempfile::tempdir().unwrap();
+    let folder = Folder::new(scratch.path());
+    let mut hub = Hub::new(1);
+    let mut pulled = None;
+    receive(&folder, &mut pulled, &hub.snapshot.to_bytes().unwrap()).unwrap();
+    let files: Vec<u8> = (0..300).flat_map(|_| hub.tick(20).bytes().to_vec()).collect();
+    receive(&folder, &mut pulled, &files).unwrap();
+    assert!(hub.is_answered_by(pulled.as_ref().unwrap()));
+}
+
+/// So many rows take several pages, and several threads.
+#[test]
+fn large_changes_to_several_tables_leave_each_generation_its_own_answers() {
+    const KEYS: u32 = 40_000;
+    let ip = |number: u32| IpAddr::from(Ipv4Addr::from_bits(number));
+    // Each generation removes another third of the keys.
+    let reqs = |generation: u32, number: u32| Some(generation + number).filter(|reqs| !reqs.is_multiple_of(3));
+    let mut generations = vec![Snapshot::build(Stamp::default(), &[]).unwrap()];
+    for generation in 1..=5 {
+        let mut rows = Rows::default();
+        for number in 0..KEYS {
+            let reqs = reqs(generation, number);
+            let totals = Totals { reqs: reqs.unwrap_or(0).into(), ..Totals::default() };
+            let habits = Habits { minutes: reqs.map(|reqs| reqs as f32), ..Habits::default() };
+            rows.fingerprint(key(number.into()), &totals);
+            rows.address(Source::address(ip(number)), &totals);
+            rows.address_habits(Source::address(ip(number)), &habits);
+        }
+        let last = generations.last().unwrap();
+        let stamp = Stamp { generation: generation.into(), ..Stamp::default() };
+        generations.push(last.with_changes(&rows.into_part(stamp, Some(last), None).unwrap()).unwrap());
+    }
+    for (generation, snapshot) in (0..).zip(&generations).skip(1) {
+        for snapshot in [snapshot, &Snapshot::from_bytes(&snapshot.to_bytes().unwrap()).unwrap()] {
+            for number in 0..KEYS {
+                let found = [
+                    snapshot.get(&key(number.into())).map(|signals| signals.reqs_1h as u32),
+                    snapshot.stats_of(ip(number))[0].map(|stats| stats.reqs),
+                    snapshot.habits_of(ip(number))[0].and_then(|habits| habits.minutes).map(|minutes| minutes as u32),
+                ];
+                assert_eq!(found, [reqs(generation, number); 3]);
+            }
+        }
+    }
 }
