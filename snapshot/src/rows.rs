@@ -117,7 +117,7 @@ impl Snapshot {
     /// Each of `shards` that is there has all rows of that shard, and is left with those that turn this snapshot's into
     /// them. `shard_of` is given the key of the fingerprint or the network that a row belongs to.
     pub fn reduce_to_changes(&self, shards: &mut [Option<&mut Rows>], shard_of: impl Fn(&[u8]) -> usize) {
-        for (number, old_rows) in self.rows_by_section().into_iter().enumerate() {
+        for (number, old_rows) in self.tables.rows_by_section().into_iter().enumerate() {
             let (key_bytes, row_bytes) = LAYOUTS[number];
             let whole: Vec<_> =
                 shards.iter_mut().map(|rows| rows.as_mut().map(|rows| std::mem::take(&mut rows.0[number]))).collect();
