@@ -19,7 +19,7 @@ const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(300);
 /// The longest that a feed may keep a loop from noticing a shutdown.
 pub(crate) const POLL: Duration = Duration::from_millis(100);
 /// A round that takes this long has let the feed run ahead.
-pub(crate) const STALL: Duration = Duration::from_secs(3);
+const STALL: Duration = Duration::from_secs(3);
 
 static LATE: LazyLock<IntCounter> = LazyLock::new(|| {
     metrics::counter("whorl_late_requests_total", "Accepted requests that reached the ranker after their window.")
@@ -48,6 +48,10 @@ pub(crate) trait Feed {
     fn is_caught_up(&mut self) -> bool;
     /// Takes all that is there now for what must be caught up with, if it can tell.
     fn look_for_end(&mut self) {}
+    /// Whether it has found messages of the past that it did not know of, since the last call.
+    fn has_found_more(&mut self) -> bool {
+        false
+    }
     /// `None` while there is no place to resume from.
     fn position(&self) -> Option<Position>;
     /// What else it needs in order to resume.
@@ -103,9 +107,8 @@ impl Merger {
         None
     }
 
-    /// Merges what has come, or comes within `wait`. Says whether more is waiting.
-    pub(crate) fn round<F: Feed>(&mut self, feed: &mut F, wait: Duration) -> Result<bool, F::Error> {
-        let mut has_more = false;
+    /// Merges what has come, or comes within `wait`.
+    pub(crate) fn round<F: Feed>(&mut self, feed: &mut F, wait: Duration) -> Result<(), F::Error> {
         if let Some(Delivery { mut messages, key }) = feed.next(wait)? {
             let bytes_of = |messages: &[Vec<u8>]| messages.iter().map(Vec::len).sum::<usize>();
             let mut bytes = bytes_of(&messages);
@@ -115,17 +118,16 @@ impl Merger {
                 bytes += bytes_of(&next.messages);
                 messages.extend(next.messages);
             }
-            has_more = bytes >= BATCH_BYTES;
             self.merge(&messages, key)?;
         }
         // A process that was frozen must not pass what it knew before off as new.
-        if self.last_round.is_some_and(|last| last.elapsed() > STALL) {
+        if feed.has_found_more() || self.last_round.is_some_and(|last| last.elapsed() > STALL) {
             feed.look_for_end();
             self.is_caught_up = false;
         }
         self.last_round = Some(Instant::now());
         self.is_caught_up = self.is_caught_up || feed.is_caught_up();
-        Ok(has_more)
+        Ok(())
     }
 
     pub(crate) fn is_caught_up(&self) -> bool {

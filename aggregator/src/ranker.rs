@@ -115,11 +115,12 @@ impl Ranker {
             if self.rewind_to(self.config.clock.at(wall)) {
                 return Ok(Ended::SetBack);
             }
-            if self.tick(wall)? {
+            let is_made = self.tick(wall)?;
+            if is_made {
                 TICK.record(started.elapsed());
-                // Merging gets at least half of the time, however long a generation takes.
-                next_tick = started + self.config.tick.max(2 * started.elapsed());
             }
+            // Merging gets at least half of the time, however long a generation takes.
+            next_tick = started + if is_made { self.config.tick } else { POLL }.max(2 * started.elapsed());
         }
         self.merger.stop(&feed);
         Ok(Ended::Stopped)

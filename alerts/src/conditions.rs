@@ -98,7 +98,7 @@ fn surges(window: &SharedWindow, split: Split) -> Vec<Alert> {
         text: format!("Requests have surged: {rise}."),
         view: "changes".into(),
     });
-    // While a shard is missing, the surge of all requests is still worth telling.
+    // A missing shard is told of by /readyz, and by the age of the signals.
     let heavy = window.survey(split, None).unwrap_or_default().nearly_new.into_iter().filter_map(|(ja4, recent)| {
         let share = recent as f64 / sums[1];
         (recent >= HEAVY_REQUESTS && share >= HEAVY_SHARE).then(|| Alert {

@@ -49,7 +49,9 @@ pub(crate) fn run(args: Args) -> Result<()> {
         kafka: args.kafka.settings()?,
         name: name_in(&data)?,
         folder: data.path.clone(),
-        call: Box::new(move |route, body| hub.post_as_ranker(route, &body).map_err(|error| error.to_string())),
+        call: Box::new(move |route, body, timeout| {
+            hub.post_as_ranker(route, body, timeout).map_err(|error| error.to_string())
+        }),
     };
     tracing::info!("this is the ranker {}", config.name);
 

@@ -98,11 +98,6 @@ impl Activity {
         &self.edges
     }
 
-    /// When any events last reached intake.
-    pub fn last_heard(&self) -> Option<Timestamp> {
-        self.edges.values().map(|edge| edge.last_heard).max()
-    }
-
     pub fn is_simulated(&self) -> bool {
         self.edges.keys().any(|name| name.starts_with(Self::SIMULATED))
     }

@@ -55,7 +55,7 @@ pub use dimension::{ByAddress, ByJa4, ByNetwork, ByPairing, Dimension};
 pub use dump::Dump;
 pub use generation::{Generation, Sign, Step};
 pub use hash::{HashKey, KeyId, ValueHash};
-pub use message::{MessageError, is_made_with};
+pub use message::{MessageError, is_made_with, shard_count_in};
 pub use named::{NamedBatch, NamedWriter};
 pub use refusals::Refusals;
 pub use rise::{Rise, Split, Sum, gaps};

@@ -60,6 +60,14 @@ pub fn is_made_with(message: &[u8], key: KeyId) -> bool {
     matches!(first, Some(Ok((KEY_ID, record))) if decode(record) == Ok(key))
 }
 
+/// The number of shards into which its combiner cut its slices, if it did.
+pub fn shard_count_in(message: &[u8]) -> Option<u32> {
+    match SHARDED_SLICES.open(message).ok()?.nth(1)? {
+        Ok((SHARD_COUNT, record)) => decode(record).ok().filter(|count| (1..=i32::MAX as u32).contains(count)),
+        _ => None,
+    }
+}
+
 /// Writes records into as many messages as they need.
 pub(crate) struct Writer<F> {
     key: KeyId,

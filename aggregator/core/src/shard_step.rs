@@ -37,11 +37,6 @@ impl ShardStep {
         rows.append(&self.rows);
         Self { is_whole, rows, ..self }
     }
-
-    /// When the newest events that the shard's ranker has read reached intake.
-    pub fn last_heard(&self) -> Option<Timestamp> {
-        self.activity.last_heard()
-    }
 }
 
 impl Step {

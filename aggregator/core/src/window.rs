@@ -173,7 +173,7 @@ impl Window {
         self.advance_with(span, BTreeMap::new());
     }
 
-    /// One with no keys must be given the traffic of the minutes in [`Self::unsaved_before`] that span.
+    /// One with no keys must be given the traffic of the minutes in [`Self::unsaved_before`] that span. Any other counts as lost.
     pub fn advance_with(&mut self, span: Span, mut leaving: BTreeMap<Minute, Traffic>) {
         self.activity.expire(span.oldest);
         if span.newest <= self.span.newest {
@@ -181,6 +181,10 @@ impl Window {
         }
         self.take_in(span.newest);
         if let Some(mut unsaved) = self.unsaved.as_ref().map(lock) {
+            if self.holding() == Holding::NoKeys {
+                let lost = unsaved.minutes.range(..span.oldest).filter(|minute| !leaving.contains_key(minute)).count();
+                unsaved.lost_minutes += lost as u64;
+            }
             let mut traffic = |minute| leaving.remove(&minute).unwrap_or_else(|| self.traffic(minute));
             unsaved.set_aside(span.oldest, |minute| self.record(minute, traffic(minute)));
         }

@@ -2,14 +2,13 @@
 
 use std::time::{Duration, Instant};
 
-use rdkafka::error::KafkaError;
 use tokio_util::sync::CancellationToken;
-use whorl_aggregator_core::{Holding, Seen, Sharding};
+use whorl_aggregator_core::{Holding, Seen, Sharding, shard_count_in};
 use whorl_schemas::Timestamp;
 use whorl_schemas::span::Clock;
 use whorl_service::clock;
 use whorl_service::health::Health;
-use whorl_service::kafka::{RETRY_PAUSE, SHARDS, SLICES, Settings};
+use whorl_service::kafka::{REQUEST_TIMEOUT, RETRY_PAUSE, SHARDS, SLICES, Settings};
 
 use super::follower::{Extent, Follower, Partition, Surveyor};
 use super::{Error, key, retry};
@@ -109,10 +108,11 @@ impl Reading<'_> {
 
 pub(crate) struct KafkaFeed<'a> {
     reading: Reading<'a>,
-    follower: Follower,
+    pub(super) follower: Follower,
     /// `None` until a combiner has run.
     deployment: Option<Deployment>,
     discovered: Instant,
+    has_found_shards: bool,
 }
 
 impl<'a> KafkaFeed<'a> {
@@ -138,18 +138,20 @@ impl<'a> KafkaFeed<'a> {
             extent.starts.entry(partition).and_modify(|start| *start = offset.max(*start));
         }
         let follower = Follower::new(reading.settings, extent, true)?;
-        Ok(Some(Self { reading, follower, deployment, discovered: Instant::now() }))
+        Ok(Some(Self { reading, follower, deployment, discovered: Instant::now(), has_found_shards: false }))
     }
 
-    /// Takes on the partitions that were added since the start.
-    fn discover(&mut self) -> Result<(), KafkaError> {
-        self.discovered = Instant::now();
-        self.follower.discover(SLICES, DISCOVERY_WAIT)?;
-        if self.reading.holding == Holding::Everything {
-            self.follower.discover(SHARDS, DISCOVERY_WAIT)
-        } else {
-            Ok(())
+    /// Waits until it reads so many shards, since without them the counts would be too low.
+    fn follow_shards(&mut self, count: u32) -> Result<(), Error> {
+        let follows_all = |follower: &Follower| follower.offsets().contains_key(&(SHARDS, count as i32 - 1));
+        if !follows_all(&self.follower) {
+            retry(PART, self.reading.health, self.reading.stop, || {
+                self.follower.discover(SHARDS, REQUEST_TIMEOUT)?;
+                if follows_all(&self.follower) { Ok(()) } else { Err(Error::Shards(count)) }
+            })?;
+            self.has_found_shards = true;
         }
+        Ok(())
     }
 }
 
@@ -166,9 +168,13 @@ impl Feed for KafkaFeed<'_> {
 
     fn next(&mut self, wait: Duration) -> Result<Option<Delivery>, Error> {
         if self.discovered.elapsed() > DISCOVERY_INTERVAL {
-            self.discover().unwrap_or_else(|error| tracing::debug!("{SLICES}: {error}"));
+            self.follower.discover(SLICES, DISCOVERY_WAIT).unwrap_or_else(|error| tracing::debug!("{SLICES}: {error}"));
+            self.discovered = Instant::now();
         }
         let Some(message) = self.follower.next(wait) else { return Ok(None) };
+        if let Some(count) = shard_count_in(&message).filter(|_| self.reading.holding == Holding::Everything) {
+            self.follow_shards(count)?;
+        }
         if self.deployment.is_none() {
             let Reading { settings, health, stop, .. } = self.reading;
             self.deployment = retry(PART, health, stop, || key::read(settings))?.flatten();
@@ -188,6 +194,10 @@ impl Feed for KafkaFeed<'_> {
             Ok(extent) => self.follower.ends = extent.ends,
             Err(error) => tracing::debug!("{SLICES}: {error}"),
         }
+    }
+
+    fn has_found_more(&mut self) -> bool {
+        std::mem::take(&mut self.has_found_shards)
     }
 
     fn position(&self) -> Option<Position> {

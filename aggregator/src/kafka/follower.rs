@@ -145,11 +145,20 @@ impl Follower {
     }
 
     pub(super) fn is_caught_up(&self) -> bool {
+        self.has_reached(&self.ends)
+    }
+
+    /// Where the committed messages of its partitions end now.
+    pub(super) fn committed_ends(&self) -> Result<Offsets, KafkaError> {
+        offsets_at(&self.client, &self.next.keys().copied().collect::<Vec<_>>(), Offset::End)
+    }
+
+    pub(super) fn has_reached(&self, ends: &Offsets) -> bool {
         // Only the client's own position moves over the markers that end transactions.
         let positions = self.client.position().unwrap_or_default();
         self.next.iter().all(|(&(topic, number), next)| {
             let position = positions.find_partition(topic, number).and_then(|entry| entry.offset().to_raw());
-            position.unwrap_or(0).max(*next) >= self.ends.get(&(topic, number)).copied().unwrap_or(0)
+            position.unwrap_or(0).max(*next) >= ends.get(&(topic, number)).copied().unwrap_or(0)
         })
     }
 

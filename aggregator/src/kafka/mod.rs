@@ -3,6 +3,7 @@
 mod combine;
 mod feed;
 mod follower;
+mod freshness;
 mod key;
 mod leftovers;
 mod watchdog;
@@ -20,12 +21,13 @@ use whorl_service::kafka::{self, RETRY_PAUSE};
 pub use self::combine::{CombineConfig, combine};
 pub use self::feed::rank;
 pub(crate) use self::feed::{KafkaFeed, Reading};
+pub(crate) use self::freshness::Freshness;
 pub(crate) use self::key::read as read_deployment;
 use crate::{KeyError, ranker};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    /// The only kind after which it is worth starting again.
+    /// Only after this kind, and `Shards`, is it worth starting again.
     #[error("{0}")]
     Kafka(#[from] KafkaError),
     #[error(transparent)]
@@ -36,6 +38,10 @@ pub enum Error {
     Key(#[from] KeyError),
     #[error("a message cannot be read, and is left for a combiner that can: {0}")]
     Newer(WireError),
+    #[error(
+        "combiners write slices to {0} partitions of whorl.shards, which this hub cannot read; check its rights in Kafka"
+    )]
+    Shards(u32),
     #[error(transparent)]
     Ranker(#[from] ranker::Error),
 }
@@ -49,7 +55,7 @@ fn retry<T>(
 ) -> Result<Option<T>, Error> {
     while !stop.is_cancelled() {
         match attempt() {
-            Err(Error::Kafka(error)) => {
+            Err(error @ (Error::Kafka(_) | Error::Shards(_))) => {
                 tracing::warn!("the {part} starts again: {error}");
                 health.set_unready(part, error);
                 thread::sleep(RETRY_PAUSE);

@@ -12,7 +12,10 @@ pub(super) struct Owners(Vec<Option<String>>);
 impl Owners {
     /// Shares `count` shards evenly among those who stay, with as little replaying as that allows.
     pub(super) fn reassigned(&self, count: u32, rankers: &[&Heartbeat]) -> Self {
-        let staying: Vec<_> = rankers.iter().filter(|it| !it.is_leaving).collect();
+        let mut staying: Vec<_> = rankers.iter().filter(|it| !it.is_leaving).collect();
+        if staying.iter().any(|it| !it.is_cut_off) {
+            staying.retain(|it| !it.is_cut_off);
+        }
         let mut owners = vec![None; count as usize];
         let Some(even_share) = owners.len().checked_div(staying.len()) else { return Self(owners) };
         let mut left_over = owners.len() % staying.len();
@@ -122,6 +125,15 @@ mod tests {
             let shares = group.shares();
             let is_even = shares.iter().all(|share| share.abs_diff(shares[0]) <= 1);
             assert!(!settles || is_even && shares.iter().sum::<usize>() == 12, "{shares:?}");
+        }
+    }
+
+    #[test]
+    fn the_shards_of_a_ranker_that_is_cut_off_go_to_others_unless_all_are() {
+        let ranker = |name: &str, is_cut_off| Heartbeat { ranker: name.into(), is_cut_off, ..Heartbeat::default() };
+        for (is_other_cut_off, share) in [(false, 0), (true, 6)] {
+            let all = [&ranker("one", true), &ranker("other", is_other_cut_off)];
+            assert_eq!(Owners::default().reassigned(COUNT, &all).shards_for(all[0], &all).len(), share);
         }
     }
 

@@ -9,13 +9,12 @@ use whorl_schemas::Timestamp;
 use whorl_schemas::span::Span;
 use whorl_service::health::Health;
 
+use super::EXPIRY_DELAY;
 use super::protocol::{Answer, Question};
 use super::rankers::{Missing, Rankers};
 use crate::ranker::SharedWindow;
 
 const PART: &str = "shards";
-/// How much older a shard's newest events may be than the hub's. All of them read the topic of samples.
-const MAX_LAG: Duration = Duration::from_secs(10);
 /// A shard that is missing for less, as at a handover, is not worth a report.
 const PATIENCE: Duration = Duration::from_secs(2);
 /// The steps that are kept for a shard while others fail. Past that, it is asked for all its rows again.
@@ -55,20 +54,24 @@ impl Joiner {
         number: u64,
         now: Timestamp,
     ) -> Option<Step> {
+        let started = Instant::now();
         let joined = self.rankers.check().and_then(|terms| {
             self.shards.resize_with(terms.sharding.count() as usize, Received::default);
             let steps = self.collect(window, Span::at(now))?;
             let last = last.map(|last| &last.snapshot);
             Ok(Step::of_shards(&mut window.write(), steps, terms.sharding, last, (number, now)))
         });
-        self.report(joined.as_ref().err());
+        if joined.is_err() {
+            // Samples must expire all the same. By now the shards have forgotten these minutes too.
+            window.write().advance(Span::at(now.minus(EXPIRY_DELAY)));
+        }
+        self.report(joined.as_ref().err(), started);
         joined.ok()
     }
 
     fn collect(&mut self, window: &SharedWindow, span: Span) -> Result<Vec<ShardStep>, Missing> {
         self.advance(window, span)?;
         let newest = window.read().span().newest;
-        let heard = window.read().activity().last_heard();
         let answers = self.rankers.ask(|shard| Question::Step { newest, after: self.shards[shard as usize].last })?;
         let mut outcome = Ok(());
         for ((shard, received), answer) in (0..).zip(&mut self.shards).zip(answers) {
@@ -76,9 +79,6 @@ impl Joiner {
                 outcome = Err(Missing::Answer(shard));
                 continue;
             };
-            if heard.is_some_and(|heard| heard.since(step.last_heard().unwrap_or_default()) > MAX_LAG) {
-                outcome = Err(Missing::Lagging(shard));
-            }
             received.last = Some(number);
             received.unused = Some(step.following(received.unused.take()));
             received.unused_count += 1;
@@ -97,14 +97,17 @@ impl Joiner {
         let mut leaving = BTreeMap::new();
         let minutes = window.read().unsaved_before(span);
         for minute in minutes {
-            leaving.insert(minute, self.rankers.traffic(minute)?);
+            match self.rankers.traffic(minute) {
+                Err(Missing::Expired) => {}
+                traffic => _ = leaving.insert(minute, traffic?),
+            }
         }
         window.write().advance_with(span, leaving);
         Ok(())
     }
 
-    fn report(&mut self, missing: Option<&Missing>) {
-        self.failing_since = missing.map(|_| self.failing_since.unwrap_or_else(Instant::now));
+    fn report(&mut self, missing: Option<&Missing>, asked: Instant) {
+        self.failing_since = missing.map(|_| self.failing_since.unwrap_or(asked));
         let lasting = missing.filter(|_| self.failing_since.is_some_and(|since| since.elapsed() > PATIENCE));
         match lasting {
             Some(missing) => self.health.set_degraded(PART, format!("no generation can be made: {missing}")),

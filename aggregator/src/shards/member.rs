@@ -19,14 +19,18 @@ use crate::deployment::Deployment;
 use crate::kafka::{Error, read_deployment};
 
 const HEARTBEAT_INTERVAL: Duration = Duration::from_millis(250);
+/// Short enough for another try before the hub takes this ranker for dead.
+const HEARTBEAT_TIMEOUT: Duration = Duration::from_secs(2);
+/// A ranker that is leaving waits so long for a hub that may be restarting.
+const LEAVING_PATIENCE: Duration = Duration::from_secs(5);
 /// With no word of the hub's clock nothing expires, so after this long the shards are let go.
 const MAX_ABSENCE: Duration = Duration::from_secs(600);
 /// The one problem that every start has.
 const WAITING: &str = "waiting for the hub to share out the shards";
 const CHECKPOINT_PREFIX: &str = "shard-";
 
-/// Posts a body to a route of the hub, and returns the answer's body or what went wrong.
-pub type Call = Box<dyn Fn(&str, Vec<u8>) -> Result<Vec<u8>, String> + Send + Sync>;
+/// Posts a body to a route of the hub, within a time, and returns the answer's body or what went wrong.
+pub type Call = Box<dyn Fn(&str, &[u8], Duration) -> Result<Vec<u8>, String> + Send + Sync>;
 
 pub struct RankConfig {
     pub kafka: Settings,
@@ -44,7 +48,8 @@ pub fn rank(
     leave: &CancellationToken,
     stop: &CancellationToken,
 ) -> Result<(), Error> {
-    let mut member = Member { config: Arc::new(config), workers: BTreeMap::new(), deployment: None };
+    let mut member =
+        Member { config: Arc::new(config), workers: BTreeMap::new(), deployment: None, has_no_deployment: false };
     let outcome = member.run(health, leave, stop);
     member.workers.values().for_each(Worker::stop);
     member.workers.into_values().map(Worker::end).fold(outcome, Result::and)
@@ -54,6 +59,8 @@ struct Member {
     config: Arc<RankConfig>,
     workers: BTreeMap<u32, Worker>,
     deployment: Option<Deployment>,
+    /// Whether the last try to read the hub's has failed.
+    has_no_deployment: bool,
 }
 
 impl Member {
@@ -67,13 +74,18 @@ impl Member {
             let heartbeat = self.heartbeat(leave.is_cancelled());
             held.set(heartbeat.ready.len() as i64);
             let followed = self.ask(&heartbeat).and_then(|assignment| self.follow(&assignment).map(|()| assignment));
-            if heartbeat.is_leaving && !followed.as_ref().is_ok_and(|assignment| !assignment.shards.is_empty()) {
+            let is_needed = match &followed {
+                Ok(assignment) => !assignment.shards.is_empty(),
+                Err(_) => !heartbeat.ready.is_empty() && last_heard.elapsed() < LEAVING_PATIENCE,
+            };
+            if heartbeat.is_leaving && !is_needed {
                 break;
             }
             match &followed {
                 Ok(Assignment { shards, .. }) => {
                     last_heard = Instant::now();
                     match shards.difference(&heartbeat.ready).count() {
+                        _ if heartbeat.is_cut_off => health.set_unready(PART, "Kafka does not answer"),
                         0 => health.set_ready(PART),
                         behind => health.set_unready(PART, format!("catching up with {behind} of its shards")),
                     }
@@ -98,11 +110,12 @@ impl Member {
         let ready = self.workers.iter().filter(|(_, worker)| worker.is_ready()).map(|(shard, _)| *shard).collect();
         let mut begun = self.tidy_checkpoints();
         begun.extend(self.workers.keys());
-        Heartbeat { ranker: self.config.name.clone(), ready, begun, is_leaving }
+        let is_cut_off = self.has_no_deployment || self.workers.values().any(Worker::is_cut_off);
+        Heartbeat { ranker: self.config.name.clone(), ready, begun, is_leaving, is_cut_off }
     }
 
     fn ask(&self, heartbeat: &Heartbeat) -> Result<Assignment, String> {
-        let reply = (self.config.call)(HEARTBEAT_ROUTE, protocol::encode(heartbeat))?;
+        let reply = (self.config.call)(HEARTBEAT_ROUTE, &protocol::encode(heartbeat), HEARTBEAT_TIMEOUT)?;
         let assignment: Option<_> =
             protocol::decode(&reply).map_err(|error| format!("the hub's answer cannot be read: {error}"))?;
         assignment.ok_or_else(|| WAITING.into())
@@ -110,9 +123,12 @@ impl Member {
 
     fn follow(&mut self, &Assignment { terms, now, ref shards }: &Assignment) -> Result<(), String> {
         for (shard, worker) in &self.workers {
-            if shards.contains(shard) { worker.follow(terms, now) } else { worker.stop() }
+            // One that is cut off stays, to find out when Kafka is back.
+            if shards.contains(shard) || worker.is_cut_off() { worker.follow(terms, now) } else { worker.stop() }
         }
-        let deployment = self.deployment(terms.deployment)?;
+        let deployment = self.deployment(terms.deployment);
+        self.has_no_deployment = deployment.is_err();
+        let deployment = deployment?;
         for &shard in shards {
             self.workers.entry(shard).or_insert_with(|| {
                 let checkpoint = self.config.folder.join(format!("{CHECKPOINT_PREFIX}{shard}"));

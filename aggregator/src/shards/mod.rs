@@ -16,3 +16,6 @@ pub use self::member::{Call, RankConfig, rank};
 pub(crate) use self::protocol::Terms;
 pub use self::protocol::{ANSWERS_ROUTE, HEARTBEAT_ROUTE, check_message};
 pub use self::rankers::{Missing, Rankers};
+
+/// How long after its time a minute expires, where no step has made it. Until then the hub may want it for history.
+const EXPIRY_DELAY: std::time::Duration = std::time::Duration::from_secs(60);

@@ -27,6 +27,8 @@ pub(super) struct Heartbeat {
     /// Those that it is reading, or has a checkpoint of.
     pub(super) begun: Shards,
     pub(super) is_leaving: bool,
+    /// It cannot read Kafka, so others are to take its shards for now.
+    pub(super) is_cut_off: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -77,7 +79,8 @@ pub(super) enum Question {
 #[derive(Serialize, Deserialize)]
 pub(super) enum Answer {
     Step(Box<ShardStep>),
-    Traffic(Traffic),
+    /// `None` if the shard no longer has that minute.
+    Traffic(Option<Traffic>),
     Loads(BTreeMap<Minute, Load>),
     Survey(Survey),
 }

@@ -41,8 +41,8 @@ pub enum Missing {
     NotReady { shard: u32, ranker: String },
     #[error("the ranker of shard {0} did not answer")]
     Answer(u32),
-    #[error("the ranker of shard {0} is behind with Kafka")]
-    Lagging(u32),
+    #[error("a shard no longer has that minute")]
+    Expired,
 }
 
 impl From<Missing> for ApiError {
@@ -167,7 +167,8 @@ impl Rankers {
 
     pub(crate) fn traffic(&self, minute: Minute) -> Result<Traffic, Missing> {
         let pick = |answer| if let Answer::Traffic(traffic) = answer { Some(traffic) } else { None };
-        Ok(self.gather(|| Question::Traffic(minute), pick)?.into_iter().flatten().collect())
+        let parts: Option<Vec<_>> = self.gather(|| Question::Traffic(minute), pick)?.into_iter().collect();
+        Ok(parts.ok_or(Missing::Expired)?.concat())
     }
 
     pub(crate) fn survey(&self, split: Split, among: Option<&HashSet<Ja4>>) -> Result<Survey, Missing> {

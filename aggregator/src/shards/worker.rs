@@ -11,16 +11,20 @@ use whorl_schemas::Timestamp;
 use whorl_schemas::span::{Clock, Span};
 use whorl_service::health::Health;
 
+use super::EXPIRY_DELAY;
 use super::member::RankConfig;
 use super::protocol::{self, ANSWERS_ROUTE, Answer, Numbered, Poll, Question, Terms};
 use crate::deployment::Deployment;
-use crate::kafka::{Error, KafkaFeed, Reading};
+use crate::kafka::{Error, Freshness, KafkaFeed, Reading};
 use crate::lock;
-use crate::merger::{Merger, POLL, STALL};
+use crate::merger::{Merger, POLL};
 use crate::ranker::SharedWindow;
 
-/// A shard that has had slices waiting for this long is falling behind.
-const MAX_BACKLOG: Duration = Duration::from_secs(10);
+/// A shard is not ready while it may lack slices that are older than this.
+const MAX_LAG: Duration = Duration::from_secs(15);
+/// For a poll, on top of the time to send its answer at [`LEAST_BYTES_A_SECOND`].
+const POLL_TIMEOUT: Duration = Duration::from_secs(5);
+const LEAST_BYTES_A_SECOND: f64 = 2e6;
 
 pub(super) struct Worker {
     shard: Arc<Shard>,
@@ -39,8 +43,10 @@ struct Shard {
 struct Progress {
     /// By the hub's last word.
     now: Timestamp,
-    /// When the merging thread last found the window up to date. `None` while it is catching up.
-    checked: Option<Instant>,
+    /// The window has all slices that were committed by then. `None` while it is catching up.
+    as_of: Option<Instant>,
+    /// When Kafka last answered. `None` while a checkpoint is being loaded.
+    contact: Option<Instant>,
 }
 
 impl Worker {
@@ -53,7 +59,7 @@ impl Worker {
     ) -> Self {
         let window = Window::with_holding(Holding::Shard(terms.sharding, index), Span::at(now), false);
         let window = SharedWindow::new(window.limited_to(terms.max_keys), None);
-        let progress = Mutex::new(Progress { now, checked: None });
+        let progress = Mutex::new(Progress { now, as_of: None, contact: Some(Instant::now()) });
         let shard = Arc::new(Shard { config, index, terms, window, progress, stop: CancellationToken::new() });
         let answering = Arc::clone(&shard);
         // It has nothing to finish, so nobody waits for it.
@@ -63,7 +69,12 @@ impl Worker {
     }
 
     pub(super) fn is_ready(&self) -> bool {
-        !self.shard.stop.is_cancelled() && lock(&self.shard.progress).checked.is_some()
+        self.shard.is_ready()
+    }
+
+    pub(super) fn is_cut_off(&self) -> bool {
+        let contact = lock(&self.shard.progress).contact;
+        !self.shard.stop.is_cancelled() && contact.is_some_and(|contact| contact.elapsed() > MAX_LAG)
     }
 
     /// It stops if it was started on other terms, or the hub's clock has been set back.
@@ -104,23 +115,28 @@ impl Shard {
             health: &Health::default(),
             stop: &self.stop,
         };
-        let opened = KafkaFeed::open(reading, Some(deployment), |fits| merger.restore(fits))?;
+        let opened = KafkaFeed::open(reading, Some(deployment), |fits| {
+            lock(&self.progress).contact = None;
+            let restored = merger.restore(fits);
+            lock(&self.progress).contact = Some(Instant::now());
+            restored
+        })?;
         let Some(mut feed) = opened else { return Ok(()) };
-        let mut last_drained = Instant::now();
+        let mut freshness = Freshness::default();
+        let mut was_ready = false;
         let mut expired_at = Span::at(Timestamp::default());
         while !self.stop.is_cancelled() {
-            if !merger.round(&mut feed, POLL)? {
-                last_drained = Instant::now();
-            }
+            merger.round(&mut feed, POLL)?;
+            freshness.update(&feed);
             let mut progress = lock(&self.progress);
-            let was_ready = progress.checked.is_some();
-            progress.checked = (merger.is_caught_up() && last_drained.elapsed() < MAX_BACKLOG).then(Instant::now);
-            if was_ready != progress.checked.is_some() {
-                tracing::info!("{}", if was_ready { "it has fallen behind" } else { "it has caught up" });
-            }
-            // For a shard that is not asked for steps. It stays behind the hub, which may still want the oldest minute.
-            let behind_hub = Span::at(progress.now.minus(Duration::from_secs(60)));
+            progress.as_of = freshness.as_of.filter(|_| merger.is_caught_up());
+            progress.contact = freshness.contact.or(progress.contact);
+            let behind_hub = Span::at(progress.now.minus(EXPIRY_DELAY));
             drop(progress);
+            if self.is_ready() != was_ready {
+                was_ready = !was_ready;
+                tracing::info!("{}", if was_ready { "it has caught up" } else { "it has fallen behind" });
+            }
             if std::mem::replace(&mut expired_at, behind_hub) != behind_hub {
                 self.window.write().advance(behind_hub);
             }
@@ -134,12 +150,14 @@ impl Shard {
     fn keep_answering(&self) {
         let mut answer = None;
         let mut last_step = None;
-        while self.wait_until_current() {
+        while self.wait_until_ready() {
             let poll = Poll { ranker: self.config.name.clone(), shard: self.index, answer: answer.take() };
-            let reply = (self.config.call)(ANSWERS_ROUTE, protocol::encode(&poll));
+            let body = protocol::encode(&poll);
             drop(poll);
+            let timeout = POLL_TIMEOUT + Duration::from_secs_f64(body.len() as f64 / LEAST_BYTES_A_SECOND);
+            let reply = (self.config.call)(ANSWERS_ROUTE, &body, timeout);
             match reply.ok().and_then(|reply| protocol::decode::<Option<Numbered<Question>>>(&reply).ok()) {
-                Some(Some((number, question))) if self.wait_until_current() => {
+                Some(Some((number, question))) if self.is_ready() => {
                     answer = self.answer((number, question), &mut last_step).map(|answer| (number, answer));
                 }
                 Some(_) => {}
@@ -149,15 +167,16 @@ impl Shard {
         }
     }
 
-    /// Says whether that came before the stop. A process that was frozen is not current until it has merged again.
-    fn wait_until_current(&self) -> bool {
-        while !self.stop.is_cancelled() {
-            if lock(&self.progress).checked.is_some_and(|checked| checked.elapsed() < STALL) {
-                return true;
-            }
-            thread::sleep(POLL / 5);
+    fn is_ready(&self) -> bool {
+        !self.stop.is_cancelled() && lock(&self.progress).as_of.is_some_and(|as_of| as_of.elapsed() < MAX_LAG)
+    }
+
+    /// Says whether that came before the stop.
+    fn wait_until_ready(&self) -> bool {
+        while !self.is_ready() && !self.stop.is_cancelled() {
+            thread::sleep(POLL);
         }
-        false
+        !self.stop.is_cancelled()
     }
 
     fn answer(&self, (number, question): Numbered<Question>, last_step: &mut Option<u64>) -> Option<Answer> {
@@ -172,7 +191,10 @@ impl Shard {
                 let is_whole = last_step.replace(number) != after || after.is_none();
                 Answer::Step(Box::new(ShardStep::of(&mut window, Span::ending(newest, Span::MINUTES), is_whole)))
             }
-            Question::Traffic(minute) => Answer::Traffic(self.window.read().traffic(minute)),
+            Question::Traffic(minute) => {
+                let window = self.window.read();
+                Answer::Traffic((minute >= window.span().oldest).then(|| window.traffic(minute)))
+            }
             Question::Loads(ja4) => Answer::Loads(self.window.read().loads_of(ja4)),
             Question::Survey { split, among } => {
                 let among = among.map(|among| among.into_iter().collect());

@@ -3,6 +3,8 @@
 use std::fs;
 
 use serde_json::{Value, json};
+use whorl_aggregator_core::{Combiner, HashKey, Sharding};
+use whorl_schemas::Event;
 use whorl_testbed::{ClickHouse, Kafka, checkout, wait_for};
 
 use crate::edge::program;
@@ -119,6 +121,27 @@ fn a_running_pipeline_is_given_rankers_and_then_does_without_and_every_count_sta
     assert_eq!((hub.signals(), refusals(&hub)), (plain.signals(), refusals(&plain)));
     assert_eq!(refusals(&hub), 1);
     wait_for_cause(&first, "publish --rankers");
+}
+
+#[test]
+fn a_hub_that_ranks_by_itself_finds_the_shards_when_combiners_turn_to_them() {
+    let pipeline = Pipeline::new();
+    let requests = traffic(22);
+    let hub = pipeline.start(&["publish"]);
+    pipeline.kafka.create_topic("whorl.shards", 3);
+    let combine = pipeline.start(&["combine"]);
+    assert_eq!(hub.post(&lines(&requests), &[]).status, 200);
+    assert_eq!(hub.signals_with(total_weight(&requests, END)), analyzed(&requests));
+    assert!(combine.process.log().contains("in 3 shards"));
+
+    // It stops publishing when a combiner names shards that it cannot find.
+    let mut combiner = Combiner::new(HashKey::new(KEY), 1, false);
+    combiner.add(&Event::new(JA4.parse().unwrap()), AT.parse().unwrap());
+    let message = combiner.drain_by(Some(Sharding::new(HashKey::new(KEY).id(), 5))).messages.remove(0);
+    let file = pipeline.scratch.write("message", message);
+    assert!(program("kcat", &["-P", "-b", &pipeline.kafka.address(), "-t", "whorl.slices", &file]).succeeded);
+    wait_for_cause(&hub, "5 partitions of whorl.shards");
+    assert_eq!(hub.get("/readyz", &[]).status, 503);
 }
 
 #[test]
