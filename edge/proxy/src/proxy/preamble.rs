@@ -4,8 +4,7 @@ use std::io;
 use std::net::SocketAddr;
 
 use ppp::{HeaderResult, v1, v2};
-use tokio::io::AsyncReadExt;
-use tokio::net::TcpStream;
+use tokio::io::{AsyncRead, AsyncReadExt};
 
 const V1_MAX_BYTES: usize = 107;
 
@@ -26,7 +25,7 @@ macro_rules! ends {
 }
 
 /// Reads the header and not a byte more. `None` if it names no client, as a balancer's own health check does.
-pub(super) async fn read(stream: &mut TcpStream) -> io::Result<Option<Ends>> {
+pub(super) async fn read(stream: &mut (impl AsyncRead + Unpin)) -> io::Result<Option<Ends>> {
     let mut header = vec![0; v2::PROTOCOL_PREFIX.len()];
     stream.read_exact(&mut header).await?;
     if header == v2::PROTOCOL_PREFIX {

@@ -25,8 +25,8 @@ const HEADERS: u8 = 1;
 const PADDED: u8 = 0x8;
 const PRIORITY: u8 = 0x20;
 
-pub(super) struct Socket {
-    pub(super) stream: Box<SecureStream>,
+pub(super) struct Socket<S = Box<SecureStream>> {
+    pub(super) stream: S,
     input: Input,
     /// How many of the next bytes belong to frames that have been looked at. Some may be still to come.
     cleared: usize,
@@ -42,10 +42,10 @@ pub(super) struct Socket {
 }
 
 /// What `h2` reads and writes.
-pub(super) struct Handle<'a>(pub(super) &'a RefCell<Socket>);
+pub(super) struct Handle<'a, S = Box<SecureStream>>(pub(super) &'a RefCell<Socket<S>>);
 
-impl Socket {
-    pub(super) fn new(stream: Box<SecureStream>) -> Self {
+impl<S: AsyncRead + AsyncWrite + Unpin> Socket<S> {
+    pub(super) fn new(stream: S) -> Self {
         Self {
             stream,
             input: Input::default(),
@@ -132,13 +132,13 @@ impl Socket {
     }
 }
 
-impl AsyncRead for Handle<'_> {
+impl<S: AsyncRead + AsyncWrite + Unpin> AsyncRead for Handle<'_, S> {
     fn poll_read(self: Pin<&mut Self>, cx: &mut Context<'_>, buffer: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
         self.0.borrow_mut().poll_read(cx, buffer)
     }
 }
 
-impl AsyncWrite for Handle<'_> {
+impl<S: AsyncRead + AsyncWrite + Unpin> AsyncWrite for Handle<'_, S> {
     fn poll_write(self: Pin<&mut Self>, cx: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
         self.poll_write_vectored(cx, &[io::IoSlice::new(bytes)])
     }

@@ -32,13 +32,26 @@ pub(super) enum Code {
 }
 
 /// It holds no more than a frame's header. Any of its futures may be dropped without losing a byte.
-pub(super) struct FrameReader {
-    stream: RecvStream,
+pub(super) struct FrameReader<S = RecvStream> {
+    stream: S,
     unread: Bytes,
     /// The start of a frame's header, or of a stream's type.
     numbers: SmallVec<[u8; 16]>,
     /// Of the present frame's payload.
     pub(super) left: u64,
+}
+
+/// Where a stream's bytes come from.
+pub(super) trait Source {
+    /// Empty at the stream's end.
+    async fn more(&mut self) -> Result<Bytes, Code>;
+}
+
+impl Source for RecvStream {
+    async fn more(&mut self) -> Result<Bytes, Code> {
+        let chunk = self.read_chunk(LARGE_READ_BYTES, true).await.or(Err(Code::RequestCancelled))?;
+        Ok(chunk.map(|chunk| chunk.bytes).unwrap_or_default())
+    }
 }
 
 impl Code {
@@ -61,8 +74,8 @@ impl From<Code> for VarInt {
     }
 }
 
-impl FrameReader {
-    pub(super) fn new(stream: RecvStream) -> Self {
+impl<S: Source> FrameReader<S> {
+    pub(super) fn new(stream: S) -> Self {
         Self { stream, unread: Bytes::new(), numbers: SmallVec::new(), left: 0 }
     }
 
@@ -121,12 +134,13 @@ impl FrameReader {
     /// Waits for a byte, and says whether there is one.
     pub(super) async fn fill(&mut self) -> Result<bool, Code> {
         if self.unread.is_empty() {
-            let chunk = self.stream.read_chunk(LARGE_READ_BYTES, true).await.or(Err(Code::RequestCancelled))?;
-            self.unread = chunk.map(|chunk| chunk.bytes).unwrap_or_default();
+            self.unread = self.stream.more().await?;
         }
         Ok(!self.unread.is_empty())
     }
+}
 
+impl FrameReader {
     pub(super) fn stop(&mut self, code: Code) {
         // It may have ended already.
         _ = self.stream.stop(code.into());
