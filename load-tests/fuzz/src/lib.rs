@@ -1,127 +1,107 @@
 //! What each fuzz target checks, and where it starts from. Internal.
 
+mod connections;
+mod fleet;
+mod handshakes;
+mod recovery;
+mod requests;
+mod settings;
 mod stored;
 
-use std::hint::black_box;
+use std::fs;
+use std::path::{Path, PathBuf};
 
-use whorl_capture::Capture;
-use whorl_fingerprint::{ClientHello, DtlsReader, Http2Reader, QuicReader, TlsReader};
-use whorl_handshakes::capture::{Ends, RAW, pcap, pcapng};
-use whorl_handshakes::quic::{V1, crypto_frame, initial};
-use whorl_handshakes::{Hello, Parts, dtls_fragment, records};
+/// The key and the time of the samples in `cli/tests/stored/`, which are among the first inputs.
+const KEY: &str = "a test's key";
+const NOW: u64 = 1_767_230_399_000;
 
-pub use crate::stored::{journal, log, model, rules, slices, snapshot};
+/// The name of its target, its check and its first inputs.
+type Parser = (&'static str, fn(&[u8]), Vec<Vec<u8>>);
 
-/// Stands between the datagrams of one input.
-const GAP: &[u8] = b"\xff\xff\xff";
-
-fn datagrams(mut bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
-    std::iter::from_fn(move || {
-        let length = bytes.windows(GAP.len()).position(|window| window == GAP).unwrap_or(bytes.len());
-        let datagram = (!bytes.is_empty()).then(|| &bytes[..length]);
-        bytes = bytes.get(length + GAP.len()..).unwrap_or_default();
-        datagram
-    })
+/// One parser, or several small ones between which an input's first byte chooses.
+pub struct Target {
+    pub name: &'static str,
+    pub seeds: Vec<Vec<u8>>,
+    checks: Vec<fn(&[u8])>,
 }
 
-fn every_form(hello: ClientHello<'_>) -> String {
-    let raw = hello.ja4_raw();
-    let original = (hello.ja4_original().to_string(), hello.ja4_raw_original().to_string());
-    let rest = (hello.ja3(), hello.sni(), hello.has_grease(), hello.quic_signature());
-    format!("{} {raw} {original:?} {rest:?}", hello.ja4())
-}
+impl Target {
+    /// Panics if the parser is at fault.
+    pub fn check(&self, bytes: &[u8]) {
+        match (&self.checks[..], bytes) {
+            ([only], _) => only(bytes),
+            (checks, [choice, rest @ ..]) => checks[usize::from(*choice) % checks.len()](rest),
+            (_, []) => {}
+        }
+    }
 
-/// Whole and in pieces it must give the same, and that must be what the plain way gives.
-pub fn tls(bytes: &[u8]) {
-    let read = |size: usize| {
-        let mut reader = TlsReader::new();
-        bytes.chunks(size).find_map(|piece| reader.feed(piece).map(|hello| hello.map(every_form)).transpose())
-    };
-    let whole = read(usize::MAX);
-    assert_eq!(whole, read(1 + bytes.len() % 7));
-    if let Some(Ok(forms)) = whole
-        && let Some(parts) = Parts::of(bytes)
-    {
-        assert_eq!(forms[..36], parts.ja4('t'));
+    fn of(parsers: &[Parser]) -> Self {
+        let mut seeds = Vec::new();
+        for (choice, (name, _, own)) in (0..).zip(parsers) {
+            assert!(!own.is_empty(), "parser {choice} of {name} has no seed");
+            let start = if parsers.len() > 1 { &[choice][..] } else { &[] };
+            seeds.extend(own.iter().map(|seed| [start, seed].concat()));
+        }
+        Self { name: parsers[0].0, seeds, checks: parsers.iter().map(|parser| parser.1).collect() }
     }
 }
-
-/// No guess gets past the encryption, so each datagram is also tried as the frames of a proper packet.
-pub fn quic(bytes: &[u8]) {
-    black_box(whorl_fingerprint::http3_signature(bytes).ok());
-    black_box(ClientHello::in_crypto_stream(bytes, V1).ok().flatten().map(every_form));
-    let mut raw = QuicReader::new();
-    let mut sealed = QuicReader::new();
-    for datagram in datagrams(bytes).take(16) {
-        black_box(raw.feed(datagram).ok().flatten().map(every_form));
-        black_box(sealed.feed(&initial(V1, [b"id"; 2], 0, datagram)).ok().flatten().map(every_form));
-    }
-}
-
-pub fn dtls(bytes: &[u8]) {
-    let mut reader = DtlsReader::new();
-    datagrams(bytes).for_each(|datagram| _ = black_box(reader.feed(datagram).ok().flatten().map(every_form)));
-}
-
-pub fn http2(bytes: &[u8]) {
-    let read = |size: usize| {
-        let mut reader = Http2Reader::new();
-        bytes.chunks(size).find_map(|piece| reader.feed(piece).transpose())
-    };
-    assert_eq!(read(usize::MAX), read(1 + bytes.len() % 7));
-}
-
-pub fn capture(bytes: &[u8]) {
-    if let Ok(mut capture) = Capture::new(bytes) {
-        black_box((capture.by_ref().count(), capture.warnings()));
-    }
-}
-
-/// A target's name, its check and its first inputs.
-pub type Target = (&'static str, fn(&[u8]), Vec<Vec<u8>>);
 
 pub fn targets() -> Vec<Target> {
-    let mut hello = Hello::browser();
-    hello.extensions.retain(|(kind, _)| *kind != 51);
-    hello.extensions.push((0x39, vec![1, 1, 30, 15, 0]));
-    let message = hello.message();
-    let body = hello.body(Some(b""));
-    let wire = hello.wire();
-    let frames = [crypto_frame(50, &message[50..]), [&[2, 1, 0, 0, 0], &crypto_frame(0, &message[..60])[..]].concat()];
-    let packet = initial(V1, [b"id"; 2], 0, &crypto_frame(0, &message));
-    let fragments = [dtls_fragment(&body, 50..body.len()), dtls_fragment(&body, 0..60)];
-    let preface = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n\0\0\x06\x04\0\0\0\0\0\0\x01\0\x01\0\0\0\0\x07\x01\x04\0\0\0\x01\x82\x40\x81\x1f\x01a\xbe";
-    let ends = Ends(([192, 0, 2, 1], 5).into(), ([192, 0, 2, 2], 443).into());
-    let packets = [
-        ends.tcp(0, b""),
-        ends.tcp(41, &wire[40..]),
-        ends.tcp(1, &wire[..40]),
-        ends.udp(&packet),
-        ends.udp(&fragments[0]),
+    let parsers = [
+        &handshakes::parsers()[..],
+        &connections::parsers(),
+        &requests::parsers(),
+        &settings::parsers(),
+        &fleet::parsers(),
+        &recovery::parsers(),
+        &stored::parsers(),
     ];
-    let of_handshakes: [Target; 5] = [
-        ("tls", tls, vec![wire.clone(), records(&message, 70)]),
-        ("quic", quic, vec![frames.join(GAP), packet]),
-        ("dtls", dtls, vec![fragments.join(GAP)]),
-        ("http2", http2, vec![preface.into()]),
-        ("capture", capture, vec![pcap(RAW, &packets), pcapng(RAW, &packets)]),
-    ];
-    of_handshakes.into_iter().chain(stored::targets()).collect()
+    parsers.concat().chunk_by(|one, next| one.0 == next.0).map(Target::of).collect()
+}
+
+/// Those in a folder of the repository that have `part` in their names.
+fn files(folder: &str, part: &str) -> Vec<Vec<u8>> {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
+    let mut paths: Vec<_> = fs::read_dir(root.join(folder)).expect(folder).flatten().map(|it| it.path()).collect();
+    paths.retain(|path| path.file_name().is_some_and(|name| name.to_string_lossy().contains(part)));
+    paths.sort();
+    paths.iter().flat_map(fs::read).collect()
+}
+
+fn seeds(texts: &[impl AsRef<[u8]>]) -> Vec<Vec<u8>> {
+    texts.iter().map(|text| text.as_ref().into()).collect()
+}
+
+fn text(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes).into()
+}
+
+/// For a parser that takes only a path. Each thread has a folder of its own.
+fn scratch_file(name: &str, bytes: &[u8]) -> PathBuf {
+    thread_local!(static FOLDER: tempfile::TempDir = tempfile::tempdir().expect("a temporary folder"));
+    let path = FOLDER.with(|folder| folder.path().join(name));
+    // Overwriting a file makes ext4 flush it.
+    _ = fs::remove_file(&path);
+    fs::write(&path, bytes).expect("a temporary file");
+    path
 }
 
 #[cfg(test)]
 mod tests {
     #[test]
-    fn damaged_seeds_pass_every_targets_checks() {
+    fn seeds_and_damaged_copies_pass_every_targets_checks() {
         let mut random = fastrand::Rng::with_seed(1);
-        for (_, check, seeds) in super::targets() {
-            for seed in seeds.iter().cycle().take(if seeds[0].len() > 5000 { 200 } else { 2000 }) {
+        for target in super::targets() {
+            let seeds = &target.seeds;
+            seeds.iter().for_each(|seed| target.check(seed));
+            let is_large = seeds.iter().any(|seed| seed.len() > 5000);
+            for seed in seeds.iter().cycle().take(if is_large { 200 } else { 2000 }) {
                 let mut bytes = seed[..seed.len().min(random.usize(1..4 * seed.len()))].to_vec();
                 for _ in 0..random.usize(..3) {
                     let at = random.usize(..bytes.len());
                     bytes[at] = [0, 1, 0xff, random.u8(..)][random.usize(..4)];
                 }
-                check(&bytes);
+                target.check(&bytes);
             }
         }
     }

@@ -1,6 +1,5 @@
 //! The targets for what is stored or configured: snapshots, messages, logs, rules and models.
 
-use std::fs;
 use std::hint::black_box;
 use std::path::Path;
 use std::sync::LazyLock;
@@ -16,21 +15,24 @@ use whorl_schemas::wire::Chunk;
 use whorl_schemas::{Event, Timestamp};
 use whorl_snapshot::Snapshot;
 
-use crate::Target;
-
-/// The key and the time of the samples in `cli/tests/stored/`, which are the first inputs.
-const KEY: &str = "a test's key";
-const NOW: u64 = 1_767_230_399_000;
+use crate::{KEY, NOW, Parser, files};
 
 /// No guess gets past the checksum, so that and the length are made to fit.
-pub fn snapshot(bytes: &[u8]) {
+pub(crate) fn sealed_snapshot(bytes: &[u8]) -> Vec<u8> {
     let mut file = bytes.to_vec();
     if file.len() >= 144 {
         file[32..40].copy_from_slice(&(bytes.len() as u64).to_le_bytes());
         let checksum = blake3::Hasher::new().update(&file[..48]).update(&file[144..]).finalize();
         file[48..80].copy_from_slice(checksum.as_bytes());
     }
-    let Ok(snapshot) = Snapshot::from_bytes(&file) else { return };
+    file
+}
+
+fn snapshot(bytes: &[u8]) {
+    Snapshot::from_bytes(&sealed_snapshot(bytes)).iter().for_each(look_up);
+}
+
+pub(crate) fn look_up(snapshot: &Snapshot) {
     for signals in snapshot.iter().take(8).chain(snapshot.ranked(0..3)) {
         black_box((snapshot.get(&signals.ja4), snapshot.networks_of((signals.ja4, 0))));
     }
@@ -38,7 +40,7 @@ pub fn snapshot(bytes: &[u8]) {
 }
 
 /// Whatever is merged can be ranked, checkpointed and expired.
-pub fn slices(bytes: &[u8]) {
+fn slices(bytes: &[u8]) {
     let key = HashKey::new(KEY).id();
     let at = |minutes: u64| Span::at(Timestamp::from_millis(NOW + 60_000 * minutes));
     let mut window = Window::new(at(0), true).limited_to(8);
@@ -55,7 +57,7 @@ pub fn slices(bytes: &[u8]) {
 }
 
 /// A record of the journal, or a chunk on its way there.
-pub fn journal(bytes: &[u8]) {
+fn journal(bytes: &[u8]) {
     read_record(bytes, &mut Seen::default()).into_iter().flatten().for_each(slices);
     if let Ok(chunk) = Chunk::decode(bytes) {
         let mut combiner = Combiner::new(HashKey::new(KEY), 1, false);
@@ -65,8 +67,12 @@ pub fn journal(bytes: &[u8]) {
 }
 
 /// With plans it must give what the plain reader gives.
-pub fn log(bytes: &[u8]) {
+fn log(bytes: &[u8]) {
     static READING: LazyLock<Reading> = LazyLock::new(Reading::default);
+    log_with(&READING, bytes);
+}
+
+pub(crate) fn log_with(reading: &Reading, bytes: &[u8]) {
     let outcome = |reading: &Reading| {
         let mut found = Vec::new();
         let mut report = Report::default();
@@ -83,10 +89,10 @@ pub fn log(bytes: &[u8]) {
         black_box((report.findings(), report.why_unusable(), report.warnings()));
         Some((found, report))
     };
-    assert_eq!(outcome(&READING), outcome(&READING.without_plans()));
+    assert_eq!(outcome(reading), outcome(&reading.without_plans()));
 }
 
-pub fn rules(bytes: &[u8]) {
+fn rules(bytes: &[u8]) {
     let mut facts = Facts { score: Some(1), detection_ids: &[1], ..Facts::default() };
     let request = &mut facts.request;
     request.path = str::from_utf8(&bytes[bytes.len().saturating_sub(20)..]).ok();
@@ -100,7 +106,7 @@ pub fn rules(bytes: &[u8]) {
 }
 
 /// As a CatBoost model, and as a TensorFlow Lite one. Those in `models/` are tiny, and fitted to random numbers.
-pub fn model(bytes: &[u8]) {
+fn model(bytes: &[u8]) {
     if let Ok(model) = whorl_catboost::Model::from_bytes(bytes) {
         let categories = vec![Category::of("GET"); model.category_names().len()];
         for value in [f32::NAN, 0.5] {
@@ -112,14 +118,7 @@ pub fn model(bytes: &[u8]) {
     }
 }
 
-pub(crate) fn targets() -> [Target; 6] {
-    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
-    let files = |folder: &str, part: &str| -> Vec<Vec<u8>> {
-        let mut paths: Vec<_> = fs::read_dir(root.join(folder)).expect(folder).flatten().map(|it| it.path()).collect();
-        paths.retain(|path| path.file_name().is_some_and(|name| name.to_string_lossy().contains(part)));
-        paths.sort();
-        paths.iter().flat_map(fs::read).collect()
-    };
+pub(crate) fn parsers() -> [Parser; 6] {
     let sample = |folder: &str, part: &str| files(&format!("cli/tests/stored/1/{folder}"), part);
     let records = sample("data/journal", "").into_iter().map(|segment| segment[8..].into());
     let logs = files("ingest/tests/logs/fixtures", "").into_iter().filter(|log| !log.is_empty());
@@ -128,7 +127,11 @@ pub(crate) fn targets() -> [Target; 6] {
         ("slices", slices, sample("kafka", "slices")),
         ("journal", journal, records.chain(sample("kafka", "events")).collect()),
         ("log", log, logs.collect()),
-        ("rules", rules, [files("deploy", "rules.toml"), sample("", "rules.toml")].concat()),
+        (
+            "rules",
+            rules,
+            [files("deploy", "rules.toml"), sample("", "rules.toml"), crate::requests::rule_seeds()].concat(),
+        ),
         ("model", model, [files("edge/scorer/data", ".cbm"), files("load-tests/fuzz/models", "")].concat()),
     ]
 }
