@@ -38,21 +38,25 @@ fn checkpoint(bytes: &[u8]) -> bool {
     fuzz::checkpoint(&scratch_file("checkpoint", &sealed_records(bytes)), &mut window)
 }
 
-fn backup(bytes: &[u8]) {
+/// Says whether it was taken.
+fn backup(bytes: &[u8]) -> bool {
     let file = [bytes, blake3::hash(bytes).as_bytes()].concat();
-    let Ok(backup) = Backup::read(&file[..]) else { return };
+    let Ok(backup) = Backup::read(&file[..]) else { return false };
     assert!(backup.file_names().iter().all(|name| !matches!(*name, "" | "..")));
     black_box((backup.made().to_string(), backup.lacks_rules(), backup.has_tokens()));
     let again = Backup::read(&backup.to_bytes().expect("it is small")[..]).expect("its own file");
     assert_eq!(again.contents(), backup.contents());
+    true
 }
 
-/// A file of changes, beside the snapshot that it follows.
-fn changes(bytes: &[u8]) {
+/// A file of changes, beside the snapshot that it follows. Says whether it was taken.
+fn changes(bytes: &[u8]) -> bool {
     static WHOLE: LazyLock<Vec<u8>> = LazyLock::new(|| files("cli/tests/stored/2/pulled", ".whorl").concat());
     scratch_file("0001798726525117.whorl", &WHOLE);
     let path = scratch_file("0001798726525118.changes", &sealed_snapshot(bytes));
-    look_up(&Folder::new(path.with_file_name("")).open_newest(|_, _| {}).expect("the whole file is sound"));
+    let snapshot = Folder::new(path.with_file_name("")).open_newest(|_, _| {}).expect("the whole file is sound");
+    look_up(&snapshot);
+    snapshot.generation() == 1_798_726_525_118
 }
 
 pub(crate) fn parsers() -> [Parser; 5] {
@@ -65,15 +69,18 @@ pub(crate) fn parsers() -> [Parser; 5] {
         ("recovery", segment, samples("data/journal", "")),
         ("recovery", |bytes| _ = checkpoint(bytes), samples("data", "checkpoint")),
         ("recovery", fuzz::hash_key, samples("data", "hash-key")),
-        ("recovery", backup, backups),
-        ("recovery", changes, files("cli/tests/stored/2/pulled", ".changes")),
+        ("recovery", |bytes| _ = backup(bytes), backups),
+        ("recovery", |bytes| _ = changes(bytes), files("cli/tests/stored/2/pulled", ".changes")),
     ]
 }
 
 #[cfg(test)]
 mod tests {
     #[test]
-    fn the_sample_checkpoints_are_read_to_their_ends() {
-        assert!(super::parsers()[1].2.iter().all(|seed| super::checkpoint(seed)));
+    fn the_samples_get_past_their_checksums() {
+        let [_, checkpoints, _, backups, changes] = super::parsers().map(|parser| parser.2);
+        assert!(checkpoints.iter().all(|seed| super::checkpoint(seed)));
+        assert!(backups.iter().all(|seed| super::backup(seed)));
+        assert!(changes.iter().all(|seed| super::changes(seed)));
     }
 }

@@ -18,7 +18,7 @@ use crate::{NOW, Parser, files, seeds, text};
 /// Each field and function that takes apart what a client sent.
 const EXPRESSIONS: &str = include_str!("../seeds/expressions.txt");
 
-pub(crate) fn with_request(bytes: &[u8], check: impl FnOnce(&Request<'_>)) {
+pub(crate) fn with_request<T>(bytes: &[u8], check: impl FnOnce(&Request<'_>) -> T) -> T {
     let end = bytes.windows(2).position(|pair| pair == b"\n\n").unwrap_or(bytes.len());
     let head = text(&bytes[..end]);
     let mut lines = head.split('\n');
@@ -38,7 +38,7 @@ pub(crate) fn with_request(bytes: &[u8], check: impl FnOnce(&Request<'_>)) {
     request.quic = request.header("x-quic");
     request.http3 = request.header("x-http3");
     request.body = bytes.get(end + 2..);
-    check(&request);
+    check(&request)
 }
 
 fn visitor(bytes: &[u8]) {
@@ -59,17 +59,19 @@ fn agent(bytes: &[u8]) {
     });
 }
 
-fn signature(bytes: &[u8]) {
+/// Says whether it is valid.
+fn signature(bytes: &[u8]) -> bool {
     static SIGNERS: LazyLock<[Signer; 1]> = LazyLock::new(|| {
         let keys = KeySet::from_json(&signed_examples().to_string(), UnusableKeys::Refuse).expect("the examples' keys");
         [Signer { name: "a".into(), directory: "https://signature-agent.test".parse().ok(), keys }]
     });
+    let signed = Timestamp::from_millis(1_735_689_601_000);
     with_request(bytes, |request| {
         // All the examples are signed for that host.
-        if verify(request, &*SIGNERS, Timestamp::from_millis(1_735_689_601_000)).is_ok_and(|valid| !valid.is_empty()) {
-            assert!(bare_host(request.host.unwrap_or_default()).eq_ignore_ascii_case("example.com"));
-        }
-    });
+        let is_valid = verify(request, &*SIGNERS, signed).is_ok_and(|valid| !valid.is_empty());
+        assert!(!is_valid || bare_host(request.host.unwrap_or_default()).eq_ignore_ascii_case("example.com"));
+        is_valid
+    })
 }
 
 /// The cache of rated values changes no score.
@@ -105,8 +107,12 @@ fn rule((number, when): (usize, &str)) -> String {
     format!("[[rule]]\nname = '{number}'\nwhen = '''{when}'''\naction = 'block'\n")
 }
 
+/// Those expressions, and the manual's examples.
 pub(crate) fn rule_seeds() -> Vec<Vec<u8>> {
-    EXPRESSIONS.lines().enumerate().map(|line| rule(line).into()).collect()
+    let manual = text(&files("docs", ".md").concat());
+    let examples = manual.split("```toml\n").skip(1).filter_map(|rest| rest.split("```").next());
+    let examples = examples.filter(|example| Rules::parse(example.as_bytes()).is_ok()).map(String::from);
+    EXPRESSIONS.lines().enumerate().map(rule).chain(examples).map(Into::into).collect()
 }
 
 pub(crate) fn signed_examples() -> Value {
@@ -128,9 +134,17 @@ pub(crate) fn parsers() -> [Parser; 5] {
     let contents = [requests("contents"), vec![gzipped.into()]].concat();
     [
         ("headers", visitor, requests("visitors")),
-        ("headers", signature, seeds(&signed)),
+        ("headers", |bytes| _ = signature(bytes), seeds(&signed)),
         ("headers", agent, requests("agents")),
         ("contents", attack, contents.clone()),
         ("contents", fields, contents),
     ]
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn some_seeds_have_valid_signatures() {
+        assert!(super::parsers()[1].2.iter().any(|seed| super::signature(seed)));
+    }
 }

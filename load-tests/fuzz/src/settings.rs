@@ -14,7 +14,7 @@ use whorl_schemas::{Event, HeaderOrder, Ja4, Timestamp};
 use whorl_scorer::internal::{Browsers, networks_in};
 use whorl_scorer::{Options, Scorer};
 
-use crate::requests::{signed_examples, with_request};
+use crate::requests::{rule_seeds, signed_examples, with_request};
 use crate::stored::log_with;
 use crate::{Parser, files, scratch_file, seeds, text};
 
@@ -39,6 +39,12 @@ const VALUES: [&str; 11] = [
     "AS64500",
     "/#*.html",
     "a.example/123-fuzz'.html",
+];
+const LAYOUTS: [&str; 4] = [
+    "# a\n\nrule = [ # b\n\n{ name = 'a', when = 'true', action = 'allow' }, # c\n] # d",
+    "\u{feff}# a\r\n[[rule]] # b\r\nname = 'a'\r\nwhen = 'true'\r\naction = 'block'\r\nlog_only = true # c",
+    "lists.a = ['b']\n# c\n\n# d\n[[rule]]\nname = 'a'\nwhen = 'http.host in $a'\naction = 'allow'\n# e",
+    "rule = []\n[lists]\na = [1]",
 ];
 const LOG_FORMATS: [&str; 3] = [
     "$time_iso8601 ${remote_addr} \"$request\" $status $ja4\0\
@@ -151,8 +157,7 @@ pub(crate) fn parsers() -> [Parser; 11] {
         let logs = files("ingest/tests/logs/fixtures", name).pop().unwrap_or_default();
         [files("ingest/formats", &format!("{name}.toml")).concat(), vec![0], logs].concat()
     });
-    let inline = "# a\n\nrule = [{ name = 'a', when = 'true', action = 'allow' }] # b\n";
-    let rules = [files("deploy", "rules.toml"), files("cli/tests/stored/1", "rules.toml"), seeds(&[inline])];
+    let rules = [files("deploy", "rules.toml"), rule_seeds(), seeds(&LAYOUTS)];
     [
         ("lists", list, seeds(&LISTS)),
         ("lists", database, vec![mmdb]),
@@ -166,4 +171,22 @@ pub(crate) fn parsers() -> [Parser; 11] {
         ("formats", mapping, mappings.into()),
         ("formats", log_with_options, [files("ingest/tests/logs/fixtures", "haproxy"), seeds(&[LOCAL_TIMES])].concat()),
     ]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_seeds_are_sound() {
+        let [_, databases, _, _, bots, ..] = parsers().map(|parser| parser.2);
+        Database::new(databases[0].clone().into()).unwrap();
+        let mut options = Options::default();
+        options.bots = Some(scratch_file("bots.toml", &bots[0]));
+        Scorer::open(options).unwrap();
+        for seed in LOG_FORMATS {
+            Reading::new(&ReadOptions { log_format: seed.split('\0').next().map(Into::into), ..Default::default() })
+                .unwrap();
+        }
+    }
 }
