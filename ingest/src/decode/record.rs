@@ -83,7 +83,12 @@ impl<F: FnMut(&mut Event<'_>, Option<&Extras>) -> Result<(), Skip>> Decoder<'_, 
         }
         if !value.is_unknown() {
             let times = self.rules.times.in_utc_if(is_utc);
-            *value = Value::Whole(times.read(value, &mut self.report.warnings.assumed_utc)?.as_millis());
+            let time = times.read(value, &mut self.report.warnings.assumed_utc)?;
+            *value = Value::Whole(time.as_millis());
+            // A number's size tells its unit, which for a time before 1974 or after 5138 would be the wrong one.
+            if value.as_time() != Some(time) {
+                *value = Value::Text(time.to_string().into());
+            }
         }
         Ok(())
     }

@@ -203,3 +203,14 @@ fn an_empty_ja4_is_not_replaced_by_one_that_the_client_sent() {
         assert_eq!(read(&record).0[0].get("ja4"), None, "{record}");
     }
 }
+
+#[test]
+fn a_date_far_from_today_is_not_taken_for_another() {
+    let lines = ["21/Jan/1970", "01/Jan/9070"]
+        .map(|date| format!(r#"192.0.2.1 - - [{date}:12:00:03 +0000] "GET / HTTP/1.1" 200 5 "-" "a""#));
+    for reading in [Reading::default(), Reading::default().without_plans()] {
+        let (events, _) = read_from(lines.join("\n").as_bytes(), Pace::Full, &reading);
+        let times: Vec<_> = events.iter().map(|event| &event["ts"]).collect();
+        assert_eq!(times, ["1970-01-21T12:00:03Z", "9070-01-01T12:00:03Z"]);
+    }
+}
