@@ -49,7 +49,7 @@ const LAYOUTS: [&str; 4] = [
 const LOG_FORMATS: [&str; 3] = [
     "$time_iso8601 ${remote_addr} \"$request\" $status $ja4\0\
      2026-01-01T12:00:03Z 192.0.2.1 \"GET /\\x41 HTTP/1.1\" 200 t13d1516h2_8daaf6152771_e5627efa2ab1\n",
-    "log_format main escape=json '$msec|' # a\n \"$http_user_agent\";\01767230399.5|curl\n1767230399.6|a\\\"\n",
+    "log_format main escape=json '$msec|' # a\n \"$http_user_agent\";\x001767230399.5|curl\n1767230399.6|a\\\"\n",
     "LogFormat \"%h %t \\\"%r\\\" %>s %{User-Agent}i %{%s}t %%\" a\0\
      192.0.2.1 [01/Jan/2026:12:00:03 +0000] \"GET / HTTP/1.0\" 200 curl 1767230399 %\n",
 ];

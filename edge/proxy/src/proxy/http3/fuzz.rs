@@ -10,6 +10,9 @@ use super::head::Section;
 use super::qpack::{Decoder, Line, PREFIX, write_line};
 use crate::proxy::fuzz::{check_head, pairs, small_piece};
 
+/// Its type and its payload.
+type Frame = (u64, Vec<u8>);
+
 impl Source for Chunks<'_, u8> {
     async fn more(&mut self) -> Result<Bytes, Code> {
         Ok(self.next().map(Bytes::copy_from_slice).unwrap_or_default())
@@ -31,7 +34,7 @@ pub fn http3_frames(bytes: &[u8]) {
 }
 
 /// Those of the types that HTTP/3 defines, and how the stream ends.
-fn frames(bytes: &[u8], size: usize) -> (Vec<(u64, Vec<u8>)>, Result<(), Code>) {
+fn frames(bytes: &[u8], size: usize) -> (Vec<Frame>, Result<(), Code>) {
     let mut reader = FrameReader::new(bytes.chunks(size));
     let mut frames = Vec::new();
     let read = async {
