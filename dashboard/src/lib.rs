@@ -20,6 +20,8 @@ mod edit;
 mod filter;
 mod fingerprint;
 mod fingerprints;
+#[doc(hidden)]
+pub mod fuzz;
 mod handshake;
 mod history;
 mod hour;

@@ -1,5 +1,7 @@
 //! The way of running that needs no other server: a journal on disk stands in for both Kafka topics.
 
+#[doc(hidden)]
+pub mod fuzz;
 mod scan;
 mod segments;
 mod writer;

@@ -11,6 +11,8 @@ mod challenge_pages;
 mod cookies;
 mod filter;
 mod forwarding;
+#[doc(hidden)]
+pub mod fuzz;
 mod inspection;
 mod metrics;
 mod pages;

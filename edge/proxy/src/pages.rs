@@ -2,6 +2,7 @@
 
 mod audience;
 mod files;
+pub(crate) mod fuzz;
 mod language;
 mod negotiation;
 mod reply;

@@ -12,6 +12,7 @@ mod downstream;
 mod failure;
 mod fields;
 mod forward;
+pub(crate) mod fuzz;
 mod handshake;
 mod headers;
 mod health;

@@ -4,6 +4,7 @@
 //! hyper would refuse targets that nginx takes, lose an answer that comes early, and build a map for each head.
 
 mod body;
+pub(super) mod fuzz;
 mod head;
 mod responder;
 mod server;

@@ -1,6 +1,7 @@
 //! HTTP/2 to clients, on the `h2` crate.
 
 mod floods;
+pub(super) mod fuzz;
 mod paths;
 mod server;
 mod socket;

@@ -8,6 +8,7 @@ mod connection;
 mod control;
 mod endpoint;
 mod frames;
+pub(super) mod fuzz;
 mod head;
 mod ids;
 mod qpack;
