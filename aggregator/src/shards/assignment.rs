@@ -5,6 +5,9 @@
 
 use super::protocol::{Heartbeat, Shards};
 
+/// Whether a ranker has some reason to get a shard.
+type Claim<'a> = &'a dyn Fn(&Heartbeat, u32) -> bool;
+
 /// The name of each shard's owner.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct Owners(Vec<Option<String>>);
@@ -20,7 +23,8 @@ impl Owners {
         let Some(even_share) = owners.len().checked_div(staying.len()) else { return Self(owners) };
         let mut left_over = owners.len() % staying.len();
         let mut taken = vec![0; staying.len()];
-        let claims: [&dyn Fn(&Heartbeat, u32) -> bool; 5] = [
+        // The strongest first.
+        let claims: [Claim<'_>; 5] = [
             &|it, shard| self.owns(it, shard) && it.ready.contains(&shard),
             &|it, shard| it.ready.contains(&shard),
             &|it, shard| self.owns(it, shard),

@@ -5,6 +5,8 @@
 //! and with a long poll for each shard. So it needs no address of its own.
 
 mod assignment;
+#[doc(hidden)]
+pub mod fuzz;
 mod joiner;
 mod member;
 mod protocol;
@@ -14,7 +16,7 @@ mod worker;
 pub(crate) use self::joiner::Joiner;
 pub use self::member::{Call, RankConfig, rank};
 pub(crate) use self::protocol::Terms;
-pub use self::protocol::{ANSWERS_ROUTE, HEARTBEAT_ROUTE, check_message};
+pub use self::protocol::{ANSWERS_ROUTE, HEARTBEAT_ROUTE};
 pub use self::rankers::{Missing, Rankers};
 
 /// How long after its time a minute expires, where no step has made it. Until then the hub may want it for history.

@@ -97,10 +97,3 @@ pub(super) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, WireError> 
         _ => Err(WireError::Damaged),
     }
 }
-
-/// Whether it is any of the messages. For the fuzzer.
-#[doc(hidden)]
-pub fn check_message(bytes: &[u8]) -> bool {
-    let of_ranker = decode::<Heartbeat>(bytes).is_ok() | decode::<Poll>(bytes).is_ok();
-    of_ranker | decode::<Option<Assignment>>(bytes).is_ok() | decode::<Option<Numbered<Question>>>(bytes).is_ok()
-}

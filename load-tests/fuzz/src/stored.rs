@@ -5,6 +5,7 @@ use std::path::Path;
 use std::sync::LazyLock;
 
 use whorl_aggregator::journal::read_record;
+use whorl_aggregator::shards;
 use whorl_aggregator_core::Step;
 use whorl_aggregator_core::{Combiner, Dump, HashKey, Seen, Window};
 use whorl_catboost::Category;
@@ -54,6 +55,10 @@ fn slices(bytes: &[u8]) {
         let step = Step::of(&mut window, 1 + minutes, at(minutes).newest.start());
         last = Some(step.after(last.as_ref(), None).expect("a window's own rows"));
     }
+}
+
+fn rankers(bytes: &[u8]) {
+    shards::fuzz::message(bytes, &HashKey::new(KEY), Timestamp::from_millis(NOW));
 }
 
 /// A record of the journal, or a chunk on its way there.
@@ -118,13 +123,15 @@ fn model(bytes: &[u8]) {
     }
 }
 
-pub(crate) fn parsers() -> [Parser; 6] {
+pub(crate) fn parsers() -> [Parser; 7] {
     let sample = |folder: &str, part: &str| files(&format!("cli/tests/stored/1/{folder}"), part);
+    let sharded = files("cli/tests/stored/shards-1/kafka", "whorl.s");
     let records = sample("data/journal", "").into_iter().map(|segment| segment[8..].into());
     let logs = files("ingest/tests/logs/fixtures", "").into_iter().filter(|log| !log.is_empty());
     [
         ("snapshot", snapshot, sample("", ".whorl")),
-        ("slices", slices, sample("kafka", "slices")),
+        ("slices", slices, [sample("kafka", "slices"), sharded.clone()].concat()),
+        ("rankers", rankers, shards::fuzz::seeds(&sharded, &HashKey::new(KEY), Timestamp::from_millis(NOW))),
         ("journal", journal, records.chain(sample("kafka", "events")).collect()),
         ("log", log, logs.collect()),
         (
