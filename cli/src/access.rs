@@ -28,10 +28,16 @@ pub(crate) struct AccessFlags {
 }
 
 #[derive(clap::Args)]
-pub(crate) struct TrustFlags {
+pub(crate) struct AuthorityFlags {
     /// The certificates to trust the hub's by, in PEM form [default: the system's]
     #[arg(long, env = "WHORL_CA_FILE", value_name = "FILE")]
     ca_file: Option<PathBuf>,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct TrustFlags {
+    #[command(flatten)]
+    authorities: AuthorityFlags,
     /// Take only snapshots and rules that are signed for this Ed25519 key, in PEM form
     #[arg(long, env = "WHORL_PUBLIC_KEY", value_name = "FILE")]
     public_key: Option<PathBuf>,
@@ -52,11 +58,17 @@ impl AccessFlags {
     }
 }
 
+impl AuthorityFlags {
+    pub(crate) fn trust(&self) -> Result<Trust> {
+        let authorities = self.ca_file.as_deref().map(|path| from_pem(path, Authorities::from_pem)).transpose()?;
+        Ok(Trust { authorities, token_source: token_source(), ..trust(client_tokens()?) })
+    }
+}
+
 impl TrustFlags {
     pub(crate) fn connect(&self, hub: &Hub) -> Result<Hub> {
-        let authorities = self.ca_file.as_deref().map(|path| from_pem(path, Authorities::from_pem)).transpose()?;
         let public_key = self.public_key.as_deref().map(|path| from_pem(path, PublicKey::from_pem)).transpose()?;
-        Ok(hub.trusting(Trust { authorities, public_key, token_source: token_source(), ..trust(client_tokens()?) }))
+        Ok(hub.trusting(Trust { public_key, ..self.authorities.trust()? }))
     }
 }
 

@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use whorl_aggregator::shards::{self, RankConfig};
 use whorl_client::Hub;
 
-use crate::access::{self, AccessFlags, TrustFlags};
+use crate::access::{self, AccessFlags, AuthorityFlags};
 use crate::data_folder::DataFolder;
 use crate::flags::{self, KafkaFlags};
 use crate::listen::Role;
@@ -31,14 +31,14 @@ pub(crate) struct Args {
     #[command(flatten)]
     access: AccessFlags,
     #[command(flatten)]
-    trust: TrustFlags,
+    authorities: AuthorityFlags,
     #[command(flatten)]
     kafka: KafkaFlags,
 }
 
 pub(crate) fn run(args: Args) -> Result<()> {
     ensure!(args.hub.each().count() == 1, "a ranker works for one hub\n  help: give each hub rankers of its own");
-    let hub = args.trust.connect(&args.hub)?;
+    let hub = args.hub.trusting(args.authorities.trust()?);
     let mut service = Service::new()?;
     let listener = match &args.listen {
         Some(address) => service.listeners.bind("--listen", address, Role::Main)?,
