@@ -17,7 +17,11 @@ fn a_flood_of_new_keys_is_shed_and_counted_while_busy_keys_stay_exact() {
     let scratch = Scratch::new();
     let mut hub = Service::start(&["up", "--data", &scratch.path("data"), "--at", AT, "--max-keys", "1000"]);
     let ja4 = |kind: u32, number: u32| format!("t13d1516h2_{kind:012x}_{number:012x}");
+    let shed = |hub: &Service| hub.get("/v1/status", &[]).json()["shed"]["requests"].as_u64().unwrap();
     for round in 0..20 {
+        if round == 10 {
+            wait_for("the first shedding", PATIENCE, || (shed(&hub) > 8000).then_some(()));
+        }
         let busy = (0..200).map(|number| json!({"ja4": ja4(1, number % 100), "ip": format!("192.0.2.{round}")}));
         let newcomer = (0..if round < 10 { 0 } else { 5 }).map(|_| json!({"ja4": JA4}));
         let one_offs = (1000 * round..1000 * (round + 1)).map(|number| {
@@ -26,24 +30,24 @@ fn a_flood_of_new_keys_is_shed_and_counted_while_busy_keys_stay_exact() {
         assert_eq!(post(&hub, busy.chain(newcomer).chain(one_offs))["skipped"], 0);
     }
     let check = |hub: &Service| {
-        let shed = || hub.get("/v1/status", &[]).json()["shed"]["requests"].as_u64().unwrap();
-        let rows = wait_for("all requests", PATIENCE, || Some(hub.signals()).filter(|it| total(it) + shed() == 24_050));
-        assert!(rows.len() <= 1000 && shed() > 19_000);
-        assert_eq!(
-            [&rows[0]["ja4"], &rows[0]["reqs_1h"], &rows[0]["partial"]],
-            [&json!(JA4), &json!(50), &json!(true)]
-        );
+        let rows =
+            wait_for("all requests", PATIENCE, || Some(hub.signals()).filter(|it| total(it) + shed(hub) == 24_050));
+        assert!(rows.len() <= 1000 && shed(hub) > 19_000);
+        assert_eq!([&rows[0]["ja4"], &rows[0]["reqs_1h"]], [&json!(JA4), &json!(50)]);
         assert!(rows[1..=100].iter().all(|it| it["reqs_1h"] == 40 && it["ips_1h"] == 20 && it["partial"].is_null()));
+        rows[0]["partial"].clone()
     };
-    check(&hub);
+    assert_eq!(check(&hub), true);
     assert!(
         hub.metric("whorl_shed_fingerprints_total") > 19_000.0 && hub.metric("whorl_shed_other_keys_total") > 30_000.0
     );
-    hub.restart();
-    check(&hub);
     assert!(hub.process.terminate().success());
     hub.restart();
     assert!(hub.process.log().contains("going on from the checkpoint"));
+    assert_eq!(check(&hub), true);
+    // A replay may merge all of it before it sheds, and then knows the newcomer's count to be whole.
+    std::fs::remove_file(scratch.path("data/checkpoint")).unwrap();
+    hub.restart();
     check(&hub);
 }
 

@@ -15,6 +15,7 @@ use whorl_traffic::Workload;
 
 use super::{KEY, commits, end_of, have_the_same_signals};
 
+const TOKEN: &str = "benchmark";
 const SHARDS: u32 = 12;
 /// 250,000 events a second.
 const EVENTS_A_COMMIT: usize = 100_000;
@@ -59,7 +60,7 @@ impl Deployment {
         let address = format!("127.0.0.1:{}", free_port());
         let mut command = whorl(&["publish", "--listen", &address, "--kafka", &kafka.address(), "--hash-key", KEY])?;
         command.args(["--at", &end_of(workload).to_string(), "--data"]).arg(scratch.path().join("hub"));
-        command.args((rankers > 0).then_some("--rankers")).env("WHORL_ADMIN_TOKEN", KEY);
+        command.args((rankers > 0).then_some("--rankers")).env("WHORL_ADMIN_TOKEN", TOKEN);
         let mut this = Self { rankers: Vec::new(), hub: Process::spawn("publish", command), address, kafka, scratch };
         (0..rankers).try_for_each(|_| this.add_ranker())?;
         wait_for("the rankers", PATIENCE, || this.is_even().then_some(()));
@@ -71,7 +72,7 @@ impl Deployment {
         let address = format!("127.0.0.1:{}", free_port());
         let hub = format!("http://{}", self.address);
         let mut command = whorl(&["rank", "--hub", &hub, "--listen", &address, "--kafka", &self.kafka.address()])?;
-        command.arg("--data").arg(self.scratch.path().join(&address)).env("WHORL_ADMIN_TOKEN", KEY);
+        command.arg("--data").arg(self.scratch.path().join(&address)).env("WHORL_ADMIN_TOKEN", TOKEN);
         self.rankers.push((Process::spawn("rank", command), address));
         Ok(())
     }
