@@ -14,7 +14,9 @@ const BODIES = {
 function declaredRoutes() {
   const crates = [...readFileSync('Cargo.toml', 'utf8').matchAll(/^whorl-.* path = "(.*)"/gm)].map((match) => match[1]);
   const files = [...crates, 'cli'].flatMap((crate) => readdirSync(`${crate}/src`, { recursive: true }).map((name) => `${crate}/src/${name}`));
-  const source = files.filter((name) => name.endsWith('.rs')).map((name) => readFileSync(name, 'utf8')).join('');
+  const all = files.filter((name) => name.endsWith('.rs')).map((name) => readFileSync(name, 'utf8')).join('');
+  // A hub and its rankers speak a binary format with a version of its own, which is no part of the API.
+  const source = all.replace('.route(HEARTBEAT_ROUTE', '').replace('.route(ANSWERS_ROUTE', '');
   const routes = [...source.matchAll(/\.route\(\s*"([^"]+)",\s*(\w+)\(/g)];
   assert.equal(routes.length, source.split('.route(').length - 1);
   return routes.map(([, path, method]) => `${method} ${path}`);

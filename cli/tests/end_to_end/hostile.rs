@@ -29,26 +29,27 @@ fn a_flood_of_new_keys_is_shed_and_counted_while_busy_keys_stay_exact() {
         });
         assert_eq!(post(&hub, busy.chain(newcomer).chain(one_offs))["skipped"], 0);
     }
-    let check = |hub: &Service| {
-        let rows =
-            wait_for("all requests", PATIENCE, || Some(hub.signals()).filter(|it| total(it) + shed(hub) == 24_050));
+    let check = |hub: &Service, may_wait: u64| {
+        let is_all = |rows: &Vec<_>| (24_050 - may_wait..=24_050).contains(&(total(rows) + shed(hub)));
+        let rows = wait_for("all requests", PATIENCE, || Some(hub.signals()).filter(is_all));
         assert!(rows.len() <= 1000 && shed(hub) > 19_000);
         assert_eq!([&rows[0]["ja4"], &rows[0]["reqs_1h"]], [&json!(JA4), &json!(50)]);
         assert!(rows[1..=100].iter().all(|it| it["reqs_1h"] == 40 && it["ips_1h"] == 20 && it["partial"].is_null()));
         rows[0]["partial"].clone()
     };
-    assert_eq!(check(&hub), true);
+    assert_eq!(check(&hub, 0), true);
     assert!(
         hub.metric("whorl_shed_fingerprints_total") > 19_000.0 && hub.metric("whorl_shed_other_keys_total") > 30_000.0
     );
     assert!(hub.process.terminate().success());
     hub.restart();
     assert!(hub.process.log().contains("going on from the checkpoint"));
-    assert_eq!(check(&hub), true);
+    // The keys from the future that were kept wait for their minute again, if they are too few to be a flood.
+    assert_eq!(check(&hub, 1000 / 8), true);
     // A replay may merge all of it before it sheds, and then knows the newcomer's count to be whole.
     std::fs::remove_file(scratch.path("data/checkpoint")).unwrap();
     hub.restart();
-    check(&hub);
+    check(&hub, 0);
 }
 
 #[test]
